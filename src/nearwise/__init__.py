@@ -1,0 +1,33 @@
+"""Learn what to show, and where, from a handful of reactions."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from nearwise._errors import InputError
+
+if TYPE_CHECKING:
+    from nearwise import graph, policies
+    from nearwise.recommend.catalog import Catalog
+    from nearwise.recommend.recommender import Recommender
+
+__version__ = "0.1.0"
+__all__ = ["Catalog", "InputError", "Recommender", "graph", "policies"]
+
+# Everything loads on first use, so that `nearwise --help` does not wait for NumPy.
+_CLASS_MODULES = {
+    "Catalog": "recommend.catalog",
+    "Recommender": "recommend.recommender",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'nearwise' has no attribute {name!r}")
+    if name in _CLASS_MODULES:
+        globals()[name] = getattr(import_module(f"nearwise.{_CLASS_MODULES[name]}"), name)
+        return globals()[name]
+    return import_module(f"nearwise.{name}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,39 @@
+"""How kernels are compiled and spread over cores."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Enough to vectorise sums, while infinities keep their meaning.
+_OPTIONS = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract", "nsz", "arcp"},
+}
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first call, and keep the machine code on disk if any folder is writable."""
+    try:
+        return numba.njit(cache=True, **_OPTIONS)(function)
+    except RuntimeError:
+        return numba.njit(**_OPTIONS)(function)
+
+
+def thread_count() -> int:
+    """The cores that this process may use, or NUMBA_NUM_THREADS."""
+    return numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+
+
+def in_threads(work: Callable[[Any], Any], parts: Iterable[Any]) -> list[Any]:
+    """Map over Python threads. Numba's own pools abort after a fork or under concurrent calls."""
+    with ThreadPoolExecutor(thread_count()) as pool:
+        return list(pool.map(work, parts))
+
+
+def slices(length: int, size: int) -> list[slice]:
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]

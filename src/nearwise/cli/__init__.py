@@ -1,0 +1,55 @@
+"""The command line. Commands import the library only when they run, so that help is instant."""
+
+import argparse
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+from nearwise import InputError, __version__
+from nearwise.cli import build, demo, evaluate, info, recommend
+from nearwise.cli.output import printable
+
+COMMANDS = (demo, build, info, recommend, evaluate)
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="nearwise", description="Learn what to show, and where, from a handful of reactions."
+    )
+    parser.add_argument("--version", action="version", version=f"nearwise {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for command in COMMANDS:
+        name, summary = command.__name__.rpartition(".")[2], command.SUMMARY
+        # Abbreviated flags would break as soon as a later release added a similar one.
+        options = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        options.set_defaults(run=command.run)
+        command.add_arguments(options)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = make_parser().parse_args(arguments)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: _complain(f"warning: {message}")
+            options.run(options)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except KeyboardInterrupt:
+        return 130
+    except OSError as error:
+        _complain(
+            f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}"
+        )
+        return 1
+    except (InputError, MemoryError) as error:
+        _complain(f"error: {str(error) or 'out of memory'}")
+        return 1
+    return 0
+
+
+def _complain(message: str) -> None:
+    print(f"nearwise: {printable(message)}", file=sys.stderr)

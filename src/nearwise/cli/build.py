@@ -1,0 +1,103 @@
+from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING, Any
+
+from nearwise import InputError
+from nearwise.cli import inputs
+from nearwise.cli.output import print_facts, print_json, printable, progress
+
+if TYPE_CHECKING:
+    from nearwise import Catalog
+
+SUMMARY = "build a catalogue from likes, ratings, features or a graph"
+SETTINGS = ("rank", "noise", "width", "mix", "neighbors", "metric", "seed", "calibrate")
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    sources = add_history(parser)
+    sources.add_argument("--graph", metavar="FILE", help="edges, MatrixMarket or GraphML")
+    parser.add_argument("--titles", metavar="FILE", help="rows of item and title")
+    parser.add_argument(
+        "--out", default="catalog.nearwise", metavar="CATALOG", help="default: %(default)s"
+    )
+    inputs.add_json_flag(parser)
+    add_settings(parser)
+    inputs.add_file_flags(parser, "user", "item", "rating", "title", "source", "target", "weight")
+
+
+def add_history(parser: ArgumentParser) -> Any:
+    """Returns the group of sources that exclude each other."""
+    parser.add_argument("--features", metavar="FILE", help="a row per item; may join a history")
+    sources = parser.add_mutually_exclusive_group()
+    sources.add_argument("--likes", metavar="FILE", help="rows of user and item")
+    sources.add_argument("--ratings", metavar="FILE", help="rows of user, item and rating")
+    return sources
+
+
+def add_settings(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("settings, chosen for you unless given")
+    group.add_argument("--rank", type=int, help="the most factors per item (default: 64)")
+    group.add_argument("--reward-range", type=float, nargs=2, metavar=("LOW", "HIGH"))
+    group.add_argument("--noise", type=float, help="deviation of a reaction, in reward units")
+    group.add_argument("--width", type=float, help="posterior deviations to explore with")
+    group.add_argument("--mix", type=float, help="weight of a history's less certain factors")
+    group.add_argument("--neighbors", type=int, help="in the graph of features (default: 10)")
+    group.add_argument("--metric", choices=("euclidean", "cosine"), help="between features")
+    group.add_argument("--no-calibration", dest="calibrate", action="store_false")
+    group.add_argument("--seed", type=int, default=0)
+
+
+def run(options: Namespace) -> None:
+    files = options.likes, options.ratings, options.graph, options.features
+    if not any(files) or (options.graph and options.features):
+        raise InputError(
+            "give --likes or --ratings, with or without --features; or --features or --graph alone"
+        )
+    inputs.check_output(options.out, *files, options.titles)
+    with progress("Reading"):
+        catalog, read = _build(options)
+        catalog.save(options.out)
+    if options.json:
+        print_json(catalog.info() | {"read": read})
+        return
+    print(*map(printable, read), sep="\n")
+    print_facts(catalog.info() | {"saved as": options.out})
+
+
+def settings_of(options: Namespace) -> dict[str, Any]:
+    settings = {name: getattr(options, name) for name in SETTINGS}
+    if options.reward_range:
+        if options.likes:
+            raise InputError("--reward-range does not apply to likes, which are 0 or 1")
+        settings["reward_range"] = tuple(options.reward_range)
+    return settings
+
+
+def read_features(options: Namespace) -> Any:
+    from nearwise.recommend.traits import is_feature_table
+
+    path = options.features
+    return inputs.table(path, options) if path and is_feature_table(path) else path
+
+
+def _build(options: Namespace) -> tuple["Catalog", list[str]]:
+    from nearwise import Catalog
+    from nearwise.files.graphs import is_edge_table
+
+    main, features = None, read_features(options)
+    titles = options.titles and inputs.table(options.titles, options)
+    shared = settings_of(options) | {"titles": titles, "title": options.title_column}
+    if options.graph:
+        main = options.graph
+        main = inputs.table(main, options) if is_edge_table(main) else main
+        ends = {role: getattr(options, f"{role}_column") for role in ("source", "target", "weight")}
+        catalog = Catalog.from_graph(main, **ends, **shared)
+    elif options.likes or options.ratings:
+        main = inputs.table(options.likes or options.ratings, options)
+        shared |= {"user": options.user_column, "item": options.item_column, "features": features}
+        if options.likes:
+            catalog = Catalog.from_likes(main, **shared)
+        else:
+            catalog = Catalog.from_ratings(main, rating=options.rating_column, **shared)
+    else:
+        catalog = Catalog.from_features(features, item=options.item_column, **shared)
+    return catalog, inputs.describe(main, features, titles)

@@ -1,0 +1,1 @@
+"""Simulations, offline evaluation and their reports."""

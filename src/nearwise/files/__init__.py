@@ -1,0 +1,1 @@
+"""Tables and graphs in, saved formats in and out. Internal."""

@@ -1,0 +1,88 @@
+"""Nearest neighbours, and the graph that joins them."""
+
+import math
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from nearwise import _checks
+
+METRICS = ("euclidean", "cosine")
+MOST_EXACT_PAIRS = 10_000**2
+PROBES = 8  # of about √n cells
+
+
+def neighbor_graph(
+    features: Any,
+    neighbors: int = 10,
+    *,
+    metric: str = "euclidean",
+    exact: bool | None = None,
+    seed: int = 0,
+) -> sp.csr_array:
+    """Join each row to its nearest rows, with weight exp(−4 d² / farthest neighbour's d²).
+
+    The result is symmetric. The search is exact up to 10,000 rows, and beyond that uses a faiss
+    index unless `exact` says otherwise.
+    """
+    _checks.one_of("metric", metric, METRICS)
+    points = _checks.finite_matrix("features", features)
+    neighbors = min(_checks.whole("neighbors", neighbors), len(points) - 1)
+    points = unit_rows(points) if metric == "cosine" else points - points.mean(axis=0)
+    return graph_of(*nearest(points, points, neighbors + 1, exact, seed))
+
+
+def graph_of(squares: np.ndarray, indices: np.ndarray) -> sp.csr_array:
+    """The graph from each row's search among all rows, which usually finds the row itself."""
+    size = len(indices)
+    other = (indices != np.arange(size)[:, None]) & (indices >= 0)
+    other[other.all(axis=1), -1] = False  # among copies, a row may miss itself
+    edges = affinities(squares)[other], (np.nonzero(other)[0], indices[other])
+    weights = sp.csr_array(edges, shape=(size, size))
+    return (weights + weights.T) / 2
+
+
+def affinities(squares: np.ndarray) -> np.ndarray:
+    reach = squares.max(axis=1, keepdims=True)
+    return np.exp(-4 * squares / np.where(reach > 0, reach, 1))
+
+
+def unit_rows(points: np.ndarray) -> np.ndarray:
+    lengths = np.sqrt(np.einsum("ij,ij->i", points, points))[:, None]
+    return points / np.where(lengths > 0, lengths, 1)
+
+
+def nearest(
+    points: np.ndarray, queries: np.ndarray, count: int, exact: bool | None = None, seed: int = 0
+) -> tuple[np.ndarray, np.ndarray]:
+    """Squared distances and indices, (queries, count), nearest first. −1 marks "none found"."""
+    if exact is None:
+        exact = len(points) * len(queries) <= MOST_EXACT_PAIRS or len(points) <= 10_000
+    search = _search_all if exact else _search_cells
+    squares, indices = search(points, queries, count, seed)
+    return np.where(indices >= 0, squares, 0).clip(0), indices
+
+
+def _search_all(
+    points: np.ndarray, queries: np.ndarray, count: int, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    import faiss
+
+    return faiss.knn(queries, points, count)
+
+
+def _search_cells(
+    points: np.ndarray, queries: np.ndarray, count: int, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    import faiss
+
+    size, width = points.shape
+    cells = max(1, math.isqrt(size))
+    index = faiss.IndexIVFFlat(faiss.IndexFlatL2(width), width, cells)
+    index.cp.seed, index.cp.niter = seed % 2**31, 6
+    index.cp.min_points_per_centroid, index.cp.max_points_per_centroid = 1, 48
+    index.train(points)
+    index.add(points)
+    index.nprobe = PROBES
+    return index.search(queries, count)

@@ -1,0 +1,65 @@
+"""Dense steps on tall blocks of vectors, done in row chunks so that no block is copied whole."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from nearwise._compiled import slices
+
+ROWS = 4_096
+POWER_STEPS = 5
+SPARE = 16
+
+
+def inner(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """leftᵀ right, with the chunks summed in float64."""
+    total = np.zeros((left.shape[1], right.shape[1]))
+    for rows in slices(len(left), ROWS):
+        total += left[rows].T @ right[rows]
+    return total
+
+
+def rotate(block: np.ndarray, rotation: np.ndarray) -> None:
+    rotation = rotation.astype(block.dtype)
+    for rows in slices(len(block), ROWS):
+        block[rows] = block[rows] @ rotation
+
+
+def whitening(gram: np.ndarray) -> tuple[np.ndarray, float]:
+    """The matrix that makes columns with this Gram matrix orthonormal, and their condition."""
+    scale = np.diag(gram).clip(1e-300) ** -0.5
+    sizes, axes = np.linalg.eigh(gram * scale * scale[:, None])
+    sizes = sizes.clip(1e-13)
+    return scale[:, None] * axes / np.sqrt(sizes), sizes[-1] / sizes[0]
+
+
+def orthonormalize(block: np.ndarray) -> None:
+    """In place. The Gram matrix squares the condition, so it is formed in float64."""
+    chunks = (block[rows].astype(np.float64) for rows in slices(len(block), ROWS))
+    gram = np.zeros((block.shape[1],) * 2)
+    for chunk in chunks:
+        gram += chunk.T @ chunk
+    rotate(block, whitening(gram)[0])
+
+
+def leading_factors(
+    apply: Callable[[np.ndarray], np.ndarray], size: int, rank: int, rng: np.random.Generator
+) -> np.ndarray:
+    """X, (size, ≤ rank), such that XXᵀ is about the leading positive part of a symmetric operator.
+
+    Randomised subspace iteration (Halko, Martinsson and Tropp 2011). Longest columns come first.
+    """
+    if size <= 2 * (rank + SPARE):
+        basis = np.eye(size, dtype=np.float32)
+    else:
+        basis = rng.standard_normal((size, rank + SPARE), dtype=np.float32)
+        for _ in range(POWER_STEPS):
+            image = apply(basis)
+            # A trace of the old basis keeps the block independent if the operator's rank is low.
+            basis *= 1e-4 * max(image.max(), 1e-20) / basis.max()
+            basis += image
+            del image
+            orthonormalize(basis)
+    values, rotation = np.linalg.eigh(inner(basis, apply(basis)))
+    kept = np.flatnonzero(values > 1e-6 * np.abs(values).max())[::-1][:rank]
+    return basis @ (rotation[:, kept] * np.sqrt(values[kept])).astype(np.float32)

@@ -1,0 +1,1 @@
+"""Posteriors: what the reactions so far say about the parameters."""

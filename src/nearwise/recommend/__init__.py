@@ -1,0 +1,1 @@
+"""Catalogues, and the recommenders and page bandits that work on their ids."""
