@@ -11,7 +11,7 @@ from nearwise._errors import InputError, nearest
 
 
 def whole(name: str, value: Any, least: int = 1, most: float = math.inf) -> int:
-    if not isinstance(value, int | Integral) or not least <= value <= most:
+    if not isinstance(value, int | Integral) or not least <= int(value) <= most:
         span = f"of at least {least}" if most == math.inf else f"from {least} to {most}"
         raise InputError(f"{name} must be a whole number {span}, not {value!r}")
     return int(value)

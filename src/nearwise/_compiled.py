@@ -16,17 +16,22 @@ _OPTIONS = {
 }
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **options: Any) -> Function:
     """Compile on first call, and keep the machine code on disk if any folder is writable."""
     try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
+        return numba.njit(cache=True, **_OPTIONS, **options)(function)
     except RuntimeError:
-        return numba.njit(**_OPTIONS)(function)
+        return numba.njit(**_OPTIONS, **options)(function)
+
+
+def bare_kernel(function: Function, **options: Any) -> Function:
+    """A kernel that allocates nothing, so that its views need no atomic reference counts."""
+    return kernel(function, _nrt=False, **options)
 
 
 def thread_count() -> int:
     """The cores that this process may use, or NUMBA_NUM_THREADS."""
-    return numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+    return numba.config.NUMBA_NUM_THREADS
 
 
 def in_threads(work: Callable[[Any], Any], parts: Iterable[Any]) -> list[Any]:

@@ -1,6 +1,7 @@
 """The command line. Commands import the library only when they run, so that help is instant."""
 
 import argparse
+import io
 import os
 import sys
 import warnings
@@ -30,6 +31,8 @@ def make_parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = make_parser().parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: _complain(f"warning: {message}")

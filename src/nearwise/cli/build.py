@@ -85,7 +85,10 @@ def _build(options: Namespace) -> tuple["Catalog", list[str]]:
 
     main, features = None, read_features(options)
     titles = options.titles and inputs.table(options.titles, options)
-    shared = settings_of(options) | {"titles": titles, "title": options.title_column}
+    shared: dict[str, Any] = settings_of(options) | {
+        "titles": titles,
+        "title": options.title_column,
+    }
     if options.graph:
         main = options.graph
         main = inputs.table(main, options) if is_edge_table(main) else main

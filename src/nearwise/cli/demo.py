@@ -82,7 +82,8 @@ def _watch(catalog: "Catalog", liked: set[int], picks: int) -> list:
 def _ask(catalog: "Catalog", picks: int) -> None:
     from nearwise import Recommender
 
-    person, skipped = Recommender(catalog), []
+    person = Recommender(catalog)
+    skipped: list[int | str] = []
     print("Do you like it? y = yes, n = no, s = not seen, q = finish")
     while len(person.reactions) < picks:
         (film,) = person.recommend(exclude=skipped)

@@ -16,7 +16,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("-n", "--count", type=int, default=10, help="default: %(default)s")
     parser.add_argument("--reactions", metavar="FILE", help="rows of item and reward")
     several: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "ITEM"}
-    parser.add_argument("--rate", **several | {"metavar": "ITEM=REWARD"}, default=[])
+    pairs: dict[str, Any] = several | {"metavar": "ITEM=REWARD"}
+    parser.add_argument("--rate", **pairs, default=[])
     parser.add_argument("--like", **several, default=[], help="give the highest reward")
     parser.add_argument("--dislike", **several, default=[], help="give the lowest reward")
     parser.add_argument("--among", **several, help="pick only from these")

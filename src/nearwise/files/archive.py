@@ -1,6 +1,6 @@
 """The one container for everything nearwise saves: a JSON header, then raw aligned arrays.
 
-docs/formats.md describes the bytes.
+docs/files.md describes the bytes.
 """
 
 import json
@@ -37,7 +37,7 @@ def save(
     header = json.dumps(described, allow_nan=False).encode()
     with replacing(path) as scratch, scratch.open("wb") as file:
         file.write(PREFIX.pack(MAGIC, len(header), zlib.crc32(header)))
-        for part in (header, *(array.data for array in arrays.values())):
+        for part in (memoryview(header), *(array.data for array in arrays.values())):
             file.write(part)
             file.write(bytes(-file.tell() % ALIGNMENT))
 

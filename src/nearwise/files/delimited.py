@@ -6,7 +6,7 @@ import re
 import sys
 from itertools import islice
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import duckdb
 
@@ -17,14 +17,15 @@ SAMPLE_LINES = 200
 LONGEST_LINE = 2_000_000
 BLANKS = " "
 _COMMENT = re.compile(r"^[#%](?:[ \t#%].*)?$", re.MULTILINE)
+_LAST_ROW = "\x03end\x03"
 _CHUNK = 1 << 22
 
 
 def open_text(path: str, encoding: str | None) -> TextIO:
     """A file, a gzipped file or "-" for standard input, with any line ending."""
-    opener = gzip.open if path.lower().endswith(".gz") else open
+    opener: Any = gzip.open if path.lower().endswith(".gz") else open
     source = sys.stdin.fileno() if path == "-" else path
-    return opener(source, "rt", encoding=encoding or "utf-8-sig")  # type: ignore[operator]
+    return opener(source, "rt", encoding=encoding or "utf-8-sig")
 
 
 def copy_without_comments(text: TextIO, copy: Path) -> None:
@@ -49,8 +50,7 @@ def load(database: duckdb.DuckDBPyConnection, copy: Path, separator: str | None)
     separator = separator or _sniff(database, lines, copy.with_name("sample"))
     rows = [_split(line, separator) for line in lines]
     start = first_row(rows)
-    width = max(len(rows[start]), usual_width(rows))
-    skip = list(sample)[start]
+    skip, width = list(sample)[start], len(rows[start])
     if separator == BLANKS:
         _load_blank_separated(database, copy, skip, width)
     else:
@@ -69,7 +69,9 @@ def _sniff(database: duckdb.DuckDBPyConnection, lines: list[str], scratch: Path)
     split = [_split(line, separator) for line in body]
     even_on_blanks = len({len(line.split()) for line in lines[1:]}) == 1
     tabs_among_blanks = separator == "\t" and even_on_blanks and len(set(map(len, split))) > 1
-    return BLANKS if usual_width(split) == 1 or tabs_among_blanks else separator
+    if usual_width(split) > 1 and not tabs_among_blanks:
+        return separator
+    return "," if all("," in line for line in lines) else BLANKS  # a stray quote fools the sniffer
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -95,7 +97,12 @@ def _load_separated(
         "separator": separator,
         "quote": "" if separator == "::" else '"',
     }
+    # DuckDB lets a quote that is never closed swallow the rest of the file, without a word.
+    with copy.open("a", encoding="utf-8", newline="\n") as file:
+        file.write(f"\n{_LAST_ROW}\n")
     database.execute(query, settings)
+    if database.execute("DELETE FROM t WHERE c0 = ?", [_LAST_ROW]).fetchall() == [(0,)]:
+        raise InputError(f"a quote in row {len(database.table('t')) - 1} is never closed")
 
 
 def _load_blank_separated(

@@ -9,6 +9,7 @@ import numpy as np
 from nearwise._errors import InputError
 from nearwise.files.roles import role_of
 
+_SPACES = " \u00a0\u202f"  # between thousands
 _COMMA_DECIMAL = r"[-+]?(\d{1,3}(\.\d{3})+|\d*),\d+([eE][-+]?\d+)?"
 _COMMA_THOUSANDS = r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?"
 
@@ -114,7 +115,7 @@ class Table:
             return not self.is_list(column) and self._parses(column, f"c{column}") > 0
         if not self.from_file:
             return False
-        return self._parses(column, f"replace(replace(c{column}, '.', ''), ',', '')") >= 0.9
+        return self._parses(column, f"translate(c{column}, '.,{_SPACES}', '')") >= 0.9
 
     def is_list(self, column: int) -> bool:
         return self._types[column].endswith("]")
@@ -155,8 +156,11 @@ class Table:
             return cast
         if kind.startswith(("VARCHAR", "ENUM")) and not self.from_file:
             return None  # a frame's text was typed as text on purpose
-        lossless = f"bool_and({cast}::VARCHAR IS NOT DISTINCT FROM c{column}::VARCHAR)"
-        return cast if self._value(lossless) else None
+        for ending in ("", ".0"):  # pandas writes 7.0 for 7 once a column has held a gap
+            written = f"({cast}::VARCHAR || '{ending}') IS NOT DISTINCT FROM c{column}::VARCHAR"
+            if self._value(f"bool_and({written})"):
+                return cast
+        return None
 
     def _with_point(self, column: int) -> str:
         """SQL for the column with a decimal point and no thousands marks."""
@@ -165,16 +169,16 @@ class Table:
             return cell
         if self._value(f"bool_or(lower({cell}) IN ('true', 'false'))"):
             return f"try_cast({cell} AS BOOLEAN)"
-        decimal = self.decimal or self._decimal_mark(column)
+        if self._parses(column, cell) == 1 and self.decimal != ",":
+            return cell
+        cell = f"regexp_replace({cell}, '[{_SPACES}](\\d{{3}})', '\\1', 'g')"
+        decimal = self.decimal or self._decimal_mark(column, cell)
         if decimal == ",":
             return f"replace(regexp_replace({cell}, '\\.(\\d{{3}})', '\\1', 'g'), ',', '.')"
         grouped = f"regexp_full_match({cell}, '{_COMMA_THOUSANDS}')"
         return f"CASE WHEN {grouped} THEN replace({cell}, ',', '') ELSE {cell} END"
 
-    def _decimal_mark(self, column: int) -> str:
-        cell = f"c{column}"
-        if not self._value(f"bool_or(contains({cell}, ','))"):
-            return "."
+    def _decimal_mark(self, column: int, cell: str) -> str:
         decimal = f"regexp_full_match({cell}, '{_COMMA_DECIMAL}')"
         thousands = f"regexp_full_match({cell}, '{_COMMA_THOUSANDS}')"
         if self._value(f"bool_or({decimal} AND NOT {thousands})"):

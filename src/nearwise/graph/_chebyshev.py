@@ -14,7 +14,7 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 from nearwise._compiled import in_threads, slices
 from nearwise._lanes import LANES
 from nearwise.graph._products import empty_panel, multiply_subtract, panel, times
-from nearwise.graph._subspace import ROWS, inner, orthonormalize, whitening
+from nearwise.graph._subspace import ROWS, inner, rotate, whitening
 
 MOST_SWEEPS = 40
 MOST_DEGREE = 20_000
@@ -32,8 +32,7 @@ def smallest_eigenpairs(
 ) -> tuple[np.ndarray, np.ndarray]:
     """For a symmetric matrix with its spectrum in [0, ceiling]. `known` vectors seed the block."""
     order = reverse_cuthill_mckee(matrix, symmetric_mode=True)  # neighbours close in memory
-    exact = matrix[order][:, order] / ceiling
-    matrix = exact.astype(np.float32)
+    given, matrix = matrix, (matrix / ceiling).astype(np.float32)[order][:, order]
     width = LANES * math.ceil((count + max(8, count // 4)) / LANES)
     block = rng.random((len(order), width), dtype=np.float32)
     block -= 0.5
@@ -43,9 +42,11 @@ def smallest_eigenpairs(
         _filter(matrix, block, lowest, cut)
         values, residuals = _rayleigh_ritz(matrix, block)
         lowest, last = max(values[0], 0), values[count - 1]
+        # Where the wanted values bunch together, telling them apart takes smaller residuals.
+        scale = math.sqrt(abs(last) * max(last - values[known.shape[1]], 0.01 * abs(last)))
         if last < FLOAT32_REACH and block.dtype == np.float32:
-            matrix, block = exact, block.astype(np.float64)
-        elif residuals[:count].max() <= max(tolerance * last, 20 * np.finfo(block.dtype).eps):
+            matrix, block = (given / ceiling)[order][:, order], block.astype(np.float64)
+        elif residuals[:count].max() <= max(tolerance * scale, 20 * np.finfo(block.dtype).eps):
             break
         # Keep a margin above the last wanted value, or a tie across the cut would never separate.
         cut = min(max(values[-1], last + 0.1 * (last - lowest), 1.001 * last, 1e-14), 0.999)
@@ -60,7 +61,8 @@ def _filter(matrix: sp.csr_array, block: np.ndarray, lowest: float, cut: float) 
     centre, radius = (1 + cut) / 2, (1 - cut) / 2
     growth = math.acosh(max((centre - lowest) / radius, 1 + 1e-15))
     degree = min(max(math.ceil(GAIN / growth), 2), MOST_DEGREE)
-    step = (2 / radius * (centre * sp.eye_array(len(block)) - matrix)).astype(block.dtype).tocsr()
+    step = float(centre) * sp.eye_array(len(block), dtype=block.dtype, format="csr") - matrix
+    step.data *= 2 / radius
 
     def filter_panel(columns: slice) -> None:
         current, previous = panel(block, columns), empty_panel(len(block), block.dtype)
@@ -76,10 +78,10 @@ def _filter(matrix: sp.csr_array, block: np.ndarray, lowest: float, cut: float) 
 
 def _rayleigh_ritz(matrix: sp.csr_array, block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Rotate the block in place into orthonormal Ritz vectors. Returns values and residuals."""
-    whiten, condition = whitening(inner(block, block))
+    whiten, condition = whitening(block)
     if condition > 100:  # only early sweeps need the extra pass
-        orthonormalize(block)
-        whiten = np.eye(len(whiten))
+        rotate(block, whiten)
+        whiten, _ = whitening(block)
     image = times(matrix, block)
     values, axes = np.linalg.eigh(whiten.T @ inner(block, image) @ whiten)
     rotation, squares = (whiten @ axes).astype(block.dtype), np.zeros(len(values))

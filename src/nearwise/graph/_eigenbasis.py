@@ -40,6 +40,7 @@ def eigenbasis(
     matrix = laplacian_of(weights, normalized, added_degree)
     known = np.zeros((nodes, 0)) if added_degree else _null_vectors(weights, normalized, count)
     zeros = known.shape[1]
+    del weights
     if zeros == count:
         return np.zeros(count), known
     if nodes <= DENSE_NODES or 6 * count >= nodes:

@@ -29,7 +29,8 @@ def undirected(adjacency: Any, ids: np.ndarray | None = None) -> sp.csr_array:
             "weights must be finite and not negative"
         )
     kept = (edges.row != edges.col) & (edges.data > 0)
-    weights = sp.csr_array((edges.data[kept], (edges.row[kept], edges.col[kept])), edges.shape)
+    rows, columns = (end[kept].astype(np.int32, copy=False) for end in edges.coords)
+    weights = sp.csr_array((edges.data[kept], (rows, columns)), edges.shape)
     return weights.maximum(weights.T)
 
 

@@ -7,9 +7,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from nearwise import _checks
+from nearwise._compiled import slices
 
 METRICS = ("euclidean", "cosine")
 MOST_EXACT_PAIRS = 10_000**2
+QUERIES = 16_384  # at a time: faiss's working memory grows with them
 PROBES = 8  # of about √n cells
 
 
@@ -38,8 +40,8 @@ def graph_of(squares: np.ndarray, indices: np.ndarray) -> sp.csr_array:
     size = len(indices)
     other = (indices != np.arange(size)[:, None]) & (indices >= 0)
     other[other.all(axis=1), -1] = False  # among copies, a row may miss itself
-    edges = affinities(squares)[other], (np.nonzero(other)[0], indices[other])
-    weights = sp.csr_array(edges, shape=(size, size))
+    ends = np.array([np.nonzero(other)[0], indices[other]], np.int32)
+    weights = sp.csr_array((affinities(squares)[other], tuple(ends)), shape=(size, size))
     return (weights + weights.T) / 2
 
 
@@ -85,4 +87,6 @@ def _search_cells(
     index.train(points)
     index.add(points)
     index.nprobe = PROBES
-    return index.search(queries, count)
+    found = [index.search(queries[rows], count) for rows in slices(len(queries), QUERIES)]
+    squares, indices = map(np.concatenate, zip(*found, strict=True))
+    return squares, indices

@@ -25,21 +25,19 @@ def rotate(block: np.ndarray, rotation: np.ndarray) -> None:
         block[rows] = block[rows] @ rotation
 
 
-def whitening(gram: np.ndarray) -> tuple[np.ndarray, float]:
-    """The matrix that makes columns with this Gram matrix orthonormal, and their condition."""
+def whitening(block: np.ndarray) -> tuple[np.ndarray, float]:
+    """The rotation that makes the columns orthonormal, and their Gram matrix's condition.
+
+    That is the square of the block's, so the Gram matrix is formed in float64.
+    """
+    gram = np.zeros((block.shape[1],) * 2)
+    for rows in slices(len(block), ROWS):
+        chunk = block[rows].astype(np.float64)
+        gram += chunk.T @ chunk
     scale = np.diag(gram).clip(1e-300) ** -0.5
     sizes, axes = np.linalg.eigh(gram * scale * scale[:, None])
     sizes = sizes.clip(1e-13)
     return scale[:, None] * axes / np.sqrt(sizes), sizes[-1] / sizes[0]
-
-
-def orthonormalize(block: np.ndarray) -> None:
-    """In place. The Gram matrix squares the condition, so it is formed in float64."""
-    chunks = (block[rows].astype(np.float64) for rows in slices(len(block), ROWS))
-    gram = np.zeros((block.shape[1],) * 2)
-    for chunk in chunks:
-        gram += chunk.T @ chunk
-    rotate(block, whitening(gram)[0])
 
 
 def leading_factors(
@@ -59,7 +57,7 @@ def leading_factors(
             basis *= 1e-4 * max(image.max(), 1e-20) / basis.max()
             basis += image
             del image
-            orthonormalize(basis)
+            rotate(basis, whitening(basis)[0])
     values, rotation = np.linalg.eigh(inner(basis, apply(basis)))
     kept = np.flatnonzero(values > 1e-6 * np.abs(values).max())[::-1][:rank]
     return basis @ (rotation[:, kept] * np.sqrt(values[kept])).astype(np.float32)

@@ -58,7 +58,7 @@ def observe(
 def absorb(
     features: np.ndarray,
     gain: np.ndarray,
-    surprise: float,
+    surprise: float | np.floating,
     means: np.ndarray,
     variances: np.ndarray,
 ) -> None:

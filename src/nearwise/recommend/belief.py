@@ -9,8 +9,6 @@ from nearwise.recommend import variety
 from nearwise.recommend.catalog import Catalog
 from nearwise.recommend.scan import Variances, best_items
 
-NOTHING = np.empty(0, np.int64)
-
 
 class Offer(NamedTuple):
     """The items that one call may pick."""
@@ -83,16 +81,16 @@ class Belief:
     def _ranked(
         self, count: int, theta: np.ndarray, width: float, offer: Offer
     ) -> tuple[np.ndarray, np.ndarray]:
+        barred = np.array(sorted(offer.excluded.union(self.seen)), np.int64)
         items, scores, _ = best_items(
-            self._prior.mean,
-            self._prior.factors,
-            *self._catalog._screen,
-            *self._variances.arrays(),
+            self._prior,
+            self._catalog._screen,
+            self._variances,
             theta,
             width,
-            min(count, len(self._catalog)),
-            np.array(sorted(offer.excluded.union(self.seen)), np.int64),
-            NOTHING if offer.among is None else offer.among,
+            count,
+            barred,
+            offer.among,
         )
         if not offer.repeat:
             return items, scores

@@ -41,7 +41,7 @@ def calibrate(
     least = 10 if history.has_ratings else 2
     if np.sum(np.diff(history.matrix.indptr) >= least) < FEWEST_USERS or len(fixed) == len(STEPS):
         return best, 0
-    folds = []
+    folds: list[Fold] = []
     for rest, held_out in split_users(history.matrix, least, MOST_USERS, rng):
         log.info("Calibrating: fitting without held-out group %d", len(folds) + 1)
         offer = _rated_offer if history.has_ratings else _popular_offer

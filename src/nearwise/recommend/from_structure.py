@@ -45,10 +45,12 @@ def graph_factors(weights: sp.csr_array, rank: int, seed: int) -> np.ndarray:
 def feature_draft(traits: Traits, rank: int, neighbors: int, seed: int) -> Draft:
     """Linear tastes, tastes that are smooth on the neighbour graph, and the person's own level."""
     deviation = 0.25  # of a reaction, on a scale of 0 to 1
-    size = len(traits.ids)
-    smooth = neighbor_factors(traits.vectors, max(rank // 2, 1), neighbors, seed)
+    size, columns = traits.vectors.shape
+    smooth = neighbor_factors(
+        traits.vectors, max(rank // 2, rank - columns - 1, 1), neighbors, seed
+    )
     factors = side_by_side(linear_factors(traits), smooth, np.ones(size))
-    factors *= deviation * np.r_[[0.6] * traits.vectors.shape[1], [0.5] * smooth.shape[1], 1]
+    factors *= deviation * np.r_[[0.6] * columns, [0.5] * smooth.shape[1], 1]
     half = deviation**2 / 2
     return Draft(np.full(size, 0.5), factors, np.full(size, half), Settings(1.0, half**0.5, 0.6))
 
@@ -60,12 +62,14 @@ def linear_factors(traits: Traits) -> np.ndarray:
 
 
 def neighbor_factors(vectors: np.ndarray, rank: int, neighbors: int, seed: int) -> np.ndarray:
-    """Unit rows from the graph of distinct vectors: copies would be each other's only neighbours."""
+    """Unit rows from a graph of the distinct vectors, since copies would only join each other."""
     probe = np.random.default_rng(seed).standard_normal(vectors.shape[1])
     fingerprints = np.einsum("ij,j->i", vectors, probe)
     _, first, copy_of = np.unique(fingerprints, return_index=True, return_inverse=True)
     if len(first) == 1:
         return np.zeros((len(vectors), 0), np.float32)
+    if len(first) == len(vectors):
+        first = copy_of = slice(None)  # type: ignore[assignment]
     graph = neighbor_graph(vectors[first], neighbors, seed=seed)
     graph.data[:] = 1
     return unit_rows(graph_factors(graph, rank, seed))[copy_of]

@@ -4,12 +4,12 @@ Items lie in blocks. A block's bounding box can rule all of it out. Otherwise on
 factors give each item an upper bound, and only items that could still win are scored exactly.
 """
 
-import heapq
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearwise._compiled import kernel, slices
+from nearwise._compiled import bare_kernel, kernel, slices
 from nearwise._lanes import LANES, load, multiply_add, splat, store
 from nearwise.inference._gaussian import dot
 from nearwise.recommend.prior import Prior, squared_lengths
@@ -17,6 +17,7 @@ from nearwise.recommend.prior import Prior, squared_lengths
 BLOCK = 4 * LANES
 LEVELS = 127
 ROUNDING = 2e-5  # bounds are loosened by this share, which covers float32's error
+_EVERY_ITEM = np.empty(0, np.int64)
 
 
 class Screen(NamedTuple):
@@ -42,8 +43,9 @@ class Screen(NamedTuple):
             levels = np.rint((part - centres[block]) / steps[block]).clip(-LEVELS, LEVELS)
             codes[block, :, : len(part)] = levels.T
         variances = squared_lengths(prior.factors)
-        tops = (np.maximum.reduceat(values, starts) for values in (prior.mean, np.sqrt(variances)))
-        return cls(codes, centres, steps, *tops, variances)
+        top_lengths = np.sqrt(np.maximum.reduceat(variances, starts))
+        top_means = np.maximum.reduceat(prior.mean, starts)
+        return cls(codes, centres, steps, top_means, top_lengths, variances)
 
 
 class Variances:
@@ -72,80 +74,132 @@ class Variances:
         return self._gains[: self._count], *self._cache
 
 
-@kernel
 def best_items(
-    means: np.ndarray,
-    factors: np.ndarray,
-    codes: np.ndarray,
-    centres: np.ndarray,
-    steps: np.ndarray,
-    top_means: np.ndarray,
-    top_lengths: np.ndarray,
-    variances: np.ndarray,
-    gains: np.ndarray,
-    explained: np.ndarray,
-    applied: np.ndarray,
+    prior: Prior,
+    screen: Screen,
+    variances: Variances,
     theta: np.ndarray,
     width: float,
     count: int,
     barred: np.ndarray,
-    among: np.ndarray,
+    among: np.ndarray | None,
 ) -> tuple[np.ndarray, np.ndarray, int]:
     """The `count` best items by mean + width · deviation, their scores, and the blocks opened.
 
-    `barred` is sorted. An empty `among` means every item. Ties go to the lower position.
+    `barred` is sorted, and `among` holds no repeats. Ties go to the lower position.
     """
-    theta32, width32 = theta.astype(np.float32), np.float32(width)
-    lowest = np.float32(-np.inf)
-    best = [(lowest, 1) for _ in range(count)]  # a heap of (score, −position), worst first
+    return _best_items(
+        (prior.mean, prior.factors, screen.variances, *variances.arrays()),
+        tuple(screen),
+        theta.astype(np.float32),
+        np.float32(width),
+        min(count, len(prior.mean)),
+        barred,
+        _EVERY_ITEM if among is None else among,
+    )
 
-    def consider(item: int) -> None:
-        row = factors[item]
-        score = means[item] + dot(row, theta32)
-        if width32 > 0:
-            for gain in range(applied[item], len(gains)):
-                shift = dot(row, gains[gain])
-                explained[item] += shift * shift
-            applied[item] = len(gains)
-            score += width32 * np.sqrt(max(variances[item] - explained[item], np.float32(0)))
-        if (score, -item) > best[0] and not _holds(barred, item):
-            heapq.heapreplace(best, (score, -item))
 
-    for item in among:
-        consider(item)
-    opened, length = 0, np.sqrt(dot(theta32, theta32))
-    weights, bounds = np.empty_like(theta32), np.empty(BLOCK, np.float32)
-    for block in range(0 if len(among) else len(codes)):
-        most = top_lengths[block] * length
-        bonus = top_lengths[block] * width32
+@kernel
+def _best_items(
+    items: Any,
+    screen: Any,
+    theta: np.ndarray,
+    width: Any,
+    count: int,
+    barred: np.ndarray,
+    among: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, int]:
+    best = np.full(count, -np.inf, np.float32), np.full(count, -1)  # a heap, worst first
+    opened = 0
+    scratch = np.empty_like(theta), np.empty(BLOCK, np.float32)
+    if len(among):
+        _consider_all(among, items, theta, width, barred, best)
+    else:
+        opened = _scan(items, screen, theta, width, barred, best, *scratch)
+    scores, positions = best
+    order = np.argsort(positions)
+    order = order[np.argsort(-scores[order], kind="mergesort")][: np.sum(positions >= 0)]
+    return positions[order], scores[order], opened
+
+
+@bare_kernel
+def _scan(
+    items: Any,
+    screen: Any,
+    theta: np.ndarray,
+    width: float,
+    barred: np.ndarray,
+    best: Any,
+    weights: np.ndarray,
+    bounds: np.ndarray,
+) -> int:
+    means, _, variances, _, explained, _ = items
+    codes, centres, steps, top_means, top_lengths, _ = screen
+    opened, length, scores = 0, np.sqrt(dot(theta, theta)), best[0]
+    for block in range(len(codes)):
+        most, bonus = top_lengths[block] * length, top_lengths[block] * width
         slack = np.float32(ROUNDING) * (abs(top_means[block]) + most + bonus)
-        if top_means[block] + most + bonus + slack < best[0][0]:
+        if top_means[block] + most + bonus + slack < scores[0]:
             continue
-        base, reach = dot(centres[block], theta32), np.float32(0)
+        base, reach = dot(centres[block], theta), np.float32(0)
         for j in range(len(weights)):
-            weights[j] = steps[block, j] * theta32[j]
+            weights[j] = steps[block, j] * theta[j]
             reach += abs(weights[j])
-        if top_means[block] + base + LEVELS * reach + bonus + slack < best[0][0]:
+        if top_means[block] + base + LEVELS * reach + bonus + slack < scores[0]:
             continue
         opened += 1
         _decode(codes[block], weights, base + reach / np.float32(2) + slack, bounds)
         rows = slice(block * BLOCK, (block + 1) * BLOCK)
-        if _add_rest(bounds, means[rows], variances[rows], explained[rows], width32, best[0][0]):
+        if _add_rest(bounds, means[rows], variances[rows], explained[rows], width, scores[0]):
             for at in range(len(means[rows])):
-                if bounds[at] >= best[0][0]:
-                    consider(block * BLOCK + at)
-
-    found = [entry for entry in sorted(best)[::-1] if entry[0] > lowest]
-    return np.array([-entry[1] for entry in found]), np.array([entry[0] for entry in found]), opened
+                if bounds[at] >= scores[0]:
+                    _consider(block * BLOCK + at, items, theta, width, barred, best)
+    return opened
 
 
-@kernel
-def _holds(ordered: np.ndarray, value: int) -> bool:
-    at = np.searchsorted(ordered, value)
-    return at < len(ordered) and ordered[at] == value
+@bare_kernel
+def _consider_all(
+    among: np.ndarray, items: Any, theta: np.ndarray, width: float, barred: np.ndarray, best: Any
+) -> None:
+    for item in among:
+        _consider(item, items, theta, width, barred, best)
 
 
-@kernel
+@partial(bare_kernel, inline="always")
+def _consider(
+    item: int, items: Any, theta: np.ndarray, width: float, barred: np.ndarray, best: Any
+) -> None:
+    """Score one item exactly, and keep it if it beats the worst of the best."""
+    means, factors, variances, gains, explained, applied = items
+    row = factors[item]
+    score = means[item] + dot(row, theta)
+    if width > 0:
+        for gain in range(applied[item], len(gains)):
+            shift = dot(row, gains[gain])
+            explained[item] += shift * shift
+        applied[item] = len(gains)
+        score += width * np.sqrt(max(variances[item] - explained[item], np.float32(0)))
+    scores, positions = best
+    if (score, -item) > (scores[0], -positions[0]):
+        at = np.searchsorted(barred, item)
+        if at == len(barred) or barred[at] != item:
+            _replace_worst(scores, positions, score, item)
+
+
+@bare_kernel
+def _replace_worst(scores: np.ndarray, positions: np.ndarray, score: float, item: int) -> None:
+    at = 0
+    while 2 * at + 1 < len(scores):
+        child, other = 2 * at + 1, min(2 * at + 2, len(scores) - 1)
+        if (scores[other], -positions[other]) < (scores[child], -positions[child]):
+            child = other
+        if (score, -item) < (scores[child], -positions[child]):
+            break
+        scores[at], positions[at], at = scores[child], positions[child], child
+    scores[at], positions[at] = score, item
+
+
+@bare_kernel
 def _decode(codes: np.ndarray, weights: np.ndarray, base: float, out: np.ndarray) -> None:
     """out ← base + weights · codes."""
     a = b = c = d = splat(base)
@@ -161,7 +215,7 @@ def _decode(codes: np.ndarray, weights: np.ndarray, base: float, out: np.ndarray
     store(out, 3 * LANES, d)
 
 
-@kernel
+@bare_kernel
 def _add_rest(
     bounds: np.ndarray,
     means: np.ndarray,

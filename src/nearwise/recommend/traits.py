@@ -1,5 +1,6 @@
 """Item features, as users hold them, turned into comparable vectors."""
 
+import warnings
 from collections import Counter
 from typing import Any, NamedTuple
 
@@ -85,14 +86,21 @@ def _encode(table: Table, skipped: set[int | None]) -> Any:
     for place, column in enumerate(numeric):
         values = table.numbers(column, -1e18, 1e18)
         numbers[:, place] = values - values.min()  # float32 would blur timestamps
-    categories = [_indicators(table.tags(at)) for at in columns if at not in numeric]
+    categories = [_indicators(table, at) for at in columns if at not in numeric]
     return sp.hstack([sp.csr_array(numbers), *categories], "csr") if categories else numbers
 
 
-def _indicators(rows: list[list[str]]) -> sp.csr_array:
+def _indicators(table: Table, column: int) -> sp.csr_array:
+    rows = table.tags(column)
     counts = Counter(tag for row in rows for tag in set(row))
     shared = {tag: at for at, tag in enumerate(sorted(tag for tag in counts if counts[tag] > 1))}
     pairs = [(at, shared[tag]) for at, row in enumerate(rows) for tag in set(row) if tag in shared]
+    if len(counts) - len(shared) > max(len(rows) / 2, 10):
+        warnings.warn(
+            f"{table.name}: column {table.columns[column]!r} is not plain numbers, and as "
+            "categories it says little, since most of its values occur once",
+            stacklevel=2,
+        )
     where = np.array(pairs, np.int64).reshape(-1, 2).T
     return sp.csr_array((np.ones(len(pairs), np.float32), tuple(where)), (len(rows), len(shared)))
 

@@ -1,0 +1,47 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import settings
+
+from nearwise import Catalog
+from nearwise.cli import main
+
+settings.register_profile("quick", deadline=None, derandomize=True, max_examples=30, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def ratings():
+    """300 users in three camps. Each camp rates its own third of 90 items high."""
+    rng = np.random.default_rng(0)
+    user, item = np.nonzero(rng.random((300, 90)) < 0.5)
+    stars = 2.5 + 1.8 * (user % 3 == item % 3) + rng.normal(0, 0.6, len(user))
+    return pd.DataFrame({"user": user, "item": 100 + item, "rating": stars.round().clip(1, 5)})
+
+
+@pytest.fixture(scope="session")
+def likes(ratings):
+    return ratings.loc[ratings["rating"] >= 4, ["user", "item"]]
+
+
+@pytest.fixture(scope="session")
+def catalog(ratings):
+    titles = {item: f"Film {item}" for item in ratings["item"]}
+    return Catalog.from_ratings(ratings, rank=8, titles=titles)
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """Run a command in a scratch folder; returns its output, or its one line of error."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, fails=False):
+        code = main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        assert (code != 0) == fails, err
+        if fails:
+            assert err.startswith("nearwise: error: ")
+            assert err.count("\n") == 1
+        return err if fails else out
+
+    return run

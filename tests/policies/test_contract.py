@@ -1,0 +1,63 @@
+"""What holds for every policy."""
+
+import networkx as nx
+import numpy as np
+import pytest
+
+from nearwise import InputError, policies
+from nearwise.graph import eigenbasis
+
+ROUNDS = 2_000
+BASIS = eigenbasis(nx.to_scipy_sparse_array(nx.path_graph(6)), normalized=False)
+CHANCES = np.array([0.1, 0.1, 0.2, 0.3, 0.5, 0.9])
+LINEAR = {"horizon": ROUNDS, "width": 1.0}
+
+MAKERS = {
+    "SpectralUCB": lambda seed: policies.SpectralUCB(BASIS, **LINEAR),
+    "SpectralTS": lambda seed: policies.SpectralTS(BASIS, **LINEAR, seed=seed),
+    "SpectralEliminator": lambda seed: policies.SpectralEliminator(BASIS, **LINEAR),
+    "LinUCB": lambda seed: policies.LinUCB(np.eye(6), **LINEAR),
+    "LinearTS": lambda seed: policies.LinearTS(np.eye(6), **LINEAR, seed=seed),
+}
+
+
+@pytest.fixture(params=MAKERS)
+def make(request):
+    return MAKERS[request.param]
+
+
+def play(policy, rounds):
+    rng, arms = np.random.default_rng(1), []
+    for _ in range(rounds):
+        arms.append(policy.select())
+        policy.update(arms[-1], int(rng.random() < CHANCES.flat[arms[-1]]))
+    return arms
+
+
+def test_the_suite_covers_every_policy():
+    exported = {getattr(policies, name) for name in policies.__all__}
+    expected = {kind for kind in exported if hasattr(kind, "select")} - {policies.Policy}
+    assert {type(make(0)) for make in MAKERS.values()} == expected
+
+
+def test_arms_are_plain_integers_in_range(make):
+    assert isinstance(make(0), policies.Policy)
+    assert all(type(arm) is int and 0 <= arm < 6 for arm in play(make(0), 50))
+
+
+def test_the_seed_decides_and_global_random_state_is_untouched(make):
+    before = np.random.get_state()[1].copy()  # noqa: NPY002
+    assert play(make(3), 100) == play(make(3), 100)
+    assert np.array_equal(np.random.get_state()[1], before)  # noqa: NPY002
+
+
+def test_it_ends_up_on_the_best_arm(make):
+    assert np.mean(np.array(play(make(0), ROUNDS)[-200:]) == 5) > 0.7
+
+
+@pytest.mark.parametrize(("arm", "reward"), [(6, 1), (-1, 1), (0.5, 1), (0, np.nan), (0, "1")])
+def test_a_bad_update_changes_nothing(make, arm, reward):
+    policy = make(0)
+    with pytest.raises(InputError):
+        policy.update(arm, reward)
+    assert play(policy, 30) == play(make(0), 30)
