@@ -6,16 +6,18 @@ from typing import TYPE_CHECKING, Any
 from nearwise._errors import InputError
 
 if TYPE_CHECKING:
-    from nearwise import graph, policies
+    from nearwise import graph, inference, policies
     from nearwise.recommend.catalog import Catalog
+    from nearwise.recommend.page_bandit import PageBandit
     from nearwise.recommend.recommender import Recommender
 
 __version__ = "0.1.0"
-__all__ = ["Catalog", "InputError", "Recommender", "graph", "policies"]
+__all__ = ["Catalog", "InputError", "PageBandit", "Recommender", "graph", "inference", "policies"]
 
 # Everything loads on first use, so that `nearwise --help` does not wait for NumPy.
 _CLASS_MODULES = {
     "Catalog": "recommend.catalog",
+    "PageBandit": "recommend.page_bandit",
     "Recommender": "recommend.recommender",
 }
 

@@ -55,3 +55,16 @@ def finite_matrix(name: str, values: Any, dtype: Any = np.float32) -> np.ndarray
         row, column = np.argwhere(~np.isfinite(matrix))[0]
         raise InputError(f"{name}: row {row}, column {column} is {matrix[row, column]}")
     return matrix
+
+
+def binary(name: str, value: Any) -> int:
+    if np.ndim(value) or value not in (0, 1):
+        raise InputError(f"{name} must be 0 or 1, not {value!r}")
+    return int(value)
+
+
+def indices(name: str, value: Any, shape: tuple[int, ...]) -> tuple[int, ...]:
+    """A position in an array of this shape."""
+    if not isinstance(value, tuple | list | np.ndarray) or len(value) != len(shape):
+        raise InputError(f"{name} must be {len(shape)} whole numbers, not {value!r}")
+    return tuple(whole(name, at, 0, size - 1) for at, size in zip(value, shape, strict=True))

@@ -7,9 +7,10 @@ import pytest
 from nearwise import InputError, policies
 from nearwise.graph import eigenbasis
 
-ROUNDS = 2_000
+ROUNDS = 4_000
 BASIS = eigenbasis(nx.to_scipy_sparse_array(nx.path_graph(6)), normalized=False)
-CHANCES = np.array([0.1, 0.1, 0.2, 0.3, 0.5, 0.9])
+CHANCES = np.outer([0.2, 1], [0.1, 0.3, 0.9])  # arms are its cells, or their flat positions
+DIAGRAM = policies.Diagram.rank_one(2, 3)
 LINEAR = {"horizon": ROUNDS, "width": 1.0}
 
 MAKERS = {
@@ -18,6 +19,17 @@ MAKERS = {
     "SpectralEliminator": lambda seed: policies.SpectralEliminator(BASIS, **LINEAR),
     "LinUCB": lambda seed: policies.LinUCB(np.eye(6), **LINEAR),
     "LinearTS": lambda seed: policies.LinearTS(np.eye(6), **LINEAR, seed=seed),
+    "UTS": lambda seed: policies.UTS(2, 3, seed=seed),
+    "Rank1Elim": lambda seed: policies.Rank1Elim(2, 3, horizon=20, seed=seed),
+    "CellTS": lambda seed: policies.CellTS(2, 3, seed=seed),
+    "CellKLUCB": lambda seed: policies.CellKLUCB(2, 3),
+    "IdTSvi": lambda seed: policies.IdTSvi(DIAGRAM, seed=seed),
+    "IdTSinc": lambda seed: policies.IdTSinc(DIAGRAM, seed=seed),
+} | {
+    f"RankOneTS {method}": lambda seed, method=method: policies.RankOneTS(
+        2, 3, method=method, seed=seed
+    )
+    for method in ("ep", "filter", "variational", "incremental", "gibbs")
 }
 
 
@@ -29,8 +41,9 @@ def make(request):
 def play(policy, rounds):
     rng, arms = np.random.default_rng(1), []
     for _ in range(rounds):
-        arms.append(policy.select())
-        policy.update(arms[-1], int(rng.random() < CHANCES.flat[arms[-1]]))
+        arm = policy.select()
+        arms.append(arm if type(arm) is int else 3 * arm[0] + arm[1])
+        policy.update(arm, int(rng.random() < CHANCES.flat[arms[-1]]))
     return arms
 
 
@@ -55,9 +68,11 @@ def test_it_ends_up_on_the_best_arm(make):
     assert np.mean(np.array(play(make(0), ROUNDS)[-200:]) == 5) > 0.7
 
 
-@pytest.mark.parametrize(("arm", "reward"), [(6, 1), (-1, 1), (0.5, 1), (0, np.nan), (0, "1")])
+@pytest.mark.parametrize(
+    ("arm", "reward"), [(6, 1), ((0, -1), 1), (0.5, 1), (None, np.nan), (None, "1")]
+)
 def test_a_bad_update_changes_nothing(make, arm, reward):
     policy = make(0)
     with pytest.raises(InputError):
-        policy.update(arm, reward)
+        policy.update(make(0).select() if arm is None else arm, reward)
     assert play(policy, 30) == play(make(0), 30)

@@ -10,6 +10,9 @@ _SPELLINGS = {
     "source": "source src from fromnode srcn node1 id1",
     "target": "target dst to tonode dstn node2 id2",
     "weight": "weight weights value similarity",
+    "slot": "slot position pos rank placement",
+    "click": "click clicks clicked",
+    "impressions": "impression impressions views shown",
     "time": "time timestamp date datetime createdat",
     "id": "id key node",
 }

@@ -1,8 +1,36 @@
 """The published algorithms, on arms numbered from 0."""
 
-from nearwise.policies._eliminator import SpectralEliminator
+from nearwise.policies._diagram import Decision, Diagram, Node
+from nearwise.policies._diagram_thompson import IdTSinc, IdTSvi
 from nearwise.policies._policy import Policy
+from nearwise.policies._rank_one import (
+    UTS,
+    CellKLUCB,
+    CellTS,
+    Rank1Elim,
+    RankOneTS,
+    rank_one_lower_bound,
+)
+from nearwise.policies._spectral_eliminator import SpectralEliminator
 from nearwise.policies._thompson import LinearTS, SpectralTS
 from nearwise.policies._ucb import LinUCB, SpectralUCB
 
-__all__ = ["LinUCB", "LinearTS", "Policy", "SpectralEliminator", "SpectralTS", "SpectralUCB"]
+__all__ = [
+    "UTS",
+    "CellKLUCB",
+    "CellTS",
+    "Decision",
+    "Diagram",
+    "IdTSinc",
+    "IdTSvi",
+    "LinUCB",
+    "LinearTS",
+    "Node",
+    "Policy",
+    "Rank1Elim",
+    "RankOneTS",
+    "SpectralEliminator",
+    "SpectralTS",
+    "SpectralUCB",
+    "rank_one_lower_bound",
+]

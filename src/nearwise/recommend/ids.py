@@ -1,5 +1,6 @@
 """Users' ids, and their positions in our arrays."""
 
+from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
@@ -20,6 +21,18 @@ class Ids:
         self.stored = pack_json(stored.tolist()) if stored.dtype.kind in "OU" else stored
         self.are_text = self.stored.dtype == np.uint8
 
+    @classmethod
+    def of(cls, items: Iterable[Any], name: str) -> "Ids":
+        listed = [*map(plain, as_list(items, name))]
+        for item in listed:
+            if not isinstance(item, int | str):
+                raise InputError(f"{name} must be integers or text, not {item!r}")
+        for item, count in Counter(listed).most_common(1):
+            if count > 1:
+                raise InputError(f"{name} holds {item!r} {count} times")
+        are_small = all(isinstance(item, int) and abs(item) < 2**63 for item in listed)
+        return cls(np.array(listed, np.int64 if are_small else object))
+
     @cached_property
     def all(self) -> tuple[Id, ...]:
         return tuple(unpack_json(self.stored) if self.are_text else self.stored.tolist())
@@ -36,7 +49,7 @@ class Ids:
             return self.index[item]
         except (KeyError, TypeError):
             kind = "text" if self.are_text else "integers"
-            hint = f"; this catalogue's ids are {kind}" * (isinstance(item, str) != self.are_text)
+            hint = f"; the ids are {kind}" * (isinstance(item, str) != self.are_text)
             raise InputError(f"unknown item {plain(item)!r}{hint}") from None
 
     def positions(self, items: Iterable[Any], name: str) -> np.ndarray:
@@ -58,7 +71,7 @@ def plain(item: Any) -> Any:
 
 
 def as_list(items: Any, name: str) -> list[Any]:
-    if isinstance(items, str) or not isinstance(items, Iterable):
+    if isinstance(items, str) or not hasattr(items, "__iter__"):
         raise InputError(f"{name} must be a collection, not {items!r}")
     return items.tolist() if isinstance(items, np.ndarray) else list(items)
 

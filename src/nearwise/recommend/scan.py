@@ -148,7 +148,7 @@ def _scan(
         if top_means[block] + base + LEVELS * reach + bonus + slack < scores[0]:
             continue
         opened += 1
-        _decode(codes[block], weights, base + reach / np.float32(2) + slack, bounds)
+        decode(codes[block], weights, base + reach / np.float32(2) + slack, bounds)
         rows = slice(block * BLOCK, (block + 1) * BLOCK)
         if _add_rest(bounds, means[rows], variances[rows], explained[rows], width, scores[0]):
             for at in range(len(means[rows])):
@@ -200,7 +200,7 @@ def _replace_worst(scores: np.ndarray, positions: np.ndarray, score: float, item
 
 
 @bare_kernel
-def _decode(codes: np.ndarray, weights: np.ndarray, base: float, out: np.ndarray) -> None:
+def decode(codes: np.ndarray, weights: np.ndarray, base: Any, out: np.ndarray) -> None:
     """out ← base + weights · codes."""
     a = b = c = d = splat(base)
     for j in range(len(weights)):
