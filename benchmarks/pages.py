@@ -1,6 +1,6 @@
-"""Regret and speed of the rank-1 inferences and of PageBandit.
+"""Speed of the rank-1 inferences and of PageBandit. `nearwise simulate` measures their regret.
 
-python benchmarks/pages.py [inferences] [cells] [page_round] [growth] [catalog]
+python benchmarks/pages.py [page_round] [growth] [catalog]
 """
 
 import numpy as np
@@ -9,55 +9,11 @@ from scipy.special import ndtr
 
 import nearwise
 from nearwise import policies
-from nearwise._compiled import in_threads
-from nearwise.experiments._loops import play_cells, play_pages
-from nearwise.inference import RankOnePosterior
+from nearwise.experiments._loops import play_cells
 from nearwise.inference._random import new_stream
 
 U = np.array([0.99, 0.95, 0.9, 0.85, 0.8, 0.75, 0.75, 0.75, 0.75, 0.75])
 V = np.array([1, 0.75, 0.6, 0.3, 0.1])
-
-
-def inferences(rounds: int = 20_000, runs: int = 200) -> None:
-    def regret(seed: int, rounds: int, **options) -> float:
-        at, rng = RankOnePosterior(10, 5, seed=seed, **options), np.random.default_rng(seed)
-        state, world = (at._control, at._nodes, at._cells, at._stream), new_stream(runs + seed)
-        return play_pages(
-            state, 1.0, rng.permutation(U), rng.permutation(V), world, np.array([rounds])
-        )[0]
-
-    regret(0, 1)
-    methods = [{"method": name} for name in ("ep", "filter", "variational", "incremental", "gibbs")]
-    for options in [*methods, {"projection": "kl"}]:
-        results = in_threads(
-            lambda seed, given=options: timed(lambda: regret(seed, rounds, **given)), range(runs)
-        )
-        seconds, regrets = np.array(results).T
-        tail = (
-            f"± {regrets.std() / runs**0.5:.0f}; 95th percentile {np.quantile(regrets, 0.95):.0f}"
-        )
-        report(
-            f"{options}: mean regret",
-            regrets.mean(),
-            "",
-            f"{tail}; {seconds.mean() / rounds * 1e6:.1f} µs a round",
-        )
-
-
-def cells(rounds: int = 300_000, runs: int = 40) -> None:
-    def regret(kind: type, seed: int) -> float:
-        rng, chances = np.random.default_rng(seed), np.r_[0.75, [0.25] * 15]
-        means = np.outer(rng.permutation(chances), rng.permutation(chances))
-        return play_cells(
-            kind(16, 16, seed=seed)._state, means, new_stream(runs + seed), np.array([rounds])
-        )[0]
-
-    ep, uts = (
-        np.mean(in_threads(lambda seed, kind=kind: regret(kind, seed), range(runs)))
-        for kind in (policies.RankOneTS, policies.UTS)
-    )
-    report("16 × 16, UTS", uts)
-    report("16 × 16, EP", ep, "", f"{ep / uts:.2f}× UTS")
 
 
 def seconds_per_page(bandit: nearwise.PageBandit, attraction: np.ndarray, rounds: int) -> float:
@@ -140,4 +96,4 @@ def catalog() -> None:
 
 
 if __name__ == "__main__":
-    run_named({work.__name__: work for work in (inferences, cells, page_round, growth, catalog)})
+    run_named({work.__name__: work for work in (page_round, growth, catalog)})

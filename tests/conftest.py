@@ -30,6 +30,15 @@ def catalog(ratings):
     return Catalog.from_ratings(ratings, rank=8, titles=titles)
 
 
+@pytest.fixture(scope="session")
+def cluster():
+    from distributed import LocalCluster
+
+    settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **settings) as running:
+        yield running
+
+
 @pytest.fixture
 def cli(capsys, tmp_path, monkeypatch):
     """Run a command in a scratch folder; returns its output, or its one line of error."""

@@ -6,13 +6,23 @@ from typing import TYPE_CHECKING, Any
 from nearwise._errors import InputError
 
 if TYPE_CHECKING:
-    from nearwise import graph, inference, policies
+    from nearwise import experiments, graph, inference, policies, semi_supervised
     from nearwise.recommend.catalog import Catalog
     from nearwise.recommend.page_bandit import PageBandit
     from nearwise.recommend.recommender import Recommender
 
 __version__ = "0.1.0"
-__all__ = ["Catalog", "InputError", "PageBandit", "Recommender", "graph", "inference", "policies"]
+__all__ = [
+    "Catalog",
+    "InputError",
+    "PageBandit",
+    "Recommender",
+    "experiments",
+    "graph",
+    "inference",
+    "policies",
+    "semi_supervised",
+]
 
 # Everything loads on first use, so that `nearwise --help` does not wait for NumPy.
 _CLASS_MODULES = {

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from nearwise import Catalog
 
 SUMMARY = "build a catalogue from likes, ratings, features or a graph"
-SETTINGS = ("rank", "noise", "width", "mix", "neighbors", "metric", "seed", "calibrate")
+SETTINGS = ("rank", "noise", "width", "mix", "neighbors", "metric", "basis", "seed", "calibrate")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -42,6 +42,7 @@ def add_settings(parser: ArgumentParser) -> None:
     group.add_argument("--mix", type=float, help="weight of a history's less certain factors")
     group.add_argument("--neighbors", type=int, help="in the graph of features (default: 10)")
     group.add_argument("--metric", choices=("euclidean", "cosine"), help="between features")
+    group.add_argument("--basis", choices=("graph", "eigenfunctions"), help="for features alone")
     group.add_argument("--no-calibration", dest="calibrate", action="store_false")
     group.add_argument("--seed", type=int, default=0)
 

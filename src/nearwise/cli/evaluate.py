@@ -2,36 +2,51 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from nearwise import InputError
-from nearwise.cli import build, inputs
+from nearwise.cli import build, evaluate_log, inputs
 from nearwise.cli.output import print_json, print_table, printable, progress
 
-SUMMARY = "score picks on held-out users of your own history, beside three baselines"
+SUMMARY = "score picks on held-out users of your history, or a page policy on your log"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "catalog", nargs="?", metavar="CATALOG", help="use this catalogue's settings"
     )
-    build.add_history(parser)
+    sources = build.add_history(parser)
+    sources.add_argument("--log", metavar="FILE", help="rows of item, slot, click and propensity")
     parser.add_argument("--picks", type=int, default=20, help="per user (default: %(default)s)")
     parser.add_argument("--users", type=int, default=500, help="at most (default: %(default)s)")
     inputs.add_json_flag(parser)
+    inputs.add_report_flag(parser)
+    evaluate_log.add_arguments(parser)
     build.add_settings(parser)
-    inputs.add_file_flags(parser, "user", "item", "rating")
+    inputs.add_file_flags(parser, "user", "item", "rating", "slot", "click", "propensity")
 
 
 def run(options: Namespace) -> None:
+    files = ("catalog", "likes", "ratings", "features", "log", "policy", "state")
+    inputs.check_report(options.report, *(getattr(options, name) for name in files))
+    if options.log:
+        evaluate_log.run(options)
+        return
     if not (options.likes or options.ratings):
-        raise InputError("give --likes or --ratings: a catalogue does not keep its users' history")
+        raise InputError(
+            "give --likes, --ratings or --log: a catalogue does not keep its users' history"
+        )
     with progress("Reading"):
         result = _evaluate(options)
+    measure = "likes per pick" if options.likes else "rating per pick"
+    if options.report:
+        from nearwise.experiments._result_pages import held_out_report
+
+        held_out_report(result, measure).save(options.report)
     if options.json:
         print_json(result)
         return
     print(*map(printable, result["read"]), sep="\n")
     print(f"{result['users']} held-out users, {options.picks} picks each; ± is a standard error\n")
     print_table(
-        ["policy", "likes per pick" if options.likes else "rating per pick", "nearwise's lead"],
+        ["policy", measure, "nearwise's lead"],
         (
             [
                 score["policy"],

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from nearwise import InputError
+from nearwise._errors import InputError, import_extra
 
 if TYPE_CHECKING:
     from nearwise.files.reader import Source
@@ -23,6 +23,20 @@ def add_file_flags(parser: ArgumentParser, *roles: str) -> None:
 
 def add_json_flag(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def add_scheduler_flag(parser: ArgumentParser) -> None:
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+
+
+def add_report_flag(parser: ArgumentParser) -> None:
+    parser.add_argument("--report", metavar="FILE", help="also write an HTML page")
+
+
+def check_report(path: str | None, *others: str | None) -> None:
+    if path:
+        import_extra("matplotlib", "plot")
+        check_output(path, *others)
 
 
 def source(path: str, options: Namespace) -> "Source":

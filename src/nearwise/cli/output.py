@@ -43,7 +43,9 @@ def print_facts(facts: Mapping[str, Any]) -> None:
 def _cell(value: Any) -> str:
     if isinstance(value, list):
         return " to ".join(map(_cell, value))
-    return f"{value:.3g}" if isinstance(value, float) and abs(value) < 1e3 else printable(value)
+    if isinstance(value, float):
+        return f"{value:.3g}" if abs(value) < 999 else f"{value:,.0f}"
+    return "" if value is None else printable(value)
 
 
 @contextmanager

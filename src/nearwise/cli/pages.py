@@ -23,6 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--save", metavar="STATE")
     parser.add_argument("--top", type=int, metavar="N", help="list only the best N items")
     inputs.add_json_flag(parser)
+    inputs.add_report_flag(parser)
     inputs.add_file_flags(parser, *ROLES)
 
 
@@ -37,9 +38,17 @@ def run(options: Namespace) -> None:
         _checks.whole("--top", options.top)
     if options.save:
         inputs.check_output(options.save, options.log, options.catalog)
+    inputs.check_report(options.report, options.log, options.catalog, options.resume, options.save)
     with progress("Fitting"):
         groups, read = _fit(options)
         results = {label: describe_page(bandit, options.top) for label, bandit in groups.items()}
+    if options.report:
+        from nearwise.experiments._result_pages import pages_report
+
+        headed = {
+            f"{options.by} {label}" if options.by else "": one for label, one in results.items()
+        }
+        pages_report(headed, read).save(options.report)
     if options.save and options.by:
         page_groups.save(options.save, groups)
     elif options.save:

@@ -4,12 +4,24 @@ The world's stream gives one uniform per slot and round whatever is played, so t
 the same random numbers. Each loop returns the regret so far at each checkpoint.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from nearwise._compiled import kernel
 from nearwise.inference._random import uniform
-from nearwise.policies._pages import OPEN, draw_page, learn_page
+from nearwise.policies._pages import OPEN, draw_page, fade, learn_page
 from nearwise.policies._rank_one import choose, learn
+from nearwise.recommend.page_bandit import FADES_PER_HALF_LIFE
+
+
+class PageWorld(NamedTuple):
+    attraction: np.ndarray
+    examination: np.ndarray
+    cascade: bool
+    drift: int  # rounds between shuffles of the attractions, or 0
+    stream: np.ndarray
+    clock: np.ndarray  # the rounds so far, and the best page's expected clicks
 
 
 @kernel
@@ -28,27 +40,44 @@ def play_cells(
 
 
 @kernel
+def show_page(world: PageWorld, page: np.ndarray, clicks: np.ndarray) -> float:
+    """Fill in the clicks, and return the regret."""
+    attraction, examination, cascade, drift, stream, clock = world
+    expected, reached, reading = 0.0, 1.0, True
+    for slot in range(len(page)):
+        chance = attraction[page[slot]] * examination[slot]
+        clicks[slot] = uniform(stream) < chance and reading
+        expected += reached * chance
+        if cascade:
+            reached, reading = reached * (1 - chance), reading and not clicks[slot]
+    clock[0] += 1
+    if drift and clock[0] % drift == 0:
+        for item in range(1, len(attraction)):
+            other = int(uniform(stream) * (item + 1))
+            attraction[item], attraction[other] = attraction[other], attraction[item]
+    return clock[1] - expected
+
+
+@kernel
 def play_pages(
-    state: tuple,
-    exploration: float,
-    attraction: np.ndarray,
-    examination: np.ndarray,
-    world: np.ndarray,
-    checkpoints: np.ndarray,
+    state: tuple, exploration: float, half_life: float, world: PageWorld, checkpoints: np.ndarray
 ) -> np.ndarray:
     control, nodes, cells, stream = state
-    slots = len(examination)
-    offered, pinned = np.ones(len(attraction), np.bool_), np.full(slots, OPEN)
-    best = (np.sort(attraction)[-slots:] * np.sort(examination)).sum()
-    curve, regret, done, clicks = np.empty(len(checkpoints)), 0.0, 0, np.zeros(slots, np.int64)
+    items, slots, _ = cells.shape
+    offered, pinned, clicks = (
+        np.ones(items, np.bool_),
+        np.full(slots, OPEN),
+        np.zeros(slots, np.int64),
+    )
+    curve, regret, done, unfaded = np.empty(len(checkpoints)), 0.0, 0, 0.0
     for at, until in enumerate(checkpoints):
         for _ in range(done, until):
             page = draw_page(control, nodes, cells, stream, exploration, offered, pinned)
-            regret += best
-            for slot in range(slots):
-                chance = attraction[page[slot]] * examination[slot]
-                clicks[slot] = uniform(world) < chance
-                regret -= chance
+            regret += show_page(world, page, clicks)
+            unfaded += 1
+            if unfaded * FADES_PER_HALF_LIFE >= half_life:
+                fade(nodes, cells, 0.5 ** (unfaded / half_life))
+                unfaded = 0.0
             learn_page(control, nodes, cells, page, clicks)
         curve[at], done = regret, until
     return curve

@@ -63,6 +63,8 @@ def _sniff(database: duckdb.DuckDBPyConnection, lines: list[str], scratch: Path)
     body = lines[len(lines) // 3 :]  # below any title
     if all("::" in line for line in body) and not all(re.search("[,;\t]", x) for x in body):
         return "::"
+    if all(";" in line and not re.search(r"(?<!\d),|,(?!\d)", line) for line in body):
+        return ";"  # as many decimal commas as semicolons would be a tie for the sniffer
     scratch.write_text("\n".join(body) + "\n", encoding="utf-8")
     sniffed = "SELECT Delimiter FROM sniff_csv(?, ignore_errors = true, quote = '\"', comment = '')"
     separator = database.execute(sniffed, [str(scratch)]).fetchall()[0][0]

@@ -19,6 +19,7 @@ from nearwise.files.table import Table
 
 Database = duckdb.DuckDBPyConnection
 LARGEST_FILE = 16 * 2**30
+PARQUET = (".parquet", ".pq")
 SHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
@@ -42,6 +43,8 @@ class Source:
     def __fspath__(self) -> str:
         return self.path
 
+    __str__ = __fspath__
+
 
 def is_path(source: Any) -> bool:
     return isinstance(source, str | os.PathLike)
@@ -51,14 +54,21 @@ def suffix_of(path: Any) -> str:
     return Path(os.fspath(path).lower().removesuffix(".gz")).suffix
 
 
+def connect(**settings: Any) -> Database:
+    """A private database that downloads nothing, spills nothing and prints nothing."""
+    quiet: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": ""}
+    return duckdb.connect(config=quiet | settings).execute("SET enable_progress_bar = false")
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
 def read_table(source: Any, *named: str | None) -> Table:
     """Load a path or a frame. `named` are columns that the caller expects, so mark a header."""
     if isinstance(source, Table):
         return source
-    database = duckdb.connect(
-        config={"autoinstall_known_extensions": False, "temp_directory": ""},
-    )
-    database.execute("SET enable_progress_bar = false")
+    database = connect()
     if not is_path(source):
         return Table(database, _load_frame(database, source), "the table")
     path = os.fspath(source)
@@ -76,7 +86,7 @@ def read_table(source: Any, *named: str | None) -> Table:
             "name its encoding with --encoding, such as cp1252 or utf-16"
         ) from error
     except (duckdb.Error, InputError, LookupError, EOFError, zlib.error) as error:
-        raise InputError(f"{name}: {_cause(error)}") from error
+        raise InputError(f"{name}: {cause_of(error)}") from error
     return Table(
         database, columns, name, from_file=True, decimal=dialect.decimal, title_rows=title_rows
     )
@@ -89,7 +99,7 @@ def _load_frame(database: Database, frame: Any) -> list[str]:
         frame = frame.__arrow_c_stream__()  # DuckDB's own route for Polars needs PyArrow
     try:
         database.register("frame", frame)
-        return _load_query(database, "frame")
+        return load_query(database, "frame")
     except duckdb.Error as error:
         raise InputError(
             "a table must be a path, or a pandas, Polars or Arrow frame with columns; "
@@ -97,14 +107,13 @@ def _load_frame(database: Database, frame: Any) -> list[str]:
         ) from error
 
 
-def _load_query(database: Database, source: str, *parameters: str) -> list[str]:
+def load_query(database: Database, source: str, *parameters: str) -> list[str]:
     database.execute(f"CREATE TABLE t AS FROM {source}", parameters)
     names = database.table("t").columns
     # Users' names never enter SQL after this. Two steps, as a name may itself be `c1`.
-    quoted = ['"' + name.replace('"', '""') + '"' for name in names]
     passing = [f'"\x1f{at}"' for at in range(len(names))]
     final = [f"c{at}" for at in range(len(names))]
-    for old, new in zip(quoted + passing, passing + final, strict=True):
+    for old, new in zip([*map(quoted, names), *passing], passing + final, strict=True):
         database.execute(f"ALTER TABLE t RENAME {old} TO {new}")
     return names
 
@@ -114,11 +123,11 @@ def _load_file(
 ) -> tuple[list[str], int]:
     """The columns' names, and how many title rows stood above them."""
     suffix, copy = suffix_of(path), folder / "copy"
-    if suffix in (".parquet", ".pq"):
+    if suffix in PARQUET:
         # Through a plain name, because DuckDB would expand wildcards and fetch addresses.
         link = os.symlink if os.name == "posix" else shutil.copyfile
         link(Path(path).resolve(), copy)
-        return _load_query(database, "read_parquet(?)", str(copy)), 0
+        return load_query(database, "read_parquet(?)", str(copy)), 0
     if suffix in SHEETS:
         _sheet_to_text(path, copy)
         title_rows = delimited.load(database, copy, ",")
@@ -126,7 +135,7 @@ def _load_file(
         with delimited.open_text(path, dialect.encoding) as text:
             delimited.copy_without_comments(text, copy)
         if suffix in (".jsonl", ".ndjson", ".json") or _starts_as_json(copy):
-            return _load_query(database, "read_json(?, sample_size = -1)", str(copy)), 0
+            return load_query(database, "read_json(?, sample_size = -1)", str(copy)), 0
         title_rows = delimited.load(database, copy, dialect.separator)
     return _take_header(database, dialect.header, named), title_rows
 
@@ -180,7 +189,7 @@ def _take_header(database: Database, header: bool | None, named: Collection[str]
     return rows[0]
 
 
-def _cause(error: Exception) -> str:
+def cause_of(error: Exception) -> str:
     """DuckDB's messages go on to suggest its own options, which our users cannot set."""
     text = re.split(r"\n\s*Possible|\n\n|\nLINE ", str(error))[0]
     text = re.sub(r'^[\w ]+ Error: |( in)?( file)? ["\'][^"\']*copy["\']', "", text)

@@ -14,7 +14,11 @@ _SPELLINGS = {
     "click": "click clicks clicked",
     "impressions": "impression impressions views shown",
     "time": "time timestamp date datetime createdat",
-    "id": "id key node",
+    "label": "label labels class",
+    "confidence": "confidence",
+    "propensity": "propensity propensityscore pscore",
+    "chance": "chance probability",
+    "id": "id key node row rowid index",
 }
 _ROLES = {word: role for role, words in _SPELLINGS.items() for word in words.split()}
 

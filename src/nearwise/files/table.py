@@ -27,7 +27,7 @@ class Table:
     used: dict[str, str] = field(default_factory=dict)  # role → column, for telling the user
 
     def __post_init__(self) -> None:
-        self._types = [str(kind) for kind in self.database.table("t").types]
+        self.types = [str(kind) for kind in self.database.table("t").types]
         self._rows = self._value("count(*)")
         if not self._rows:
             raise InputError(f"{self.name} is empty: it has no rows")
@@ -81,22 +81,25 @@ class Table:
         skipped = f"; {self.title_rows} title rows above it left out" * bool(self.title_rows)
         return f"{self.name}: {len(self):,} rows{roles}{skipped}"
 
-    def ids(self, *columns: int) -> tuple[np.ndarray, np.ndarray]:
+    def ids(self, *columns: int, blanks: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """The distinct ids, sorted, and for each column every row's index into them.
 
-        Ids are int64 if all are whole numbers written the plain way, and otherwise text.
+        Ids are int64 if all are whole numbers written the plain way, and otherwise text. Where
+        `blanks` are allowed, their index is −1.
         """
-        for column in columns:
+        for column in () if blanks else columns:
             self._refuse_any(column, f"c{column} IS NULL", "is missing")
         as_integers = [self._as_integer(column) for column in columns]
         keys = as_integers if all(as_integers) else [f"c{at}::VARCHAR" for at in columns]
         everything = " UNION ALL ".join(f"SELECT {key} AS id FROM t" for key in keys)
         self.database.execute(
             "CREATE OR REPLACE TABLE ids AS SELECT id, (row_number() OVER (ORDER BY id) - 1)::INT "
-            f"AS code FROM (SELECT DISTINCT id FROM ({everything}))"
+            f"AS code FROM (SELECT DISTINCT id FROM ({everything}) WHERE id IS NOT NULL)"
         )
         codes = [
-            self._array(f"SELECT code FROM t JOIN ids ON id = {key} ORDER BY t.rowid")
+            self._array(
+                f"SELECT coalesce(code, -1) FROM t LEFT JOIN ids ON id = {key} ORDER BY t.rowid"
+            )
             for key in keys
         ]
         return self._array("SELECT id FROM ids ORDER BY code"), np.stack(codes)
@@ -111,20 +114,21 @@ class Table:
 
     def is_numeric(self, column: int) -> bool:
         """Whether it is meant as numbers: of a numeric type, or text that nearly all parses."""
-        if self._types[column] != "VARCHAR":
+        if self.types[column] != "VARCHAR":
             return not self.is_list(column) and self._parses(column, f"c{column}") > 0
         if not self.from_file:
             return False
         return self._parses(column, f"translate(c{column}, '.,{_SPACES}', '')") >= 0.9
 
     def is_list(self, column: int) -> bool:
-        return self._types[column].endswith("]")
+        return self.types[column].endswith("]")
 
-    def numbers(self, column: int, least: float = -np.inf, most: float = np.inf) -> np.ndarray:
-        """The column as finite float64."""
-        values = self._array(
-            f"SELECT coalesce(try_cast({self._with_point(column)} AS DOUBLE), 'nan') FROM t"
-        )
+    def numbers(
+        self, column: int, least: float = -np.inf, most: float = np.inf, blank: float = np.nan
+    ) -> np.ndarray:
+        """The column as finite float64. An empty cell is an error unless `blank` stands for it."""
+        parsed = f"coalesce(try_cast({self._with_point(column)} AS DOUBLE), 'nan')"
+        values = self._array(f"SELECT if(c{column} IS NULL, '{blank}'::DOUBLE, {parsed}) FROM t")
         self.check(np.isfinite(values), column, "is not a finite number")
         self.check(values >= least, column, f"is below {least:g}")
         self.check(values <= most, column, f"is above {most:g}")
@@ -150,7 +154,7 @@ class Table:
 
     def _as_integer(self, column: int) -> str | None:
         """SQL for the column as integers, if that loses nothing."""
-        kind, cast = self._types[column], f"try_cast(c{column} AS BIGINT)"
+        kind, cast = self.types[column], f"try_cast(c{column} AS BIGINT)"
         if kind in ("FLOAT", "DOUBLE"):
             self._refuse_any(column, f"{cast} IS DISTINCT FROM c{column}", "is not a valid id")
             return cast
@@ -165,7 +169,7 @@ class Table:
     def _with_point(self, column: int) -> str:
         """SQL for the column with a decimal point and no thousands marks."""
         cell = f"c{column}"
-        if self._types[column] != "VARCHAR":
+        if self.types[column] != "VARCHAR":
             return cell
         if self._value(f"bool_or(lower({cell}) IN ('true', 'false'))"):
             return f"try_cast({cell} AS BOOLEAN)"

@@ -55,6 +55,14 @@ def unit_rows(points: np.ndarray) -> np.ndarray:
     return points / np.where(lengths > 0, lengths, 1)
 
 
+def distinct_rows(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first of each set of equal rows, ascending, and which of those each row equals."""
+    probe = np.random.default_rng(0).standard_normal(points.shape[1])
+    fingerprints = np.einsum("ij,j->i", points, probe)
+    _, first, copy_of = np.unique(fingerprints, return_index=True, return_inverse=True)
+    return np.sort(first), np.argsort(np.argsort(first))[copy_of]
+
+
 def nearest(
     points: np.ndarray, queries: np.ndarray, count: int, exact: bool | None = None, seed: int = 0
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,7 @@
 """Dense steps on tall blocks of vectors, done in row chunks so that no block is copied whole."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -61,3 +62,16 @@ def leading_factors(
     values, rotation = np.linalg.eigh(inner(basis, apply(basis)))
     kept = np.flatnonzero(values > 1e-6 * np.abs(values).max())[::-1][:rank]
     return basis @ (rotation[:, kept] * np.sqrt(values[kept])).astype(np.float32)
+
+
+def principal_axes(
+    rows: Any, centre: np.ndarray, scale: np.ndarray, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Unit columns along which (rows − centre) · scale varies most. Sparse rows stay sparse."""
+
+    def covariance(axes: np.ndarray) -> np.ndarray:
+        axes = axes * scale[:, None]
+        return (scale[:, None] * (rows.T @ (rows @ axes - centre @ axes))).astype(np.float32)
+
+    axes = leading_factors(covariance, rows.shape[1], count, rng)
+    return axes / np.linalg.norm(axes, axis=0) if axes.size else np.eye(len(centre), 1)

@@ -11,16 +11,21 @@ from nearwise.policies._rank_one import (
     RankOneTS,
     rank_one_lower_bound,
 )
+from nearwise.policies._side_observations import UCB1, UCBN, Exp3, Exp3IX
 from nearwise.policies._spectral_eliminator import SpectralEliminator
 from nearwise.policies._thompson import LinearTS, SpectralTS
 from nearwise.policies._ucb import LinUCB, SpectralUCB
 
 __all__ = [
+    "UCB1",
+    "UCBN",
     "UTS",
     "CellKLUCB",
     "CellTS",
     "Decision",
     "Diagram",
+    "Exp3",
+    "Exp3IX",
     "IdTSinc",
     "IdTSvi",
     "LinUCB",

@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from nearwise import _checks
 from nearwise._errors import InputError, nearest
 from nearwise.files.graphs import Edges
+from nearwise.files.ids import comparable, locate
 from nearwise.files.reader import read_table
 from nearwise.graph._laplacian import undirected
 from nearwise.graph._neighbors import METRICS
@@ -19,7 +20,6 @@ from nearwise.recommend.from_likes import likes_draft
 from nearwise.recommend.from_ratings import ratings_draft
 from nearwise.recommend.from_structure import feature_draft, graph_draft, linear_factors
 from nearwise.recommend.history import History, Range
-from nearwise.recommend.ids import comparable, locate
 from nearwise.recommend.prior import Draft, Prior, Settings
 from nearwise.recommend.traits import Traits, item_column, read_traits
 
@@ -44,6 +44,7 @@ class Recipe:
     mix: float | None = None
     neighbors: int = 10
     metric: str = "euclidean"
+    basis: str = "graph"
     calibrate: bool = True
     titles: Any = None
     title: str | None = None
@@ -60,6 +61,7 @@ class Recipe:
         _checks.whole("neighbors", self.neighbors, most=1_000)
         _checks.whole("seed", self.seed, least=0)
         _checks.one_of("metric", self.metric, METRICS)
+        _checks.one_of("basis", self.basis, ("graph", "eigenfunctions"))
         self.fixed((0, 1))
 
     def fixed(self, reward_range: Range) -> dict[str, float]:
@@ -106,7 +108,7 @@ def build_from_history(history: History, features: Any, item: str | None, recipe
 def build_from_features(features: Any, item: str | None, span: Range, recipe: Recipe) -> Parts:
     traits = _read_traits(features, item, recipe)
     log.info("Finding neighbours and eigenvectors of %s items", f"{len(traits.ids):,}")
-    draft = feature_draft(traits, recipe.rank, recipe.neighbors, recipe.seed)
+    draft = feature_draft(traits, recipe.rank, recipe.neighbors, recipe.basis, recipe.seed)
     return _finish(traits.ids, draft, span, recipe, {"source": "features"}, traits)
 
 

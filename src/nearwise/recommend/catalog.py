@@ -8,7 +8,7 @@ import numpy as np
 
 from nearwise.files import archive
 from nearwise.files.atomic import PathLike
-from nearwise.recommend.ids import Id, Ids
+from nearwise.files.ids import Id, Ids
 from nearwise.recommend.prior import Prior
 from nearwise.recommend.scan import Screen
 
@@ -24,6 +24,7 @@ class Options(TypedDict, total=False):
     mix: float | None  # the weight of the less certain factors in a prior from history
     neighbors: int | None
     metric: str | None
+    basis: str | None  # for features alone: "graph" or "eigenfunctions"
     calibrate: bool
     titles: Any  # a mapping from id to title, or a table
     title: str | None  # the column of titles

@@ -40,7 +40,9 @@ class ClickRows(NamedTuple):
 def read_clicks(table: Table, columns: Mapping[str, Any], cap_clicks: bool) -> ClickRows:
     """Without a column of impressions, each row is one impression."""
     shown = table.find("impressions", columns["impressions"])
-    item, slot, click = table.require(item=columns["item"], slot=columns["slot"], click=columns["click"])
+    item, slot, click = table.require(
+        item=columns["item"], slot=columns["slot"], click=columns["click"]
+    )
     clicks = table.numbers(click, 0, 1e15)
     if shown is None:
         impressions = np.ones(len(table))

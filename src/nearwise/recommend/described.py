@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from nearwise.recommend.ids import Id
+from nearwise.files.ids import Id
 from nearwise.recommend.page_bandit import PageBandit
 from nearwise.recommend.recommender import Recommender
 

@@ -6,8 +6,10 @@ The constants were chosen across several data sets at once; docs/maths/recommend
 import numpy as np
 import scipy.sparse as sp
 
+from nearwise._compiled import slices
 from nearwise.graph import eigenbasis, neighbor_graph
-from nearwise.graph._neighbors import unit_rows
+from nearwise.graph._eigenfunctions import eigenfunctions
+from nearwise.graph._neighbors import distinct_rows, unit_rows
 from nearwise.recommend.prior import Draft, Settings, side_by_side, squared_lengths, unit_spread
 from nearwise.recommend.traits import Traits
 
@@ -42,13 +44,15 @@ def graph_factors(weights: sp.csr_array, rank: int, seed: int) -> np.ndarray:
     return factors
 
 
-def feature_draft(traits: Traits, rank: int, neighbors: int, seed: int) -> Draft:
+def feature_draft(traits: Traits, rank: int, neighbors: int, basis: str, seed: int) -> Draft:
     """Linear tastes, tastes that are smooth on the neighbour graph, and the person's own level."""
     deviation = 0.25  # of a reaction, on a scale of 0 to 1
     size, columns = traits.vectors.shape
-    smooth = neighbor_factors(
-        traits.vectors, max(rank // 2, rank - columns - 1, 1), neighbors, seed
-    )
+    count = max(rank // 2, rank - columns - 1, 1)
+    if basis == "graph":
+        smooth = neighbor_factors(traits.vectors, count, neighbors, seed)
+    else:
+        smooth = eigenfunction_factors(traits.vectors, count)
     factors = side_by_side(linear_factors(traits), smooth, np.ones(size))
     factors *= deviation * np.r_[[0.6] * columns, [0.5] * smooth.shape[1], 1]
     half = deviation**2 / 2
@@ -61,11 +65,16 @@ def linear_factors(traits: Traits) -> np.ndarray:
     return unit_spread(traits.vectors * (lengths ** (-traits.measured_share / 2))[:, None])
 
 
+def eigenfunction_factors(vectors: np.ndarray, rank: int) -> np.ndarray:
+    """Unit rows without any graph, in time linear in the number of items."""
+    functions = eigenfunctions(vectors[:: len(vectors) // 50_000 + 1], rank)
+    parts = [functions.at(vectors[rows]) for rows in slices(len(vectors), 16_384)]
+    return unit_rows(np.concatenate(parts) / np.sqrt(functions.values, dtype=np.float32))
+
+
 def neighbor_factors(vectors: np.ndarray, rank: int, neighbors: int, seed: int) -> np.ndarray:
     """Unit rows from a graph of the distinct vectors, since copies would only join each other."""
-    probe = np.random.default_rng(seed).standard_normal(vectors.shape[1])
-    fingerprints = np.einsum("ij,j->i", vectors, probe)
-    _, first, copy_of = np.unique(fingerprints, return_index=True, return_inverse=True)
+    first, copy_of = distinct_rows(vectors)
     if len(first) == 1:
         return np.zeros((len(vectors), 0), np.float32)
     if len(first) == len(vectors):

@@ -11,11 +11,11 @@ from nearwise import _checks
 from nearwise._errors import InputError
 from nearwise.files import archive
 from nearwise.files.atomic import PathLike
+from nearwise.files.ids import Id, Ids, as_list, plain
 from nearwise.inference._rank_one import checked_examination
 from nearwise.policies._pages import OPEN, arrange
 from nearwise.recommend.catalog import Catalog
 from nearwise.recommend.click_log import MOST_SLOTS, ClickRows, read_clicks
-from nearwise.recommend.ids import Id, Ids, as_list, plain
 from nearwise.recommend.page_catalog import CatalogModel
 from nearwise.recommend.page_estimates import Estimates, intervals, unlinked_slots
 from nearwise.recommend.page_items import ItemModel
@@ -281,9 +281,8 @@ class PageBandit:
     def _age(self, pages: float) -> None:
         """Fading touches every count, so it is done in small batches."""
         self._unfaded += pages
-        half_lives = self._unfaded / self._settings["half_life"]
-        if half_lives * FADES_PER_HALF_LIFE >= 1:
-            self._model.fade(0.5**half_lives)
+        if self._unfaded * FADES_PER_HALF_LIFE >= self._settings["half_life"]:
+            self._model.fade(0.5 ** (self._unfaded / self._settings["half_life"]))
             self._unfaded = 0.0
 
 

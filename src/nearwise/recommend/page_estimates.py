@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 from scipy.special import ndtri
 
-from nearwise.recommend.ids import Id
+from nearwise.files.ids import Id
 
 
 class Interval(NamedTuple):

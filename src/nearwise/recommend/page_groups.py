@@ -6,9 +6,9 @@ import numpy as np
 
 from nearwise.files import archive
 from nearwise.files.atomic import PathLike
+from nearwise.files.ids import Id
 from nearwise.recommend.catalog import Catalog
 from nearwise.recommend.click_log import ClickRows
-from nearwise.recommend.ids import Id
 from nearwise.recommend.page_bandit import FORMAT_VERSION, PageBandit
 
 Groups = dict[Id, PageBandit]

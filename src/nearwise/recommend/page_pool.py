@@ -3,7 +3,7 @@
 import random
 from collections import Counter
 
-from nearwise.recommend.ids import Id
+from nearwise.files.ids import Id
 
 
 class PagePool:

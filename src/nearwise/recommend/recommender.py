@@ -10,9 +10,9 @@ import numpy as np
 from nearwise import _checks
 from nearwise._errors import InputError
 from nearwise.files.archive import check_version
+from nearwise.files.ids import Id, as_list, plain
 from nearwise.recommend.belief import Belief, Offer
 from nearwise.recommend.catalog import Catalog
-from nearwise.recommend.ids import Id, as_list, plain
 
 FORMAT_VERSION = 1
 STRATEGIES = ("ucb", "thompson")

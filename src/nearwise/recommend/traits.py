@@ -9,10 +9,10 @@ import scipy.sparse as sp
 
 from nearwise import _checks
 from nearwise._errors import InputError
+from nearwise.files.chunks import load_npy
 from nearwise.files.reader import is_path, read_table, suffix_of
 from nearwise.files.table import Table
-from nearwise.graph._neighbors import unit_rows
-from nearwise.graph._subspace import leading_factors
+from nearwise.graph._subspace import principal_axes
 
 MOST_COLUMNS = 128
 RARE = 0.005  # added to a category's variance, so that the rarest do not dominate
@@ -68,12 +68,7 @@ def _read_array(features: Any) -> Any:
             row = np.searchsorted(matrix.indptr, np.isfinite(matrix.data).argmin(), "right") - 1
             raise InputError(f"features: row {row} holds NaN or infinity")
         return matrix
-    if is_path(features):
-        try:
-            features = np.load(features, mmap_mode="r", allow_pickle=False)
-        except (ValueError, EOFError) as error:
-            raise InputError(f"{features} is not a whole NumPy array of numbers") from error
-    return _checks.finite_matrix("features", features)
+    return _checks.finite_matrix("features", load_npy(features) if is_path(features) else features)
 
 
 def _encode(table: Table, skipped: set[int | None]) -> Any:
@@ -124,13 +119,5 @@ def _scale(matrix: Any, standardize: bool, rng: np.random.Generator) -> tuple[np
     if width <= MOST_COLUMNS:
         matrix *= scale
         return matrix, measured_share
-
-    def project(axes: np.ndarray) -> np.ndarray:
-        axes = axes * scale[:, None]
-        return matrix @ axes - centre @ axes
-
-    def covariance(axes: np.ndarray) -> np.ndarray:
-        return scale[:, None] * (matrix.T @ project(axes))
-
-    axes = unit_rows(leading_factors(covariance, width, MOST_COLUMNS, rng).T).T
-    return project(axes), measured_share
+    axes = principal_axes(matrix, centre, scale, MOST_COLUMNS, rng) * scale[:, None]
+    return matrix @ axes - centre @ axes, measured_share

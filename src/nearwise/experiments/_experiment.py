@@ -1,0 +1,124 @@
+"""What an experiment is, and one run of it."""
+
+import time
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cache
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from nearwise import _checks
+from nearwise._errors import InputError
+from nearwise.policies import Policy
+
+CHECKPOINTS = 100
+PolicyMaker = Callable[[Any, int, int], Policy]  # from the environment, the rounds and a seed
+
+
+class Environment(Protocol):
+    """To give every policy the same luck, draw as many random numbers whatever is played."""
+
+    def play(self, arm: Any, /) -> tuple[Any, float]:
+        """What the policy's `update` is told, and this round's regret."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """`environment` makes a run's environment from a NumPy generator.
+
+    Each of `policies` makes a policy from that environment, the number of rounds and a seed.
+    `published` gives final regrets to show beside ours, by policy.
+    """
+
+    name: str
+    environment: Callable[[np.random.Generator], Environment]
+    policies: Mapping[str, PolicyMaker]
+    _: KW_ONLY
+    rounds: int
+    runs: int = 20
+    published: Mapping[str, float] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        _checks.whole("rounds", self.rounds, most=10**10)
+        _checks.whole("runs", self.runs, most=100_000)
+        if not self.policies:
+            raise InputError(f"problem {self.name!r} has no policy")
+        for name, regret in self.published.items():
+            _checks.one_of("policy", name, self.policies)
+            _checks.number("a published regret", regret)
+
+    def checkpoints(self) -> np.ndarray:
+        return np.unique(np.linspace(0, self.rounds, CHECKPOINTS + 1).astype(np.int64).clip(1))
+
+
+@dataclass(frozen=True)
+class Experiment:
+    name: str
+    problems: Sequence[Problem]
+    _: KW_ONLY
+    description: str = ""
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        _checks.whole("seed", self.seed, least=0)
+        names = [problem.name for problem in self.problems]
+        if not names or len(set(names)) < len(names):
+            raise InputError(f"an experiment needs problems with different names, not {names}")
+
+
+class Run(NamedTuple):
+    regrets: list[float]  # at the checkpoints
+    seconds: float
+    upper_bound: float | None
+    lower_bound: float | None
+
+
+def start(problem: Problem, name: str, seed: int, run: int) -> tuple[Any, Any]:
+    """A run's environment is the same for every policy, and for any other problems beside it."""
+    world, player = np.random.SeedSequence([seed, zlib.crc32(problem.name.encode()), run]).spawn(2)
+    environment = problem.environment(np.random.default_rng(world))
+    return environment, problem.policies[name](
+        environment, problem.rounds, int(player.generate_state(1)[0])
+    )
+
+
+def play(problem: Problem, name: str, seed: int, run: int) -> Run:
+    with one_thread():
+        environment, policy = start(problem, name, seed, run)
+        compiled = getattr(environment, "_compiled_loop", lambda _: None)(policy)
+        if compiled:
+            compiled(np.zeros(0, np.int64))  # loads the machine code before the clock starts
+        checkpoints, began = problem.checkpoints(), time.perf_counter()
+        regrets = (
+            compiled(checkpoints) if compiled else step_by_step(environment, policy, checkpoints)
+        )
+        seconds = time.perf_counter() - began
+    upper = policy.regret_bound() if hasattr(policy, "regret_bound") else None
+    lower = environment.lower_bound(problem.rounds) if hasattr(environment, "lower_bound") else None
+    return Run([*map(float, regrets)], seconds, upper, lower)
+
+
+def step_by_step(environment: Environment, policy: Policy, checkpoints: np.ndarray) -> list[float]:
+    regrets, total = [], 0.0
+    for rounds in np.diff(checkpoints, prepend=0):
+        for _ in range(rounds):
+            arm = policy.select()
+            feedback, regret = environment.play(arm)
+            policy.update(arm, feedback)
+            total += regret
+        regrets.append(total)
+    return regrets
+
+
+def one_thread() -> Any:
+    """BLAS rounds differently on more threads, which would make results depend on the workers."""
+    return _thread_pools().limit(limits=1)
+
+
+@cache
+def _thread_pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

@@ -1,0 +1,88 @@
+"""An experiment's output folder, which also lets it resume."""
+
+import hashlib
+import json
+import os
+import platform
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nearwise._errors import InputError
+from nearwise.experiments._experiment import Run
+from nearwise.files.archive import check_version
+from nearwise.files.atomic import write_text
+
+FORMAT_VERSION = 1
+SETTINGS, RESULTS, CURVES, REPORT = "settings.json", "results.csv", "curves.csv", "report.html"
+
+
+class Folder:
+    def __init__(self, path: Any, settings: dict[str, Any], overwrite: bool) -> None:
+        """Nothing is written until `claim`."""
+        self.path, self._runs = Path(path), Path(path) / "runs"
+        self._settings = json.loads(json.dumps(settings, default=_described))
+        self._resumes = self._stored() == self._settings
+        if not (self._resumes or overwrite) and self.path.exists() and any(self.path.glob("[!.]*")):
+            raise InputError(
+                f"{path} holds other files or a different experiment; choose another folder, "
+                "or give --overwrite (overwrite=True in Python)"
+            )
+        self._resumes &= not overwrite
+
+    def claim(self) -> None:
+        if self._resumes:
+            return
+        for stale in (
+            *self._runs.glob("*-*-*.json"),
+            *(self.path / name for name in (RESULTS, CURVES, REPORT)),
+        ):
+            stale.unlink(missing_ok=True)
+        self.path.mkdir(parents=True, exist_ok=True)
+        content = {"version": FORMAT_VERSION, "experiment": self._settings, "versions": versions()}
+        write_text(self.path / SETTINGS, json.dumps(content, indent=2))
+
+    def read(self, key: tuple[int, ...]) -> Run | None:
+        try:
+            return Run(**json.loads(self._file(key).read_bytes()))
+        except FileNotFoundError:
+            return None
+
+    def write(self, key: tuple[int, ...], run: Run) -> None:
+        self._runs.mkdir(exist_ok=True)
+        write_text(self._file(key), json.dumps(run._asdict()))
+
+    def _file(self, key: tuple[int, ...]) -> Path:
+        return self._runs / "{}-{}-{}.json".format(*key)
+
+    def _stored(self) -> Any:
+        try:
+            content = json.loads((self.path / SETTINGS).read_bytes())
+            found, settings = int(content["version"]), content["experiment"]
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
+            return None
+        check_version(str(self.path), found, FORMAT_VERSION)
+        return settings
+
+
+def versions() -> dict[str, str]:
+    packages = ("nearwise", "numpy", "scipy", "numba")
+    return {"python": platform.python_version()} | {name: version(name) for name in packages}
+
+
+def _described(value: Any) -> Any:
+    """Enough of a setting to tell when it has changed. Functions go by their names."""
+    if isinstance(value, partial):
+        return {"call": value.func, "with": value.args, **value.keywords}
+    if isinstance(value, os.PathLike):
+        with Path(value).open("rb") as file:
+            return {
+                "file": Path(value).name,
+                "sha256": hashlib.file_digest(file, "sha256").hexdigest(),
+            }
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return getattr(value, "__qualname__", type(value).__qualname__)

@@ -1,0 +1,125 @@
+"""Run an experiment over cores or Dask, and write its results."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from nearwise import _checks
+from nearwise._compiled import thread_count
+from nearwise._dask import dask_client
+from nearwise._errors import InputError, import_extra
+from nearwise.experiments import _folder, _summary
+from nearwise.experiments._definitions import read_experiment
+from nearwise.experiments._experiment import Experiment, Problem, Run, one_thread, play, start
+from nearwise.experiments._studies import STUDIES
+from nearwise.files.atomic import PathLike
+from nearwise.files.reader import Source
+from nearwise.files.writer import write_csv
+
+log = logging.getLogger("nearwise")
+QUICK_RUNS, QUICK_ROUNDS = 2, 2_000
+Key = tuple[int, int, int]  # problem, policy, run
+
+
+def simulate(
+    experiment: Experiment | PathLike,
+    out: PathLike,
+    *,
+    quick: bool = False,
+    seed: int | None = None,
+    ratings: PathLike | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    overwrite: bool = False,
+) -> list[dict[str, Any]]:
+    """Run an `Experiment`, a built-in name or a TOML file. Returns the rows of results.csv.
+
+    Runs already in `out` are kept, unless `overwrite`. `quick` plays at most 2 runs of 2,000
+    rounds. `ratings` is a file for the experiments on films.
+    """
+    import_extra("matplotlib", "plot")
+    workers = thread_count() if workers is None else _checks.whole("workers", workers, most=1_024)
+    seed = None if seed is None else _checks.whole("seed", seed, least=0)
+    if isinstance(experiment, str) and experiment in STUDIES:
+        folder = _folder.Folder(
+            out, {"name": experiment, "quick": quick, "seed": seed or 0}, overwrite
+        )
+        rows, report = STUDIES[experiment](quick, seed or 0)
+        folder.claim()
+    else:
+        experiment = _resolve(experiment, quick, seed, ratings)
+        folder = _folder.Folder(
+            out, vars(experiment) | {"problems": [*map(vars, experiment.problems)]}, overwrite
+        )
+        _rehearse(experiment)
+        with dask_client(scheduler) as client:
+            folder.claim()
+            runs = _all_runs(experiment, folder, workers, client)
+        rows, curves, report = _summary.summarize(experiment, runs)
+        write_csv(folder.path / _folder.CURVES, curves)
+    write_csv(folder.path / _folder.RESULTS, [[*rows[0]], *([*row.values()] for row in rows)])
+    report.save(folder.path / _folder.REPORT)
+    return rows
+
+
+def _resolve(experiment: Any, quick: bool, seed: int | None, ratings: Any) -> Experiment:
+    if not isinstance(experiment, Experiment):
+        if ratings is not None and not isinstance(ratings, Source):
+            ratings = Path(ratings).resolve()
+        experiment = read_experiment(experiment, ratings, quick)
+    if quick:
+        experiment = replace(experiment, problems=[*map(_shortened, experiment.problems)])
+    return experiment if seed is None else replace(experiment, seed=seed)
+
+
+def _shortened(problem: Problem) -> Problem:
+    rounds, runs = min(problem.rounds, QUICK_ROUNDS), min(problem.runs, QUICK_RUNS)
+    return replace(problem, rounds=rounds, runs=runs, published={})
+
+
+def _rehearse(experiment: Experiment) -> None:
+    """Make everything once, so that a bad setting stops us before the work."""
+    log.info("Checking the experiment")
+    for problem in experiment.problems:
+        for name in problem.policies:
+            try:
+                with one_thread():
+                    start(problem, name, experiment.seed, 0)
+            except InputError as error:
+                raise InputError(f"{name} in {problem.name}: {error}") from error
+
+
+def _all_runs(
+    experiment: Experiment, folder: _folder.Folder, workers: int, client: Any
+) -> dict[Key, Any]:
+    tasks = {
+        (at, place, run): (problem, name, experiment.seed, run)
+        for at, problem in enumerate(experiment.problems)
+        for run in range(problem.runs)
+        for place, name in enumerate(problem.policies)
+    }
+    runs = {key: folder.read(key) for key in tasks}
+    left = [(key, *task) for key, task in tasks.items() if runs[key] is None]
+    for done, (key, run) in enumerate(_spread(left, workers, client), len(tasks) - len(left) + 1):
+        folder.write(key, run)
+        runs[key] = run
+        log.info("Finished %d of %d runs", done, len(tasks))
+    return runs
+
+
+def _spread(tasks: list[tuple], workers: int, client: Any) -> Iterator[tuple[Key, Run]]:
+    if client is not None:
+        from distributed import as_completed
+
+        futures = [client.submit(_play, *task, pure=False) for task in tasks]
+        return (future.result() for future in as_completed(futures))
+    from joblib import Parallel, delayed
+
+    pool = Parallel(max(min(workers, len(tasks)), 1), return_as="generator_unordered", batch_size=1)
+    return pool(delayed(_play)(*task) for task in tasks)
+
+
+def _play(key: Key, problem: Problem, name: str, seed: int, run: int) -> tuple[Key, Run]:
+    return key, play(problem, name, seed, run)

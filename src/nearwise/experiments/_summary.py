@@ -1,0 +1,82 @@
+"""From an experiment's runs to its table, curves and report."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtrit
+
+from nearwise.experiments import _plots
+from nearwise.experiments._experiment import Experiment, Problem, Run
+from nearwise.experiments._report import Report
+
+Row = dict[str, Any]
+HEADINGS = {
+    "policy": "policy",
+    "regret": "mean regret",
+    "error": "standard error",
+    "median": "median",
+    "percentile_95": "95th percentile",
+    "worst": "worst",
+    "microseconds_per_round": "µs a round",
+    "published": "published",
+    "upper_bound": "upper bound",
+}
+
+
+def summarize(experiment: Experiment, runs: dict[Any, Run]) -> tuple[list[Row], list[Any], Report]:
+    rows: list[Row] = []
+    curves: list[Any] = [("problem", "policy", "round", "regret", "low", "high")]
+    report = Report(experiment.name, experiment.description)
+    for at, problem in enumerate(experiment.problems):
+        by_policy = {
+            name: [runs[at, place, run] for run in range(problem.runs)]
+            for place, name in enumerate(problem.policies)
+        }
+        own = [_row(problem, name, some) for name, some in by_policy.items()]
+        bands = {name: _band(some) for name, some in by_policy.items()}
+        rounds, lower = problem.checkpoints(), own[0]["lower_bound"]
+        rows += own
+        for name, band in bands.items():
+            curves += [(problem.name, name, *point) for point in zip(rounds, *band, strict=True)]
+        report.heading(problem.name)
+        report.text(f"{problem.runs:,} runs of {problem.rounds:,} rounds. Bands are 95% intervals.")
+        floor = lower and lower * np.log(rounds) / np.log(problem.rounds)
+        report.figure(
+            _plots.regret_curves(rounds, bands, problem.published, floor),
+            f"Regret in {problem.name}",
+        )
+        shown = [key for key in HEADINGS if any(row[key] is not None for row in own)]
+        report.table([HEADINGS[key] for key in shown], [[row[key] for key in shown] for row in own])
+    return rows, curves, report
+
+
+def _row(problem: Problem, name: str, runs: list[Run]) -> Row:
+    finals = np.array([run.regrets[-1] for run in runs])
+    return {
+        "problem": problem.name,
+        "policy": name,
+        "rounds": problem.rounds,
+        "runs": problem.runs,
+        "regret": float(finals.mean()),
+        "error": float(finals.std(ddof=1) / len(runs) ** 0.5) if len(runs) > 1 else None,
+        "median": float(np.median(finals)),
+        "percentile_95": float(np.quantile(finals, 0.95)),
+        "worst": float(finals.max()),
+        "microseconds_per_round": 1e6
+        * float(np.median([run.seconds for run in runs]))
+        / problem.rounds,
+        "published": problem.published.get(name),
+        "upper_bound": _mean([run.upper_bound for run in runs]),
+        "lower_bound": _mean([run.lower_bound for run in runs]),
+    }
+
+
+def _mean(bounds: list[Any]) -> float | None:
+    return None if None in bounds else float(np.mean(bounds))
+
+
+def _band(runs: list[Run]) -> np.ndarray:
+    """Rows of the mean and the ends of its interval."""
+    regrets, freedom = np.array([run.regrets for run in runs]), max(len(runs) - 1, 1)
+    reach = stdtrit(freedom, 0.975) * regrets.std(axis=0) / freedom**0.5
+    return regrets.mean(axis=0) + np.outer([0, -1, 1], reach)

@@ -1,0 +1,266 @@
+"""The estimators on eigenfunctions, which read their rows in chunks.
+
+One pass gathers a sample and the labelled rows, and a second labels every row. The sample depends
+on row numbers alone, so the model is the same however the rows are chunked or spread.
+"""
+
+import logging
+from functools import partial
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from nearwise import _checks
+from nearwise._compiled import kernel
+from nearwise.files.chunks import Chunks, as_floats, check_finite
+from nearwise.graph._additive import Additive
+from nearwise.graph._eigenfunctions import EigenfunctionBasis, eigenfunctions
+from nearwise.semi_supervised import _memory, _ridge
+from nearwise.semi_supervised._base import Classifier
+from nearwise.semi_supervised._labels import Labels
+from nearwise.semi_supervised._row_graph import RowGraph
+from nearwise.semi_supervised._space import Space, column_scales, sample_of
+from nearwise.semi_supervised._spectral import default_rank
+from nearwise.semi_supervised._spectral_basis import SpectralBasis
+from nearwise.semi_supervised._streams import read_chunks
+
+log = logging.getLogger("nearwise")
+SAMPLE, SAMPLE_LANDMARKS = 32_768, 4_096
+DECAY = 0.75  # a function's prior deviation is its eigenvalue to the power −DECAY
+GIVEN_SHARE = 0.25  # of the sample's weight goes to the given labels, up to 10 rows' worth each
+RIDGES = (0.5, 0.1, 2.0)
+
+
+class Basis(NamedTuple):
+    functions: EigenfunctionBasis
+    sample: np.ndarray
+    teacher: SpectralBasis | None  # on the sample
+
+
+class Taken(NamedTuple):
+    features: np.ndarray
+
+    def take(self, some: Any) -> "Taken":
+        return Taken(self.features[some])
+
+
+class _OnEigenfunctions(BaseEstimator):
+    rank: int
+    bins: int
+    bandwidth: float
+    scale: bool
+    seed: int
+
+    def _sample_and_functions(self, rows: Chunks) -> tuple[np.ndarray, EigenfunctionBasis]:
+        rank, bins = _checks.whole("rank", self.rank), _checks.whole("bins", self.bins, 3, 1_000)
+        bandwidth = _checks.positive("bandwidth", self.bandwidth)
+        size, width = rows.shape
+        job = f"rotating {width:,} columns"
+        _memory.check(32 * width * (width + min(size, SAMPLE)), job, "use SpectralClassifier")
+        log.info("Sampling %s rows", f"{size:,}")
+        rng = np.random.default_rng(_checks.whole("seed", self.seed, least=0))
+        sample = rows.take(sample_of(size, SAMPLE, rng))
+        scale = column_scales(sample) if self.scale else None
+        return sample, eigenfunctions(sample, rank, scale=scale, bins=bins, bandwidth=bandwidth)
+
+
+class Eigenfunctions(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _OnEigenfunctions):
+    """Transforms rows into their `rank` smoothest eigenfunctions, each of about unit variance.
+
+    `bins` is the size of each coordinate's histogram, and `bandwidth` the affinity's deviation as a
+    share of the first principal component's. `scale` evens out the columns' spread first.
+    """
+
+    def __init__(
+        self,
+        *,
+        rank: int = 64,
+        bins: int = 50,
+        bandwidth: float = 0.075,
+        scale: bool = True,
+        seed: int = 0,
+    ) -> None:
+        self.rank, self.bins, self.bandwidth, self.scale, self.seed = (
+            rank,
+            bins,
+            bandwidth,
+            scale,
+            seed,
+        )
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self._functions = self._sample_and_functions(read_chunks(self, X, reset=True))[1]
+        self.eigenvalues_, self._n_features_out = (
+            self._functions.values,
+            len(self._functions.values),
+        )
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        rows = read_chunks(self, X, reset=False)
+        work = partial(_transform, self._functions, rows.names)
+        return np.concatenate([part for _, part in rows.map(work)])
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
+
+class EigenfunctionClassifier(Classifier, _OnEigenfunctions):
+    """Labels any number of rows with one lookup table per rotated coordinate.
+
+    `X` may also be a memory map, a path to `.npy` or Parquet, or a Dask array or frame. With
+    `pseudo_labels`, a graph first labels a sample, and the tables are fitted to that; without,
+    to the given labels alone. See `Eigenfunctions` for the other settings.
+    """
+
+    _basis: Basis
+    _rule: Additive  # each later class's log odds against the first
+
+    def __init__(
+        self,
+        *,
+        rank: int = 256,
+        bins: int = 50,
+        bandwidth: float = 0.075,
+        scale: bool = True,
+        pseudo_labels: bool = True,
+        seed: int = 0,
+    ) -> None:
+        self.rank, self.bins, self.bandwidth, self.scale = rank, bins, bandwidth, scale
+        self.pseudo_labels, self.seed = pseudo_labels, seed
+
+    def predict(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return self.classes_[self._decide(self._read(X, reset=False))[0]]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        rows = self._read(X, reset=False)
+        return np.concatenate(
+            [part for _, part in rows.map(partial(_chances, self._rule, rows.names))]
+        )
+
+    def _read(self, X: Any, reset: bool) -> Chunks:
+        return read_chunks(self, X, reset)
+
+    def _make_basis(self, rows: Chunks) -> Basis:
+        needed = (
+            rows.shape[0] * (4 + self.classes_.itemsize) + len(self._labels.rows) * rows.width * 16
+        )
+        _memory.check(
+            needed, "holding every label", "fit on a part, and `predict` the rest in parts"
+        )
+        sample, functions = self._sample_and_functions(rows)
+        if not self.pseudo_labels:
+            return Basis(functions, sample, None)
+        rng, landmarks = self._rng(), SAMPLE_LANDMARKS * (len(sample) > 2 * SAMPLE_LANDMARKS)
+        graph = RowGraph.of(sample, Space.of(sample, False, self.scale, rng), 10, landmarks, rng)
+        rank = default_rank(self._labels.classes)
+        return Basis(functions, sample, SpectralBasis.of(graph, rank, False, self.seed))
+
+    def _take(self, rows: Chunks, some: np.ndarray) -> Taken:
+        return Taken(rows.take(some))
+
+    def _learn(self, labelled: Taken, labels: Labels) -> Additive:
+        functions, sample, teacher = self._basis
+        features, deviations = labelled.features, _deviations(functions)
+        if teacher is not None:
+            rule = teacher.fit(teacher.graph.place(features), labels, None)
+            taught = rule.result(
+                teacher.scores(teacher.graph.own(sample, slice(None)), rule.coefficients)
+            )
+            features = np.concatenate([features, sample])
+            values = np.r_[labels.values, taught.argmax(axis=1)]
+            trust = np.clip(GIVEN_SHARE * len(sample) / len(labels.rows), 1, 10)
+            weights = np.r_[trust * labels.weights, taught.max(axis=1)]
+            labels = Labels(np.arange(len(values)), values, weights, labels.classes)
+
+        def design(some: Any) -> np.ndarray:
+            return np.pad(functions.at(features[some]), [(0, 0), (0, 1)], constant_values=1)
+
+        ridges = RIDGES if teacher is None else RIDGES[:1]
+        fit = _ridge.solve(design, labels, [ridge * np.r_[deviations**-2, 10] for ridge in ridges])
+        some = slice(None, None, len(sample) // 2_000 + 1)
+        typical = functions.at(sample[some]) @ fit.coefficients[:-1] + fit.coefficients[-1]
+        if teacher is None:
+            odds = fit.coefficients * _ridge.sharpness(fit.left_out, fit.targets, typical)
+        else:
+            fit.coefficients[-1] += labels.mean()
+            odds = fit.coefficients * _ridge.sharpness(
+                typical + labels.mean(), taught[some], typical
+            )
+        odds = odds[:, 1:] - odds[:, :1]
+        return functions.combined(odds[:-1], odds[-1])
+
+    def _results(self, taken: Taken, rule: Additive) -> np.ndarray:
+        return _chances(rule, None, taken.features, 0)
+
+    def _coordinates(self, *taken: Taken) -> list[np.ndarray]:
+        functions, _, teacher = self._basis
+        if teacher is None:
+            return [functions.at(rows.features) * _deviations(functions) for rows in taken]
+        return [teacher.whitened(teacher.graph.place(rows.features)) for rows in taken]
+
+    def _label_all(self, rows: Chunks) -> None:
+        self._publish(*self._decide(rows))
+
+    def _decide(self, rows: Chunks) -> tuple[np.ndarray, np.ndarray]:
+        size = rows.shape[0]
+        codes = np.empty(size, np.min_scalar_type(len(self.classes_)))
+        certainty = np.empty(size, np.float16)
+        log.info("Labelling %s rows", f"{size:,}")
+        for span, part in rows.map(partial(_winners, self._rule, rows.names)):
+            codes[span], certainty[span] = part
+            log.info("Labelled %s of %s rows", f"{span.stop:,}", f"{size:,}")
+        return codes, certainty
+
+
+def _deviations(functions: EigenfunctionBasis) -> np.ndarray:
+    deviations = functions.values**-DECAY
+    return deviations / np.linalg.norm(deviations)
+
+
+def _transform(functions: EigenfunctionBasis, names: Any, chunk: np.ndarray, first: int) -> Any:
+    chunk = as_floats(chunk)
+    check_finite(chunk, range(first, first + len(chunk)), names)
+    return functions.at(chunk)
+
+
+def _log_odds(rule: Additive, names: Any, chunk: np.ndarray, first: int) -> np.ndarray:
+    chunk = as_floats(chunk)
+    odds, finite = rule.at(chunk)
+    if not finite:
+        check_finite(chunk, range(first, first + len(chunk)), names)
+    return odds
+
+
+def _chances(rule: Additive, names: Any, chunk: np.ndarray, first: int) -> np.ndarray:
+    odds = _log_odds(rule, names, chunk, first)
+    return softmax(np.c_[np.zeros(len(odds)), odds], axis=1)
+
+
+def _winners(rule: Additive, names: Any, chunk: np.ndarray, first: int) -> tuple:
+    odds = _log_odds(rule, names, chunk, first)
+    codes, first_odds = _against_best(odds)
+    totals = np.exp(first_odds, out=first_odds) + np.einsum("ij->i", np.exp(odds, out=odds))
+    return codes.astype(np.min_scalar_type(odds.shape[1] + 1)), (1 / totals).astype(np.float16)
+
+
+@kernel
+def _against_best(odds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Restate log odds, in place, against each row's best class. Returns it and the first's."""
+    codes, first_odds = np.empty(len(odds), np.int32), np.empty(len(odds), np.float32)
+    for row in range(len(odds)):
+        code, best = 0, np.float32(0)
+        for at in range(odds.shape[1]):
+            code, best = (at + 1, odds[row, at]) if odds[row, at] > best else (code, best)
+        for at in range(odds.shape[1]):
+            odds[row, at] -= best
+        codes[row], first_odds[row] = code, -best
+    return codes, first_odds

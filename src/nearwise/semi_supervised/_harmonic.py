@@ -1,0 +1,111 @@
+"""The soft harmonic solution (Zhu, Ghahramani and Lafferty 2003) and Poisson learning (Calder,
+Cook, Thorpe and Slepčev 2020)."""
+
+import logging
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.special import softmax
+
+from nearwise import _checks
+from nearwise.graph._laplacian import laplacian_of
+from nearwise.semi_supervised._labels import Labels
+from nearwise.semi_supervised._on_graph import GraphClassifier, by_links
+from nearwise.semi_supervised._ridge import SHARPNESS
+from nearwise.semi_supervised._row_graph import Placed, RowGraph
+from nearwise.semi_supervised._spectral_basis import PLAIN_REGULARIZATION, SpectralBasis
+
+log = logging.getLogger("nearwise")
+METHODS = ("harmonic", "poisson")
+TOLERANCE, MOST_STEPS = 1e-8, 20_000
+
+
+class Basis(NamedTuple):
+    graph: RowGraph
+
+
+class Solution(NamedTuple):
+    chances: np.ndarray  # (nodes, classes)
+    prior: np.ndarray
+
+
+class HarmonicClassifier(GraphClassifier):
+    """Minimises (f − y)ᵀC(f − y) + regularization · fᵀLf exactly, on a graph of all rows.
+
+    That flattens out with very few labels, where `method="poisson"` does not. Each row is joined
+    to its nearest `neighbors`. `metric` is "euclidean", "cosine", "auto" (cosine for sparse rows),
+    or "precomputed" for an adjacency matrix. `scale` evens out the spread of dense columns.
+    """
+
+    _basis: Basis
+    _rule: Solution
+
+    def __init__(
+        self,
+        *,
+        method: str = "harmonic",
+        neighbors: int = 10,
+        metric: str = "auto",
+        scale: bool = True,
+        regularization: float = PLAIN_REGULARIZATION,
+        seed: int = 0,
+    ) -> None:
+        self.method, self.regularization, self.seed = method, regularization, seed
+        self.neighbors, self.metric, self.scale = neighbors, metric, scale
+
+    def _make_basis(self, rows: Any) -> Basis:
+        _checks.one_of("method", self.method, METHODS)
+        return Basis(self._make_graph(rows))
+
+    def _bytes_per_row(self, size: int, classes: int) -> int:
+        return 1_000 + 80 * classes
+
+    def _learn(self, labelled: Placed, labels: Labels) -> Solution:
+        log.info("Solving for %d classes", labels.classes)
+        graph, smoothing = self._graph, _checks.positive("regularization", self.regularization)
+        (mass, sums), means = graph.label_sums(labels), graph.component_means(labels)[1]
+        # Around its mean label each component's sources add up to 0, so even L alone is solvable.
+        laplacian, sources = laplacian_of(graph.weights, False, 0), sums - mass[:, None] * means
+        if self.method == "harmonic":
+            system = smoothing * laplacian + sp.diags_array(mass)
+            return Solution(means + conjugate_gradients(system, sources), labels.mean())
+        # Jacobi's preconditioner keeps the degree-weighted mean at 0, as Poisson learning asks.
+        potentials = conjugate_gradients(laplacian, sources)
+        potentials /= max(np.sqrt(np.square(potentials).sum(axis=1).mean()), 1e-12)
+        chances = softmax(SHARPNESS * potentials + np.log(means.clip(1e-300)), axis=1)
+        return Solution(chances, labels.mean())
+
+    def _results(self, taken: Placed, rule: Solution) -> np.ndarray:
+        return by_links(taken, *rule)
+
+    def _coordinates(self, *taken: Placed) -> list[np.ndarray]:
+        return [*map(SpectralBasis.of(self._graph, 64, False, self.seed).whitened, taken)]
+
+
+def conjugate_gradients(matrix: sp.csr_array, targets: np.ndarray) -> np.ndarray:
+    """Solve for all columns at once, preconditioned by the diagonal."""
+
+    def dots(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        return np.einsum("ij,ij->j", left, right)
+
+    diagonal = matrix.diagonal()
+    scale = np.where(diagonal > 0, diagonal, 1) ** -0.5
+    matrix = sp.csr_array(sp.diags_array(scale) @ matrix @ sp.diags_array(scale))
+    solution, residual = np.zeros_like(targets), targets * scale[:, None]
+    direction, size = residual.copy(), dots(residual, residual)
+    enough = max(TOLERANCE**2 * size.max(), 1e-24)
+    for _ in range(MOST_STEPS):
+        if not (active := size > enough).any():
+            break
+        image = matrix @ direction
+        step = active * size / dots(direction, image).clip(1e-300)
+        solution += step * direction
+        residual -= step * image
+        size, before = dots(residual, residual), size
+        direction *= active * size / before.clip(1e-300)
+        direction += residual
+    else:
+        warnings.warn(f"the solver stopped unconverged after {MOST_STEPS:,} steps", stacklevel=2)
+    return solution * scale[:, None]

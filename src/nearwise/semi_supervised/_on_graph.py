@@ -1,0 +1,130 @@
+"""What the estimators that hold a graph share."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from nearwise import _checks
+from nearwise._compiled import slices
+from nearwise._errors import InputError
+from nearwise.files.chunks import check_finite
+from nearwise.semi_supervised import _memory
+from nearwise.semi_supervised._base import Classifier, Labeller
+from nearwise.semi_supervised._row_graph import Placed, RowGraph
+from nearwise.semi_supervised._space import MOST_COLUMNS, Space
+
+METRICS = ("auto", "euclidean", "cosine", "precomputed")
+ROWS_AT_ONCE = 2**18
+
+
+def read_matrix(model: Any, X: Any, reset: bool, sparse: bool = True) -> Any:
+    """scikit-learn's checks of shape and names, with errors that name the row and column."""
+    try:
+        rows = validate_data(
+            model,
+            X,
+            reset=reset,
+            accept_sparse="csr" if sparse else False,
+            dtype=(np.float64, np.float32),
+            ensure_all_finite=False,
+        )
+    except ValueError as error:
+        raise InputError(str(error)) from error
+    if not sp.issparse(rows):
+        return rows
+    rows = sp.csr_array(rows)
+    for at in np.flatnonzero(~np.isfinite(rows.data))[:1]:
+        row = np.searchsorted(rows.indptr, at, "right") - 1
+        check_finite(rows[[row]].toarray(), [row], None)
+    return rows
+
+
+class OnGraph(Labeller):
+    neighbors: int
+    metric: str
+    scale: bool
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse, tags.input_tags.pairwise = True, self.metric == "precomputed"
+        return tags
+
+    @property
+    def _graph(self) -> RowGraph:
+        return self._basis.graph
+
+    def _read(self, X: Any, reset: bool) -> Any:
+        if reset and [*map(type, getattr(X, "shape", ()))] == [int, int]:
+            self._check_memory(X.shape, 2, loaded=not hasattr(X, "__dask_graph__"))
+        rows = read_matrix(self, X, reset)
+        if not sp.issparse(rows):
+            check_finite(rows, range(len(rows)), getattr(self, "feature_names_in_", None))
+        return rows
+
+    def _make_graph(self, rows: Any, landmarks: int = 0) -> RowGraph:
+        self._check_memory(rows.shape, self._labels.classes)
+        if _checks.one_of("metric", self.metric, METRICS) == "precomputed":
+            return RowGraph.given(rows)
+        neighbors, rng = _checks.whole("neighbors", self.neighbors, most=1_000), self._rng()
+        cosine = self.metric == "cosine" or (self.metric == "auto" and sp.issparse(rows))
+        return RowGraph.of(rows, Space.of(rows, cosine, self.scale, rng), neighbors, landmarks, rng)
+
+    def _check_memory(self, shape: Any, classes: int, loaded: bool = True) -> None:
+        size, width = shape
+        per_row = 12 * min(width, MOST_COLUMNS) + self._bytes_per_row(size, classes)
+        per_row += 0 if loaded else 16 * width
+        job = f"{type(self).__name__} on {size:,} rows"
+        _memory.check(size * per_row, job, "EigenfunctionClassifier reads them in chunks")
+
+    def _bytes_per_row(self, size: int, classes: int) -> int:
+        raise NotImplementedError
+
+    def _take(self, rows: Any, some: Any) -> Placed:
+        return self._graph.own(rows, some)
+
+    def _transduce(self, rows: Any) -> np.ndarray:
+        reached = self._graph.component_means(self._labels)[0]
+        if stranded := np.count_nonzero(self._graph.links @ ~reached):
+            warnings.warn(
+                f"{stranded:,} rows lie in parts of the graph without a label, so they get the "
+                f"labels' {'class prior' if self._labels.classes else 'mean'}",
+                stacklevel=5,
+            )
+        parts = (self._take(rows, some) for some in slices(self._size, ROWS_AT_ONCE))
+        return np.concatenate([self._results(part, self._rule) for part in parts])
+
+    def _induce(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        rows = self._read(X, reset=False)
+        parts = (self._graph.place(rows[some]) for some in slices(rows.shape[0], ROWS_AT_ONCE))
+        return np.concatenate([self._results(part, self._rule) for part in parts])
+
+
+class GraphClassifier(Classifier, OnGraph):
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """For new rows. With a precomputed graph, give their weights on the rows of the fit."""
+        return _as_chances(self._induce(X))
+
+    def predict(self, X: Any) -> np.ndarray:
+        codes = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[codes]
+
+    def _label_all(self, rows: Any) -> None:
+        chances = _as_chances(self._transduce(rows))
+        sure = self._labels.take(self._labels.weights == 1)
+        chances[sure.rows] = sure.targets()
+        self.label_distributions_ = chances
+        self._publish(chances.argmax(axis=1), chances.max(axis=1))
+
+
+def _as_chances(results: np.ndarray) -> np.ndarray:
+    chances = results.astype(np.float64).clip(0)
+    return chances / chances.sum(axis=1, keepdims=True)
+
+
+def by_links(rows: Placed, at_nodes: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    """The mean over a row's nodes; a row without any gets the prior."""
+    return rows.links @ (at_nodes - prior) + prior

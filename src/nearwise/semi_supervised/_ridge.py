@@ -1,0 +1,68 @@
+"""The k × k system (penalty + UᵀCU) α = UᵀCy, with the penalty chosen by leaving labels out."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.linalg
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax
+
+from nearwise._compiled import slices
+from nearwise.semi_supervised._labels import Labels
+
+Design = Callable[[Any], np.ndarray]  # the rows of U for some of the labels
+MOST_LEFT_OUT = 2_000
+FEWEST_PER_CLASS = 3  # with fewer, leaving one out says more about its absence than about the fit
+SHARPNESS = 3.0  # for scores of unit size, until labels say otherwise
+
+
+class Fit(NamedTuple):
+    coefficients: np.ndarray  # (k, outputs), for targets less their mean
+    left_out: np.ndarray  # scores for some labelled rows, each from the other labels
+    targets: np.ndarray  # of those rows
+
+
+def solve(design: Design, labels: Labels, penalties: Sequence[np.ndarray]) -> Fit:
+    """The first penalty is kept unless another beats it by a standard error."""
+    mean, size = labels.mean(), len(penalties[0])
+    gram, moments = np.zeros((size, size)), np.zeros((size, len(mean)))
+    for some in slices(len(labels.rows), 8_192):
+        part = labels.take(some)
+        roots = np.sqrt(part.weights)[:, None]
+        rows = design(some) * roots
+        gram += rows.T @ rows
+        moments += rows.T @ (roots * (part.targets() - mean))
+    tested = _testable(labels)
+    rows, part = design(tested).astype(np.float64), labels.take(tested)
+    targets, fits, errors = part.targets(), [], []
+    for penalty in penalties if len(tested) > 1 else penalties[:1]:
+        root = scipy.linalg.cholesky(gram + np.diag(penalty), lower=True, check_finite=False)
+        coefficients = scipy.linalg.cho_solve((root, True), moments, check_finite=False)
+        whitened = scipy.linalg.solve_triangular(root, rows.T, lower=True, check_finite=False)
+        leverage = part.weights * np.square(whitened).sum(axis=0)
+        residuals = (targets - mean - rows @ coefficients) / (1 - leverage).clip(1e-9)[:, None]
+        fits.append(Fit(coefficients, targets - mean - residuals, targets))
+        errors.append(part.weights * np.square(residuals).sum(axis=1))
+    gains = [errors[0] - error for error in errors[1:]]
+    return fits[np.argmax([0, *(gain.mean() - gain.std() / len(gain) ** 0.5 for gain in gains)])]
+
+
+def sharpness(scores: np.ndarray, targets: np.ndarray, typical: np.ndarray) -> float:
+    """The multiplier that makes softmax(scores) fit the targets, under a log-normal prior.
+
+    `typical` are scores of ordinary rows, whose size centres that prior.
+    """
+    usual = SHARPNESS / max(float(np.sqrt(np.square(typical).sum(axis=1).mean())), 1e-9)
+
+    def loss(shift: float) -> float:
+        return 2 * shift**2 - np.sum(targets * log_softmax(usual * np.exp(shift) * scores, axis=1))
+
+    return usual * float(np.exp(minimize_scalar(loss, bounds=(-6, 4)).x)) if len(scores) else usual
+
+
+def _testable(labels: Labels) -> np.ndarray:
+    able = np.arange(len(labels.rows))
+    if labels.classes:
+        able = np.flatnonzero(np.bincount(labels.values)[labels.values] >= FEWEST_PER_CLASS)
+    return able[:: len(able) // MOST_LEFT_OUT + 1]

@@ -1,0 +1,107 @@
+"""The estimators on a graph's eigenvectors."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import RegressorMixin
+
+from nearwise import _checks
+from nearwise.semi_supervised._labels import Labels, read_values
+from nearwise.semi_supervised._on_graph import GraphClassifier, OnGraph, by_links
+from nearwise.semi_supervised._row_graph import Placed
+from nearwise.semi_supervised._spectral_basis import Rule, SpectralBasis
+
+FULL_GRAPH_ROWS = 20_000
+PENALTIES = ("smooth", "plain")
+
+
+class Solution(NamedTuple):
+    rule: Rule
+    modelled: np.ndarray  # (nodes,) in the basis, and in a component with labels
+    otherwise: np.ndarray  # (nodes, outputs) the mean label of the node's component, or the prior
+
+
+class _Spectral(OnGraph):
+    _basis: SpectralBasis
+    _rule: Solution
+
+    def __init__(
+        self,
+        *,
+        rank: int | None = None,
+        neighbors: int = 10,
+        metric: str = "auto",
+        scale: bool = True,
+        landmarks: int | None = None,
+        penalty: str = "smooth",
+        regularization: float | None = None,
+        seed: int = 0,
+    ) -> None:
+        self.rank, self.landmarks, self.seed = rank, landmarks, seed
+        self.neighbors, self.metric, self.scale = neighbors, metric, scale
+        self.penalty, self.regularization = penalty, regularization
+
+    def _make_basis(self, rows: Any) -> SpectralBasis:
+        plain = _checks.one_of("penalty", self.penalty, PENALTIES) == "plain"
+        rank = self._rank_for(self._labels.classes)
+        graph = self._make_graph(rows, self._landmarks_for(self._size))
+        return SpectralBasis.of(graph, rank, plain, self.seed)
+
+    def _rank_for(self, classes: int) -> int:
+        return default_rank(classes) if self.rank is None else _checks.whole("rank", self.rank)
+
+    def _landmarks_for(self, size: int) -> int:
+        if self.landmarks is not None:
+            return _checks.whole("landmarks", self.landmarks, least=0)
+        return min(16 * math.isqrt(size), 10_000) if size > FULL_GRAPH_ROWS else 0
+
+    def _bytes_per_row(self, size: int, classes: int) -> int:
+        is_node = self.metric == "precomputed" or not self._landmarks_for(size)
+        return 300 + 24 * classes + is_node * (600 + 16 * min(self._rank_for(classes), size))
+
+    def _learn(self, labelled: Placed, labels: Labels) -> Solution:
+        if self.regularization is not None:
+            _checks.positive("regularization", self.regularization)
+        reached, means = self._graph.component_means(labels)
+        rule = self._basis.fit(labelled, labels, self.regularization)
+        return Solution(rule, reached & self._basis.spanned, means)
+
+    def _results(self, taken: Placed, rule: Solution) -> np.ndarray:
+        fitted = rule.rule.result(self._basis.scores(taken, rule.rule.coefficients))
+        if rule.modelled.all() and np.diff(taken.links.indptr).all():
+            return fitted
+        rest = by_links(taken, rule.otherwise * ~rule.modelled[:, None], rule.rule.mean)
+        return rest + (taken.links @ rule.modelled)[:, None] * fitted
+
+    def _coordinates(self, *taken: Placed) -> list[np.ndarray]:
+        return [*map(self._basis.whitened, taken)]
+
+
+class SpectralClassifier(GraphClassifier, _Spectral):
+    """Fits labels on the smoothest eigenvectors of a neighbour graph. Start with this one.
+
+    `rank` is the number of eigenvectors: by default 128, or four per class. Past 20,000 rows the
+    graph is made on `landmarks`; 0 keeps every row a node. The "smooth" `penalty` adds linear
+    terms and chooses its `regularization` from the labels; "plain" is the textbook fᵀLf.
+    See `HarmonicClassifier` for `neighbors`, `metric` and `scale`.
+    """
+
+
+class SpectralRegressor(RegressorMixin, _Spectral):
+    """`SpectralClassifier` for real targets, with NaN for rows without one."""
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self._induce(X)[:, 0]
+
+    def _read_labels(self, y: Any, confidence: Any) -> Labels:
+        return read_values(y, confidence, self._size)
+
+    def _label_all(self, rows: Any) -> None:
+        sure = self._labels.take(self._labels.weights == 1)
+        self.transduction_ = self._transduce(rows)[:, 0]
+        self.transduction_[sure.rows] = sure.values
+
+
+def default_rank(classes: int) -> int:
+    return min(max(128, 4 * classes), 1_024)

@@ -1,0 +1,104 @@
+"""Rows as coordinates on a graph's smoothest eigenvectors, and the fit of labels on those."""
+
+import logging
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from nearwise.graph import eigenbasis
+from nearwise.graph._neighbors import unit_rows
+from nearwise.semi_supervised import _ridge
+from nearwise.semi_supervised._labels import Labels
+from nearwise.semi_supervised._row_graph import Placed, RowGraph
+
+log = logging.getLogger("nearwise")
+
+# Prior deviations beside the eigenvectors' 1, and ridges. The first of each is the default.
+LINEAR_DEVIATIONS, CONSTANT_DEVIATION = (0.4, 0.01, 1.5), 0.3
+RIDGES = (0.5, 0.1, 0.02, 2.0)
+PLAIN_REGULARIZATION = 0.1
+
+
+class Rule(NamedTuple):
+    """Scores are design · coefficients. With a sharpness of 0 they are the result themselves."""
+
+    coefficients: np.ndarray
+    mean: np.ndarray
+    sharpness: float
+
+    def result(self, scores: np.ndarray) -> np.ndarray:
+        return softmax(self.sharpness * scores, axis=1) if self.sharpness else self.mean + scores
+
+
+class SpectralBasis(NamedTuple):
+    graph: RowGraph
+    coordinates: np.ndarray  # (nodes, k)
+    values: np.ndarray  # (k,)
+    spanned: np.ndarray  # (nodes,) whether the node's component is in the basis
+    plain: bool
+
+    @classmethod
+    def of(cls, graph: RowGraph, rank: int, plain: bool, seed: int) -> "SpectralBasis":
+        """Small components are left out, since each would use up an eigenvector."""
+        log.info("Finding %d eigenvectors of %s nodes", rank, f"{len(graph.nodes):,}")
+        component = graph.components()
+        sizes = np.bincount(component)
+        spanned = (sizes >= min(len(component) / rank, sizes.max()))[component]
+        weights = graph.weights if spanned.all() else graph.weights[spanned][:, spanned]
+        values, vectors = eigenbasis(weights, rank, not plain, tolerance=0.1, seed=seed)
+        if not plain:
+            shift = max(values[:3].max(), values[-1] / 100, 1e-9)
+            vectors = unit_rows(vectors / (values + shift).astype(vectors.dtype))
+            shares = graph.links.sum(axis=0)[spanned]
+            vectors -= np.average(vectors, axis=0, weights=shares)
+            spread = np.average(np.square(vectors).sum(axis=1), weights=shares) ** 0.5
+            vectors /= max(spread, 1e-3)
+        coordinates = np.zeros((len(spanned), len(values)), np.float64 if plain else np.float32)
+        coordinates[spanned] = vectors
+        return cls(graph, coordinates, values, spanned, plain)
+
+    def design(self, rows: Placed) -> np.ndarray:
+        """Unless plain, the features and a constant stand beside the eigenvectors."""
+        smooth = rows.links @ self.coordinates
+        return smooth if self.plain else np.c_[smooth, rows.points, np.ones(len(smooth), "f4")]
+
+    def scores(self, rows: Placed, coefficients: np.ndarray) -> np.ndarray:
+        """design(rows) @ coefficients, without forming the design."""
+        coefficients, rank = coefficients.astype(self.coordinates.dtype), len(self.values)
+        scores = rows.links @ (self.coordinates @ coefficients[:rank])
+        return (
+            scores
+            if self.plain
+            else scores + rows.points @ coefficients[rank:-1] + coefficients[-1]
+        )
+
+    def whitened(self, rows: Placed) -> np.ndarray:
+        """The design in units of the default prior's deviations."""
+        penalty = self.penalties(1.0)[0]
+        return self.design(rows) / np.sqrt(penalty.clip(1 / len(self.spanned)))
+
+    def penalties(self, regularization: float | None) -> list[np.ndarray]:
+        if self.plain:  # the floor keeps components without labels at the prior
+            return [(regularization or PLAIN_REGULARIZATION) * self.values + 1e-10]
+        rank, width = len(self.values), self.graph.nodes.shape[1]
+        return [
+            ridge * np.r_[np.ones(rank), np.full(width, linear**-2), CONSTANT_DEVIATION**-2]
+            for ridge in ([regularization] if regularization else RIDGES)
+            for linear in LINEAR_DEVIATIONS[: None if width else 1]
+        ]
+
+    def fit(self, labelled: Placed, labels: Labels, regularization: float | None) -> Rule:
+        penalties = self.penalties(regularization)
+        fit = _ridge.solve(lambda some: self.design(labelled.take(some)), labels, penalties)
+        if self.plain or not labels.classes:
+            return Rule(fit.coefficients, labels.mean(), 0.0)
+        typical = (
+            self.coordinates[:: len(self.spanned) // 2_000 + 1]
+            @ fit.coefficients[: len(self.values)]
+        )
+        typical = (
+            typical if np.abs(typical).max() > 1e-3 else self.scores(labelled, fit.coefficients)
+        )
+        sharpness = _ridge.sharpness(fit.left_out, fit.targets, typical)
+        return Rule(fit.coefficients, labels.mean(), sharpness)

@@ -1,0 +1,97 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import make_blobs
+
+from nearwise.cli import label
+from nearwise.semi_supervised import SpectralClassifier
+
+X, CLASSES = make_blobs(300, centers=[[0, 0], [4.5, 0], [0, 4.5]], random_state=0)
+NAMES = np.array(["=cat", "dög", "007"])[CLASSES]
+FRAME = pd.DataFrame(
+    {
+        "id": [f"{300 - row:04}" for row in range(300)],
+        "x": X[:, 0],
+        "y": X[:, 1],
+        "label": np.where(np.arange(300) < 20, NAMES, None),
+    }
+)
+
+
+def result(path="out.csv"):
+    return pd.read_csv(path, dtype={"id": str, "label": str})
+
+
+def test_every_form_of_input_gives_the_same_labels(cli):
+    FRAME.to_csv("rows.csv", index=False)
+    facts = json.loads(
+        cli("label", "rows.csv", "--out", "out.csv", "--json", "--suggest", 2, "--save", "model")
+    )
+    expected = result()
+    assert (facts["method"], facts["labelled"], facts["classes"]) == ("spectral", 20, 3)
+    assert facts["cross_validated_accuracy"] > 0.8
+    assert set(facts["label_next"]) < set(FRAME["id"][20:])
+    assert expected["id"].tolist() == FRAME["id"].tolist()
+    assert set(expected["label"]) == {"'=cat", "dög", "007"}
+    assert np.mean(expected["label"].str.lstrip("'") == NAMES) > 0.9
+    assert np.mean(SpectralClassifier.load("model").predict(X) == NAMES) > 0.9
+
+    FRAME.to_parquet("rows.parquet")
+    FRAME.drop(columns="label").to_csv("bare.csv", index=False, sep=";", decimal=",")
+    FRAME[["id", "label"]][19::-1].to_csv("labels.csv", index=False)
+    FRAME.to_csv("r.csv", index=False, na_rep="NA")
+    np.save("rows.npy", X)
+    FRAME["label"][:20].to_csv("numbered.csv", index_label="row")
+    for given in (
+        ["rows.parquet"],
+        ["r.csv"],
+        ["bare.csv", "--labels", "labels.csv"],
+        ["rows.npy", "--labels", "numbered.csv"],
+    ):
+        assert "spectral" in cli("label", *given, "--out", "again.csv")
+        assert result("again.csv")["label"].equals(expected["label"])
+    cli("label", "rows.csv", "--out", "out.parquet")
+    assert set(pd.read_parquet("out.parquet")["label"]) == set(NAMES)
+
+
+def test_categories_are_features_and_minus_one_is_a_blank(cli):
+    labels = np.where(np.arange(300) < 20, CLASSES, -1)
+    pd.DataFrame({"colour": NAMES, "noise": X[::-1, 0] / 9, "class": labels}).to_csv(
+        "rows.csv", index=False
+    )
+    cli("label", "rows.csv", "--out", "out.csv")
+    assert result()["label"].astype(int).tolist() == CLASSES.tolist()
+
+
+def test_large_files_and_dask_get_eigenfunctions(cli, cluster, monkeypatch):
+    FRAME.to_parquet("rows.parquet")
+    assert "eigenfunctions" in cli(
+        "label", "rows.parquet", "--out", "dask.csv", "--scheduler", cluster.scheduler_address
+    )
+    monkeypatch.setattr(label, "MOST_SPECTRAL_ROWS", 100)
+    assert "eigenfunctions" in cli("label", "rows.parquet", "--out", "out.csv")
+    assert result().equals(result("dask.csv"))
+
+
+@pytest.mark.parametrize(
+    ("frame", "flags", "message"),
+    [
+        (FRAME.assign(label=None), [], "no row has a label"),
+        (FRAME.assign(label=FRAME["label"].where(FRAME["label"] == "007")), [], "one class, '007'"),
+        (FRAME.drop(columns="label"), [], "--label-column"),
+        (FRAME.assign(x=FRAME["x"].mask(FRAME.index == 4)), [], "row 5, column 'x'"),
+        (FRAME.assign(note="n" + FRAME["id"]), [], "'note' is neither"),
+        (FRAME[1:], ["--labels", "labels.csv"], "'0300' is not the id of any row"),
+        (FRAME, ["--labels", "short.npy"], "2 labels for 300 rows"),
+    ],
+)
+def test_bad_input_leaves_the_old_output(cli, frame, flags, message):
+    frame.to_csv("rows.csv", index=False)
+    FRAME[["id", "label"]].to_csv("labels.csv", index=False)
+    np.save("short.npy", [0, 1])
+    Path("out.csv").write_text("old")
+    assert message in cli("label", "rows.csv", "--out", "out.csv", *flags, fails=True)
+    assert Path("out.csv").read_text() == "old"

@@ -1,0 +1,97 @@
+"""However the rows arrive, the model is the same."""
+
+import os
+import tracemalloc
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client
+
+from nearwise import InputError
+from nearwise.files import chunks, parquet
+from nearwise.semi_supervised import EigenfunctionClassifier, _eigenfunction
+
+RNG = np.random.default_rng(0)
+CLASSES = RNG.integers(3, size=6_001)
+X = (RNG.normal(size=(6_001, 5)) + 3 * np.eye(3, 5)[CLASSES]).astype(np.float32)
+Y = np.where(np.arange(6_001) % 200 == 0, CLASSES, -1)
+FRAME = pd.DataFrame(X, columns=[*"abcde"])
+
+
+@pytest.fixture(autouse=True)
+def small_sample(monkeypatch):
+    monkeypatch.setattr(_eigenfunction, "SAMPLE", 500)
+
+
+@pytest.fixture
+def agrees(monkeypatch):
+    whole = EigenfunctionClassifier().fit(X, Y)
+    assert np.mean(whole.transduction_ == CLASSES) > 0.9
+    for module in chunks, parquet:
+        monkeypatch.setattr(module, "CHUNK_VALUES", 3_333)
+
+    def check(source):
+        model = EigenfunctionClassifier().fit(source, Y)
+        same = [
+            np.array_equal(getattr(model, name), getattr(whole, name))
+            for name in ("transduction_", "certainty_")
+        ]
+        return all(same) and np.array_equal(model._rule.lines, whole._rule.lines)
+
+    return check
+
+
+def test_maps_and_files(agrees, tmp_path):
+    np.save(tmp_path / "x.npy", X)
+    FRAME.to_parquet(tmp_path / "x[1]*.parquet", row_group_size=250)
+    assert agrees(np.load(tmp_path / "x.npy", mmap_mode="r"))
+    assert agrees(tmp_path / "x.npy")
+    assert agrees(tmp_path / "x[1]*.parquet")
+    assert agrees(FRAME)
+
+
+def test_dask_arrays_and_frames(agrees, cluster):
+    with Client(cluster):
+        assert agrees(da.from_array(X, chunks=(1_700, 2)))
+        assert agrees(dd.from_pandas(FRAME, npartitions=3))
+
+
+def test_a_worker_killed_midway(agrees, cluster, tmp_path):
+    def load(start):
+        if start == 3_000 and not (tmp_path / "died").exists():
+            (tmp_path / "died").touch()
+            os._exit(1)
+        return rows[start : start + 1_000]
+
+    rows = X
+    parts = [
+        da.from_delayed(dask.delayed(load)(start), X[start : start + 1_000].shape, X.dtype)
+        for start in range(0, len(X), 1_000)
+    ]
+    with Client(cluster):
+        assert agrees(da.concatenate(parts))
+    assert (tmp_path / "died").exists()
+
+
+def test_a_gap_outside_the_sample_is_named(agrees, tmp_path):
+    FRAME.assign(c=FRAME["c"].mask(FRAME.index == 5_999)).to_parquet(
+        tmp_path / "x.parquet", row_group_size=500
+    )
+    with pytest.raises(InputError, match=r"row 5999 .* column 'c' is nan"):
+        agrees(tmp_path / "x.parquet")
+
+
+def test_memory_per_row_is_a_few_bytes(agrees):
+    rows, labels = (
+        np.tile(X, (100, 1)),
+        np.pad(Y.astype(np.int8), (0, 99 * len(X)), constant_values=-1),
+    )
+    tracemalloc.start()
+    EigenfunctionClassifier().fit(rows, labels)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 40 * len(rows)  # the matrix of eigenfunctions would take 1,000
