@@ -140,13 +140,11 @@ def test_constant_columns_copies_and_tiny_tables(model):
     assert (
         np.mean(model.fit(copies, np.repeat(Y, 12)).transduction_ == np.repeat(CLASSES, 12)) > 0.9
     )
-    assert model.fit([[0], [0.1], [5], [5.1]], [0, -1, 1, -1]).transduction_.tolist() == [
-        0,
-        0,
-        1,
-        1,
-    ]
-    assert model.fit(np.ones((5, 2)), [0, 1, 1, -1, -1]).transduction_.tolist() == [0, 1, 1, 1, 1]
+    model.fit([[0], [0.1], [5], [5.1]], [0, -1, 1, -1])
+    assert model.transduction_.tolist() == [0, 0, 1, 1]
+    model.fit(np.ones((5, 2)), [0, 1, 1, -1, -1])  # the features say nothing, and it admits that
+    assert model.transduction_[:3].tolist() == [0, 1, 1]
+    assert np.all(model.certainty_[3:] < 0.8)
 
 
 @pytest.mark.parametrize(

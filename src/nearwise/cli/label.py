@@ -110,7 +110,7 @@ def _choose(options: Namespace, features: "Chunks", classes: int) -> tuple[str, 
         )
         model = kind(seed=options.seed)
         try:
-            model._check_memory(*features.shape, classes, loaded=False)
+            model._check_memory(features.shape, classes, loaded=False)
         except InputError as error:
             if method != "auto":
                 raise InputError(f"{error} (--method eigenfunctions)") from error

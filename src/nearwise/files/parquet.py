@@ -45,7 +45,7 @@ class ParquetFile:
             sizes + "GROUP BY row_group_id ORDER BY row_group_id", [self._pattern]
         )
         # Whole row groups are read together, so that none is decoded twice.
-        spans: list[tuple[int, int]] = []
+        spans: list[slice] = []
         start = stop = 0
         for (size,) in groups.fetchall():
             stop += size

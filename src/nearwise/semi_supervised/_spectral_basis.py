@@ -65,13 +65,10 @@ class SpectralBasis(NamedTuple):
 
     def scores(self, rows: Placed, coefficients: np.ndarray) -> np.ndarray:
         """design(rows) @ coefficients, without forming the design."""
-        coefficients, rank = coefficients.astype(self.coordinates.dtype), len(self.values)
-        scores = rows.links @ (self.coordinates @ coefficients[:rank])
-        return (
-            scores
-            if self.plain
-            else scores + rows.points @ coefficients[rank:-1] + coefficients[-1]
-        )
+        smooth, linear = np.split(coefficients, [len(self.values)])
+        scores = rows.links @ (self.coordinates @ smooth.astype(self.coordinates.dtype))
+        # In float32, BLAS would round a row differently at different places in the table.
+        return scores if self.plain else scores + rows.points @ linear[:-1] + linear[-1]
 
     def whitened(self, rows: Placed) -> np.ndarray:
         """The design in units of the default prior's deviations."""
