@@ -17,7 +17,7 @@ PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python
 
 
 def install(extra: str) -> None:
-    """Install the project with one extra, unless this pyproject.toml has been installed."""
+    """Install the project with some extras, unless this pyproject.toml has been installed."""
     stamp = ENVIRONMENT / f"installed-{extra}"
     wanted = hashlib.sha256((ROOT / "pyproject.toml").read_bytes()).hexdigest()
     if stamp.exists() and stamp.read_text() == wanted:
@@ -37,7 +37,7 @@ def main(arguments: list[str]) -> int:
     if arguments[:1] == ["test"]:
         install("test")
         return subprocess.call([PYTHON, "-m", "pytest", *arguments[1:]], cwd=ROOT)
-    install("demo")
+    install("demo,plot,serve")
     return subprocess.call([PYTHON, "-m", "nearwise", *arguments])
 
 

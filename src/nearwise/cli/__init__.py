@@ -8,10 +8,10 @@ import warnings
 from collections.abc import Sequence
 
 from nearwise import InputError, __version__
-from nearwise.cli import build, demo, evaluate, info, label, pages, recommend, simulate
+from nearwise.cli import build, demo, evaluate, info, label, pages, recommend, serve, simulate
 from nearwise.cli.output import printable
 
-COMMANDS = (demo, build, info, recommend, evaluate, pages, label, simulate)
+COMMANDS = (demo, build, info, recommend, evaluate, pages, label, simulate, serve)
 
 
 def make_parser() -> argparse.ArgumentParser:

@@ -2,6 +2,7 @@ from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
 from nearwise._errors import import_extra
+from nearwise.cli import serve
 from nearwise.cli.output import print_table, printable, progress
 
 if TYPE_CHECKING:
@@ -13,7 +14,10 @@ HELD_OUT = 100
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--interactive", action="store_true", help="rate films yourself")
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("--interactive", action="store_true", help="rate films yourself")
+    mode.add_argument("--serve", action="store_true", help="the same in a browser, with a page")
+    parser.add_argument("--port", type=int, default=0, help="for --serve (default: a free one)")
     parser.add_argument("--picks", type=int, default=20, help="default: %(default)s")
     parser.add_argument("--viewer", type=int, default=1, help=f"which one, from 1 to {HELD_OUT}")
 
@@ -23,9 +27,13 @@ def run(options: Namespace) -> None:
 
     _checks.whole("--viewer", options.viewer, most=HELD_OUT)
     _checks.whole("--picks", options.picks, most=1_000)
+    if options.serve:
+        serve.require_extra()
     with progress("Loading films (the first run also compiles, which takes a moment)"):
         catalog, popular, viewers = _load_films()
-    if options.interactive:
+    if options.serve:
+        _serve(catalog, popular[:120:10], viewers, options.port)
+    elif options.interactive:
         _ask(catalog, options.picks)
     else:
         _show(catalog, popular[: options.picks], viewers, options.viewer)
@@ -66,7 +74,29 @@ def _show(catalog: "Catalog", popular: list[int], viewers: list[set[int]], viewe
     print(
         f"All {HELD_OUT} held-out viewers: {found / HELD_OUT:.1f} against {usual / HELD_OUT:.1f}."
     )
-    print("Add --interactive to rate films yourself.")
+    print("Add --interactive to rate films yourself, or --serve to do so in a browser.")
+
+
+def _serve(catalog: "Catalog", films: list[int], viewers: list[set[int]], port: int) -> None:
+    import sys
+    import webbrowser
+    from functools import partial
+    from pathlib import Path
+    from tempfile import TemporaryDirectory
+    from threading import Thread
+
+    from nearwise.service import server, state, visitors
+
+    def announce(address: str) -> None:
+        print(f"Open {address} ; Ctrl+C stops the demo and forgets its reactions.", flush=True)
+        if sys.stdout.isatty():
+            Thread(target=webbrowser.open, args=[address], daemon=True).start()
+
+    with TemporaryDirectory() as folder:
+        settings, database = state.Settings(Path(folder, "films")), str(Path(folder, "demo.db"))
+        catalog.save(settings.catalog)
+        visit = partial(visitors.visit, films, viewers)
+        server.serve(settings, database, "127.0.0.1", port, visit, on_start=announce)
 
 
 def _watch(catalog: "Catalog", liked: set[int], picks: int) -> list:

@@ -65,6 +65,10 @@ class Ids:
         is_integer = text.removeprefix("-").isdecimal() and len(text) < 21
         return int(text) if not self.are_text and is_integer and str(int(text)) == text else text
 
+    def meant(self, item: Any) -> Any:
+        """A file or a request may write 7 as a number or as text; it means whichever is known."""
+        return item if item in self.index else self.parse(item)
+
 
 def plain(item: Any) -> Any:
     return item.item() if isinstance(item, np.generic) else item

@@ -13,7 +13,8 @@ CELL = ("item", "slot", "clicks", "impressions")
 
 def describe_pick(person: Recommender, item: Id, reasons: int = 3) -> dict[str, Any]:
     title = person._catalog.title
-    because = [why._asdict() | {"title": title(why.item)} for why in person.reasons(item, reasons)]
+    strongest = person.reasons(item, reasons) if reasons else []
+    because = [why._asdict() | {"title": title(why.item)} for why in strongest]
     return {
         "item": item,
         "title": title(item),

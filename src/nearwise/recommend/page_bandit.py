@@ -266,12 +266,7 @@ class PageBandit:
         self._model.learn(page, clicks)
 
     def _add_rows(self, rows: ClickRows) -> None:
-        # A file cannot say whether 7 is a number or text, so it means whichever is known.
-        known = (
-            item if item in self._ids.index else self._ids.parse(item)
-            for item in rows.item_ids.tolist()
-        )
-        items = self._ids.positions(known, "items")
+        items = self._ids.positions(map(self._ids.meant, rows.item_ids.tolist()), "items")
         counts = np.zeros((len(items), len(self._slots), 2))
         counts[:, [*map(self._slot_at, rows.slot_ids.tolist())]] = rows.counts()
         if self._settings["half_life"]:

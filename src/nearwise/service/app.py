@@ -1,0 +1,111 @@
+"""The routes put together, with those for operators and the web page."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+import prometheus_client as prometheus
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+
+from nearwise import __version__
+from nearwise._errors import InputError
+from nearwise.service import bodies, page_routes, page_store, people_routes
+from nearwise.service.guard import Guard
+from nearwise.service.monitoring import Monitor
+from nearwise.service.refusals import Refusal
+from nearwise.service.state import Service
+
+Task = Callable[[Service], Coroutine[Any, Any, None]]
+WEB = {
+    "/": ("index.html", "text/html"),
+    "/style.css": ("style.css", "text/css"),
+    **{f"/{name}.js": (f"{name}.js", "text/javascript") for name in ("shared", "person", "page")},
+}
+WEB_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+}
+OPEN_PATHS = {*WEB, "/healthz", "/readyz", "/openapi.json"}
+
+
+def make_app(service: Service, *tasks: Task) -> FastAPI:
+    """`tasks` run for as long as the app does."""
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        running = [asyncio.create_task(task(service)) for task in tasks]
+        yield
+        for one in running:
+            one.cancel()
+        await asyncio.gather(*running, return_exceptions=True)
+
+    problem: dict[str, Any] = {"model": bodies.Problem, "description": "`detail` names the cause."}
+    unparsed = problem | {"content": {"text/plain": {}}}  # as Uvicorn refuses malformed HTTP
+    app = FastAPI(
+        title="nearwise",
+        version=__version__,
+        lifespan=lifespan,
+        docs_url=None,  # both viewers load scripts from elsewhere
+        redoc_url=None,
+        responses={400: unparsed, "4XX": problem, 503: problem},
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.service, registry = service, prometheus.CollectorRegistry()
+    app.include_router(people_routes.router)
+    app.include_router(page_routes.router)
+    _add_operation(app, service, registry)
+    for path, (name, kind) in WEB.items():
+        content = (Path(__file__).with_name("web") / name).read_bytes()
+        app.add_route(path, Response(content, headers=WEB_HEADERS, media_type=kind), ["GET"])  # type: ignore[arg-type]
+    for error in InputError, Refusal, RequestValidationError:
+        app.add_exception_handler(error, _explain)
+    app.add_middleware(Guard, service.settings.token, OPEN_PATHS)
+    app.add_middleware(Monitor, registry, service.settings.access_log)
+    scheme = {"token": {"type": "http", "scheme": "bearer"}}
+    app.openapi()["components"]["securitySchemes"] = scheme
+    app.openapi()["security"] = [{"token": []}, {}]
+    return app
+
+
+def _add_operation(app: FastAPI, service: Service, registry: Any) -> None:
+    prometheus.ProcessCollector(registry=registry)
+    for name, meaning, measure in (
+        ("nearwise_cached_people", "People in memory", lambda: len(service.loaded.people)),
+        ("nearwise_catalog_items", "Items in the catalogue", lambda: len(service.loaded.catalog)),
+    ):
+        prometheus.Gauge(name, meaning, registry=registry).set_function(measure)
+
+    @app.get("/healthz")
+    async def health() -> dict[str, str]:
+        """The process is running."""
+        return {"status": "ok"}
+
+    @app.get("/readyz")
+    async def readiness() -> dict[str, str]:
+        """The database answers too."""
+        await service.database.read(page_store.revisions)
+        return {"status": "ok"}
+
+    @app.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+    async def metrics() -> Response:
+        """For Prometheus."""
+        return Response(
+            prometheus.generate_latest(registry), media_type=prometheus.CONTENT_TYPE_LATEST
+        )
+
+
+async def _explain(_: Request, error: Exception) -> Response:
+    detail, status = str(error), getattr(error, "status", 422)
+    if isinstance(error, RequestValidationError):
+        first = error.errors()[0]
+        place = ".".join(str(part) for part in first["loc"] if "constrained" not in str(part))
+        detail = f"{place}: {first['msg']}"
+        if isinstance(first.get("input"), bytes):
+            detail = "send JSON, with the header Content-Type: application/json"
+    headers = {"Retry-After": "1"} if status == 503 else None
+    # Escaped to ASCII, since it may quote text that is not valid Unicode.
+    return Response(json.dumps({"detail": detail[:1_000]}), status, headers, "application/json")

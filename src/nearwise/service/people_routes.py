@@ -1,0 +1,114 @@
+"""Reactions, picks and the catalogue."""
+
+import json
+import secrets
+from itertools import islice
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request
+from fastapi.responses import JSONResponse
+
+from nearwise import _checks
+from nearwise.files.ids import Id
+from nearwise.recommend.catalog import Catalog
+from nearwise.recommend.described import describe_pick
+from nearwise.service import bodies, reaction_store
+from nearwise.service.bodies import Name
+from nearwise.service.state import Service
+
+router = APIRouter(prefix="/v1")
+
+
+def service_of(request: Request) -> Service:
+    return request.app.state.service
+
+
+def title_of(catalog: Catalog, item: Id) -> str | None:
+    item = catalog._ids.parse(item)
+    return catalog.title(item) if item in catalog else None
+
+
+# The busiest routes return a response themselves, which skips a second round of validation.
+@router.post("/people/{person}/reactions", response_model=bodies.Added)
+async def add_reaction(person: Name, reaction: bodies.Reaction, request: Request) -> Any:
+    """Store one reaction. It is durable once this answers."""
+    return await _add(service_of(request), person, [reaction])
+
+
+@router.post("/people/{person}/reactions/bulk", response_model=bodies.Added)
+async def add_reactions(person: Name, bulk: bodies.Reactions, request: Request) -> Any:
+    """Store all of these reactions or, if one is refused, none."""
+    return await _add(service_of(request), person, bulk.reactions)
+
+
+@router.get("/people/{person}/reactions", response_model=bodies.History)
+async def list_reactions(person: Name, request: Request) -> Any:
+    """Oldest first, with those to items that have left the catalogue."""
+    service, listed = service_of(request), []
+    for stored, reward, key, at in await service.database.read(reaction_store.history, person):
+        item = json.loads(stored)
+        about = {"title": title_of(service.loaded.catalog, item), "time": bodies.timestamp(at)}
+        listed.append({"item": item, "reward": reward, "key": key} | about)
+    return JSONResponse({"reactions": listed})
+
+
+@router.delete("/people/{person}")
+async def erase_person(person: Name, request: Request) -> bodies.Erased:
+    service = service_of(request)
+    erased = await service.database.write(reaction_store.erase, person)
+    service.loaded.people.forget(person)
+    return bodies.Erased(erased=erased)
+
+
+@router.get("/people/{person}/picks", response_model=bodies.Picks)
+async def get_picks(
+    person: Name, wanted: Annotated[bodies.PickRequest, Query()], request: Request
+) -> Any:
+    """The best items that the person has not reacted to. Asking changes nothing."""
+    return await _picks(service_of(request), person, wanted)
+
+
+@router.post("/people/{person}/picks", response_model=bodies.Picks)
+async def post_picks(person: Name, wanted: bodies.PickRequest, request: Request) -> Any:
+    """The same, for lists too long for an address."""
+    return await _picks(service_of(request), person, wanted)
+
+
+@router.get("/catalog")
+async def describe_catalog(request: Request) -> dict[str, Any]:
+    """What `nearwise info` prints."""
+    return service_of(request).loaded.catalog.info()
+
+
+@router.get("/items")
+def search_items(
+    request: Request,
+    search: Annotated[str, Query(max_length=bodies.LONGEST_ID)] = "",
+    count: Annotated[int, Query(ge=0, le=bodies.MOST_PICKS)] = 10,
+) -> bodies.Items:
+    """Items whose titles hold every word of the search, in any case, likeliest first."""
+    loaded, words = service_of(request).loaded, search.casefold().split()
+    found = (at for at, text in enumerate(loaded.searchable) if all(map(text.__contains__, words)))
+    items = map(loaded.catalog._ids.at, islice(found, count))
+    return bodies.Items(
+        items=[bodies.Item(item=item, title=loaded.catalog.title(item)) for item in items]
+    )
+
+
+async def _add(service: Service, person: str, reactions: list[bodies.Reaction]) -> JSONResponse:
+    catalog, rows = service.loaded.catalog, []
+    for reaction in reactions:
+        item = catalog._ids.at(catalog._ids.position(catalog._ids.parse(reaction.item)))
+        _checks.number(f"the reward for item {item!r}", reaction.reward, *catalog.reward_range)
+        key = reaction.key or secrets.token_hex(12)
+        rows.append(reaction_store.Stored(person, key, json.dumps(item), reaction.reward))
+    return JSONResponse({"added": await service.database.write_in_group(reaction_store.add, rows)})
+
+
+async def _picks(service: Service, person: str, wanted: bodies.PickRequest) -> JSONResponse:
+    rows = await service.database.look_up(reaction_store.rewards, person)
+    people = service.loaded.people
+    recommender, parse = people.recommender(person, rows), people.catalog._ids.parse
+    among, exclude = (typed and [*map(parse, typed)] for typed in (wanted.among, wanted.exclude))
+    items = recommender.recommend(wanted.count, among=among, exclude=exclude)
+    return JSONResponse({"picks": [describe_pick(recommender, at, wanted.reasons) for at in items]})

@@ -1,0 +1,75 @@
+"""The tables, as the last migration leaves them.
+
+Item ids are stored as JSON, so that 7 and "7" come back as they went in. Times are microseconds
+since 1970.
+"""
+
+import time
+
+import sqlalchemy as sa
+
+SECOND = 10**6
+metadata = sa.MetaData()
+_Serial = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+
+
+def now() -> int:
+    return time.time_ns() // 1_000
+
+
+reactions = sa.Table(
+    "nearwise_reactions",
+    metadata,
+    sa.Column("id", _Serial, primary_key=True),
+    sa.Column("person", sa.Text, nullable=False),
+    sa.Column("key", sa.Text, nullable=False),
+    sa.Column("item", sa.Text, nullable=False),
+    sa.Column("reward", sa.Double, nullable=False),
+    sa.Column("at", sa.BigInteger, nullable=False),
+    sa.UniqueConstraint("person", "key", name="nearwise_reactions_key"),
+)
+pages = sa.Table(
+    "nearwise_pages",
+    metadata,
+    sa.Column("id", _Serial, primary_key=True),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("definition", sa.JSON, nullable=False),
+    sa.Column("revision", sa.BigInteger, nullable=False),  # rises with any change to the counts
+    sa.Column("unfaded", sa.BigInteger, nullable=False),  # pages counted since the counts faded
+    sa.UniqueConstraint("name", name="nearwise_pages_name"),
+    sqlite_autoincrement=True,  # a new page must not inherit a deleted one's stragglers
+)
+served = sa.Table(
+    "nearwise_served",
+    metadata,
+    sa.Column("page", sa.BigInteger, primary_key=True),
+    sa.Column("at", sa.BigInteger, primary_key=True),
+    sa.Column("nonce", sa.BigInteger, primary_key=True),
+    sa.Column("shown", sa.JSON, nullable=False),  # items and propensities, by slot
+    sa.Column("clicks", sa.BigInteger, nullable=False),  # a bit per slot
+    sa.Column("closes", sa.BigInteger),  # the end of the wait; NULL once counted
+    sa.Index(
+        "nearwise_served_waiting",
+        "page",
+        "closes",
+        sqlite_where=sa.text("closes IS NOT NULL"),
+        postgresql_where=sa.text("closes IS NOT NULL"),
+    ),
+)
+counts = sa.Table(
+    "nearwise_counts",
+    metadata,
+    sa.Column("page", sa.BigInteger, primary_key=True),
+    sa.Column("item", sa.Text, primary_key=True),
+    sa.Column("slot", sa.Integer, primary_key=True),
+    sa.Column("clicks", sa.Double, nullable=False),
+    sa.Column("impressions", sa.Double, nullable=False),
+)
+rates = sa.Table(
+    "nearwise_rates",
+    metadata,
+    sa.Column("page", sa.BigInteger, primary_key=True),
+    sa.Column("at", sa.BigInteger, primary_key=True),
+    sa.Column("clicks", sa.BigInteger, nullable=False),
+    sa.Column("impressions", sa.BigInteger, nullable=False),
+)

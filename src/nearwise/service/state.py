@@ -1,0 +1,112 @@
+"""What one process holds, and the upkeep that it does between requests."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from nearwise._errors import InputError
+from nearwise.recommend.catalog import Catalog
+from nearwise.recommend.described import describe_pick
+from nearwise.recommend.recommender import Recommender
+from nearwise.service import log_store, page_store
+from nearwise.service.database import Database
+from nearwise.service.pages import Pages
+from nearwise.service.people import People
+from nearwise.service.refusals import Unavailable
+from nearwise.service.schema import SECOND, now
+
+log = logging.getLogger("nearwise")
+UPKEEP_SECONDS, EXPIRY_SECONDS = 1.0, 60.0
+MOST_BATCHES = 25  # of the log, per page and round of upkeep
+
+
+@dataclass(frozen=True)
+class Settings:
+    catalog: Path
+    token: str | None = None
+    strategy: str = "ucb"
+    cache_megabytes: float = 256
+    retention_days: float = 30
+    access_log: bool = False
+
+
+class Loaded:
+    """A catalogue with the caches that depend on it, so that all are swapped at once."""
+
+    def __init__(self, settings: Settings, database: Database) -> None:
+        self.catalog = catalog = Catalog.load(settings.catalog)
+        self.people = People(catalog, settings.strategy, int(settings.cache_megabytes * 1e6))
+        self.pages = Pages(catalog, database)
+        # Compile the kernels and index the ids before anyone is waiting.
+        rehearsal = Recommender(catalog, strategy=settings.strategy)
+        for item in rehearsal.recommend(2):
+            rehearsal.update(item, catalog.reward_range[1])
+            describe_pick(rehearsal, item)
+
+    @cached_property
+    def searchable(self) -> list[str]:
+        """Each item's title, or else its id, by position."""
+        titles = self.catalog._titles or [None] * len(self.catalog)
+        pairs = zip(titles, self.catalog._ids.all, strict=True)
+        return [str(item if title is None else title).casefold() for title, item in pairs]
+
+
+class Service:
+    def __init__(self, settings: Settings, database: Database) -> None:
+        self.settings, self.database = settings, database
+        self._stamp = self._catalog_stamp()
+        self.loaded = Loaded(settings, database)
+        self._next_expiry = 0.0
+
+    async def keep_up(self) -> None:
+        failing = False
+        while True:
+            await asyncio.sleep(UPKEEP_SECONDS)
+            try:
+                await self.upkeep()
+                failing = False
+            except Exception as error:
+                if not failing:
+                    log.error(
+                        "upkeep failed: %s", error, exc_info=not isinstance(error, Unavailable)
+                    )
+                failing = True
+
+    async def upkeep(self) -> None:
+        await self._swap_catalog()
+        for page in await self.database.read(log_store.due_pages):
+            await self._in_batches(log_store.count_due, page)
+        await self.loaded.pages.refresh()
+        if time.monotonic() >= self._next_expiry:
+            before = now() - int(self.settings.retention_days * 86_400 * SECOND)
+            pages = (await self.database.read(page_store.revisions)).values()
+            if all([await self._in_batches(log_store.expire, page, before) for page, _ in pages]):
+                self._next_expiry = time.monotonic() + EXPIRY_SECONDS
+
+    async def _in_batches(self, work: Callable[..., int], *arguments: int) -> bool:
+        """Whether the work got to its end."""
+        for _ in range(MOST_BATCHES):
+            if await self.database.write(work, *arguments) < log_store.AT_ONCE:
+                return True
+        return False
+
+    async def _swap_catalog(self) -> None:
+        if (stamp := self._catalog_stamp()) == self._stamp:
+            return
+        self._stamp = stamp
+        try:
+            self.loaded = await asyncio.to_thread(Loaded, self.settings, self.database)
+            log.info("loaded a new catalogue of %d items", len(self.loaded.catalog))
+        except (InputError, OSError) as error:
+            log.error("keeping the old catalogue: %s", error)
+
+    def _catalog_stamp(self) -> tuple[int, int] | None:
+        try:
+            status = self.settings.catalog.stat()
+        except OSError:
+            return None
+        return status.st_ino, status.st_mtime_ns

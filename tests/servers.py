@@ -1,0 +1,102 @@
+"""Private PostgreSQL clusters and nearwise processes on loopback, for tests and benchmarks."""
+
+import json
+import os
+import secrets
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def wait_for(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return result
+
+
+class Postgres:
+    """A cluster in a temporary folder. PostgreSQL refuses to run as root, so root lends its user."""
+
+    PROGRAMS = os.pathsep.join(
+        [*map(str, Path("/usr/lib/postgresql").glob("*/bin")), *os.get_exec_path()]
+    )
+
+    @classmethod
+    def is_installed(cls):
+        return shutil.which("initdb", path=cls.PROGRAMS) is not None
+
+    def __enter__(self):
+        self._folder, self.port = tempfile.mkdtemp(), free_port()
+        self._user = "postgres" if os.geteuid() == 0 else None
+        if self._user:
+            shutil.chown(self._folder, self._user)
+        self.run("initdb", "-D", "data", "-U", "nearwise", "-A", "trust", "-E", "UTF8", "--no-sync")
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self._folder)
+
+    def start(self):
+        options = f"-p {self.port} -h 127.0.0.1 -k ''"
+        self.run("pg_ctl", "start", "-w", "-D", "data", "-l", "log", "-o", options)
+
+    def stop(self):
+        self.run("pg_ctl", "stop", "-D", "data", "-m", "immediate")
+
+    def new_database(self):
+        name, server = f"d{secrets.token_hex(4)}", f"postgresql://nearwise@127.0.0.1:{self.port}"
+        self.run("createdb", "--maintenance-db", f"{server}/postgres", name)
+        return f"{server}/{name}"
+
+    def run(self, program, *arguments):
+        command = [shutil.which(program, path=self.PROGRAMS), *arguments]
+        subprocess.run(command, cwd=self._folder, user=self._user, check=True, capture_output=True)
+
+
+class Server:
+    """`nearwise serve` on a free port. Entering waits until it listens."""
+
+    def __init__(self, catalog, database, *flags, **variables):
+        self._log = tempfile.NamedTemporaryFile("a+")  # noqa: SIM115 (it lives as long as we do)
+        command = [
+            "-m",
+            "nearwise",
+            "serve",
+            catalog,
+            "--database",
+            database,
+            "--port",
+            "0",
+            *flags,
+        ]
+        self.process = subprocess.Popen(
+            [sys.executable, *map(str, command)], stderr=self._log, env=os.environ | variables
+        )
+
+    def __enter__(self):
+        wait_for(lambda: '"address"' in self.log() or self.process.poll() is not None, 180)
+        assert self.process.poll() is None, self.log()
+        self.address = next(
+            json.loads(line)["address"] for line in self.log().splitlines() if '"address"' in line
+        )
+        return self
+
+    def __exit__(self, *_):
+        self.process.terminate()
+        self.process.wait(30)
+
+    def log(self):
+        return Path(self._log.name).read_text()

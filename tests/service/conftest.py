@@ -1,0 +1,56 @@
+from contextlib import ExitStack, closing
+
+import pytest
+from fastapi.testclient import TestClient
+from servers import Postgres
+
+from nearwise.service import log_store, page_routes, state
+from nearwise.service.app import make_app
+from nearwise.service.database import Database
+from nearwise.service.engines import parse_address
+from nearwise.service.schema import SECOND, now
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if not Postgres.is_installed():
+        pytest.skip("PostgreSQL is not installed")
+    with Postgres() as cluster:
+        yield cluster
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def address(request, tmp_path):
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/db"
+    return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture
+def catalog_file(catalog, tmp_path):
+    catalog.save(tmp_path / "catalog")
+    return tmp_path / "catalog"
+
+
+@pytest.fixture
+def start(catalog_file, tmp_path):
+    """Starts a service in this process, and returns its client. Upkeep runs only when asked."""
+    with ExitStack() as stack:
+
+        def start(address=f"{tmp_path}/db", **settings):
+            database = stack.enter_context(closing(Database(parse_address(address))))
+            service = state.Service(state.Settings(catalog_file, **settings), database)
+            client = stack.enter_context(TestClient(make_app(service), "http://localhost"))
+            client.service, client.upkeep = service, lambda: client.portal.call(service.upkeep)
+            return client
+
+        yield start
+
+
+@pytest.fixture
+def skip_ahead(monkeypatch):
+    """Moves the service's clock on by some seconds."""
+    offset = [0]
+    for module in log_store, page_routes, state:
+        monkeypatch.setattr(module, "now", lambda: now() + sum(offset))
+    return lambda seconds: offset.append(int(seconds * SECOND))
