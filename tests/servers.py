@@ -26,7 +26,7 @@ def wait_for(condition, seconds=60):
 
 
 class Postgres:
-    """A cluster in a temporary folder. PostgreSQL refuses to run as root, so root lends its user."""
+    """A cluster in a temporary folder. It refuses to run as root, so root runs it as postgres."""
 
     PROGRAMS = os.pathsep.join(
         [*map(str, Path("/usr/lib/postgresql").glob("*/bin")), *os.get_exec_path()]

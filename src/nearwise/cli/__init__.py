@@ -8,10 +8,21 @@ import warnings
 from collections.abc import Sequence
 
 from nearwise import InputError, __version__
-from nearwise.cli import build, demo, evaluate, info, label, pages, recommend, serve, simulate
+from nearwise.cli import (
+    build,
+    demo,
+    evaluate,
+    info,
+    label,
+    pages,
+    recommend,
+    revise,
+    serve,
+    simulate,
+)
 from nearwise.cli.output import printable
 
-COMMANDS = (demo, build, info, recommend, evaluate, pages, label, simulate, serve)
+COMMANDS = (demo, build, revise, info, recommend, evaluate, pages, label, simulate, serve)
 
 
 def make_parser() -> argparse.ArgumentParser:

@@ -80,9 +80,14 @@ def read_features(options: Namespace) -> Any:
     return inputs.table(path, options) if path and is_feature_table(path) else path
 
 
+def read_edges(path: str | None, options: Namespace) -> Any:
+    from nearwise.files.graphs import is_edge_table
+
+    return inputs.table(path, options) if path and is_edge_table(path) else path
+
+
 def _build(options: Namespace) -> tuple["Catalog", list[str]]:
     from nearwise import Catalog
-    from nearwise.files.graphs import is_edge_table
 
     main, features = None, read_features(options)
     titles = options.titles and inputs.table(options.titles, options)
@@ -91,8 +96,7 @@ def _build(options: Namespace) -> tuple["Catalog", list[str]]:
         "title": options.title_column,
     }
     if options.graph:
-        main = options.graph
-        main = inputs.table(main, options) if is_edge_table(main) else main
+        main = read_edges(options.graph, options)
         ends = {role: getattr(options, f"{role}_column") for role in ("source", "target", "weight")}
         catalog = Catalog.from_graph(main, **ends, **shared)
     elif options.likes or options.ratings:

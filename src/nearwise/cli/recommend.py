@@ -1,20 +1,29 @@
+import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from nearwise import InputError
 from nearwise.cli import inputs
-from nearwise.cli.output import print_json, print_table
+from nearwise.cli.output import print_json, print_table, printable, progress
 
 if TYPE_CHECKING:
-    from nearwise import Catalog
+    from nearwise import Catalog, Recommender
+    from nearwise.files.table import Table
 
-SUMMARY = "pick items for a person, given their reactions"
+SUMMARY = "pick items for one person or many, given their reactions"
+MANY = ("user", "place", "item", "title", "expected")
+PEOPLE_AT_ONCE = 1_024
+Reactions = list[tuple[Any, float]]
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("catalog", metavar="CATALOG")
     parser.add_argument("-n", "--count", type=int, default=10, help="default: %(default)s")
-    parser.add_argument("--reactions", metavar="FILE", help="rows of item and reward")
+    files = parser.add_mutually_exclusive_group()
+    files.add_argument("--reactions", metavar="FILE", help="rows of item and reward")
+    files.add_argument("--people", metavar="FILE", help="rows of user, item and reward, if any")
+    parser.add_argument("--out", metavar="FILE", help="for the CSV that --people gives")
     several: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "ITEM"}
     pairs: dict[str, Any] = several | {"metavar": "ITEM=REWARD"}
     parser.add_argument("--rate", **pairs, default=[])
@@ -26,21 +35,30 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--width", type=float, help="posterior deviations to explore with")
     parser.add_argument("--seed", type=int, help="for Thompson sampling")
     inputs.add_json_flag(parser)
-    inputs.add_file_flags(parser, "item", "rating")
+    inputs.add_file_flags(parser, "user", "item", "rating")
 
 
 def run(options: Namespace) -> None:
-    from nearwise import Catalog, Recommender
+    from nearwise import Catalog
     from nearwise.recommend.described import describe_pick
 
     catalog = Catalog.load(options.catalog)
-    person = Recommender(catalog, strategy=options.strategy, width=options.width, seed=options.seed)
-    if options.reactions:
-        person.update_many(_from_file(catalog, options))
-    person.update_many(_from_flags(catalog, options))
+    if options.out:
+        inputs.check_output(options.out, options.catalog, options.reactions, options.people)
     among, exclude = (
         typed and [*map(catalog._ids.parse, typed)] for typed in (options.among, options.exclude)
     )
+    if options.people:
+        _for_many(catalog, options, {"among": among, "exclude": exclude})
+        return
+    if options.out:
+        raise InputError("--out goes with --people; for one person, use --json")
+    person = _newcomer(catalog, options)
+    if options.reactions:
+        table = inputs.table(options.reactions, options)
+        columns = table.require(item=options.item_column, rating=options.rating_column)
+        person.update_many(_from_table(catalog, table, *columns))
+        _say_how_read(table)
     items = person.recommend(options.count, among=among, exclude=exclude)
     picks = [describe_pick(person, item) for item in items]
     if options.json:
@@ -49,7 +67,78 @@ def run(options: Namespace) -> None:
         print_table(["item", "title", "expected", "moved most by"], map(_row, picks))
 
 
-def _from_flags(catalog: "Catalog", options: Namespace) -> list[tuple[Any, float]]:
+def _for_many(catalog: "Catalog", options: Namespace, offer: dict[str, Any]) -> None:
+    from itertools import chain
+
+    from nearwise.files.writer import csv_text, write_csv
+
+    with progress("Picking"):
+        table = inputs.table(options.people, options)
+        rows = _picks_by_person(catalog, _by_person(catalog, table, options), options, offer)
+        if options.out:
+            write_csv(options.out, chain([MANY], rows))
+    _say_how_read(table)
+    if options.json and not options.out:
+        print_json({"picks": [dict(zip(MANY, row, strict=True)) for row in rows]})
+    elif not options.out:
+        shown = (
+            [printable(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
+        )
+        sys.stdout.writelines(csv_text(chain([MANY], shown)))
+
+
+def _by_person(catalog: "Catalog", table: "Table", options: Namespace) -> dict[Any, Reactions]:
+    """Without a column of ratings, every row is a like."""
+    named = {"user": options.user_column, "item": options.item_column}
+    if table.find("rating", options.rating_column) is not None or table.columns[:3] == [
+        "1",
+        "2",
+        "3",
+    ]:
+        named["rating"] = options.rating_column
+    user, *columns = table.require(**named)
+    ids, (codes,) = table.ids(user)
+    people: dict[Any, Reactions] = {}
+    for person, reaction in zip(
+        ids[codes].tolist(), _from_table(catalog, table, *columns), strict=True
+    ):
+        people.setdefault(person, []).append(reaction)
+    return people
+
+
+def _picks_by_person(
+    catalog: "Catalog", reactions: dict[Any, Reactions], options: Namespace, offer: dict[str, Any]
+) -> Iterator[tuple]:
+    from nearwise import Recommender
+
+    names = [*reactions]
+    for start in range(0, len(names), PEOPLE_AT_ONCE):
+        people = {
+            name: _newcomer(catalog, options) for name in names[start : start + PEOPLE_AT_ONCE]
+        }
+        for name, person in people.items():
+            person.update_many(reactions[name])
+        picks = Recommender.recommend_many(people.values(), options.count, **offer)
+        for (name, person), items in zip(people.items(), picks, strict=True):
+            for place, item in enumerate(items, 1):
+                yield name, place, item, catalog.title(item), round(person.estimate(item).mean, 6)
+
+
+def _newcomer(catalog: "Catalog", options: Namespace) -> "Recommender":
+    from nearwise import Recommender
+
+    person = Recommender(catalog, strategy=options.strategy, width=options.width, seed=options.seed)
+    person.update_many(_from_flags(catalog, options))
+    return person
+
+
+def _say_how_read(table: "Table") -> None:
+    print(
+        printable(table.summary()), file=sys.stderr
+    )  # the picks have standard output to themselves
+
+
+def _from_flags(catalog: "Catalog", options: Namespace) -> Reactions:
     low, high = catalog.reward_range
     reactions = [(item, high) for item in options.like] + [(item, low) for item in options.dislike]
     for typed in options.rate:
@@ -61,16 +150,17 @@ def _from_flags(catalog: "Catalog", options: Namespace) -> list[tuple[Any, float
     return [(catalog._ids.parse(item), reward) for item, reward in reactions]
 
 
-def _from_file(catalog: "Catalog", options: Namespace) -> list[tuple[Any, float]]:
+def _from_table(
+    catalog: "Catalog", table: "Table", item: int, rating: int | None = None
+) -> Reactions:
     import numpy as np
 
-    table = inputs.table(options.reactions, options)
-    item, rating = table.require(item=options.item_column, rating=options.rating_column)
-    rewards = table.numbers(rating, *catalog.reward_range)
-    ids, (codes,) = table.ids(item)
-    items = [catalog._ids.parse(typed) for typed in ids[codes]]
-    table.check(np.array([one in catalog for one in items]), item, "is not in the catalogue")
-    return list(zip(items, rewards.tolist(), strict=True))
+    low, high = catalog.reward_range
+    rewards = np.full(len(table), high) if rating is None else table.numbers(rating, low, high)
+    typed, (codes,) = table.ids(item)
+    ids = np.array([*map(catalog._ids.parse, typed.tolist())], object)
+    table.check(np.array([one in catalog for one in ids])[codes], item, "is not in the catalogue")
+    return list(zip(ids[codes], rewards.tolist(), strict=True))
 
 
 def _row(pick: dict[str, Any]) -> list[Any]:

@@ -75,7 +75,7 @@ def convergence(quick: bool, seed: int) -> Study:
 
 
 def _compare(size: int, rng: np.random.Generator) -> tuple[np.ndarray, list[np.ndarray], Any, Any]:
-    points = np.c_[rng.uniform(-2, 2, size), rng.normal(np.arange(size) % 2 - 0.5, 0.17)]
+    points = np.c_[rng.uniform(-2, 2, size), rng.normal(np.arange(size) % 2 - 0.5, 0.14)]
     points[:2] = [-1.7, -0.5], [1.7, 0.5]
     deviation = BANDWIDTH * points[:, 0].std()
     weights = np.exp(-cdist(points, points, "sqeuclidean") / (2 * deviation**2))

@@ -1,11 +1,12 @@
 """One person's posterior over a catalogue, by position and on a scale of 0 to 1."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nearwise.inference._gaussian import GaussianPosterior
 from nearwise.recommend import variety
+from nearwise.recommend.batch import Query
 from nearwise.recommend.catalog import Catalog
 from nearwise.recommend.scan import Variances, best_items
 
@@ -57,14 +58,20 @@ class Belief:
         return dict(zip(self.seen, effects.tolist(), strict=True))
 
     def best(
-        self, count: int, theta: np.ndarray, width: float, offer: Offer, diverse: bool
+        self,
+        count: int,
+        theta: np.ndarray,
+        width: float,
+        offer: Offer,
+        diverse: bool,
+        ranked: Any = None,
     ) -> list[int]:
-        if count == 1 or not diverse:
-            return self._ranked(count, theta, width, offer)[0].tolist()
-        for size in variety.pool_sizes(count):
-            pool, scores = self._ranked(size, theta, width, offer)
-            if not len(pool):
-                return []
+        """`ranked` is the first pool with its scores, if a batch has found it already."""
+        for size in variety.pool_sizes(count, diverse):
+            pool, scores = ranked or self._ranked(size, theta, width, offer)
+            if size == count or not len(pool):
+                return pool.tolist()
+            ranked = None
             factors = self._prior.factors[pool]
             picks, enough = variety.varied(
                 scores,
@@ -78,24 +85,30 @@ class Belief:
                 break
         return pool[picks].tolist()
 
+    def query(self, theta: np.ndarray, width: float, offer: Offer) -> Query:
+        return Query(theta, width, self._variances.gains(), self._barred(offer))
+
+    def _barred(self, offer: Offer) -> np.ndarray:
+        return np.array(sorted(offer.excluded.union(self.seen)), np.int64)
+
     def _ranked(
         self, count: int, theta: np.ndarray, width: float, offer: Offer
     ) -> tuple[np.ndarray, np.ndarray]:
-        barred = np.array(sorted(offer.excluded.union(self.seen)), np.int64)
         items, scores, _ = best_items(
-            self._prior,
+            self._catalog._offered,
             self._catalog._screen,
             self._variances,
             theta,
             width,
             count,
-            barred,
+            self._barred(offer),
             offer.among,
         )
         if not offer.repeat:
             return items, scores
         # Items with reactions have an own term that the scan knows nothing of.
         again = np.array([item for item in self.seen if item not in offer.excluded], np.int64)
+        again = again[np.isfinite(self._catalog._offered.mean[again])]
         if offer.among is not None:
             again = np.intersect1d(again, offer.among)
         estimates = (self.estimate(item, theta) for item in again.tolist())

@@ -20,6 +20,7 @@ from nearwise.recommend.from_likes import likes_draft
 from nearwise.recommend.from_ratings import ratings_draft
 from nearwise.recommend.from_structure import feature_draft, graph_draft, linear_factors
 from nearwise.recommend.history import History, Range
+from nearwise.recommend.placing import guide_arrays
 from nearwise.recommend.prior import Draft, Prior, Settings
 from nearwise.recommend.traits import Traits, item_column, read_traits
 
@@ -32,6 +33,7 @@ class Parts(NamedTuple):
     titles: list[str | None] | None
     prior: Prior
     facts: dict[str, Any]
+    guide: dict[str, np.ndarray]  # for placing later items by their features
 
 
 @dataclass(frozen=True)
@@ -156,10 +158,11 @@ def _finish(
     facts |= {"reward_range": [low, high], "noise": noise * (high - low), "width": width}
     if draft.tentative is not None:
         facts["mix"] = mix
-    return Parts(ids, _titles(ids, recipe, traits), draft.prior(mix, recipe.rank), facts)
+    guide = {} if traits is None else guide_arrays(traits, ids, recipe.rng())
+    return Parts(ids, find_titles(ids, recipe, traits), draft.prior(mix, recipe.rank), facts, guide)
 
 
-def _titles(ids: np.ndarray, recipe: Recipe, traits: Traits | None) -> list[str | None] | None:
+def find_titles(ids: np.ndarray, recipe: Recipe, traits: Traits | None) -> list[str | None] | None:
     if isinstance(recipe.titles, Mapping):
         found = map(recipe.titles.get, ids.tolist())
         return [None if title is None else str(title) for title in found]

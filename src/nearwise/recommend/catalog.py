@@ -1,6 +1,8 @@
 """The read-only catalogue that every person shares."""
 
 import copy
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypedDict, Unpack
 
@@ -45,6 +47,12 @@ class Catalog:
         self._ids = Ids(arrays["ids"])
         self._prior = Prior(arrays["mean"], arrays["factors"], arrays["own_variance"])
         self._screen = Screen(*(arrays[name] for name in Screen._fields))
+        self._retired = arrays["retired"]
+        self._offered = self._prior  # for scans, in which a retired item must never win
+        if len(self._retired):
+            self._offered = replace(self._prior, mean=self._prior.mean.copy())
+            self._offered.mean[self._retired] = -np.inf
+            self._offered.mean.flags.writeable = False
 
     @classmethod
     def from_likes(
@@ -116,6 +124,32 @@ class Catalog:
         edges = read_graph(adjacency, source, target, weight)
         return cls._assemble(*building.build_from_graph(edges, span, recipe))
 
+    def revise(
+        self,
+        *,
+        features: Any = None,
+        edges: Any = None,
+        titles: Any = None,
+        retire: Iterable[Id] = (),
+        restore: Iterable[Id] = (),
+        item: str | None = None,
+        title: str | None = None,
+    ) -> "Catalog":
+        """A copy with other items on offer, without a rebuild. Every reaction stays valid.
+
+        Ids in `features` or `edges` that the catalogue lacks are added, like the items that they
+        resemble or link to. Retired items are never picked, and reactions to them still teach.
+        """
+        from nearwise.recommend import building, revising
+
+        recipe = building.Recipe(titles=titles, title=title)
+        parts = revising.with_new_items(self, features, edges, item, recipe)
+        revised = self._assemble(*parts)
+        position = revised._ids.positions
+        retired = np.union1d(position(self.retired, "retired"), position(retire, "retire"))
+        retired = np.setdiff1d(retired, position(restore, "restore"))
+        return type(self)(revised._facts, revised._arrays | {"retired": retired})
+
     @classmethod
     def load(cls, path: PathLike) -> "Catalog":
         """Map a saved catalogue into memory; processes that load one file share its pages."""
@@ -129,6 +163,11 @@ class Catalog:
     def ids(self) -> tuple[Id, ...]:
         """Item ids in their source's order."""
         return self._listed
+
+    @property
+    def retired(self) -> tuple[Id, ...]:
+        """Those of `ids` that are no longer picked."""
+        return tuple(map(self._ids.at, self._retired.tolist()))
 
     @property
     def rank(self) -> int:
@@ -145,7 +184,8 @@ class Catalog:
 
     def info(self) -> dict[str, Any]:
         """Its size, its source and the settings in force, ready for JSON."""
-        return {"items": len(self), "rank": self.rank} | copy.deepcopy(self._facts)
+        sizes = {"items": len(self), "retired": len(self._retired), "rank": self.rank}
+        return sizes | copy.deepcopy(self._facts)
 
     def __len__(self) -> int:
         return len(self._prior.mean)
@@ -158,7 +198,12 @@ class Catalog:
 
     @classmethod
     def _assemble(
-        cls, ids: np.ndarray, titles: list[str | None] | None, prior: Prior, facts: dict[str, Any]
+        cls,
+        ids: np.ndarray,
+        titles: list[str | None] | None,
+        prior: Prior,
+        facts: dict[str, Any],
+        guide: dict[str, np.ndarray],
     ) -> "Catalog":
         """Store items by falling prior mean, so that a scan meets the likely winners first."""
         order = np.argsort(-prior.mean, kind="stable")
@@ -168,6 +213,8 @@ class Catalog:
             "ids": Ids(ids[order]).stored,
             "source_rows": order.astype(np.int32),
             "centre": prior.factors.mean(axis=0, dtype=np.float64).astype(np.float32),
+            "retired": np.empty(0, np.int64),
+            **guide,
             **vars(prior),
             **Screen.of(prior)._asdict(),
         }

@@ -63,7 +63,9 @@ class PageBandit:
         }
         self._ids = items._ids if isinstance(items, Catalog) else Ids.of(items, "items")
         self._active = np.ones(len(self._ids.all), bool)
-        _check_enough(len(self._active), size)
+        if isinstance(items, Catalog):
+            self._active[items._retired] = False
+        _check_enough(np.count_nonzero(self._active), size)
         self._model: ItemModel | CatalogModel
         if not isinstance(items, Catalog):
             self._model = ItemModel(len(self._active), size, method, examination, seed)

@@ -11,6 +11,8 @@ from nearwise import _checks
 from nearwise._errors import InputError
 from nearwise.files.archive import check_version
 from nearwise.files.ids import Id, as_list, plain
+from nearwise.recommend import variety
+from nearwise.recommend.batch import best_for_each
 from nearwise.recommend.belief import Belief, Offer
 from nearwise.recommend.catalog import Catalog
 
@@ -78,14 +80,35 @@ class Recommender:
         earlier pick is taken only when nothing else is left.
         """
         count, ids = _checks.whole("count", count, least=0), self._catalog._ids
-        offer = Offer(
-            None if among is None else np.unique(ids.positions(among, "among")),
-            set() if exclude is None else set(ids.positions(exclude, "exclude").tolist()),
-            repeat,
-        )
+        offer = self._offer(among, exclude, repeat)
         if count == 0 or (offer.among is not None and not len(offer.among)):
             return []
         return [ids.at(item) for item in self._belief.best(count, *self._aim(), offer, diverse)]
+
+    @staticmethod
+    def recommend_many(
+        people: Iterable["Recommender"],
+        count: int = 1,
+        *,
+        among: Iterable[Id] | None = None,
+        exclude: Iterable[Id] | None = None,
+        diverse: bool = True,
+    ) -> list[list[Id]]:
+        """What `recommend` gives each of these people of one catalogue, by matrix products."""
+        everyone, count = as_list(people, "people"), _checks.whole("count", count, least=0)
+        for one in everyone:
+            if not isinstance(one, Recommender) or one._catalog is not everyone[0]._catalog:
+                raise InputError("people must be Recommenders that share one Catalog object")
+        offer = everyone[0]._offer(among, exclude, False) if everyone else None
+        if offer is None or count == 0 or (offer.among is not None and not len(offer.among)):
+            return [[] for _ in everyone]
+        catalog, size = everyone[0]._catalog, variety.pool_sizes(count, diverse)[0]
+        queries = [one._belief.query(*one._aim(), offer) for one in everyone]
+        pools = best_for_each(catalog._offered, catalog._screen, queries, size, offer.among)
+        return [
+            [*map(catalog._ids.at, one._belief.best(count, *query[:2], offer, diverse, pool))]
+            for one, query, pool in zip(everyone, queries, pools, strict=True)
+        ]
 
     def update(self, item: Id, reward: float) -> None:
         """Record a reaction, on the catalogue's scale. Repeats for one item are averaged."""
@@ -135,13 +158,20 @@ class Recommender:
         person.update_many(reactions)
         return person
 
+    def _offer(self, among: Any, exclude: Any, repeat: bool) -> Offer:
+        ids = self._catalog._ids
+        return Offer(
+            None if among is None else np.unique(ids.positions(among, "among")),
+            set() if exclude is None else set(ids.positions(exclude, "exclude").tolist()),
+            repeat,
+        )
+
     def _aim(self) -> tuple[np.ndarray, float]:
         """The tastes to score with, and the weight of each item's deviation."""
         posterior = self._belief.posterior
         if self._strategy == "ucb":
-            return posterior.mean, self._catalog._facts[
-                "width"
-            ] if self._width is None else self._width
+            usual = self._catalog._facts["width"]
+            return posterior.mean, usual if self._width is None else self._width
         rng = np.random.default_rng([self._seed, len(self._reactions)])
         return posterior.sample(rng, THOMPSON_WIDTH if self._width is None else self._width), 0.0
 

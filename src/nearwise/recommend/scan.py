@@ -67,11 +67,14 @@ class Variances:
         self._gains[self._count] = gain
         self._count += 1
 
+    def gains(self) -> np.ndarray:
+        return self._gains[: self._count]
+
     def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The gains, each item's explained variance, and how many gains that includes."""
         if self._cache is None:
             self._cache = np.zeros(self._size, np.float32), np.zeros(self._size, np.uint16)
-        return self._gains[: self._count], *self._cache
+        return self.gains(), *self._cache
 
 
 def best_items(
@@ -153,7 +156,7 @@ def _scan(
         if _add_rest(bounds, means[rows], variances[rows], explained[rows], width, scores[0]):
             for at in range(len(means[rows])):
                 if bounds[at] >= scores[0]:
-                    _consider(block * BLOCK + at, items, theta, width, barred, best)
+                    consider(block * BLOCK + at, items, theta, width, barred, best)
     return opened
 
 
@@ -162,11 +165,11 @@ def _consider_all(
     among: np.ndarray, items: Any, theta: np.ndarray, width: float, barred: np.ndarray, best: Any
 ) -> None:
     for item in among:
-        _consider(item, items, theta, width, barred, best)
+        consider(item, items, theta, width, barred, best)
 
 
 @partial(bare_kernel, inline="always")
-def _consider(
+def consider(
     item: int, items: Any, theta: np.ndarray, width: float, barred: np.ndarray, best: Any
 ) -> None:
     """Score one item exactly, and keep it if it beats the worst of the best."""

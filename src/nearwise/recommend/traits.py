@@ -1,7 +1,5 @@
 """Item features, as users hold them, turned into comparable vectors."""
 
-import warnings
-from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,9 +11,19 @@ from nearwise.files.chunks import load_npy
 from nearwise.files.reader import is_path, read_table, suffix_of
 from nearwise.files.table import Table
 from nearwise.graph._subspace import principal_axes
+from nearwise.recommend import feature_columns
 
 MOST_COLUMNS = 128
 RARE = 0.005  # added to a category's variance, so that the rarest do not dominate
+
+
+class Encoder(NamedTuple):
+    """How a catalogue's features became vectors, kept so that later items can follow."""
+
+    columns: list[dict[str, Any]]  # a name, with an offset or categories; none for an array
+    cosine: bool
+    centre: np.ndarray
+    projection: np.ndarray
 
 
 class Traits(NamedTuple):
@@ -23,6 +31,7 @@ class Traits(NamedTuple):
     vectors: np.ndarray  # (items, ≤ MOST_COLUMNS), centred
     measured_share: float  # of their variance, from quantities rather than categories
     titles: list[str | None] | None
+    encoder: Encoder
 
 
 def is_feature_table(features: Any) -> bool:
@@ -35,22 +44,41 @@ def read_traits(
     features: Any, item: str | None, title: str | None, metric: str, rng: np.random.Generator
 ) -> Traits:
     """A table's columns are standardised, since their units differ. An array keeps its geometry."""
-    titles = None
+    cosine = metric == "cosine"
+    ids, titles, columns, matrix = _read(features, item, title, cosine, None)
+    vectors, measured_share, *mapping = _scale(matrix, bool(columns) and not cosine, rng)
+    return Traits(ids, vectors, measured_share, titles, Encoder(columns, cosine, *mapping))
+
+
+def read_traits_like(
+    features: Any, item: str | None, title: str | None, encoder: Encoder
+) -> Traits:
+    """More items in an earlier encoder's space. Categories that it never met count for nothing."""
+    if is_feature_table(features) != bool(encoder.columns):
+        kind = "a table" if encoder.columns else "an array"
+        raise InputError(f"this catalogue's features were {kind}, so the new ones must be too")
+    ids, titles, _, matrix = _read(features, item, title, encoder.cosine, encoder.columns)
+    if matrix.shape[1] != len(encoder.centre):
+        raise InputError(f"the features need {len(encoder.centre)} columns, not {matrix.shape[1]}")
+    vectors = matrix @ encoder.projection - encoder.centre @ encoder.projection
+    return Traits(ids, vectors, 0.0, titles, encoder)
+
+
+def _read(features: Any, item: str | None, title: str | None, cosine: bool, columns: Any) -> tuple:
+    """Ids, titles, columns (worked out unless given) and the matrix."""
     if is_feature_table(features):
-        table = read_table(features, item, title)
+        table = read_table(features, item, title, *(column["name"] for column in columns or ()))
         key, titled = item_column(table, item), table.find("title", title)
-        ids = table.unique_ids(key)
-        titles = None if titled is None else table.texts(titled)
-        matrix = _encode(table, {key, titled})
+        ids, titles = table.unique_ids(key), None if titled is None else table.texts(titled)
+        columns = columns or feature_columns.describe(table, {key, titled})
+        matrix = feature_columns.encode(table, columns)
     else:
         matrix = _read_array(features)
-        ids = np.arange(matrix.shape[0])
-    if metric == "cosine":
+        ids, titles, columns = np.arange(matrix.shape[0]), None, []
+    if cosine:
         lengths = np.sqrt((matrix * matrix).sum(axis=1))
         matrix = sp.diags_array(1 / np.where(lengths > 0, lengths, 1)) @ matrix
-    standardize = is_feature_table(features) and metric != "cosine"
-    vectors, measured_share = _scale(matrix, standardize, rng)
-    return Traits(ids, vectors, measured_share, titles)
+    return ids, titles, columns, matrix
 
 
 def item_column(table: Table, name: str | None) -> int:
@@ -71,40 +99,12 @@ def _read_array(features: Any) -> Any:
     return _checks.finite_matrix("features", load_npy(features) if is_path(features) else features)
 
 
-def _encode(table: Table, skipped: set[int | None]) -> Any:
-    """Numbers as they are, and a column of 0s and 1s for each category that items share."""
-    columns = [at for at, name in enumerate(table.columns) if name and at not in skipped]
-    if not columns:
-        raise InputError(f"{table.name} has no feature columns beside its ids and titles")
-    numeric = [at for at in columns if table.is_numeric(at)]
-    numbers = np.empty((len(table), len(numeric)), np.float32)
-    for place, column in enumerate(numeric):
-        values = table.numbers(column, -1e18, 1e18)
-        numbers[:, place] = values - values.min()  # float32 would blur timestamps
-    categories = [_indicators(table, at) for at in columns if at not in numeric]
-    return sp.hstack([sp.csr_array(numbers), *categories], "csr") if categories else numbers
-
-
-def _indicators(table: Table, column: int) -> sp.csr_array:
-    rows = table.tags(column)
-    counts = Counter(tag for row in rows for tag in set(row))
-    shared = {tag: at for at, tag in enumerate(sorted(tag for tag in counts if counts[tag] > 1))}
-    pairs = [(at, shared[tag]) for at, row in enumerate(rows) for tag in set(row) if tag in shared]
-    if len(counts) - len(shared) > max(len(rows) / 2, 10):
-        warnings.warn(
-            f"{table.name}: column {table.columns[column]!r} is not plain numbers, and as "
-            "categories it says little, since most of its values occur once",
-            stacklevel=2,
-        )
-    where = np.array(pairs, np.int64).reshape(-1, 2).T
-    return sp.csr_array((np.ones(len(pairs), np.float32), tuple(where)), (len(rows), len(shared)))
-
-
-def _scale(matrix: Any, standardize: bool, rng: np.random.Generator) -> tuple[np.ndarray, float]:
+def _scale(matrix: Any, standardize: bool, rng: np.random.Generator) -> tuple:
+    """The vectors, their measured share, and the centre and projection that gave them."""
     size, width = matrix.shape
     if sp.issparse(matrix) and width <= MOST_COLUMNS:
         matrix = matrix.toarray()
-    centre = (matrix.sum(axis=0, dtype=np.float64) / size).astype(np.float32)
+    mean = centre = (matrix.sum(axis=0, dtype=np.float64) / size).astype(np.float32)
     is_category = (matrix != 0).sum(axis=0) == (matrix == 1).sum(axis=0)
     if sp.issparse(matrix):
         variance = ((matrix * matrix).sum(axis=0, dtype=np.float64) / size - centre**2).clip(0)
@@ -118,6 +118,6 @@ def _scale(matrix: Any, standardize: bool, rng: np.random.Generator) -> tuple[np
     measured_share = float(shares[~is_category].sum() / max(shares.sum(), 1e-30))
     if width <= MOST_COLUMNS:
         matrix *= scale
-        return matrix, measured_share
+        return matrix, measured_share, mean, np.diag(scale)
     axes = principal_axes(matrix, centre, scale, MOST_COLUMNS, rng) * scale[:, None]
-    return matrix @ axes - centre @ axes, measured_share
+    return matrix @ axes - centre @ axes, measured_share, mean, axes.astype(np.float32)

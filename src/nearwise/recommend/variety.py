@@ -10,8 +10,10 @@ MOST_VARIED = 100  # later picks follow the score alone
 POOL_GROWTH, LARGEST_POOL = 8, 20_000
 
 
-def pool_sizes(count: int) -> list[int]:
+def pool_sizes(count: int, diverse: bool) -> list[int]:
     """How many of the best items to choose from, tried in turn until there are enough."""
+    if count == 1 or not diverse:
+        return [count]
     sizes = [count + 4 * min(count, MOST_VARIED) + 16]
     while sizes[-1] * POOL_GROWTH <= LARGEST_POOL:
         sizes.append(sizes[-1] * POOL_GROWTH)

@@ -44,7 +44,7 @@ def make_app(service: Service, *tasks: Task) -> FastAPI:
         await asyncio.gather(*running, return_exceptions=True)
 
     problem: dict[str, Any] = {"model": bodies.Problem, "description": "`detail` names the cause."}
-    unparsed = problem | {"content": {"text/plain": {}}}  # as Uvicorn refuses malformed HTTP
+    unparsed: dict[str, Any] = {**problem, "content": {"text/plain": {}}}  # from Uvicorn itself
     app = FastAPI(
         title="nearwise",
         version=__version__,

@@ -1,0 +1,51 @@
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
+from nearwise.cli import build, inputs
+from nearwise.cli.output import print_facts, print_json, printable, progress
+
+SUMMARY = "add items to a catalogue or retire them, without a rebuild"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("catalog", metavar="CATALOG")
+    parser.add_argument("--features", metavar="FILE", help="new items, with the build's columns")
+    parser.add_argument("--edges", metavar="FILE", help="links from new items to known ones")
+    parser.add_argument("--titles", metavar="FILE", help="rows of item and title")
+    several: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "ITEM", "default": []}
+    parser.add_argument("--retire", **several, help="never pick these again")
+    parser.add_argument("--restore", **several, help="offer these retired items again")
+    parser.add_argument("--out", metavar="CATALOG", help="default: replace CATALOG")
+    inputs.add_json_flag(parser)
+    inputs.add_file_flags(parser, "item", "title")
+
+
+def run(options: Namespace) -> None:
+    from nearwise import Catalog
+
+    out, old = options.out or options.catalog, Catalog.load(options.catalog)
+    inputs.check_output(out, options.features, options.edges, options.titles)
+    with progress("Reading"):
+        tables = {
+            "features": build.read_features(options),
+            "edges": build.read_edges(options.edges, options),
+            "titles": options.titles and inputs.table(options.titles, options),
+        }
+        catalog = old.revise(
+            **tables,
+            retire=map(old._ids.parse, options.retire),
+            restore=map(old._ids.parse, options.restore),
+            item=options.item_column,
+            title=options.title_column,
+        )
+        catalog.save(out)
+    facts, read = (
+        catalog.info() | {"added": len(catalog) - len(old)},
+        inputs.describe(*tables.values()),
+    )
+    if options.json:
+        print_json(facts | {"read": read})
+        return
+    for line in read:
+        print(printable(line))
+    print_facts(facts | {"saved as": out})
