@@ -83,20 +83,13 @@ class Eigenfunctions(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _OnEigen
         scale: bool = True,
         seed: int = 0,
     ) -> None:
-        self.rank, self.bins, self.bandwidth, self.scale, self.seed = (
-            rank,
-            bins,
-            bandwidth,
-            scale,
-            seed,
-        )
+        self.rank, self.bins, self.bandwidth = rank, bins, bandwidth
+        self.scale, self.seed = scale, seed
 
     def fit(self, X: Any, y: Any = None) -> Self:
         self._functions = self._sample_and_functions(read_chunks(self, X, reset=True))[1]
-        self.eigenvalues_, self._n_features_out = (
-            self._functions.values,
-            len(self._functions.values),
-        )
+        self.eigenvalues_ = self._functions.values
+        self._n_features_out = len(self.eigenvalues_)
         return self
 
     def transform(self, X: Any) -> np.ndarray:
@@ -157,7 +150,7 @@ class EigenfunctionClassifier(Classifier, _OnEigenfunctions):
             needed, "holding every label", "fit on a part, and `predict` the rest in parts"
         )
         sample, functions = self._sample_and_functions(rows)
-        if not self.pseudo_labels:
+        if not (self.pseudo_labels and len(functions.values)):  # constant rows have none
             return Basis(functions, sample, None)
         rng, landmarks = self._rng(), SAMPLE_LANDMARKS * (len(sample) > 2 * SAMPLE_LANDMARKS)
         graph = RowGraph.of(sample, Space.of(sample, False, self.scale, rng), 10, landmarks, rng)
@@ -192,9 +185,8 @@ class EigenfunctionClassifier(Classifier, _OnEigenfunctions):
             odds = fit.coefficients * _ridge.sharpness(fit.left_out, fit.targets, typical)
         else:
             fit.coefficients[-1] += labels.mean()
-            odds = fit.coefficients * _ridge.sharpness(
-                typical + labels.mean(), taught[some], typical
-            )
+            typical += labels.mean() - 1 / labels.classes
+            odds = fit.coefficients * _ridge.sharpness(typical, taught[some], typical)
         odds = odds[:, 1:] - odds[:, :1]
         return functions.combined(odds[:-1], odds[-1])
 
