@@ -10,7 +10,7 @@ from measure import in_fresh_process, report, run_named, timed
 
 from nearwise.experiments import Experiment, Problem, simulate
 from nearwise.experiments._click_worlds import Pages, RankOne
-from nearwise.experiments._experiment import play, start, step_by_step
+from nearwise.experiments._experiment import checkpoints_of, play, start, step_by_step
 from nearwise.experiments._registry import make_policy
 
 CHANCES = [0.75] + [0.25] * 7
@@ -28,7 +28,7 @@ def loops() -> None:
     for environment, policy in (RANK_ONE, "RankOneTS"), (RANK_ONE, "UTS"), (PAGES, "PageBandit"):
         one = problem(environment, policy, 100_000)
         step_by_step(*start(one, policy, 0, 0), [10])
-        slow = timed(partial(step_by_step, *start(one, policy, 0, 0), one.checkpoints()))[0]
+        slow = timed(partial(step_by_step, *start(one, policy, 0, 0), checkpoints_of(one)))[0]
         fast = play(one, policy, 0, 0).seconds
         report(f"{policy}, compiled", one.rounds / fast, "/s", f"{slow / fast:.1f}× the Python API")
 

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import settings
+from servers import Postgres
 
 from nearwise import Catalog
 from nearwise.cli import main
@@ -37,6 +38,14 @@ def cluster():
     settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
     with LocalCluster(n_workers=2, threads_per_worker=1, **settings) as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if not Postgres.is_installed():
+        pytest.skip("PostgreSQL is not installed")
+    with Postgres() as cluster:
+        yield cluster
 
 
 @pytest.fixture

@@ -61,9 +61,10 @@ class Postgres:
         self.run("createdb", "--maintenance-db", f"{server}/postgres", name)
         return f"{server}/{name}"
 
-    def run(self, program, *arguments):
+    def run(self, program, *arguments, given=None):
         command = [shutil.which(program, path=self.PROGRAMS), *arguments]
-        subprocess.run(command, cwd=self._folder, user=self._user, check=True, capture_output=True)
+        where = {"cwd": self._folder, "user": self._user}
+        return subprocess.run(command, input=given, check=True, capture_output=True, **where).stdout
 
 
 class Server:
@@ -71,17 +72,7 @@ class Server:
 
     def __init__(self, catalog, database, *flags, **variables):
         self._log = tempfile.NamedTemporaryFile("a+")  # noqa: SIM115 (it lives as long as we do)
-        command = [
-            "-m",
-            "nearwise",
-            "serve",
-            catalog,
-            "--database",
-            database,
-            "--port",
-            "0",
-            *flags,
-        ]
+        command = ["-m", "nearwise", "serve", catalog, "--database", database, "--port=0", *flags]
         self.process = subprocess.Popen(
             [sys.executable, *map(str, command)], stderr=self._log, env=os.environ | variables
         )

@@ -51,6 +51,13 @@ def test_intervals_cover_the_truth_in_500_logs():
     assert np.all(np.abs(np.mean(covered, axis=0) - 0.95) <= 0.03)
 
 
+def test_a_few_impressions_without_a_click_give_wide_intervals():
+    log = simulated(200)
+    log["click"][log["item"] == log["slot"]] = 0
+    for one in evaluate_log(log, [0, 1])["estimates"]:
+        assert one["high"] > 1 - 0.05 ** (1 / one["effective_impressions"])
+
+
 def test_verdicts():
     log = simulated(20_000)
     assert evaluate_log(log)["verdict"] == "better"

@@ -10,7 +10,7 @@ from nearwise import InputError
 from nearwise.cli import simulate as command
 from nearwise.experiments import Experiment, Problem, simulate
 from nearwise.experiments._definitions import BUILT_IN, read_experiment
-from nearwise.experiments._experiment import play, start, step_by_step
+from nearwise.experiments._experiment import checkpoints_of, play, start, step_by_step
 from nearwise.experiments._studies import STUDIES
 
 TOML = """
@@ -130,7 +130,7 @@ def test_the_compiled_loop_plays_as_the_python_api(name):
     for problem in read_experiment(name, None, quick=False).problems:
         short = Problem(problem.name, problem.environment, problem.policies, rounds=120)
         for policy in short.policies:
-            stepped = step_by_step(*start(short, policy, 0, 0), short.checkpoints())
+            stepped = step_by_step(*start(short, policy, 0, 0), checkpoints_of(short))
             assert play(short, policy, 0, 0).regrets == pytest.approx(stepped), policy
 
 

@@ -2,21 +2,12 @@ from contextlib import ExitStack, closing
 
 import pytest
 from fastapi.testclient import TestClient
-from servers import Postgres
 
 from nearwise.service import log_store, page_routes, state
 from nearwise.service.app import make_app
 from nearwise.service.database import Database
 from nearwise.service.engines import parse_address
 from nearwise.service.schema import SECOND, now
-
-
-@pytest.fixture(scope="session")
-def postgres():
-    if not Postgres.is_installed():
-        pytest.skip("PostgreSQL is not installed")
-    with Postgres() as cluster:
-        yield cluster
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

@@ -29,14 +29,14 @@ def influences(rows: Impressions) -> dict[str, np.ndarray]:
     }
 
 
-def interval(terms: np.ndarray, effective: float) -> tuple[float, float, float]:
+def interval(terms: np.ndarray, effective: float, clicked: bool) -> tuple[float, float, float]:
     """Wilson's interval at the sample size that has this variance, since rare clicks are skewed.
 
-    Terms without any spread say nothing of it, so the `effective` size stands in.
+    Terms without spread, or without a click, say nothing of it, so the `effective` size stands in.
     """
     estimate, variance = float(terms.mean()), float(terms.var()) / max(len(terms) - 1, 1)
     rate = min(max(estimate, 0), 1)
-    size = rate * (1 - rate) / variance if 0 < rate < 1 and variance > 0 else effective
+    size = rate * (1 - rate) / variance if clicked and 0 < rate < 1 and variance else effective
     centre = (rate * size + Z**2 / 2) / (size + Z**2)
     reach = Z * (rate * (1 - rate) * size + Z**2 / 4) ** 0.5 / (size + Z**2)
     return estimate, max(centre - reach, 0), min(centre + reach, 1)

@@ -49,9 +49,6 @@ class Problem:
             _checks.one_of("policy", name, self.policies)
             _checks.number("a published regret", regret)
 
-    def checkpoints(self) -> np.ndarray:
-        return np.unique(np.linspace(0, self.rounds, CHECKPOINTS + 1).astype(np.int64).clip(1))
-
 
 @dataclass(frozen=True)
 class Experiment:
@@ -75,6 +72,10 @@ class Run(NamedTuple):
     lower_bound: float | None
 
 
+def checkpoints_of(problem: Problem) -> np.ndarray:
+    return np.unique(np.linspace(0, problem.rounds, CHECKPOINTS + 1).astype(np.int64).clip(1))
+
+
 def start(problem: Problem, name: str, seed: int, run: int) -> tuple[Any, Any]:
     """A run's environment is the same for every policy, and for any other problems beside it."""
     world, player = np.random.SeedSequence([seed, zlib.crc32(problem.name.encode()), run]).spawn(2)
@@ -90,7 +91,7 @@ def play(problem: Problem, name: str, seed: int, run: int) -> Run:
         compiled = getattr(environment, "_compiled_loop", lambda _: None)(policy)
         if compiled:
             compiled(np.zeros(0, np.int64))  # loads the machine code before the clock starts
-        checkpoints, began = problem.checkpoints(), time.perf_counter()
+        checkpoints, began = checkpoints_of(problem), time.perf_counter()
         regrets = (
             compiled(checkpoints) if compiled else step_by_step(environment, policy, checkpoints)
         )

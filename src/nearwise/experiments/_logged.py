@@ -8,7 +8,13 @@ import numpy as np
 from nearwise import _checks
 from nearwise._errors import InputError
 from nearwise.experiments import _estimators
-from nearwise.experiments._estimators import Impressions, Z, effective_size, position_model
+from nearwise.experiments._estimators import (
+    Impressions,
+    Z,
+    effective_size,
+    interval,
+    position_model,
+)
 from nearwise.files.ids import as_list, locate
 from nearwise.files.reader import read_table
 from nearwise.policies._pages import OPEN, arrange
@@ -52,15 +58,9 @@ def evaluate_log(
         doubts.append(
             f"{unseen:.0%} of what the policy would show never appears in that slot of the log."
         )
-    verdict = (
-        "no conclusion"
-        if doubts or lead[0] <= 0 <= lead[1]
-        else "better"
-        if lead[0] > 0
-        else "worse"
-    )
     if lead[0] <= 0 <= lead[1]:
         doubts.append("The difference from the logged rate is within its noise.")
+    verdict = "no conclusion" if doubts else "better" if lead[0] > 0 else "worse"
     if propensities is None:
         doubts.append(ASSUMED)
     elif np.ptp(propensities) > 1e-9:
@@ -129,9 +129,7 @@ def _policy_chances(policy: Any, rows: ClickRows) -> tuple[np.ndarray, slice]:
 def _by_weights(rows: ClickRows, chances: np.ndarray, propensities: np.ndarray) -> tuple:
     """The estimates, an interval for the lead over the logged rate, and reasons for doubt."""
     modelled, for_policy = np.empty((2, len(propensities)))
-    halves = np.random.default_rng(0).random(len(propensities)) < 0.5
-    for half in halves, ~halves:  # each half is predicted from the other, which keeps it unbiased
-        model = position_model(*_counts(_part(rows, ~half)))
+    for half, model in cross_fitted(rows):
         modelled[half] = model[rows.items[half], rows.slots[half]]
         for_policy[half] = (model * chances).sum(axis=0)[rows.slots[half]]
     logged = Impressions(
@@ -142,14 +140,19 @@ def _by_weights(rows: ClickRows, chances: np.ndarray, propensities: np.ndarray) 
         (None, slice(None)),
         *((rows.slot_ids.tolist()[at], rows.slots == at) for at in np.unique(rows.slots)),
     ]:
-        size = effective_size(weights[some])
-        for name, terms in _estimators.influences(
-            Impressions(*(one[some] for one in logged))
-        ).items():
-            estimates.append(_estimate(label, name, _estimators.interval(terms, size), size))
+        part = Impressions(*(one[some] for one in logged))
+        size, clicked = effective_size(weights[some]), bool(part.chances @ part.clicks)
+        for name, terms in _estimators.influences(part).items():
+            estimates.append(_estimate(label, name, interval(terms, size, clicked), size))
     lead = _estimators.influences(logged)["doubly robust"] - rows.clicks
     ends = lead.mean() + np.array([-Z, Z]) * lead.std() / len(lead) ** 0.5
     return estimates, ends, _too_few(effective_size(weights * rows.clicks))
+
+
+def cross_fitted(rows: ClickRows) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Two halves, each with click chances fitted to the other, which keeps estimates unbiased."""
+    halves = np.random.default_rng(0).random(len(rows.clicks)) < 0.5
+    return [(half, position_model(*_counts(_part(rows, ~half)))) for half in (halves, ~halves)]
 
 
 def _by_model(rows: ClickRows, chances: np.ndarray) -> tuple:
@@ -168,7 +171,7 @@ def _by_model(rows: ClickRows, chances: np.ndarray) -> tuple:
         doubts.append(
             "Some slots share no item with the others, so items cannot be told from slots."
         )
-    overall, (_, low, high) = estimates[0], _estimators.interval(rows.clicks, len(rows.clicks))
+    overall, (_, low, high) = estimates[0], interval(rows.clicks, len(rows.clicks), True)
     return estimates, (overall["low"] - high, overall["high"] - low), doubts
 
 
@@ -178,7 +181,9 @@ def _estimate(slot: Any, estimator: str, ends: Any, size: float) -> dict[str, An
 
 
 def _too_few(clicks: float) -> list[str]:
-    doubt = f"Only {clicks:.0f} effective clicks speak for this policy; it takes {FEWEST_CLICKS}."
+    doubt = (
+        f"A conclusion takes {FEWEST_CLICKS} effective clicks, and this policy has {clicks:.0f}."
+    )
     return [doubt] if clicks < FEWEST_CLICKS else []
 
 

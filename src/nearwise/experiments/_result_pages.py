@@ -48,7 +48,7 @@ def log_table(result: Result) -> tuple[list[str], list[list[Any]]]:
 def log_report(result: Result) -> Report:
     report, (headings, rows) = Report("A policy judged on a log"), log_table(result)
     report.text(*result["read"], *log_summary(result))
-    ends = [(f"{name}, slot {slot}", estimate, *span) for slot, name, estimate, span, _ in rows]
+    ends = [(f"{name} ({slot})", estimate, *span) for slot, name, estimate, span, _ in rows]
     measure = "clicks per impression; the dotted line is the logged rate"
     report.figure(
         intervals(ends[:MOST_DRAWN], measure, result["logged_rate"]), "Estimated click rates"

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from nearwise.experiments import _plots
-from nearwise.experiments._experiment import Experiment, Problem, Run
+from nearwise.experiments._experiment import Experiment, Problem, Run, checkpoints_of
 from nearwise.experiments._report import Report
 
 Row = dict[str, Any]
@@ -34,7 +34,7 @@ def summarize(experiment: Experiment, runs: dict[Any, Run]) -> tuple[list[Row], 
         }
         own = [_row(problem, name, some) for name, some in by_policy.items()]
         bands = {name: _band(some) for name, some in by_policy.items()}
-        rounds, lower = problem.checkpoints(), own[0]["lower_bound"]
+        rounds, lower = checkpoints_of(problem), own[0]["lower_bound"]
         rows += own
         for name, band in bands.items():
             curves += [(problem.name, name, *point) for point in zip(rounds, *band, strict=True)]

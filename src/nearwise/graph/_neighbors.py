@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from nearwise import _checks
-from nearwise._compiled import slices
+from nearwise._compiled import in_threads, slices
 
 METRICS = ("euclidean", "cosine")
 MOST_EXACT_PAIRS = 10_000**2
@@ -70,7 +70,9 @@ def nearest(
     if exact is None:
         exact = len(points) * len(queries) <= MOST_EXACT_PAIRS or len(points) <= 10_000
     search = _search_all if exact else _search_cells
-    squares, indices = search(points, queries, count, seed)
+    # OpenMP's threads belong to the thread that started them, and break in a forked process.
+    # From a thread of our own, they end with the search.
+    ((squares, indices),) = in_threads(lambda rows: search(points, rows, count, seed), [queries])
     return np.where(indices >= 0, squares, 0).clip(0), indices
 
 

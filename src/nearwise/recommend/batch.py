@@ -4,6 +4,7 @@ One matrix product per stretch of items gives everyone an upper bound, with the 
 for the bonus. Only items whose bound could win are scored exactly, by the single scan's kernel.
 """
 
+import threading
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from nearwise.recommend.prior import Prior
 from nearwise.recommend.scan import BLOCK, ROUNDING, Screen, consider
 
 STRETCH, MOST_PEOPLE = 1_024, 256  # their product of bounds stays in a core's cache
+_LIMITING = threading.Lock()  # calls that overlapped would restore each other's limit on BLAS
 
 
 class Query(NamedTuple):
@@ -35,7 +37,7 @@ def best_for_each(
     def search(some: slice) -> list:
         return [*_search(prior, screen.variances, queries[some], count, positions)]
 
-    with threadpool_limits(1, "blas"):  # each of our threads makes its own products
+    with _LIMITING, threadpool_limits(1, "blas"):  # each of our threads makes its own products
         return [found for part in in_threads(search, slices(len(queries), size)) for found in part]
 
 

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 
 from nearwise.files.archive import pack_json, unpack_json
 from nearwise.files.ids import locate
+from nearwise.graph._neighbors import nearest
 from nearwise.recommend.prior import Prior, side_by_side, squared_lengths
 from nearwise.recommend.traits import Encoder, Traits
 
@@ -73,10 +74,8 @@ def by_edges(weights: sp.csr_array, rows: np.ndarray, prior: Prior) -> Prior:
 
 def _neighbor_means(rows: np.ndarray, anchors: np.ndarray, leave_out: bool) -> sp.csr_array:
     """(rows, anchors) weights. With `leave_out` the rows are the anchors, and skip themselves."""
-    import faiss
-
     count = min(NEIGHBORS + leave_out, len(anchors))
-    found = faiss.knn(np.ascontiguousarray(rows, np.float32), np.array(anchors), count)[1]
+    found = nearest(np.array(anchors), np.ascontiguousarray(rows, np.float32), count)[1]
     kept = (found >= 0) & ((found != np.arange(len(rows))[:, None]) | (not leave_out))
     shares = kept / kept.sum(axis=1, keepdims=True).clip(1)
     starts = np.arange(0, found.size + 1, count)

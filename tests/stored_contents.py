@@ -1,0 +1,79 @@
+"""What a folder of stored files holds, as its users would see it. The folder stays unchanged."""
+
+import shutil
+import tempfile
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import numpy as np
+from fastapi.testclient import TestClient
+
+from nearwise import Catalog, PageBandit, Recommender, semi_supervised
+from nearwise.experiments import simulate
+from nearwise.recommend import page_groups
+from nearwise.service.app import make_app
+from nearwise.service.database import Database
+from nearwise.service.engines import parse_address
+from nearwise.service.state import Service, Settings
+
+ROWS = np.sin(np.arange(120.0).reshape(40, 3) ** 2)
+ESTIMATORS = [
+    getattr(semi_supervised, name) for name in semi_supervised.__all__ if name != "Eigenfunctions"
+]
+EXPERIMENT = """rounds = 20
+runs = 2
+problem = [{ environment = "cliques", arms = 3, cliques = 2 }]
+policy = [{ policy = "UCBN" }]
+"""
+
+
+@contextmanager
+def service_on(address, folder):
+    with closing(Database(parse_address(str(address)))) as database:
+        service = Service(Settings(folder / "films.nearwise", retention_days=36_500), database)
+        with TestClient(make_app(service), "http://localhost") as client:
+            client.upkeep = lambda: client.portal.call(service.upkeep)
+            yield client
+
+
+def served_by(address, folder):
+    with service_on(address, folder) as client:
+        paths = "people/zoë/reactions", "pages/home", "pages/home/estimates", "pages/home/log"
+        found = [client.get(f"/v1/{path}").raise_for_status() for path in paths]
+        return [*(one.json() for one in found[:2]), found[2].json()["rates"], found[3].text]
+
+
+def of_catalog(catalog):
+    newcomer = Recommender(catalog)
+    items = [[item, catalog.title(item), *newcomer.estimate(item)] for item in catalog.ids]
+    return [items, catalog.retired, catalog.reward_range, catalog.rank]
+
+
+def of_page(bandit):
+    return [bandit.items, bandit.slots, [*bandit.counts().items()]]
+
+
+def contents_of(folder):
+    films = Catalog.load(folder / "films.nearwise")
+    person = Recommender.from_json(films, (folder / "person.json").read_text())
+    new_item = {"item": ["new"], "year": [0.5], "genres": ["a|c"]}
+    groups = page_groups.load(folder / "groups.nearwise", None)
+    found = {
+        "films": of_catalog(films),
+        "revised": Recommender(films.revise(features=new_item)).estimate("new"),
+        "graph": of_catalog(Catalog.load(folder / "graph.nearwise")),
+        "person": [person.reactions, person.estimate("05é")],
+        "page on items": of_page(PageBandit.load(folder / "page-on-items.nearwise")),
+        "page on a catalogue": of_page(PageBandit.load(folder / "page-on-catalog.nearwise", films)),
+        "groups": [[label, of_page(bandit)] for label, bandit in groups.items()],
+    }
+    for kind in ESTIMATORS:
+        model = kind.load(folder / f"{kind.__name__}.nearwise")
+        scores = getattr(model, "predict_proba", model.predict)(ROWS[-5:] * 0.9)
+        found[kind.__name__] = [model.predict(ROWS[:8]).tolist(), scores.tolist()]
+    with tempfile.TemporaryDirectory() as scratch:
+        copy = Path(shutil.copytree(folder, scratch, dirs_exist_ok=True))
+        found["sqlite"] = served_by(copy / "sqlite.db", copy)
+        (row,) = simulate(copy / "experiment.toml", copy / "experiment", workers=1)
+        found["experiment"] = row["regret"], row["microseconds_per_round"]  # a rerun's would differ
+    return found

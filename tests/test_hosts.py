@@ -1,0 +1,52 @@
+"""The library inside threaded servers, forking ones and read-only installs."""
+
+import multiprocessing
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from nearwise import Catalog, PageBandit, Recommender
+from nearwise._compiled import kernel
+from nearwise.graph import neighbor_graph
+from nearwise.semi_supervised import SpectralClassifier
+
+ROWS = np.random.default_rng(0).standard_normal((1_200, 4), np.float32)
+
+
+def serve(catalog, seed):
+    people = [Recommender(catalog, seed=seed) for _ in range(3)]
+    for at, person in enumerate(people):
+        person.update(catalog.ids[seed + at], 1)
+    page = PageBandit(catalog, 2, seed=seed).recommend()
+    return people[0].recommend(5), Recommender.recommend_many(people, 3), page
+
+
+def everything():
+    """It uses DuckDB, BLAS, our own threads and those of faiss."""
+    catalog = Catalog.from_features({"item": np.arange(len(ROWS)), "x": ROWS[:, 0]}, rank=8)
+    revised = catalog.revise(features={"item": [-1], "x": [0.5]})
+    model = SpectralClassifier(rank=8).fit(ROWS, np.r_[ROWS[:20, 0] > 0, [-1] * (len(ROWS) - 20)])
+    return serve(revised, 0), model.predict(ROWS).tolist(), neighbor_graph(ROWS, exact=False).nnz
+
+
+def test_threads_share_a_catalogue(catalog):
+    with ThreadPoolExecutor(8) as pool:
+        together = list(pool.map(serve, [catalog] * 32, range(32)))
+    assert together == [serve(catalog, seed) for seed in range(32)]
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="no fork here")
+def test_a_forked_worker_does_what_its_parent_did():
+    expected = everything()
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(everything).get(30) == expected
+
+
+def test_kernels_compile_where_no_cache_can_be_written(monkeypatch):
+    def refuse(_):
+        raise PermissionError
+
+    monkeypatch.setattr("numba.core.caching._CacheLocator.ensure_cache_path", refuse)
+    doubled = kernel(lambda value: 2 * value)
+    assert (doubled(4), doubled.stats.cache_path) == (8, None)
