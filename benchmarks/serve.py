@@ -30,7 +30,7 @@ from nearwise.service.bodies import Reaction
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from servers import Postgres, Server, free_port, wait_for
 
-SECONDS, CLIENTS = 8, 32
+TURNS, SECONDS, CLIENTS = 5, 3, 32
 STACK = ExitStack()
 atexit.register(STACK.close)
 FOLDER = Path(STACK.enter_context(tempfile.TemporaryDirectory()))
@@ -117,30 +117,25 @@ def load(address: str, request: str, clients: int = CLIENTS) -> tuple[float, flo
     """Requests a second, and the median and 99th percentile in ms. `request` is Lua; `n` counts."""
     (FOLDER / "load.lua").write_text(f"""
         n = os.time() * 1e4
+        math.randomseed(os.time())
         wrk.headers["Content-Type"] = "application/json"
         request = function() n = n + 1 return wrk.format({request}) end
         done = function(all, latency) print("RESULT", all.requests / all.duration * 1e6,
             latency:percentile(50) / 1e3, latency:percentile(99) / 1e3, all.errors.status) end""")
-    command = [
-        "wrk",
-        f"-d{SECONDS}",
-        f"-c{clients}",
-        "-t1",
-        "--timeout",
-        "30s",
-        "-s",
-        FOLDER / "load.lua",
-    ]
+    command = [*f"wrk -d{SECONDS} -c{clients} -t1 --timeout 30s -s".split(), FOLDER / "load.lua"]
     *figures, errors = subprocess.check_output([*command, address]).split(b"RESULT")[1].split()
     assert errors == b"0"
     return tuple(map(float, figures))
 
 
-def show(what: str, figures: tuple[float, float, float], against: float | None = None) -> float:
-    rate, median, tail = figures
-    ratio = f"{rate / against:.2f}×; " if against else ""
-    report(what, rate, "/s", f"{ratio}median {median:.2f} ms, 99th percentile {tail:.1f} ms")
-    return rate
+def side_by_side(loads: dict[str, tuple]) -> None:
+    """Medians of several turns each, since the machine's speed drifts. The first is the peer."""
+    turns = [[load(*one) for one in loads.values()] for _ in range(TURNS)]
+    medians = np.median(turns, axis=0)
+    for name, figures in zip(loads, medians, strict=True):
+        rate, median, tail = figures
+        latency = f"median {median:.2f} ms ({median / medians[0, 1]:.2f}×), 99th {tail:.1f} ms"
+        report(name, rate, "/s", f"{rate / medians[0, 0]:.2f}×; {latency}")
 
 
 def picks_of(people: int, query: str = "") -> str:
@@ -148,44 +143,60 @@ def picks_of(people: int, query: str = "") -> str:
 
 
 def picks() -> None:
-    with baseline_server() as address:
-        empty = show("an empty route", load(address, '"GET", "/empty"'))
     stored = database(1_000)
-    for name, flags in ("in memory", []), ("not in memory", ["--cache-megabytes", "0"]):
-        with Server(catalog(), stored, *flags) as server:
-            load(server.address, picks_of(1_000))
-            for count in 1, 10:
-                figures = load(server.address, picks_of(1_000, f"?count={count}"))
-                show(f"{count} picks, people {name}", figures, empty)
+    with (
+        baseline_server() as bare,
+        Server(catalog(), stored) as warm,
+        Server(catalog(), stored, "--cache-megabytes", "0") as cold,
+    ):
+        side_by_side(
+            {
+                "an empty route": (bare, '"GET", "/empty"'),
+                "10 picks, people in memory": (warm.address, picks_of(1_000)),
+                "1 pick, people in memory": (warm.address, picks_of(1_000, "?count=1")),
+                "10 picks, people not in memory": (cold.address, picks_of(1_000)),
+            }
+        )
 
 
 def writes() -> None:
     item = json.dumps(nearwise.Catalog.load(catalog()).ids[0])
     body = f"""nil, '{{"item": {item}, "reward": 4, "key": "' .. n .. '"}}'"""
-    with baseline_server() as address:
-        one_row = show("one commit a request", load(address, f'"POST", "/row/" .. n % 997, {body}'))
-    with Server(catalog(), database(0)) as server:
-        request = f'"POST", "/v1/people/" .. n % 997 .. "/reactions", {body}'
-        show("reactions", load(server.address, request), one_row)
-        page = {"slots": 5, "items": [*range(50)], "wait": 1}
-        httpx.put(f"{server.address}/v1/pages/home", json=page, timeout=60).raise_for_status()
-        httpx.post(f"{server.address}/v1/pages/home/served", timeout=60)
-        for _ in range(2):  # the first run also loads the kernels that fit counts
-            figures = load(server.address, '"POST", "/v1/pages/home/served"')
-        show("pages, logged and counted after 1 s", figures, one_row)
+    with (
+        baseline_server() as bare,
+        Server(catalog(), database(0)) as people,
+        Server(catalog(), database(0)) as pages,
+    ):
+        page = {"slots": 5, "items": [*range(50)], "wait": 0.05}
+        httpx.put(f"{pages.address}/v1/pages/home", json=page, timeout=60).raise_for_status()
+        httpx.post(f"{pages.address}/v1/pages/home/served", timeout=60)
+        side_by_side(
+            {
+                "one commit a request": (bare, f'"POST", "/row/" .. n % 997, {body}'),
+                "pages, logged and counted": (pages.address, '"POST", "/v1/pages/home/served"'),
+                "reactions": (
+                    people.address,
+                    f'"POST", "/v1/people/" .. n % 997 .. "/reactions", {body}',
+                ),
+            }
+        )
 
 
 def scale() -> None:
-    """Neither has anyone in memory, so both do the same work but for the size of the table."""
-    medians = []
-    for people in 1_000, 1_000_000:
-        with Server(catalog(), address := database(people), "--cache-megabytes", "0") as server:
-            figures = load(server.address, picks_of(people), clients=1)
-        show(f"picks for one client, {people:,} people stored", figures)
-        medians.append(figures[1])
-    report("median latency, a million people over a thousand", medians[1] / medians[0], "×")
-    if "://" not in address:
-        report("on disk, for each reaction", Path(address).stat().st_size / 2e7, "bytes")
+    """One client. Nobody is in memory, so the work differs by the size of the table alone."""
+    few, many = database(1_000), database(1_000_000)
+    with (
+        Server(catalog(), few, "--cache-megabytes", "0") as small,
+        Server(catalog(), many, "--cache-megabytes", "0") as large,
+    ):
+        side_by_side(
+            {
+                "picks, 1,000 people stored": (small.address, picks_of(1_000), 1),
+                "picks, 1,000,000 people stored": (large.address, picks_of(1_000_000), 1),
+            }
+        )
+    if "://" not in many:
+        report("on disk, for each reaction", Path(many).stat().st_size / 2e7, "bytes")
 
 
 def memory() -> None:

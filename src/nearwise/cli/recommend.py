@@ -40,7 +40,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     from nearwise import Catalog
-    from nearwise.recommend.described import describe_pick
+    from nearwise.recommend.described import describe_picks
 
     catalog = Catalog.load(options.catalog)
     if options.out:
@@ -60,7 +60,7 @@ def run(options: Namespace) -> None:
         person.update_many(_from_table(catalog, table, *columns))
         _say_how_read(table)
     items = person.recommend(options.count, among=among, exclude=exclude)
-    picks = [describe_pick(person, item) for item in items]
+    picks = describe_picks(person, items)
     if options.json:
         print_json({"picks": picks})
     else:
@@ -90,11 +90,8 @@ def _for_many(catalog: "Catalog", options: Namespace, offer: dict[str, Any]) -> 
 def _by_person(catalog: "Catalog", table: "Table", options: Namespace) -> dict[Any, Reactions]:
     """Without a column of ratings, every row is a like."""
     named = {"user": options.user_column, "item": options.item_column}
-    if table.find("rating", options.rating_column) is not None or table.columns[:3] == [
-        "1",
-        "2",
-        "3",
-    ]:
+    has_unnamed_third = table.columns[:3] == ["1", "2", "3"]
+    if table.find("rating", options.rating_column) is not None or has_unnamed_third:
         named["rating"] = options.rating_column
     user, *columns = table.require(**named)
     ids, (codes,) = table.ids(user)
@@ -110,6 +107,7 @@ def _picks_by_person(
     catalog: "Catalog", reactions: dict[Any, Reactions], options: Namespace, offer: dict[str, Any]
 ) -> Iterator[tuple]:
     from nearwise import Recommender
+    from nearwise.recommend.described import describe_picks
 
     names = [*reactions]
     for start in range(0, len(names), PEOPLE_AT_ONCE):
@@ -120,8 +118,8 @@ def _picks_by_person(
             person.update_many(reactions[name])
         picks = Recommender.recommend_many(people.values(), options.count, **offer)
         for (name, person), items in zip(people.items(), picks, strict=True):
-            for place, item in enumerate(items, 1):
-                yield name, place, item, catalog.title(item), round(person.estimate(item).mean, 6)
+            for place, pick in enumerate(describe_picks(person, items, reasons=0), 1):
+                yield name, place, pick["item"], pick["title"], round(pick["mean"], 6)
 
 
 def _newcomer(catalog: "Catalog", options: Namespace) -> "Recommender":
@@ -133,9 +131,8 @@ def _newcomer(catalog: "Catalog", options: Namespace) -> "Recommender":
 
 
 def _say_how_read(table: "Table") -> None:
-    print(
-        printable(table.summary()), file=sys.stderr
-    )  # the picks have standard output to themselves
+    """The picks have standard output to themselves."""
+    print(printable(table.summary()), file=sys.stderr)
 
 
 def _from_flags(catalog: "Catalog", options: Namespace) -> Reactions:

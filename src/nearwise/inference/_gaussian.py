@@ -6,7 +6,7 @@ root and updated by Potter's formula, so rounding cannot make it indefinite.
 
 import numpy as np
 
-from nearwise._compiled import kernel
+from nearwise._compiled import bare_kernel, kernel
 
 
 class GaussianPosterior:
@@ -36,12 +36,9 @@ def observe(
     mean: np.ndarray, root: np.ndarray, features: np.ndarray, value: float, noise: float
 ) -> tuple[np.ndarray, float]:
     rank = len(mean)
-    spread, gain = np.zeros(rank), np.empty(rank)
-    for i in range(rank):
-        value -= features[i] * mean[i]
-        feature, row = features[i], root[i]
-        for j in range(rank):
-            spread[j] += feature * row[j]
+    spread, gain = np.empty(rank), np.empty(rank)
+    spread_of(features, root, spread)
+    value -= dot(features, mean)
     deviation = np.sqrt(dot(spread, spread) + noise)
     surprise = value / deviation
     for i in range(rank):
@@ -52,6 +49,17 @@ def observe(
         for j in range(rank):
             row[j] -= step * spread[j]
     return gain, surprise
+
+
+@bare_kernel
+def spread_of(features: np.ndarray, root: np.ndarray, out: np.ndarray) -> None:
+    """out ← features · root."""
+    for j in range(len(out)):
+        out[j] = 0
+    for i in range(len(root)):
+        feature, row = features[i], root[i]
+        for j in range(len(out)):
+            out[j] += feature * row[j]
 
 
 @kernel

@@ -4,11 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearwise.inference._gaussian import GaussianPosterior
+from nearwise._compiled import kernel
+from nearwise.inference._gaussian import GaussianPosterior, dot, spread_of
 from nearwise.recommend import variety
 from nearwise.recommend.batch import Query
 from nearwise.recommend.catalog import Catalog
 from nearwise.recommend.scan import Variances, best_items
+
+_UNSEEN = (0, 0.0)
 
 
 class Offer(NamedTuple):
@@ -31,22 +34,22 @@ class Belief:
     def observe(self, item: int, reward: float) -> None:
         """A repeated reaction shares the item's own term with the earlier ones, so teaches less."""
         surplus = reward - self._prior.mean.item(item)
-        pull, own_mean, own_variance = self._own_term(item)
+        count, total = self.seen.get(item, _UNSEEN)
+        variance = self._prior.own_variance.item(item)
+        pull, own_mean, own_variance = _own_term(variance, self._noise, count, total)
         noise = own_variance + self._noise
         gain, _ = self.posterior.observe(
             self._prior.factors[item], (surplus - own_mean) / (1 - pull), noise / (1 - pull) ** 2
         )
         self._variances.add(gain)
-        count, total = self.seen.get(item, (0, 0.0))
         self.seen[item] = count + 1, total + surplus
 
-    def estimate(self, item: int, theta: np.ndarray | None = None) -> tuple[float, float, float]:
-        """The mean, the variance shared with other items, and the item's own variance."""
-        pull, own_mean, own_variance = self._own_term(item)
-        row = (1 - pull) * self._prior.factors[item].astype(np.float64)
-        taste = float(row @ (self.posterior.mean if theta is None else theta))
-        spread = self.posterior.spread(row)
-        return self._prior.mean.item(item) + own_mean + taste, float(spread @ spread), own_variance
+    def estimates(self, items: np.ndarray, theta: np.ndarray) -> np.ndarray:
+        """Each item's mean under these tastes, and its deviation: (items, 2)."""
+        prior, root = self._prior, self.posterior.root
+        seen = np.array([self.seen.get(item, _UNSEEN) for item in items.tolist()], np.float64)
+        arrays = prior.mean, prior.factors, prior.own_variance
+        return _estimates(items, seen.reshape(-1, 2), arrays, self._noise, theta, root)
 
     def effects(self, item: int) -> dict[int, float]:
         """How far the reactions to each item moved this one's mean, beyond the average item's."""
@@ -76,7 +79,7 @@ class Belief:
             picks, enough = variety.varied(
                 scores,
                 factors - self._catalog._arrays["centre"],
-                self.posterior.spread(factors),
+                self.posterior.spread(factors) if width else np.empty((len(pool), 0)),
                 self._prior.own_variance[pool] + self._noise,
                 width,
                 count,
@@ -111,15 +114,31 @@ class Belief:
         again = again[np.isfinite(self._catalog._offered.mean[again])]
         if offer.among is not None:
             again = np.intersect1d(again, offer.among)
-        estimates = (self.estimate(item, theta) for item in again.tolist())
-        extra = [mean + width * (shared + own) ** 0.5 for mean, shared, own in estimates]
-        items, scores = np.r_[items, again], np.r_[scores, np.array(extra, np.float32)]
+        extra = self.estimates(again, theta) @ [1, width]
+        items, scores = np.r_[items, again], np.r_[scores, extra.astype(np.float32)]
         order = np.lexsort((items, -scores))[:count]
         return items[order], scores[order]
 
-    def _own_term(self, item: int) -> tuple[float, float, float]:
-        """Given θ, the item's own term is N(mean − pull · factors·θ, variance)."""
-        variance = self._prior.own_variance.item(item)
-        count, total = self.seen.get(item, (0, 0.0))
-        weight = variance / (count * variance + self._noise)
-        return count * weight, total * weight, self._noise * weight
+
+def _own_term(variance: float, noise: float, count: float, total: float) -> tuple[float, ...]:
+    """Given θ, an item's own term is N(mean − pull · factors·θ, variance): pull, mean, variance."""
+    weight = variance / (count * variance + noise)
+    return count * weight, total * weight, noise * weight
+
+
+_compiled_own_term = kernel(_own_term)
+
+
+@kernel
+def _estimates(
+    items: np.ndarray, seen: np.ndarray, prior: Any, noise: float, theta: np.ndarray, root: Any
+) -> np.ndarray:
+    means, factors, own_variances = prior
+    found, spread = np.empty((len(items), 2)), np.empty(len(theta))
+    for at, item in enumerate(items):
+        count, total = seen[at]
+        pull, own_mean, own_variance = _compiled_own_term(own_variances[item], noise, count, total)
+        spread_of(factors[item], root, spread)
+        found[at, 0] = means[item] + own_mean + (1 - pull) * dot(factors[item], theta)
+        found[at, 1] = np.sqrt((1 - pull) ** 2 * dot(spread, spread) + own_variance)
+    return found

@@ -11,16 +11,16 @@ from nearwise.recommend.recommender import Recommender
 CELL = ("item", "slot", "clicks", "impressions")
 
 
-def describe_pick(person: Recommender, item: Id, reasons: int = 3) -> dict[str, Any]:
+def describe_picks(person: Recommender, items: list[Id], reasons: int = 3) -> list[dict[str, Any]]:
     title = person._catalog.title
-    strongest = person.reasons(item, reasons) if reasons else []
-    because = [why._asdict() | {"title": title(why.item)} for why in strongest]
-    return {
-        "item": item,
-        "title": title(item),
-        **person.estimate(item)._asdict(),
-        "reasons": because,
-    }
+    picks: list[dict[str, Any]] = [
+        {"item": item, "title": title(item), "mean": mean, "deviation": deviation, "reasons": []}
+        for item, (mean, deviation) in zip(items, person._estimates(items), strict=True)
+    ]
+    for item, pick in zip(items if reasons else (), picks, strict=False):
+        strongest = person.reasons(item, reasons)
+        pick["reasons"] = [why._asdict() | {"title": title(why.item)} for why in strongest]
+    return picks
 
 
 def describe_page(bandit: PageBandit, most_items: int | None = None) -> dict[str, Any]:

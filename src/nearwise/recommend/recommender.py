@@ -126,9 +126,7 @@ class Recommender:
             self._record(item, reward)
 
     def estimate(self, item: Id) -> Estimate:
-        mean, shared, own = self._belief.estimate(self._catalog._ids.position(item))
-        span = self._high - self._low
-        return Estimate(self._low + span * min(max(mean, 0), 1), span * (shared + own) ** 0.5)
+        return Estimate(*self._estimates([item])[0])
 
     def reasons(self, item: Id, count: int = 3) -> list[Reason]:
         """The reactions that moved this item most against the average item, largest first."""
@@ -157,6 +155,11 @@ class Recommender:
         person = cls(catalog, **settings)
         person.update_many(reactions)
         return person
+
+    def _estimates(self, items: list[Id]) -> list[tuple[float, float]]:
+        positions, span = self._catalog._ids.positions(items, "items"), self._high - self._low
+        found = self._belief.estimates(positions, self._belief.posterior.mean).tolist()
+        return [(self._low + span * min(max(mean, 0), 1), span * reach) for mean, reach in found]
 
     def _offer(self, among: Any, exclude: Any, repeat: bool) -> Offer:
         ids = self._catalog._ids

@@ -3,6 +3,7 @@
 import hmac
 import ipaddress
 from collections.abc import Collection
+from functools import lru_cache
 
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
@@ -13,6 +14,7 @@ from nearwise.service.bodies import LARGEST_BODY
 TOO_LARGE = f"the body is larger than the limit of {LARGEST_BODY:,} bytes"
 
 
+@lru_cache(16)
 def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback

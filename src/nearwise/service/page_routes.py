@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Query, Request
-from fastapi.responses import JSONResponse, StreamingResponse
+from fastapi.responses import StreamingResponse
 
 from nearwise._errors import InputError
 from nearwise.files.writer import csv_text
@@ -16,6 +16,7 @@ from nearwise.service.bodies import Name
 from nearwise.service.database import Database
 from nearwise.service.pages import fitted
 from nearwise.service.people_routes import service_of, title_of
+from nearwise.service.quick import QuickResponse
 from nearwise.service.refusals import NotFound
 from nearwise.service.schema import SECOND, now
 from nearwise.service.state import Service
@@ -52,7 +53,7 @@ async def delete_page(page: Name, request: Request) -> None:
 @router.post("/{page}/served", response_model=bodies.Served)
 async def serve_page(page: Name, request: Request) -> Any:
     """Items for the slots. They are logged, and count as not clicked unless you report clicks."""
-    return JSONResponse(await serve(service_of(request), page))
+    return QuickResponse(await serve(service_of(request), page))
 
 
 @router.post("/{page}/served/{id}/clicks", status_code=204)

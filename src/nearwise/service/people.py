@@ -3,6 +3,7 @@
 import json
 import zlib
 from collections import OrderedDict
+from functools import lru_cache
 from typing import NamedTuple
 
 from nearwise.recommend.catalog import Catalog
@@ -22,7 +23,8 @@ class People:
         self.catalog, self._strategy, self._most_bytes = catalog, strategy, most_bytes
         self._entries: OrderedDict[str, _Entry] = OrderedDict()
         self._fixed_size = 6 * len(catalog) + 16 * catalog.rank**2 + 4_000
-        self._bytes = 0
+        self._bytes, ids = 0, catalog._ids
+        self._position = lru_cache(2**16)(lambda text: ids.index.get(ids.parse(json.loads(text))))
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -35,8 +37,8 @@ class People:
             entry = _Entry([], Recommender(self.catalog, strategy=self._strategy, seed=seed), 0)
         low, high = self.catalog.reward_range
         for stored, reward in rows[len(entry.rows) :]:
-            if (item := self.catalog._ids.parse(json.loads(stored))) in self.catalog:
-                entry.recommender.update(item, min(max(reward, low), high))
+            if (position := self._position(stored)) is not None:
+                entry.recommender._record(position, min(max(reward, low), high))
         self._entries[person] = _Entry(rows, entry.recommender, self._fixed_size + 400 * len(rows))
         self._bytes += self._entries[person].size
         while self._bytes > self._most_bytes:

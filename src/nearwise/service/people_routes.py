@@ -6,14 +6,14 @@ from itertools import islice
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request
-from fastapi.responses import JSONResponse
 
 from nearwise import _checks
 from nearwise.files.ids import Id
 from nearwise.recommend.catalog import Catalog
-from nearwise.recommend.described import describe_pick
+from nearwise.recommend.described import describe_picks
 from nearwise.service import bodies, reaction_store
 from nearwise.service.bodies import Name
+from nearwise.service.quick import QuickGet, QuickResponse
 from nearwise.service.state import Service
 
 router = APIRouter(prefix="/v1")
@@ -26,6 +26,19 @@ def service_of(request: Request) -> Service:
 def title_of(catalog: Catalog, item: Id) -> str | None:
     item = catalog._ids.parse(item)
     return catalog.title(item) if item in catalog else None
+
+
+# Routes are tried in order, so the busiest comes first.
+async def get_picks(
+    person: Name, wanted: Annotated[bodies.PickRequest, Query()], request: Request
+) -> Any:
+    """The best items that the person has not reacted to. Asking changes nothing."""
+    return await _picks(service_of(request), person, wanted)
+
+
+router.add_api_route(
+    "/people/{person}/picks", get_picks, response_model=bodies.Picks, route_class_override=QuickGet
+)
 
 
 # The busiest routes return a response themselves, which skips a second round of validation.
@@ -49,7 +62,7 @@ async def list_reactions(person: Name, request: Request) -> Any:
         item = json.loads(stored)
         about = {"title": title_of(service.loaded.catalog, item), "time": bodies.timestamp(at)}
         listed.append({"item": item, "reward": reward, "key": key} | about)
-    return JSONResponse({"reactions": listed})
+    return QuickResponse({"reactions": listed})
 
 
 @router.delete("/people/{person}")
@@ -60,17 +73,9 @@ async def erase_person(person: Name, request: Request) -> bodies.Erased:
     return bodies.Erased(erased=erased)
 
 
-@router.get("/people/{person}/picks", response_model=bodies.Picks)
-async def get_picks(
-    person: Name, wanted: Annotated[bodies.PickRequest, Query()], request: Request
-) -> Any:
-    """The best items that the person has not reacted to. Asking changes nothing."""
-    return await _picks(service_of(request), person, wanted)
-
-
 @router.post("/people/{person}/picks", response_model=bodies.Picks)
 async def post_picks(person: Name, wanted: bodies.PickRequest, request: Request) -> Any:
-    """The same, for lists too long for an address."""
+    """As GET does, for lists too long for an address."""
     return await _picks(service_of(request), person, wanted)
 
 
@@ -95,20 +100,20 @@ def search_items(
     )
 
 
-async def _add(service: Service, person: str, reactions: list[bodies.Reaction]) -> JSONResponse:
+async def _add(service: Service, person: str, reactions: list[bodies.Reaction]) -> QuickResponse:
     catalog, rows = service.loaded.catalog, []
     for reaction in reactions:
         item = catalog._ids.at(catalog._ids.position(catalog._ids.parse(reaction.item)))
         _checks.number(f"the reward for item {item!r}", reaction.reward, *catalog.reward_range)
         key = reaction.key or secrets.token_hex(12)
         rows.append(reaction_store.Stored(person, key, json.dumps(item), reaction.reward))
-    return JSONResponse({"added": await service.database.write_in_group(reaction_store.add, rows)})
+    return QuickResponse({"added": await service.database.write_in_group(reaction_store.add, rows)})
 
 
-async def _picks(service: Service, person: str, wanted: bodies.PickRequest) -> JSONResponse:
+async def _picks(service: Service, person: str, wanted: bodies.PickRequest) -> QuickResponse:
     rows = await service.database.look_up(reaction_store.rewards, person)
     people = service.loaded.people
     recommender, parse = people.recommender(person, rows), people.catalog._ids.parse
     among, exclude = (typed and [*map(parse, typed)] for typed in (wanted.among, wanted.exclude))
     items = recommender.recommend(wanted.count, among=among, exclude=exclude)
-    return JSONResponse({"picks": [describe_pick(recommender, at, wanted.reasons) for at in items]})
+    return QuickResponse({"picks": describe_picks(recommender, items, wanted.reasons)})

@@ -1,5 +1,6 @@
 """Listen, and stop cleanly."""
 
+import gc
 import logging
 import signal
 import socket
@@ -63,6 +64,7 @@ def serve(
             address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
             log.info("listening on %s", address, extra={"fields": {"address": address}})
             on_start(address)
+            gc.freeze()  # or each full collection would walk every imported module, for 0.1 s
             server.run([listener])
     log.info("stopped")
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from nearwise._errors import InputError
 from nearwise.recommend.catalog import Catalog
-from nearwise.recommend.described import describe_pick
+from nearwise.recommend.described import describe_picks
 from nearwise.recommend.recommender import Recommender
 from nearwise.service import log_store, page_store
 from nearwise.service.database import Database
@@ -45,7 +45,7 @@ class Loaded:
         rehearsal = Recommender(catalog, strategy=settings.strategy)
         for item in rehearsal.recommend(2):
             rehearsal.update(item, catalog.reward_range[1])
-            describe_pick(rehearsal, item)
+            describe_picks(rehearsal, rehearsal.recommend(2))
 
     @cached_property
     def searchable(self) -> list[str]:
