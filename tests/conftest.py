@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,6 +8,9 @@ from servers import Postgres
 
 from nearwise import Catalog
 from nearwise.cli import main
+
+# For pytest's workers, which start after this: spinning BLAS threads would take each other's core.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 settings.register_profile("quick", deadline=None, derandomize=True, max_examples=30, database=None)
 settings.load_profile("quick")
