@@ -14,7 +14,7 @@ from nearwise._compiled import bare_kernel, in_threads, slices, thread_count
 from nearwise.recommend.prior import Prior
 from nearwise.recommend.scan import BLOCK, ROUNDING, Screen, consider
 
-STRETCH, MOST_PEOPLE = 1_024, 256  # their product of bounds stays in a core's cache
+STRETCH, MOST_PEOPLE = 2_048, 512  # their product of bounds stays in the processor's cache
 _LIMITING = threading.Lock()  # calls that overlapped would restore each other's limit on BLAS
 
 
@@ -25,6 +25,12 @@ class Query(NamedTuple):
     barred: np.ndarray  # sorted
 
 
+class Stretch(NamedTuple):
+    items: np.ndarray
+    top_mean: float
+    top_length: float
+
+
 def best_for_each(
     prior: Prior, screen: Screen, queries: list[Query], count: int, among: np.ndarray | None
 ) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -33,16 +39,24 @@ def best_for_each(
 
     positions = np.arange(len(prior.mean)) if among is None else among
     count, size = min(count, len(positions)), min(MOST_PEOPLE, -(-len(queries) // thread_count()))
+    stretches = _stretches(prior.mean, screen.variances, positions)
 
     def search(some: slice) -> list:
-        return [*_search(prior, screen.variances, queries[some], count, positions)]
+        return [*_search(prior, screen.variances, queries[some], count, stretches)]
 
     with _LIMITING, threadpool_limits(1, "blas"):  # each of our threads makes its own products
         return [found for part in in_threads(search, slices(len(queries), size)) for found in part]
 
 
+def _stretches(means: np.ndarray, variances: np.ndarray, positions: np.ndarray) -> list[Stretch]:
+    starts = np.arange(0, len(positions), STRETCH)
+    top_means = np.maximum.reduceat(means[positions], starts)
+    top_lengths = np.sqrt(np.maximum.reduceat(variances[positions], starts))
+    return [*map(Stretch, np.split(positions, starts[1:]), top_means, top_lengths)]
+
+
 def _search(
-    prior: Prior, variances: np.ndarray, queries: list[Query], count: int, positions: np.ndarray
+    prior: Prior, variances: np.ndarray, queries: list[Query], count: int, stretches: list[Stretch]
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     thetas, widths, gains, barred = zip(*queries, strict=True)
     tastes, bonuses = np.array(thetas, np.float32), np.array(widths, np.float32)
@@ -53,14 +67,13 @@ def _search(
         np.full((len(tastes), count), -1),
     )
     caches = np.zeros(len(variances), np.float32), np.zeros(len(variances), np.uint16)
-    for stretch in slices(len(positions), STRETCH):
-        items = positions[stretch]
-        rows = slice(items[0], items[-1] + 1) if items[-1] - items[0] < len(items) else items
-        means, deviations = prior.mean[rows].copy(), np.sqrt(variances[rows])
-        most = deviations.max() * reaches
+    for items, top_mean, top_length in stretches:
+        most = top_length * reaches
         slack = ROUNDING * (1 + most)
-        hopeful = np.flatnonzero(means.max() + most + slack >= scores[:, 0])
+        hopeful = np.flatnonzero(top_mean + most + slack >= scores[:, 0])
         if len(hopeful):
+            rows = slice(items[0], items[-1] + 1) if items[-1] - items[0] < len(items) else items
+            means, deviations = prior.mean[rows].copy(), np.sqrt(variances[rows])
             bounds = tastes[hopeful] @ prior.factors[rows].T, means, deviations, slack
             catalog = prior.mean, prior.factors, variances
             _refine(hopeful, items, bounds, catalog, caches, people, scores, best)
