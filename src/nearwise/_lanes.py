@@ -74,3 +74,13 @@ def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
         return builder.fadd(product, arguments[2], flags=["contract"])
 
     return a(a, a, a), emit
+
+
+@intrinsic
+def at_least(_: Any, lanes: Any, floor: Any) -> Any:
+    """A mask whose bit i says whether lane i reaches that of `floor`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(builder.fcmp_ordered(">=", *arguments), ir.IntType(LANES))
+
+    return types.uint32(lanes, lanes), emit

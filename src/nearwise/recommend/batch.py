@@ -1,21 +1,22 @@
 """The exact best items for many people at once.
 
-One matrix product per stretch of items gives everyone an upper bound, with the prior's deviation
-for the bonus. Only items whose bound could win are scored exactly, by the single scan's kernel.
+The matrix product of people and items gives everyone an upper bound, with the prior's deviation for
+the bonus. It is made a tile at a time and compared while still in registers, where BLAS would write
+it out. Only items whose bound could win are scored exactly, by the single scan's kernel.
 """
 
-import threading
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nearwise._compiled import bare_kernel, in_threads, slices, thread_count
+from nearwise._lanes import LANES, at_least, load, multiply_add, splat
 from nearwise.recommend.prior import Prior
-from nearwise.recommend.scan import BLOCK, ROUNDING, Screen, consider
+from nearwise.recommend.scan import ROUNDING, Screen, consider
 
-STRETCH, MOST_PEOPLE = 2_048, 512  # their product of bounds stays in the processor's cache
-_LIMITING = threading.Lock()  # calls that overlapped would restore each other's limit on BLAS
+STRETCH = 1_024  # items that a person can rule out at once
+MOST_PEOPLE = 512  # their tastes stay in a core's cache
 
 
 class Query(NamedTuple):
@@ -25,58 +26,32 @@ class Query(NamedTuple):
     barred: np.ndarray  # sorted
 
 
-class Stretch(NamedTuple):
-    items: np.ndarray
-    top_mean: float
-    top_length: float
-
-
 def best_for_each(
     prior: Prior, screen: Screen, queries: list[Query], count: int, among: np.ndarray | None
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     """What `best_items` gives for each query: positions and scores."""
-    from threadpoolctl import threadpool_limits
-
     positions = np.arange(len(prior.mean)) if among is None else among
     count, size = min(count, len(positions)), min(MOST_PEOPLE, -(-len(queries) // thread_count()))
-    stretches = _stretches(prior.mean, screen.variances, positions)
 
     def search(some: slice) -> list:
-        return [*_search(prior, screen.variances, queries[some], count, stretches)]
+        return [*_search(prior, screen.variances, queries[some], count, positions)]
 
-    with _LIMITING, threadpool_limits(1, "blas"):  # each of our threads makes its own products
-        return [found for part in in_threads(search, slices(len(queries), size)) for found in part]
-
-
-def _stretches(means: np.ndarray, variances: np.ndarray, positions: np.ndarray) -> list[Stretch]:
-    starts = np.arange(0, len(positions), STRETCH)
-    top_means = np.maximum.reduceat(means[positions], starts)
-    top_lengths = np.sqrt(np.maximum.reduceat(variances[positions], starts))
-    return [*map(Stretch, np.split(positions, starts[1:]), top_means, top_lengths)]
+    return [found for part in in_threads(search, slices(len(queries), size)) for found in part]
 
 
 def _search(
-    prior: Prior, variances: np.ndarray, queries: list[Query], count: int, stretches: list[Stretch]
+    prior: Prior, variances: np.ndarray, queries: list[Query], count: int, positions: np.ndarray
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     thetas, widths, gains, barred = zip(*queries, strict=True)
-    tastes, bonuses = np.array(thetas, np.float32), np.array(widths, np.float32)
-    people = tastes, bonuses, *_ragged(gains), *_ragged(barred)
-    reaches = np.linalg.norm(tastes, axis=1) + bonuses
-    scores, best = (
-        np.full((len(tastes), count), -np.inf, np.float32),
-        np.full((len(tastes), count), -1),
-    )
+    size = len(queries)
+    aims = np.c_[np.array(thetas), widths, np.ones(size)].astype(np.float32)
+    reaches = np.linalg.norm(aims[:, :-2], axis=1) + aims[:, -2]
+    scores, best = np.full((size, count), -np.inf, np.float32), np.full((size, count), -1)
     caches = np.zeros(len(variances), np.float32), np.zeros(len(variances), np.uint16)
-    for items, top_mean, top_length in stretches:
-        most = top_length * reaches
-        slack = ROUNDING * (1 + most)
-        hopeful = np.flatnonzero(top_mean + most + slack >= scores[:, 0])
-        if len(hopeful):
-            rows = slice(items[0], items[-1] + 1) if items[-1] - items[0] < len(items) else items
-            means, deviations = prior.mean[rows].copy(), np.sqrt(variances[rows])
-            bounds = tastes[hopeful] @ prior.factors[rows].T, means, deviations, slack
-            catalog = prior.mean, prior.factors, variances
-            _refine(hopeful, items, bounds, catalog, caches, people, scores, best)
+    catalog = prior.mean, prior.factors, variances, *caches
+    people = aims, *_ragged(gains), *_ragged(barred), scores, best
+    scratch = np.empty(size, np.int64), np.zeros((aims.shape[1], LANES), np.float32)
+    _sweep(positions, catalog, people, reaches, *scratch)
     for own_scores, own in zip(scores, best, strict=True):
         order = np.lexsort((own, -own_scores))[: np.count_nonzero(own >= 0)]
         yield own[order], own_scores[order]
@@ -87,39 +62,63 @@ def _ragged(arrays: tuple[np.ndarray, ...]) -> tuple[np.ndarray, np.ndarray]:
 
 
 @bare_kernel
-def _refine(
-    hopeful: np.ndarray,
-    items: np.ndarray,
-    bounds: Any,
+def _sweep(
+    positions: np.ndarray,
     catalog: Any,
-    caches: Any,
     people: Any,
-    scores: np.ndarray,
-    best: np.ndarray,
+    reaches: np.ndarray,
+    hopeful: np.ndarray,
+    tile: np.ndarray,
 ) -> None:
-    products, means, deviations, slack = bounds
-    thetas, widths, gains, gain_starts, barred, barred_starts = people
-    explained, applied = caches
-    for row, person in enumerate(hopeful):
-        width, heap, tastes = widths[person], (scores[person], best[person]), products[row]
-        own_gains = gains[gain_starts[person] : gain_starts[person + 1]]
-        own_barred = barred[barred_starts[person] : barred_starts[person + 1]]
-        state = catalog[0], catalog[1], catalog[2], own_gains, explained, applied
-        for start in range(0, len(items), BLOCK):
-            part, floor = slice(start, start + BLOCK), heap[0][0] - slack[person]
-            if not _reaching(tastes[part], means[part], deviations[part], width, floor):
-                continue
-            for at in range(start, min(start + BLOCK, len(items))):
-                if tastes[at] + means[at] + width * deviations[at] >= floor:
-                    consider(items[at], state, thetas[person], width, own_barred, heap)
-                    explained[items[at]] = applied[items[at]] = 0  # the next person starts afresh
+    means, factors, variances = catalog[:3]
+    scores, longest = people[-2], max(reaches)
+    for start in range(0, len(positions), STRETCH):
+        stretch, top_mean, top_variance, count = positions[start : start + STRETCH], -np.inf, 0.0, 0
+        for item in stretch:
+            top_mean, top_variance = max(top_mean, means[item]), max(top_variance, variances[item])
+        top_length = np.sqrt(top_variance)
+        slack = np.float32(ROUNDING * (1 + top_length * longest))
+        for person, reach in enumerate(reaches):
+            hopeful[count] = person
+            count += top_mean + top_length * reach + slack >= scores[person, 0]
+        for first in range(0, len(stretch) if count else 0, LANES):
+            items = stretch[first : first + LANES]
+            for lane, item in enumerate(items):
+                for j in range(factors.shape[1]):
+                    tile[j, lane] = factors[item, j]
+                tile[-2, lane], tile[-1, lane] = np.sqrt(variances[item]), means[item] + slack
+            _offer_tile(tile, items, hopeful[:count], catalog, people)
 
 
 @bare_kernel
-def _reaching(
-    tastes: np.ndarray, means: np.ndarray, deviations: np.ndarray, width: float, floor: float
-) -> int:
-    count = np.int32(0)
-    for at in range(len(tastes)):
-        count += np.int32(tastes[at] + means[at] + width * deviations[at] >= floor)
-    return int(count)
+def _offer_tile(
+    tile: np.ndarray, items: np.ndarray, hopeful: np.ndarray, catalog: Any, people: Any
+) -> None:
+    """Two people share each load of the tile. A third one's sums would not fit AVX2's registers."""
+    aims, scores, last = people[0], people[-2], len(hopeful) - 1
+    for at in range(0, len(hopeful), 2):
+        one, other = hopeful[at], hopeful[min(at + 1, last)]
+        a = b = splat(np.float32(0))
+        for j in range(len(tile)):
+            row = load(tile, j * LANES)
+            a = multiply_add(splat(aims[one, j]), row, a)
+            b = multiply_add(splat(aims[other, j]), row, b)
+        mask, other_mask = at_least(a, splat(scores[one, 0])), at_least(b, splat(scores[other, 0]))
+        if mask:
+            _score_exactly(one, items, mask, catalog, people)
+        if other_mask and at < last:
+            _score_exactly(other, items, other_mask, catalog, people)
+
+
+@bare_kernel
+def _score_exactly(person: int, items: np.ndarray, mask: int, catalog: Any, people: Any) -> None:
+    means, factors, variances, explained, applied = catalog
+    aims, gains, gain_starts, barred, barred_starts, scores, best = people
+    own_gains = gains[gain_starts[person] : gain_starts[person + 1]]
+    own_barred = barred[barred_starts[person] : barred_starts[person + 1]]
+    state = means, factors, variances, own_gains, explained, applied
+    theta, width, heap = aims[person][:-2], aims[person, -2], (scores[person], best[person])
+    for lane, item in enumerate(items):
+        if mask >> lane & 1:
+            consider(item, state, theta, width, own_barred, heap)
+            explained[item] = applied[item] = 0  # the next person starts afresh
