@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from operator import getitem
 from typing import Any
 
@@ -13,6 +14,7 @@ from nearwise._compiled import in_threads, slices, thread_count
 from nearwise._errors import InputError
 
 CHUNK_VALUES = 2**23
+CHUNKS_PER_TASK = 8  # a chunk takes milliseconds, and so does Dask's bookkeeping for a task
 
 
 @dataclass(frozen=True)
@@ -57,10 +59,7 @@ class Chunks:
 
     def through_dask(self) -> "Chunks":
         """The same rows, loaded by Dask's workers. They must see the same files."""
-        import dask
-
-        parts = [dask.delayed(part, pure=False)() for part in self.parts]
-        return Chunks(parts, self.spans, self.width, self.names, on_dask=True)
+        return replace(self, on_dask=True)
 
     def map(self, work: Callable[[np.ndarray, int], Any]) -> Iterator[tuple[slice, Any]]:
         """Each chunk's rows, with work(chunk, its first row)."""
@@ -78,13 +77,29 @@ class Chunks:
 
     def _run(self, work: Callable[..., Any], calls: list[tuple[Any, Any]]) -> Iterator[Any]:
         if self.on_dask:
-            import dask
+            return _on_dask(work, calls)
+        return chain.from_iterable(
+            in_threads(lambda call: work(call[0](), call[1]), calls[batch])
+            for batch in slices(len(calls), 8 * thread_count())  # bounds the results held at once
+        )
 
-            shared = dask.delayed(work, pure=False, traverse=False)
-            yield from dask.compute(*(shared(*call) for call in calls))
-            return
-        for batch in slices(len(calls), 8 * thread_count()):  # bounds the results held at once
-            yield from in_threads(lambda call: work(call[0](), call[1]), calls[batch])
+
+def _on_dask(work: Callable[..., Any], calls: list[tuple[Any, Any]]) -> Iterator[Any]:
+    import dask
+
+    shared = dask.delayed(work, pure=False, traverse=False)
+    if any(dask.is_dask_collection(part) for part, _ in calls):
+        return iter(dask.compute(*(shared(*call) for call in calls)))
+    size = min(CHUNKS_PER_TASK, len(calls) // 32 + 1)  # still enough tasks to spread
+    tasks = [
+        dask.delayed(partial(_load_and_work, calls[batch]), pure=False)(shared)
+        for batch in slices(len(calls), size)
+    ]
+    return chain.from_iterable(dask.compute(*tasks))
+
+
+def _load_and_work(calls: list[tuple[Any, Any]], work: Callable[..., Any]) -> list[Any]:
+    return [work(load(), argument) for load, argument in calls]
 
 
 def load_npy(path: Any, rows: Any = Ellipsis) -> np.ndarray:
