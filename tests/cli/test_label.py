@@ -43,11 +43,15 @@ def test_every_form_of_input_gives_the_same_labels(cli):
     FRAME.drop(columns="label").to_csv("bare.csv", index=False, sep=";", decimal=",")
     FRAME[["id", "label"]][19::-1].to_csv("labels.csv", index=False)
     FRAME.to_csv("r.csv", index=False, na_rep="NA")
+    FRAME.fillna("").to_parquet("blanks.parquet")
+    FRAME.fillna(" ").to_json("blanks.jsonl", orient="records", lines=True, double_precision=15)
     np.save("rows.npy", X)
     FRAME["label"][:20].to_csv("numbered.csv", index_label="row")
     for given in (
         ["rows.parquet"],
         ["r.csv"],
+        ["blanks.parquet"],
+        ["blanks.jsonl"],
         ["bare.csv", "--labels", "labels.csv"],
         ["rows.npy", "--labels", "numbered.csv"],
     ):

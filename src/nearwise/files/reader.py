@@ -115,6 +115,9 @@ def load_query(database: Database, source: str, *parameters: str) -> list[str]:
     final = [f"c{at}" for at in range(len(names))]
     for old, new in zip([*map(quoted, names), *passing], passing + final, strict=True):
         database.execute(f"ALTER TABLE t RENAME {old} TO {new}")
+    for column, kind in zip(final, database.table("t").types, strict=True):
+        if kind.id in ("varchar", "enum"):  # blank text is an empty cell, as it is in a CSV
+            database.execute(f"UPDATE t SET {column} = NULL WHERE trim({column}::VARCHAR) = ''")
     return names
 
 
