@@ -7,6 +7,8 @@ import pytest
 from sklearn.datasets import make_blobs
 
 from nearwise.cli import label
+from nearwise.files.labelled import Columns, read_rows
+from nearwise.files.reader import Source
 from nearwise.semi_supervised import SpectralClassifier
 
 X, CLASSES = make_blobs(300, centers=[[0, 0], [4.5, 0], [0, 4.5]], random_state=0)
@@ -68,6 +70,13 @@ def test_categories_are_features_and_minus_one_is_a_blank(cli):
     )
     cli("label", "rows.csv", "--out", "out.csv")
     assert result()["label"].astype(int).tolist() == CLASSES.tolist()
+
+
+def test_labels_that_differ_only_in_case_get_a_warning(tmp_path):
+    path = tmp_path / "rows.csv"
+    FRAME.assign(label=FRAME["label"].mask(FRAME.index == 0, "Dög")).to_csv(path, index=False)
+    with pytest.warns(UserWarning, match="'Dög' and 'dög' count as two classes"):
+        read_rows(Source(str(path)), None, Columns())
 
 
 def test_large_files_and_dask_get_eigenfunctions(cli, cluster, monkeypatch):

@@ -1,5 +1,7 @@
 """A user's rows to label: their features, ids and labels, from one file or two."""
 
+import unicodedata
+import warnings
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -41,7 +43,17 @@ def read_rows(source: Source, labels: Source | None, columns: Columns) -> tuple[
     given = rows.given if labels is None else _read_labels(labels, rows, columns)
     if given is None:
         raise InputError(f"{source.path} has no column of labels; give --label-column or --labels")
+    _warn_of_lookalikes(given.classes)
     return rows, given
+
+
+def _warn_of_lookalikes(classes: np.ndarray) -> None:
+    """Labels are often typed, and a slip of the shift key would quietly make a new class."""
+    spellings: dict[str, str] = {}
+    for label in map(str, classes):
+        first = spellings.setdefault(unicodedata.normalize("NFKC", label).casefold(), label)
+        if first != label:
+            warnings.warn(f"labels {first!r} and {label!r} count as two classes", stacklevel=2)
 
 
 def _read_features(source: Source, columns: Columns, has_labels: bool) -> Rows:
