@@ -93,9 +93,12 @@ def read_table(source: Any, *named: str | None) -> Table:
 
 
 def _load_frame(database: Database, frame: Any) -> list[str]:
+    library = type(frame).__module__.partition(".")[0]
     if isinstance(frame, dict):
-        frame = {name: np.asarray(column) for name, column in frame.items()}
-    elif type(frame).__module__.startswith("polars") and hasattr(frame, "__arrow_c_stream__"):
+        frame = {name: np.asarray(column, order="C") for name, column in frame.items()}
+    elif library == "pandas" and hasattr(frame, "columns"):
+        frame = frame.copy()  # DuckDB before 2.0.1 cannot read a reversed view
+    elif library == "polars" and hasattr(frame, "__arrow_c_stream__"):
         frame = frame.__arrow_c_stream__()  # DuckDB's own route for Polars needs PyArrow
     try:
         database.register("frame", frame)
