@@ -143,7 +143,9 @@ def picks_of(people: int, query: str = "") -> str:
 
 
 def picks() -> None:
+    """With an `exclude`, picks are worked out again rather than taken from the last answer."""
     stored = database(1_000)
+    afresh = f"?exclude={nearwise.Catalog.load(catalog()).ids[-1]}"
     with (
         baseline_server() as bare,
         Server(catalog(), stored) as warm,
@@ -152,8 +154,9 @@ def picks() -> None:
         side_by_side(
             {
                 "an empty route": (bare, '"GET", "/empty"'),
-                "10 picks, people in memory": (warm.address, picks_of(1_000)),
-                "1 pick, people in memory": (warm.address, picks_of(1_000, "?count=1")),
+                "10 picks, asked again": (warm.address, picks_of(1_000)),
+                "10 picks, worked out afresh": (warm.address, picks_of(1_000, afresh)),
+                "1 pick, worked out afresh": (warm.address, picks_of(1_000, f"{afresh}&count=1")),
                 "10 picks, people not in memory": (cold.address, picks_of(1_000)),
             }
         )

@@ -75,6 +75,19 @@ def test_any_process_gives_the_librarys_picks(start, address, catalog):
     assert picks(other) == Recommender(catalog).recommend(10)
 
 
+def test_a_kept_answer_serves_only_the_same_question(start, catalog):
+    client, best = start(), Recommender(catalog).recommend(3)
+    assert picks(client, count=3) == picks(client, count=3) == best
+    assert picks(client, count=1) == best[:1]
+    assert picks(client, count=1, exclude=best[0]) != best[:1]
+    assert picks(client, count=1) == best[:1]
+    assert client.get(f"{ANN}/picks?count=1&among=7").status_code == 422
+    assert picks(client, count=1, among=best[2]) == best[2:]
+    bulk(client, (best[0], 5))
+    assert picks(client, count=1) != best[:1]
+    assert client.get(f"{ANN}/picks?count=1&reasons=1").json()["picks"][0]["reasons"]
+
+
 def test_the_cache_is_bounded(start):
     client = start(cache_megabytes=0.05)
     for at in range(40):

@@ -5,12 +5,11 @@ import secrets
 from itertools import islice
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, Query, Request, Response
 
 from nearwise import _checks
 from nearwise.files.ids import Id
 from nearwise.recommend.catalog import Catalog
-from nearwise.recommend.described import describe_picks
 from nearwise.service import bodies, reaction_store
 from nearwise.service.bodies import Name
 from nearwise.service.quick import QuickGet, QuickResponse
@@ -110,10 +109,7 @@ async def _add(service: Service, person: str, reactions: list[bodies.Reaction]) 
     return QuickResponse({"added": await service.database.write_in_group(reaction_store.add, rows)})
 
 
-async def _picks(service: Service, person: str, wanted: bodies.PickRequest) -> QuickResponse:
+async def _picks(service: Service, person: str, wanted: bodies.PickRequest) -> Response:
     rows = await service.database.look_up(reaction_store.rewards, person)
-    people = service.loaded.people
-    recommender, parse = people.recommender(person, rows), people.catalog._ids.parse
-    among, exclude = (typed and [*map(parse, typed)] for typed in (wanted.among, wanted.exclude))
-    items = recommender.recommend(wanted.count, among=among, exclude=exclude)
-    return QuickResponse({"picks": describe_picks(recommender, items, wanted.reasons)})
+    answer = service.loaded.people.picks(person, rows, wanted)
+    return Response(answer, media_type="application/json")
