@@ -75,6 +75,16 @@ def test_any_process_gives_the_librarys_picks(start, address, catalog):
     assert picks(other) == Recommender(catalog).recommend(10)
 
 
+def test_people_who_ask_together_get_their_own_picks(start, address):
+    client, people = start(address), [f"/v1/people/{at % 12}" for at in range(48)]
+    for at, person in enumerate(people[:20]):
+        client.post(f"{person}/reactions", json={"item": 100 + at, "reward": 1 + at % 5})
+    with ThreadPoolExecutor(16) as pool:
+        together = list(pool.map(lambda person: client.get(f"{person}/picks").text, people))
+    assert together == [client.get(f"{person}/picks").text for person in people]
+    assert len(set(together)) == 12
+
+
 def test_a_kept_answer_serves_only_the_same_question(start, catalog):
     client, best = start(), Recommender(catalog).recommend(3)
     assert picks(client, count=3) == picks(client, count=3) == best

@@ -20,6 +20,12 @@ CONNECTIONS = 5
 BUSY_SECONDS = 5
 VERSION_TABLE = "nearwise_version"
 MIGRATION_LOCK = int.from_bytes(b"nearwise")
+OUTAGES = (
+    sa.exc.OperationalError,
+    sa.exc.InterfaceError,
+    sa.exc.InternalError,
+    sa.exc.TimeoutError,
+)
 
 
 def parse_address(address: str) -> sa.URL:

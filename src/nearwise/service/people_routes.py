@@ -110,6 +110,6 @@ async def _add(service: Service, person: str, reactions: list[bodies.Reaction]) 
 
 
 async def _picks(service: Service, person: str, wanted: bodies.PickRequest) -> Response:
-    rows = await service.database.look_up(reaction_store.rewards, person)
+    rows = await service.database.look_up_in_group(reaction_store.rewards, person)
     answer = service.loaded.people.picks(person, rows, wanted)
     return Response(answer, media_type="application/json")

@@ -20,6 +20,11 @@ class Stored(NamedTuple):
 _c = reactions.c
 _OF_PERSON = sa.select().where(_c.person == sa.bindparam("person")).order_by(_c.id)
 _REWARDS = _OF_PERSON.add_columns(_c.item, _c.reward)
+_REWARDS_OF_MANY = (
+    sa.select(_c.person, _c.item, _c.reward)
+    .where(_c.person.in_(sa.bindparam("people")))
+    .order_by(_c.id)
+)
 _EVERYTHING = _OF_PERSON.add_columns(_c.item, _c.reward, _c.key, _c.at)
 
 
@@ -48,9 +53,14 @@ def _check_repeat(connection: sa.Connection, one: Stored) -> None:
             raise Conflict(f"the key {one.key!r} already stands for item {item}, reward {reward:g}")
 
 
-def rewards(connection: sa.Connection, person: str) -> list[Any]:
-    """(item, reward), oldest first."""
-    return [*map(tuple, connection.execute(_REWARDS, {"person": person}).all())]
+def rewards(connection: sa.Connection, people: list[str]) -> list[list[Any]]:
+    """Each person's (item, reward) pairs, oldest first."""
+    if len(people) == 1:  # SQLAlchemy rewrites a query with IN on every call
+        return [[*map(tuple, connection.execute(_REWARDS, {"person": people[0]}).all())]]
+    found: dict[str, list[Any]] = {person: [] for person in people}
+    for person, item, reward in connection.execute(_REWARDS_OF_MANY, {"people": people}).all():
+        found[person].append((item, reward))
+    return [found[person] for person in people]
 
 
 def history(connection: sa.Connection, person: str) -> Sequence[Any]:
