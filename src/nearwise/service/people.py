@@ -38,10 +38,10 @@ class People:
     def picks(self, person: str, rows: Rows, wanted: PickRequest) -> bytes:
         """As JSON. People look more often than they react, so the last plain answer is kept."""
         entry = self._caught_up(person, rows)
-        is_plain = wanted.among is None and not wanted.exclude
-        asked = (wanted.count, wanted.reasons) if is_plain else None
         try:
-            if asked is None or asked != entry.asked:
+            if wanted.among is not None or wanted.exclude:
+                return self._answer(entry.recommender, wanted)
+            if (asked := (wanted.count, wanted.reasons)) != entry.asked:
                 entry.answer, entry.asked = self._answer(entry.recommender, wanted), asked
             return entry.answer
         finally:
