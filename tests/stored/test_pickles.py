@@ -1,0 +1,19 @@
+"""Estimators that users pickled with a release still load. make_pickles.py wrote these."""
+
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+PICKLES = sorted(Path(__file__).parent.glob("pickles-*/*.pickle"))
+
+
+@pytest.mark.parametrize("path", PICKLES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_a_pickled_estimator_gives_its_results(path):
+    stored = pickle.loads(path.read_bytes())
+    model, rows, labels = (stored.pop(name) for name in ("model", "rows", "labels"))
+    ((method, expected),) = stored.items()
+    np.testing.assert_allclose(getattr(model, method)(0.9 * rows), expected, atol=1e-4)
+    if hasattr(model, "relabel"):
+        np.testing.assert_array_equal(model.relabel(rows, labels).transduction_[:8], labels[:8])
