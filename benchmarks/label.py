@@ -16,8 +16,8 @@ from sklearn import datasets
 from sklearn.linear_model import LogisticRegression
 from sklearn.semi_supervised import LabelSpreading
 
-from nearwise.files.chunks import Chunks
 from nearwise.semi_supervised import EigenfunctionClassifier, HarmonicClassifier, SpectralClassifier
+from nearwise.tables.chunks import Chunks
 
 FOLDER = tempfile.TemporaryDirectory()
 warnings.simplefilter("ignore")

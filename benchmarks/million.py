@@ -15,9 +15,10 @@ import numpy as np
 from measure import in_fresh_process, median_seconds, report, run_named, timed
 
 from nearwise import Catalog, Recommender
-from nearwise.files.writer import write_columns
-from nearwise.recommend import belief, scan
-from nearwise.recommend.prior import Prior
+from nearwise.people import belief
+from nearwise.tables.writer import write_columns
+from nearwise.taste import scan
+from nearwise.taste.prior import Prior
 
 ITEMS, RANK, PICKS = 10**6, 64, 40
 SHAPES = ("long-tailed", "flat")

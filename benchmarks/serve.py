@@ -24,8 +24,8 @@ from fastapi import FastAPI
 from measure import report, run_named
 
 import nearwise
-from nearwise.service import engines, schema
 from nearwise.service.bodies import Reaction
+from nearwise.service.database import engines, schema
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from servers import Postgres, Server, free_port, wait_for

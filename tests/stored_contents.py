@@ -10,10 +10,10 @@ from fastapi.testclient import TestClient
 
 from nearwise import Catalog, PageBandit, Recommender, semi_supervised
 from nearwise.experiments import simulate
-from nearwise.recommend import page_groups
+from nearwise.pages import groups as page_groups
 from nearwise.service.app import make_app
-from nearwise.service.database import Database
-from nearwise.service.engines import parse_address
+from nearwise.service.database.connection import Database
+from nearwise.service.database.engines import parse_address
 from nearwise.service.state import Service, Settings
 
 ROWS = np.sin(np.arange(120.0).reshape(40, 3) ** 2)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from nearwise import Catalog, PageBandit, Recommender
-from nearwise._compiled import kernel
+from nearwise.core.compiling import kernel
 from nearwise.graph import neighbor_graph
 from nearwise.semi_supervised import SpectralClassifier
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from types import ModuleType, SimpleNamespace
 
 import nearwise
+from nearwise.catalog.catalog import Options
 from nearwise.cli import make_parser
-from nearwise.recommend.catalog import Options
 from nearwise.service.app import make_app
 from nearwise.service.state import Settings
 

@@ -3,13 +3,13 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from nearwise._errors import InputError
+from nearwise.core.errors import InputError
 
 if TYPE_CHECKING:
     from nearwise import experiments, graph, inference, policies, semi_supervised
-    from nearwise.recommend.catalog import Catalog
-    from nearwise.recommend.page_bandit import PageBandit
-    from nearwise.recommend.recommender import Recommender
+    from nearwise.catalog.catalog import Catalog
+    from nearwise.pages.bandit import PageBandit
+    from nearwise.people.recommender import Recommender
 
 __version__ = "0.1.0"
 __all__ = [
@@ -26,9 +26,9 @@ __all__ = [
 
 # Everything loads on first use, so that `nearwise --help` does not wait for NumPy.
 _CLASS_MODULES = {
-    "Catalog": "recommend.catalog",
-    "PageBandit": "recommend.page_bandit",
-    "Recommender": "recommend.recommender",
+    "Catalog": "catalog.catalog",
+    "PageBandit": "pages.bandit",
+    "Recommender": "people.recommender",
 }
 
 

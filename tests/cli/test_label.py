@@ -7,9 +7,9 @@ import pytest
 from sklearn.datasets import make_blobs
 
 from nearwise.cli import label
-from nearwise.files.labelled import Columns, read_rows
-from nearwise.files.reader import Source
 from nearwise.semi_supervised import SpectralClassifier
+from nearwise.tables.labelled import Columns, read_rows
+from nearwise.tables.reader import Source
 
 X, CLASSES = make_blobs(300, centers=[[0, 0], [4.5, 0], [0, 4.5]], random_state=0)
 NAMES = np.array(["=cat", "dög", "007"])[CLASSES]

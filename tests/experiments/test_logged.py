@@ -7,7 +7,7 @@ import pytest
 
 from nearwise import InputError, PageBandit
 from nearwise.experiments import _logged, evaluate_log
-from nearwise.recommend.click_log import ClickRows
+from nearwise.pages.click_log import ClickRows
 
 RATES = np.outer([0.3, 0.2, 0.1, 0.05], [1, 0.5])
 LOGGING = np.array([[0.1, 0.4], [0.2, 0.3], [0.3, 0.2], [0.4, 0.1]])

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import integrate, optimize, special, stats
 
-from nearwise.inference import _random
+from nearwise.core import streams
 from nearwise.inference._propagation import miss_message, project_kl, project_moments
-from nearwise.inference._special import digamma_rise, trigamma
+from nearwise.inference.special import digamma_rise, trigamma
 
 sizes = st.floats(1, 40)
 
@@ -24,8 +24,8 @@ sizes = st.floats(1, 40)
     ],
 )
 def test_draws_follow_their_law(name, arguments, law):
-    stream, size = _random.new_stream(0), 20_000
-    draws = np.array([getattr(_random, name)(stream, *arguments) for _ in range(size)])
+    stream, size = streams.new_stream(0), 20_000
+    draws = np.array([getattr(streams, name)(stream, *arguments) for _ in range(size)])
     cuts = law.ppf([0.02, 0.2, 0.5, 0.8, 0.9])
     expected = law.cdf(cuts)
     error = np.sqrt(expected * (1 - expected) / size)

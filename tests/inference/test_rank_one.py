@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nearwise import InputError
-from nearwise.inference import RankOnePosterior, _layout, _mean_field
-from nearwise.inference._rank_one import METHODS
+from nearwise.inference import RankOnePosterior, _mean_field, layout
+from nearwise.inference.rank_one import METHODS
 
 CLICKS, SHOWN = np.array([[6, 2], [3, 0]]), np.array([[9, 7], [10, 6]])
 impressions = st.lists(
@@ -68,7 +68,7 @@ def test_the_bound_never_falls_and_stays_below_the_evidence():
     posterior._cells[..., :2] = np.dstack([CLICKS, SHOWN - CLICKS])
     for _ in range(200):
         bounds.append(_mean_field.expect(posterior._nodes, posterior._cells))
-        _layout.gather(posterior._nodes, posterior._cells)
+        layout.gather(posterior._nodes, posterior._cells)
     assert np.diff(bounds).min() > -1e-10
     assert fitted(method="variational").evidence_bound() == pytest.approx(bounds[-1])
     assert bounds[-1] < by_quadrature()[1] < bounds[-1] + 3

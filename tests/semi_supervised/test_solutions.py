@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nearwise.graph import laplacian, neighbor_graph
-from nearwise.graph._eigenfunctions import eigenfunctions, solve_histogram
+from nearwise.graph.eigenfunctions import eigenfunctions, solve_histogram
 from nearwise.semi_supervised import HarmonicClassifier, SpectralClassifier, _ridge
 from nearwise.semi_supervised._labels import Labels
 

@@ -12,8 +12,8 @@ import pytest
 from distributed import Client
 
 from nearwise import InputError
-from nearwise.files import chunks, parquet
 from nearwise.semi_supervised import EigenfunctionClassifier, _eigenfunction
+from nearwise.tables import chunks, parquet
 
 RNG = np.random.default_rng(0)
 CLASSES = RNG.integers(3, size=6_001)

@@ -3,11 +3,13 @@ from contextlib import ExitStack, closing
 import pytest
 from fastapi.testclient import TestClient
 
-from nearwise.service import log_store, page_routes, state
+from nearwise.service import state
 from nearwise.service.app import make_app
-from nearwise.service.database import Database
-from nearwise.service.engines import parse_address
-from nearwise.service.schema import SECOND, now
+from nearwise.service.database.connection import Database
+from nearwise.service.database.engines import parse_address
+from nearwise.service.database.schema import SECOND, now
+from nearwise.service.pages import log_store
+from nearwise.service.pages import routes as page_routes
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

@@ -14,7 +14,7 @@ from durability import kill_repeatedly
 from servers import Server, free_port
 
 from nearwise import InputError
-from nearwise.service import engines, schema
+from nearwise.service.database import engines, schema
 
 REACTIONS, REACTION = "/v1/people/ann/reactions", {"item": 100, "reward": 1, "key": "k"}
 

@@ -74,14 +74,14 @@ def settings_of(options: Namespace) -> dict[str, Any]:
 
 
 def read_features(options: Namespace) -> Any:
-    from nearwise.recommend.traits import is_feature_table
+    from nearwise.catalog.traits import is_feature_table
 
     path = options.features
     return inputs.table(path, options) if path and is_feature_table(path) else path
 
 
 def read_edges(path: str | None, options: Namespace) -> Any:
-    from nearwise.files.graphs import is_edge_table
+    from nearwise.tables.graphs import is_edge_table
 
     return inputs.table(path, options) if path and is_edge_table(path) else path
 

@@ -1,9 +1,9 @@
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
-from nearwise._errors import import_extra
 from nearwise.cli import serve
 from nearwise.cli.output import print_table, printable, progress
+from nearwise.core.errors import import_extra
 
 if TYPE_CHECKING:
     from nearwise import Catalog
@@ -23,10 +23,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from nearwise import _checks
+    from nearwise.core import checks
 
-    _checks.whole("--viewer", options.viewer, most=HELD_OUT)
-    _checks.whole("--picks", options.picks, most=1_000)
+    checks.whole("--viewer", options.viewer, most=HELD_OUT)
+    checks.whole("--picks", options.picks, most=1_000)
     if options.serve:
         serve.require_extra()
     with progress("Loading films (the first run also compiles, which takes a moment)"):
@@ -85,7 +85,8 @@ def _serve(catalog: "Catalog", films: list[int], viewers: list[set[int]], port: 
     from tempfile import TemporaryDirectory
     from threading import Thread
 
-    from nearwise.service import server, state, visitors
+    from nearwise.service import server, state
+    from nearwise.service.pages import visitors
 
     def announce(address: str) -> None:
         print(f"Open {address} ; Ctrl+C stops the demo and forgets its reactions.", flush=True)

@@ -37,7 +37,7 @@ def run(options: Namespace) -> None:
         result = _evaluate(options)
     measure = "likes per pick" if options.likes else "rating per pick"
     if options.report:
-        from nearwise.experiments._result_pages import held_out_report
+        from nearwise.reports.result_pages import held_out_report
 
         held_out_report(result, measure).save(options.report)
     if options.json:
@@ -62,8 +62,8 @@ def _evaluate(options: Namespace) -> dict[str, Any]:
     from functools import partial
 
     from nearwise import Catalog
-    from nearwise.experiments._held_out import compare
-    from nearwise.recommend.history import read_likes, read_ratings
+    from nearwise.catalog.build.history import read_likes, read_ratings
+    from nearwise.experiments.held_out import compare
 
     settings = build.settings_of(options)
     if options.catalog:

@@ -24,7 +24,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from nearwise.experiments import _result_pages, evaluate_log
+    from nearwise.experiments import evaluate_log
+    from nearwise.reports import result_pages
 
     with progress("Reading"):
         table = inputs.table(options.log, options)
@@ -33,12 +34,12 @@ def run(options: Namespace) -> None:
         result = {"policy": name} | evaluate_log(table, policy, **columns)
         result["read"] = inputs.describe(table)
     if options.report:
-        _result_pages.log_report(result).save(options.report)
+        result_pages.log_report(result).save(options.report)
     if options.json:
         print_json(result)
         return
-    print(*map(printable, [*result["read"], *_result_pages.log_summary(result), ""]), sep="\n")
-    print_table(*_result_pages.log_table(result))
+    print(*map(printable, [*result["read"], *result_pages.log_summary(result), ""]), sep="\n")
+    print_table(*result_pages.log_table(result))
 
 
 def _policy(options: Namespace, log: Any) -> tuple[str, Any]:
@@ -47,7 +48,7 @@ def _policy(options: Namespace, log: Any) -> tuple[str, Any]:
     import numpy as np
 
     from nearwise import Catalog, PageBandit
-    from nearwise.files.ids import locate
+    from nearwise.core.ids import locate
 
     if options.page:
         return f"the page {', '.join(options.page)}", options.page

@@ -4,11 +4,11 @@ from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from nearwise._errors import InputError, import_extra
+from nearwise.core.errors import InputError, import_extra
 
 if TYPE_CHECKING:
-    from nearwise.files.reader import Source
-    from nearwise.files.table import Table
+    from nearwise.tables.reader import Source
+    from nearwise.tables.table import Table
 
 
 def add_file_flags(parser: ArgumentParser, *roles: str) -> None:
@@ -40,14 +40,14 @@ def check_report(path: str | None, *others: str | None) -> None:
 
 
 def source(path: str, options: Namespace) -> "Source":
-    from nearwise.files.reader import Dialect, Source
+    from nearwise.tables.reader import Dialect, Source
 
     separator = options.separator and options.separator.replace("\\t", "\t")
     return Source(path, Dialect(options.encoding, separator, options.header, options.decimal))
 
 
 def table(path: str, options: Namespace) -> "Table":
-    from nearwise.files.reader import read_table
+    from nearwise.tables.reader import read_table
 
     named = (name for flag, name in vars(options).items() if flag.endswith("_column"))
     return read_table(source(path, options), *named)
@@ -55,7 +55,7 @@ def table(path: str, options: Namespace) -> "Table":
 
 def describe(*sources: Any) -> list[str]:
     """Say how each table was read, so that a wrong guess is seen."""
-    from nearwise.files.table import Table
+    from nearwise.tables.table import Table
 
     return [loaded.summary() for loaded in sources if isinstance(loaded, Table)]
 

@@ -2,12 +2,12 @@ import math
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING, Any
 
-from nearwise._dask import dask_client
 from nearwise.cli import inputs
 from nearwise.cli.output import print_facts, print_json, printable, progress
+from nearwise.core.cluster import dask_client
 
 if TYPE_CHECKING:
-    from nearwise.files.chunks import Chunks
+    from nearwise.tables.chunks import Chunks
 
 SUMMARY = "label every row of a table from a few labelled ones"
 METHODS = ("auto", "spectral", "harmonic", "eigenfunctions")
@@ -55,8 +55,8 @@ def _label(options: Namespace) -> tuple[dict[str, Any], list[str]]:
     import numpy as np
 
     from nearwise import InputError
-    from nearwise.files.labelled import Columns, read_rows
-    from nearwise.files.writer import write_columns
+    from nearwise.tables.labelled import Columns, read_rows
+    from nearwise.tables.writer import write_columns
 
     columns = Columns(
         options.id_column, options.label_column, options.confidence_column, options.ignore

@@ -28,14 +28,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from nearwise import _checks
-    from nearwise.recommend import page_groups
-    from nearwise.recommend.described import describe_page
+    from nearwise.core import checks
+    from nearwise.pages import groups as page_groups
+    from nearwise.pages.described import describe_page
 
     if not (options.log or options.resume):
         raise InputError("give a FILE of clicks, or --resume a saved state")
     if options.top is not None:
-        _checks.whole("--top", options.top)
+        checks.whole("--top", options.top)
     if options.save:
         inputs.check_output(options.save, options.log, options.catalog)
     inputs.check_report(options.report, options.log, options.catalog, options.resume, options.save)
@@ -43,7 +43,7 @@ def run(options: Namespace) -> None:
         groups, read = _fit(options)
         results = {label: describe_page(bandit, options.top) for label, bandit in groups.items()}
     if options.report:
-        from nearwise.experiments._result_pages import pages_report
+        from nearwise.reports.result_pages import pages_report
 
         headed = {
             f"{options.by} {label}" if options.by else "": one for label, one in results.items()
@@ -66,8 +66,8 @@ def run(options: Namespace) -> None:
 def _fit(options: Namespace) -> tuple[dict[Any, "PageBandit"], list[str]]:
     """A state for each group; without --by there is one, under None."""
     from nearwise import Catalog, PageBandit
-    from nearwise.recommend import page_groups
-    from nearwise.recommend.click_log import read_clicks
+    from nearwise.pages import groups as page_groups
+    from nearwise.pages.click_log import read_clicks
 
     catalog = Catalog.load(options.catalog) if options.catalog else None
     groups: dict[Any, PageBandit] = {}

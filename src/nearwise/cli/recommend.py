@@ -9,7 +9,7 @@ from nearwise.cli.output import print_json, print_table, printable, progress
 
 if TYPE_CHECKING:
     from nearwise import Catalog, Recommender
-    from nearwise.files.table import Table
+    from nearwise.tables.table import Table
 
 SUMMARY = "pick items for one person or many, given their reactions"
 MANY = ("user", "place", "item", "title", "expected")
@@ -40,7 +40,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     from nearwise import Catalog
-    from nearwise.recommend.described import describe_picks
+    from nearwise.people.described import describe_picks
 
     catalog = Catalog.load(options.catalog)
     if options.out:
@@ -70,7 +70,7 @@ def run(options: Namespace) -> None:
 def _for_many(catalog: "Catalog", options: Namespace, offer: dict[str, Any]) -> None:
     from itertools import chain
 
-    from nearwise.files.writer import csv_text, write_csv
+    from nearwise.tables.writer import csv_text, write_csv
 
     with progress("Picking"):
         table = inputs.table(options.people, options)
@@ -107,7 +107,7 @@ def _picks_by_person(
     catalog: "Catalog", reactions: dict[Any, Reactions], options: Namespace, offer: dict[str, Any]
 ) -> Iterator[tuple]:
     from nearwise import Recommender
-    from nearwise.recommend.described import describe_picks
+    from nearwise.people.described import describe_picks
 
     names = [*reactions]
     for start in range(0, len(names), PEOPLE_AT_ONCE):

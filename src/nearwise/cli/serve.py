@@ -3,7 +3,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from nearwise._errors import import_extra
+from nearwise.core.errors import import_extra
 
 SUMMARY = "serve picks and pages over HTTP"
 
@@ -31,8 +31,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from nearwise import Catalog, _checks
-    from nearwise.recommend.recommender import STRATEGIES
+    from nearwise import Catalog
+    from nearwise.core import checks
+    from nearwise.people.recommender import STRATEGIES
 
     require_extra()
     from nearwise.service.server import serve
@@ -41,10 +42,10 @@ def run(options: Namespace) -> None:
     settings = Settings(
         Path(options.catalog),
         options.token,
-        _checks.one_of("strategy", options.strategy, STRATEGIES),
-        _checks.number("--cache-megabytes", options.cache_megabytes, 0, 1e7),
-        _checks.positive("--retention-days", options.retention_days, 36_500),
-        _checks.one_of("--log", options.log, ("events", "requests")) == "requests",
+        checks.one_of("strategy", options.strategy, STRATEGIES),
+        checks.number("--cache-megabytes", options.cache_megabytes, 0, 1e7),
+        checks.positive("--retention-days", options.retention_days, 36_500),
+        checks.one_of("--log", options.log, ("events", "requests")) == "requests",
     )
     Catalog.load(options.catalog)  # a bad one stops us before a database is created
     serve(settings, options.database, options.host, options.port)

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from nearwise import _checks, policies
-from nearwise._errors import InputError
+from nearwise import policies
+from nearwise.core import checks
+from nearwise.core.errors import InputError
+from nearwise.core.streams import new_stream, uniform
 from nearwise.experiments._loops import PageWorld, play_cells, play_pages, show_page
-from nearwise.inference._random import new_stream, uniform
-from nearwise.policies._rank_one import RankOnePolicy
-from nearwise.recommend.page_bandit import PageBandit
-from nearwise.recommend.page_items import ItemModel
+from nearwise.pages.bandit import PageBandit
+from nearwise.pages.item_model import ItemModel
+from nearwise.policies.rank_one import RankOnePolicy
 
 Loop = Callable[[np.ndarray], np.ndarray] | None
 
@@ -29,7 +30,7 @@ class RankOne:
         self.shape, self._best = self._chances.shape, self._chances.max()
 
     def play(self, arm: tuple[int, int]) -> tuple[int, float]:
-        chance = self._chances[_checks.indices("arm", arm, self.shape)]
+        chance = self._chances[checks.indices("arm", arm, self.shape)]
         return int(uniform(self._stream) < chance), self._best - chance
 
     def lower_bound(self, rounds: int) -> float:
@@ -63,7 +64,7 @@ class Pages:
             raise InputError(f"{len(u)} items are too few to fill {len(v)} slots")
         chances = np.sort(u)[-len(v) :] * np.sort(v)
         clock = np.array([0, 1 - np.prod(1 - chances) if cascade else chances.sum()])
-        drift, stream = _checks.whole("drift", drift, least=0), new_stream(int(rng.integers(2**62)))
+        drift, stream = checks.whole("drift", drift, least=0), new_stream(int(rng.integers(2**62)))
         self._world, self.shape = (
             PageWorld(u, v, bool(cascade), drift, stream, clock),
             (len(u), len(v)),
@@ -71,7 +72,7 @@ class Pages:
 
     def play(self, arm: Sequence[int]) -> tuple[list[int], float]:
         items, slots = self.shape
-        page, clicks = _checks.indices("a page", arm, (items,) * slots), np.zeros(slots, np.int64)
+        page, clicks = checks.indices("a page", arm, (items,) * slots), np.zeros(slots, np.int64)
         if len(set(page)) < slots:
             raise InputError(f"the page {page} repeats an item")
         regret = show_page(self._world, np.array(page), clicks)
@@ -115,10 +116,10 @@ class Cliques:
     def __init__(
         self, rng: np.random.Generator, *, arms: int, cliques: int, gap: float = 0.1
     ) -> None:
-        self.arms, self._rng = _checks.whole("arms", arms, 2, 2_000), rng
-        member = np.arange(arms) % _checks.whole("cliques", cliques, most=arms)
+        self.arms, self._rng = checks.whole("arms", arms, 2, 2_000), rng
+        member = np.arange(arms) % checks.whole("cliques", cliques, most=arms)
         self.graph = member[:, None] == member
-        self._chances = 0.5 + _checks.number("gap", gap, 0, 0.5) * (
+        self._chances = 0.5 + checks.number("gap", gap, 0, 0.5) * (
             np.arange(arms) == rng.integers(arms)
         )
 
@@ -131,4 +132,4 @@ class Cliques:
 def _shuffled(name: str, chances: Any, rng: np.random.Generator) -> np.ndarray:
     if not isinstance(chances, Sequence) or not chances:
         raise InputError(f"{name} must be a list of chances, not {chances!r}")
-    return rng.permutation([_checks.number(f"each of {name}", one, 0, 1) for one in chances])
+    return rng.permutation([checks.number(f"each of {name}", one, 0, 1) for one in chances])

@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from nearwise import _checks
-from nearwise._errors import InputError, nearest
+from nearwise.core import checks
+from nearwise.core.errors import InputError, nearest
 from nearwise.experiments._experiment import Experiment, Problem
 from nearwise.experiments._registry import (
     ENVIRONMENTS,
@@ -65,7 +65,7 @@ def _named(content: dict[str, Any], key: str, kind: str) -> dict[str, dict[str, 
             raise InputError(f"two of [[{key}]] are called {name!r}; give each a name")
         named[name] = table
         if key == "policy":
-            _checks.one_of("policy", table[kind], POLICIES)
+            checks.one_of("policy", table[kind], POLICIES)
             _check_keys(table, ["name", kind, *policy_settings(table[kind])])
     return named
 
@@ -78,7 +78,7 @@ def _problem(
     ratings: Any,
     folder: Path,
 ) -> Problem:
-    kind = _checks.one_of("environment", table["environment"], ENVIRONMENTS)
+    kind = checks.one_of("environment", table["environment"], ENVIRONMENTS)
     own = keywords(ENVIRONMENTS[kind])
     _check_keys(table, [*_PROBLEM, *own], [key for key in own if own[key]])
     settings = {key: table[key] for key in own if key in table}
@@ -93,7 +93,7 @@ def _problem(
         raise InputError("policies must be a list of names, and published a table of regrets")
     makers = {}
     for label in chosen:
-        given = policies[_checks.one_of("policy", label, policies)]
+        given = policies[checks.one_of("policy", label, policies)]
         if kind not in POLICIES[given["policy"]].environments:
             raise InputError(f"{given['policy']} cannot play in the {kind} environment of {name!r}")
         extra = {key: given[key] for key in given if key not in ("name", "policy")}
@@ -109,7 +109,7 @@ def _check_keys(
     table: Collection[str], valid: Collection[str], required: Collection[str] = ()
 ) -> None:
     for key in table:
-        _checks.one_of("key", key, valid)
+        checks.one_of("key", key, valid)
     for key in required:
         if key not in table:
             raise InputError(f"the key {key!r} is missing")

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-Z = 1.959964
+from nearwise.inference.special import Z
+
 BOOTSTRAPS = 200
 
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from nearwise import _checks
-from nearwise._errors import InputError
+from nearwise.core import checks
+from nearwise.core.errors import InputError
 from nearwise.policies import Policy
 
 CHECKPOINTS = 100
@@ -41,13 +41,13 @@ class Problem:
     published: Mapping[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        _checks.whole("rounds", self.rounds, most=10**10)
-        _checks.whole("runs", self.runs, most=100_000)
+        checks.whole("rounds", self.rounds, most=10**10)
+        checks.whole("runs", self.runs, most=100_000)
         if not self.policies:
             raise InputError(f"problem {self.name!r} has no policy")
         for name, regret in self.published.items():
-            _checks.one_of("policy", name, self.policies)
-            _checks.number("a published regret", regret)
+            checks.one_of("policy", name, self.policies)
+            checks.number("a published regret", regret)
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Experiment:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        _checks.whole("seed", self.seed, least=0)
+        checks.whole("seed", self.seed, least=0)
         names = [problem.name for problem in self.problems]
         if not names or len(set(names)) < len(names):
             raise InputError(f"an experiment needs problems with different names, not {names}")

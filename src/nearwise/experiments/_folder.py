@@ -3,18 +3,17 @@
 import hashlib
 import json
 import os
-import platform
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from nearwise._errors import InputError
+from nearwise.core.errors import InputError
+from nearwise.core.versions import versions
 from nearwise.experiments._experiment import Run
-from nearwise.files.archive import check_version
-from nearwise.files.atomic import write_text
+from nearwise.storage.archive import check_version
+from nearwise.storage.atomic import write_text
 
 FORMAT_VERSION = 1
 SETTINGS, RESULTS, CURVES, REPORT = "settings.json", "results.csv", "curves.csv", "report.html"
@@ -66,11 +65,6 @@ class Folder:
             return None
         check_version(str(self.path), found, FORMAT_VERSION)
         return settings
-
-
-def versions() -> dict[str, str]:
-    packages = ("nearwise", "numpy", "scipy", "numba")
-    return {"python": platform.python_version()} | {name: version(name) for name in packages}
 
 
 def _described(value: Any) -> Any:

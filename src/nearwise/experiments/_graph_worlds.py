@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from nearwise import _checks
-from nearwise._errors import InputError, import_extra
+from nearwise.catalog.build.history import item_counts, per_entry, read_ratings, with_values
+from nearwise.catalog.build.regression import ridge_by_row
+from nearwise.catalog.catalog import Catalog
+from nearwise.core import checks
+from nearwise.core.errors import InputError, import_extra
+from nearwise.core.vectors import unit_rows
 from nearwise.graph import eigenbasis, neighbor_graph
-from nearwise.graph._neighbors import unit_rows
-from nearwise.recommend.catalog import Catalog
-from nearwise.recommend.history import item_counts, per_entry, read_ratings, with_values
-from nearwise.recommend.recommender import Recommender
-from nearwise.recommend.regression import ridge_by_row
+from nearwise.people.recommender import Recommender
 
 GRAPHS = ("erdos-renyi", "barabasi-albert", "lattice")
 FACTORS, MOST_NODES = 10, 5_000
@@ -36,7 +36,7 @@ class SmoothRewards:
         self, arena: Arena, means: np.ndarray, noise: float, rng: np.random.Generator
     ) -> None:
         self.arena, self._means, self._rng = arena, means, rng
-        self._noise = _checks.number("noise", noise, least=0)
+        self._noise = checks.number("noise", noise, least=0)
 
     def play(self, arm: int) -> tuple[float, float]:
         mean = self._means[arm]
@@ -56,11 +56,11 @@ class RandomGraph(SmoothRewards):
         noise: float = 0.01,
     ) -> None:
         arena = _graph_arena(
-            _checks.one_of("graph", graph, GRAPHS),
-            _checks.whole("nodes", nodes, 20, MOST_NODES),
+            checks.one_of("graph", graph, GRAPHS),
+            checks.whole("nodes", nodes, 20, MOST_NODES),
             int(rng.integers(2**31)),
         )
-        vectors = arena.basis[1][:, : _checks.whole("coefficients", coefficients, most=20)]
+        vectors = arena.basis[1][:, : checks.whole("coefficients", coefficients, most=20)]
         means = vectors @ rng.uniform(-1, 1, coefficients)
         super().__init__(arena, means / np.abs(means).max(), noise, rng)
 
@@ -80,7 +80,7 @@ class Movies(SmoothRewards):
         noise: float = 0.01,
     ) -> None:
         stamp = ratings and Path(ratings).stat().st_mtime_ns
-        arena, rewards = _movies(ratings, stamp, _checks.whole("items", items, 20, MOST_NODES))
+        arena, rewards = _movies(ratings, stamp, checks.whole("items", items, 20, MOST_NODES))
         super().__init__(arena, rewards(rng), noise, rng)
 
 

@@ -5,21 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from nearwise import _checks
-from nearwise._errors import InputError
+from nearwise.core import checks
+from nearwise.core.errors import InputError
+from nearwise.core.ids import as_list, locate
 from nearwise.experiments import _estimators
-from nearwise.experiments._estimators import (
-    Impressions,
-    Z,
-    effective_size,
-    interval,
-    position_model,
-)
-from nearwise.files.ids import as_list, locate
-from nearwise.files.reader import read_table
-from nearwise.policies._pages import OPEN, arrange
-from nearwise.recommend.click_log import ClickRows, read_clicks
-from nearwise.recommend.page_estimates import unlinked_slots
+from nearwise.experiments._estimators import Impressions, effective_size, interval, position_model
+from nearwise.inference.special import Z
+from nearwise.pages.click_log import ClickRows, read_clicks
+from nearwise.pages.estimates import unlinked_slots
+from nearwise.pages.kernels import OPEN, arrange
+from nearwise.tables.reader import read_table
 
 FEWEST_CLICKS, MOST_UNSEEN = 50, 0.05
 ASSUMED = (
@@ -93,7 +88,7 @@ def _policy_chances(policy: Any, rows: ClickRows) -> tuple[np.ndarray, slice]:
     items, slots = len(rows.item_ids), len(rows.slot_ids)
     chances, half = np.zeros((items, slots)), len(rows.clicks) // 2
     if isinstance(policy, str):
-        if _checks.one_of("policy", policy, ("best", "uniform")) == "uniform":
+        if checks.one_of("policy", policy, ("best", "uniform")) == "uniform":
             return chances + 1 / items, slice(None)
         if items < slots:
             raise InputError(f"{items} items are too few to fill {slots} slots")
@@ -108,7 +103,7 @@ def _policy_chances(policy: Any, rows: ClickRows) -> tuple[np.ndarray, slice]:
         if len(set(page)) != slots or len(page) != slots:
             raise InputError(f"the log has {slots} slots, so a page needs {slots} different items")
         policy = dict(zip(page, np.eye(slots), strict=True))
-    given = _checks.finite_matrix("the policy's chances", [*policy.values()], np.float64)
+    given = checks.finite_matrix("the policy's chances", [*policy.values()], np.float64)
     if (
         given.shape[1] != slots
         or given.min() < 0

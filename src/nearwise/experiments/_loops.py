@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearwise._compiled import kernel
-from nearwise.inference._random import uniform
-from nearwise.policies._pages import OPEN, draw_page, fade, learn_page
-from nearwise.policies._rank_one import choose, learn
-from nearwise.recommend.page_bandit import FADES_PER_HALF_LIFE
+from nearwise.core.compiling import kernel
+from nearwise.core.streams import uniform
+from nearwise.pages.bandit import FADES_PER_HALF_LIFE
+from nearwise.pages.kernels import OPEN, draw_page, fade, learn_page
+from nearwise.policies.rank_one import choose, learn
 
 
 class PageWorld(NamedTuple):

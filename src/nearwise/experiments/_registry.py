@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearwise import _checks, policies
+from nearwise import policies
+from nearwise.core import checks
 from nearwise.experiments._click_worlds import Cliques, PagePolicy, Pages, RankOne
 from nearwise.experiments._graph_worlds import Movies, RandomGraph, RecommenderPolicy
 
@@ -27,12 +28,12 @@ class Entry(NamedTuple):
 
 def _basis(world: Any, *, eigenvectors: int | None = None) -> tuple:
     values, vectors = world.arena.basis
-    count = eigenvectors and _checks.whole("eigenvectors", eigenvectors)
+    count = eigenvectors and checks.whole("eigenvectors", eigenvectors)
     return ((values[:count], vectors[:, :count]),)
 
 
 def _features(world: Any, *, features: str = "nodes") -> tuple:
-    if _checks.one_of("features", features, ("nodes", "factors")) == "factors":
+    if checks.one_of("features", features, ("nodes", "factors")) == "factors":
         return (world.arena.factors,)
     return (np.eye(len(world.arena.factors)),)
 

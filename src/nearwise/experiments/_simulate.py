@@ -6,17 +6,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from nearwise import _checks
-from nearwise._compiled import thread_count
-from nearwise._dask import dask_client
-from nearwise._errors import InputError, import_extra
+from nearwise.core import checks
+from nearwise.core.cluster import dask_client
+from nearwise.core.compiling import thread_count
+from nearwise.core.errors import InputError, import_extra
 from nearwise.experiments import _folder, _summary
 from nearwise.experiments._definitions import read_experiment
 from nearwise.experiments._experiment import Experiment, Problem, Run, one_thread, play, start
 from nearwise.experiments._studies import STUDIES
-from nearwise.files.atomic import PathLike
-from nearwise.files.reader import Source
-from nearwise.files.writer import write_csv
+from nearwise.storage.atomic import PathLike
+from nearwise.tables.reader import Source
+from nearwise.tables.writer import write_csv
 
 log = logging.getLogger("nearwise")
 QUICK_RUNS, QUICK_ROUNDS = 2, 2_000
@@ -40,8 +40,8 @@ def simulate(
     rounds. `ratings` is a file for the experiments on films.
     """
     import_extra("matplotlib", "plot")
-    workers = thread_count() if workers is None else _checks.whole("workers", workers, most=1_024)
-    seed = None if seed is None else _checks.whole("seed", seed, least=0)
+    workers = thread_count() if workers is None else checks.whole("workers", workers, most=1_024)
+    seed = None if seed is None else checks.whole("seed", seed, least=0)
     if isinstance(experiment, str) and experiment in STUDIES:
         folder = _folder.Folder(
             out, {"name": experiment, "quick": quick, "seed": seed or 0}, overwrite

@@ -6,11 +6,11 @@ import numpy as np
 import scipy.linalg
 from scipy.spatial.distance import cdist
 
-from nearwise.experiments import _plots
 from nearwise.experiments._graph_worlds import GRAPHS, random_graph
-from nearwise.experiments._report import Report
 from nearwise.graph import effective_dimension, eigenbasis
-from nearwise.graph._eigenfunctions import eigenfunctions
+from nearwise.graph.eigenfunctions import eigenfunctions
+from nearwise.reports import plots
+from nearwise.reports.report import Report
 
 Study = tuple[list[dict[str, Any]], Report]
 FORMS = ("threshold", "water-filling")
@@ -27,7 +27,7 @@ def dimensions(quick: bool, seed: int) -> Study:
 
     def draw(panels: Any) -> None:
         for axes, form in zip(panels, FORMS, strict=True):
-            for graph, color in zip(GRAPHS, _plots.COLORS, strict=False):
+            for graph, color in zip(GRAPHS, plots.COLORS, strict=False):
                 own = [row[form] for row in rows if row["graph"] == graph]
                 axes.plot(horizons, own, color=color, label=graph)
             axes.set(title=f"{form} form", xlabel="horizon T", ylabel="d", ylim=0)
@@ -37,7 +37,7 @@ def dimensions(quick: bool, seed: int) -> Study:
         "effective-dimension",
         "Published: the effective dimension d is far below the number of nodes.",
     )
-    report.figure(_plots.drawn(draw, 3.4, columns=2), "Effective dimension against the horizon")
+    report.figure(plots.drawn(draw, 3.4, columns=2), "Effective dimension against the horizon")
     report.table([*rows[0]], [[*row.values()] for row in rows if row["horizon"] == 250])
     return rows, report
 
@@ -65,7 +65,7 @@ def convergence(quick: bool, seed: int) -> Study:
         "eigenfunctions",
         "Published: as rows are added, a graph's eigenvectors converge to the eigenfunctions.",
     )
-    report.figure(_plots.drawn(draw, 4, 2, SHOWN + 1), "Eigenvectors above eigenfunctions")
+    report.figure(plots.drawn(draw, 4, 2, SHOWN + 1), "Eigenvectors above eigenfunctions")
     report.text(
         f"Stars mark the two labelled rows. Alignment is the share of the first {SHOWN} "
         "eigenvectors' variance that lies in the span of as many eigenfunctions."

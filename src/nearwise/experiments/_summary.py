@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
-from nearwise.experiments import _plots
 from nearwise.experiments._experiment import Experiment, Problem, Run, checkpoints_of
-from nearwise.experiments._report import Report
+from nearwise.reports import plots
+from nearwise.reports.report import Report
 
 Row = dict[str, Any]
 HEADINGS = {
@@ -42,7 +42,7 @@ def summarize(experiment: Experiment, runs: dict[Any, Run]) -> tuple[list[Row], 
         report.text(f"{problem.runs:,} runs of {problem.rounds:,} rounds. Bands are 95% intervals.")
         floor = lower and lower * np.log(rounds) / np.log(problem.rounds)
         report.figure(
-            _plots.regret_curves(rounds, bands, problem.published, floor),
+            plots.regret_curves(rounds, bands, problem.published, floor),
             f"Regret in {problem.name}",
         )
         shown = [key for key in HEADINGS if any(row[key] is not None for row in own)]

@@ -2,7 +2,7 @@
 
 from nearwise.graph._dimension import effective_dimension
 from nearwise.graph._eigenbasis import eigenbasis
-from nearwise.graph._laplacian import laplacian, smoothness
-from nearwise.graph._neighbors import neighbor_graph
+from nearwise.graph.adjacency import laplacian, smoothness
+from nearwise.graph.neighbors import neighbor_graph
 
 __all__ = ["effective_dimension", "eigenbasis", "laplacian", "neighbor_graph", "smoothness"]

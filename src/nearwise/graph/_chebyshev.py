@@ -11,10 +11,10 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-from nearwise._compiled import in_threads, slices
-from nearwise._lanes import LANES
-from nearwise.graph._products import empty_panel, multiply_subtract, panel, times
-from nearwise.graph._subspace import ROWS, inner, rotate, whitening
+from nearwise.core.compiling import in_threads, slices
+from nearwise.core.lanes import LANES
+from nearwise.graph.products import empty_panel, multiply_subtract, panel, times
+from nearwise.graph.subspace import ROWS, inner, rotate, whitening
 
 MOST_SWEEPS = 40
 MOST_DEGREE = 20_000

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nearwise import _checks
+from nearwise.core import checks
 
 ZERO = 1e-10  # eigenvalues below this count as components
 
@@ -25,10 +25,10 @@ def effective_dimension(
     eigenvalues are only the smallest of a graph, give its number of `nodes`: a warning then says
     when the missing ones could raise the result.
     """
-    horizon = _checks.whole("horizon", horizon)
-    regularization = _checks.positive("regularization", regularization)
-    _checks.one_of("form", form, ("threshold", "water-filling"))
-    values = _checks.finite_matrix("eigenvalues", np.reshape(eigenvalues, (-1, 1)), np.float64)
+    horizon = checks.whole("horizon", horizon)
+    regularization = checks.positive("regularization", regularization)
+    checks.one_of("form", form, ("threshold", "water-filling"))
+    values = checks.finite_matrix("eigenvalues", np.reshape(eigenvalues, (-1, 1)), np.float64)
     spectrum = np.sort(values[:, 0]).clip(0) + regularization
     if form == "threshold":
         budget = horizon / math.log1p(horizon / regularization)

@@ -7,10 +7,10 @@ import scipy.linalg
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
-from nearwise import _checks
-from nearwise._errors import InputError
+from nearwise.core import checks
+from nearwise.core.errors import InputError
 from nearwise.graph._chebyshev import smallest_eigenpairs
-from nearwise.graph._laplacian import laplacian_of, undirected
+from nearwise.graph.adjacency import laplacian_of, undirected
 
 DENSE_NODES = 1_000
 MOST_DENSE_NODES = 20_000
@@ -34,9 +34,9 @@ def eigenbasis(
     """
     weights = undirected(adjacency)
     nodes = weights.shape[0]
-    count = nodes if count is None else min(_checks.whole("count", count), nodes)
-    added_degree = _checks.number("added_degree", added_degree, least=0)
-    tolerance = _checks.positive("tolerance", tolerance)
+    count = nodes if count is None else min(checks.whole("count", count), nodes)
+    added_degree = checks.number("added_degree", added_degree, least=0)
+    tolerance = checks.positive("tolerance", tolerance)
     matrix = laplacian_of(weights, normalized, added_degree)
     known = np.zeros((nodes, 0)) if added_degree else _null_vectors(weights, normalized, count)
     zeros = known.shape[1]

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from nearwise._compiled import kernel
-from nearwise.inference._layout import CHAIN, CLICKS, MISSES, PRIOR_A, PRIOR_B, A, B
-from nearwise.inference._random import beta, binomial, uniform
+from nearwise.core.compiling import kernel
+from nearwise.core.streams import beta, binomial, uniform
+from nearwise.inference.layout import CHAIN, CLICKS, MISSES, PRIOR_A, PRIOR_B, A, B
 
 
 @kernel

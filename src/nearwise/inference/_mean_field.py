@@ -7,8 +7,8 @@ import math
 
 import numpy as np
 
-from nearwise._compiled import kernel
-from nearwise.inference._layout import (
+from nearwise.core.compiling import kernel
+from nearwise.inference.layout import (
     CLICKS,
     MISSES,
     PRIOR_A,
@@ -20,7 +20,7 @@ from nearwise.inference._layout import (
     gather,
     send,
 )
-from nearwise.inference._special import beta_divergence, digamma_rise
+from nearwise.inference.special import beta_divergence, digamma_rise
 
 TOLERANCE = 1e-3  # nats
 MOST_STEPS = 1_000

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from nearwise._compiled import kernel
-from nearwise.inference._layout import MISSES, TO_ITEM, TO_SLOT, A, B, send
-from nearwise.inference._special import digamma_rise, trigamma
+from nearwise.core.compiling import kernel
+from nearwise.inference.layout import MISSES, TO_ITEM, TO_SLOT, A, B, send
+from nearwise.inference.special import digamma_rise, trigamma
 
 MOST_CHANGE = 0.3  # of a Beta's parameters, in one revisit
 REVISITS = 4

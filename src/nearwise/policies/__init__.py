@@ -3,7 +3,11 @@
 from nearwise.policies._diagram import Decision, Diagram, Node
 from nearwise.policies._diagram_thompson import IdTSinc, IdTSvi
 from nearwise.policies._policy import Policy
-from nearwise.policies._rank_one import (
+from nearwise.policies._side_observations import UCB1, UCBN, Exp3, Exp3IX
+from nearwise.policies._spectral_eliminator import SpectralEliminator
+from nearwise.policies._thompson import LinearTS, SpectralTS
+from nearwise.policies._ucb import LinUCB, SpectralUCB
+from nearwise.policies.rank_one import (
     UTS,
     CellKLUCB,
     CellTS,
@@ -11,10 +15,6 @@ from nearwise.policies._rank_one import (
     RankOneTS,
     rank_one_lower_bound,
 )
-from nearwise.policies._side_observations import UCB1, UCBN, Exp3, Exp3IX
-from nearwise.policies._spectral_eliminator import SpectralEliminator
-from nearwise.policies._thompson import LinearTS, SpectralTS
-from nearwise.policies._ucb import LinUCB, SpectralUCB
 
 __all__ = [
     "UCB1",

@@ -1,13 +1,13 @@
-"""How the rank-1 baselines choose a cell. They keep their state in `inference._layout`'s arrays."""
+"""How the rank-1 baselines choose a cell. They keep their state in `inference.layout`'s arrays."""
 
 import math
 
 import numpy as np
 
-from nearwise._compiled import kernel
-from nearwise.inference._layout import CLICKS, MISSES
-from nearwise.inference._random import beta, uniform
-from nearwise.inference._special import bernoulli_divergence
+from nearwise.core.compiling import kernel
+from nearwise.core.streams import beta, uniform
+from nearwise.inference.layout import CLICKS, MISSES
+from nearwise.inference.special import bernoulli_divergence
 
 Cell = tuple[int, int]
 LEADS = 2  # the field of `cells` in which UTS counts the rounds that a cell has led

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from nearwise import _checks
-from nearwise._errors import InputError, nearest
+from nearwise.core import checks
+from nearwise.core.errors import InputError, nearest
 
 MOST_ENTRIES = 20_000_000  # actions × joint outcomes × nodes
 
@@ -62,7 +62,7 @@ class Diagram:
             raise InputError("a diagram needs at least one decision and one observed node")
         random = [node for node in ordered if node.rule is None]
         self._sizes = {node.name: 2 for node in ordered}
-        self._sizes |= {one.name: _checks.whole(one.name, one.choices) for one in decisions}
+        self._sizes |= {one.name: checks.whole(one.name, one.choices) for one in decisions}
         choices = [one.choices for one in decisions]
         self._check_size(math.prod(choices), len(random), len(ordered))
         every = itertools.product(*map(range, choices))
@@ -151,7 +151,7 @@ class Diagram:
         """Which unknown chance governs the node. A table is made when it is first named."""
         name, shape = node.table or node.name, tuple(self._sizes[one] for one in node.parents)
         if name not in self._tables:
-            prior = [_checks.positive(f"the prior of {node.name!r}", one) for one in node.prior]
+            prior = [checks.positive(f"the prior of {node.name!r}", one) for one in node.prior]
             self._check_size(math.prod(shape), 0, 1)
             self._tables[name] = len(self._priors), shape
             self._priors = np.r_[self._priors, np.tile(prior, (math.prod(shape), 1))]

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from scipy.special import betaln, digamma
 
-from nearwise import _checks
-from nearwise._compiled import kernel
-from nearwise._errors import InputError
+from nearwise.core import checks
+from nearwise.core.compiling import kernel
+from nearwise.core.errors import InputError
 from nearwise.policies._diagram import Diagram
 
 Action = tuple[int, ...]
@@ -42,7 +42,7 @@ class _DiagramThompson:
         at = self._action_at.get(tuple(np.ravel(action).tolist()))
         if at is None:
             raise InputError(f"{action!r} is not one of the diagram's actions")
-        values = [_checks.binary("an observation", one) for one in np.ravel(observation).tolist()]
+        values = [checks.binary("an observation", one) for one in np.ravel(observation).tolist()]
         if len(values) != len(diagram._observed):
             raise InputError(f"an observation needs a value for each of {diagram._observed}")
         code = sum(value << bit for bit, value in enumerate(reversed(values)))
@@ -87,7 +87,7 @@ class IdTSvi(_DiagramThompson):
         seed: int | None = None,
     ) -> None:
         super().__init__(diagram, seed)
-        self._tolerance = _checks.positive("tolerance", tolerance)
+        self._tolerance = checks.positive("tolerance", tolerance)
         self._grouped, self._restart = grouped, restart
         self._rounds: dict[tuple[int, int], int] = {}
         self.bounds: list[float] = []  # the evidence lower bound at each step of the last fit

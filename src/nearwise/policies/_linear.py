@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from nearwise import _checks
-from nearwise._errors import InputError
+from nearwise.core import checks
+from nearwise.core.errors import InputError
 from nearwise.graph import effective_dimension
-from nearwise.inference._gaussian import GaussianPosterior, absorb
+from nearwise.inference.gaussian import GaussianPosterior, absorb
 
 Basis = tuple[Any, Any]  # eigenvalues and (arms, J) eigenvectors, as `eigenbasis` returns them
 
 
 def flat_basis(features: Any) -> Basis:
     """A linear policy is a spectral one whose eigenvalues are all zero."""
-    features = _checks.finite_matrix("features", features, np.float64)
+    features = checks.finite_matrix("features", features, np.float64)
     return np.zeros(features.shape[1]), features
 
 
@@ -38,16 +38,16 @@ class LinearPolicy:
     ) -> None:
         if not isinstance(basis, tuple | list) or len(basis) != 2:
             raise InputError("basis must be (values, vectors), as graph.eigenbasis returns it")
-        vectors = _checks.finite_matrix("the basis", basis[1], np.float64)
+        vectors = checks.finite_matrix("the basis", basis[1], np.float64)
         values = np.asarray(basis[0], np.float64)
         if values.shape != vectors.shape[1:] or not np.all(values > -1e-6):
             raise InputError(f"{vectors.shape[1]} vectors need as many eigenvalues, none negative")
         self.dimension = effective_dimension(values, horizon, regularization=regularization)
         self._arms, self._horizon, self._regularization = len(vectors), horizon, regularization
-        self._noise = _checks.number("noise", noise, least=0)
-        self._norm = _checks.number("norm", norm, least=0)
-        self._risk = _checks.positive("risk", risk, most=1)
-        self._chosen_width = None if width is None else _checks.number("width", width, least=0)
+        self._noise = checks.number("noise", noise, least=0)
+        self._norm = checks.number("norm", norm, least=0)
+        self._risk = checks.positive("risk", risk, most=1)
+        self._chosen_width = None if width is None else checks.number("width", width, least=0)
         self._features = vectors / np.sqrt(values.clip(0) + regularization)
         self._rounds = 0
         self._forget()
@@ -63,8 +63,8 @@ class LinearPolicy:
         return self._means.copy()
 
     def update(self, arm: int, reward: float) -> None:
-        arm = _checks.whole("arm", arm, 0, self._arms - 1)
-        reward = _checks.number("reward", reward)
+        arm = checks.whole("arm", arm, 0, self._arms - 1)
+        reward = checks.number("reward", reward)
         gain, surprise = self._posterior.observe(self._features[arm], reward, 1.0)
         absorb(self._features, gain, surprise, self._means, self._variances)
         self._rounds += 1

@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from nearwise._compiled import kernel
-from nearwise.inference._random import uniform
+from nearwise.core.compiling import kernel
+from nearwise.core.streams import uniform
 
 REPLACEMENT, TOTAL = 0, 1  # fields of `nodes`
 HORIZON, STAGE, REPETITIONS, TURN, PARTNER = range(5, 10)  # fields of `control`

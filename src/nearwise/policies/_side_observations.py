@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from nearwise import _checks
-from nearwise._errors import InputError
+from nearwise.core import checks
+from nearwise.core.errors import InputError
 
 Seen = float | Mapping[int, float]
 
@@ -21,7 +21,7 @@ class UCBN:
     """UCB1 that learns from every arm it sees (Caron, Kveton, Lelarge and Bhagat 2012)."""
 
     def __init__(self, arms: int) -> None:
-        self._counts, self._sums = np.zeros((2, _checks.whole("arms", arms)))
+        self._counts, self._sums = np.zeros((2, checks.whole("arms", arms)))
         self._rounds = 0
 
     def select(self) -> int:
@@ -91,7 +91,7 @@ class Exp3(Exp3IX):
     """Exp3-IX on the empty graph: it ignores the other arms that it is shown."""
 
     def __init__(self, arms: int, *, seed: int | None = None) -> None:
-        super().__init__(sp.eye_array(_checks.whole("arms", arms)), seed=seed)
+        super().__init__(sp.eye_array(checks.whole("arms", arms)), seed=seed)
 
     def update(self, arm: int, reward: Seen, *, graph: Any = None) -> None:
         super().update(arm, _own(arm, reward, len(self._losses)))
@@ -107,12 +107,12 @@ def _reversed(graph: Any) -> sp.csc_array:
 
 
 def _checked(arm: Any, reward: Seen, size: int) -> tuple[list[int], np.ndarray]:
-    arm = _checks.whole("arm", arm, 0, size - 1)
+    arm = checks.whole("arm", arm, 0, size - 1)
     seen = reward if isinstance(reward, Mapping) else {arm: reward}
     if arm not in seen:
         raise InputError(f"the rewards leave out arm {arm}, which was played")
-    arms = [_checks.whole("a seen arm", one, 0, size - 1) for one in seen]
-    return arms, np.array([_checks.number("reward", one, 0, 1) for one in seen.values()])
+    arms = [checks.whole("a seen arm", one, 0, size - 1) for one in seen]
+    return arms, np.array([checks.number("reward", one, 0, 1) for one in seen.values()])
 
 
 def _own(arm: Any, reward: Seen, size: int) -> float:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from nearwise import _checks
+from nearwise.core import checks
 from nearwise.policies._linear import Basis, LinearPolicy
 
 
@@ -26,7 +26,7 @@ class SpectralEliminator(LinearPolicy):
         risk: float = 0.001,
         width: float | None = None,
     ) -> None:
-        scaled = _checks.positive("smoothing", smoothing) * np.asarray(basis[0]), basis[1]
+        scaled = checks.positive("smoothing", smoothing) * np.asarray(basis[0]), basis[1]
         super().__init__(scaled, horizon, regularization, noise, norm, risk, width)
         self._alive = np.arange(self._arms)
 

@@ -7,12 +7,12 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from nearwise import _checks
-from nearwise._errors import InputError
-from nearwise.files.atomic import PathLike
+from nearwise.core import checks
+from nearwise.core.errors import InputError
 from nearwise.semi_supervised import _saving, _suggestions
 from nearwise.semi_supervised._labels import Labels, read_classes
 from nearwise.semi_supervised._space import sample_of
+from nearwise.storage.atomic import PathLike
 
 CANDIDATES = 3_000
 
@@ -44,7 +44,7 @@ class Labeller(BaseEstimator):
     def suggest(self, X: Any, count: int = 10) -> list[int]:
         """The rows to label next: doubtful, typical of many, and unlike each other."""
         rows, labels, rng = self._same_rows(X), self._labels, self._rng()
-        count = _checks.whole("count", count, most=CANDIDATES // 3)
+        count = checks.whole("count", count, most=CANDIDATES // 3)
         candidates = np.setdiff1d(
             sample_of(self._size, CANDIDATES + len(labels.rows), rng), labels.rows
         )
@@ -83,7 +83,7 @@ class Labeller(BaseEstimator):
         return rows
 
     def _rng(self) -> np.random.Generator:
-        return np.random.default_rng(_checks.whole("seed", self.seed, least=0))
+        return np.random.default_rng(checks.whole("seed", self.seed, least=0))
 
     def _read(self, X: Any, reset: bool) -> Any:
         raise NotImplementedError
@@ -117,7 +117,7 @@ class Classifier(ClassifierMixin, Labeller):
     def cross_validate(self, X: Any, folds: int = 5) -> float:
         """The share of given labels that the others recover. NaN unless a class has two."""
         rows, labels = self._same_rows(X), self._labels
-        folds, labelled = _checks.whole("folds", folds, least=2), self._take(rows, labels.rows)
+        folds, labelled = checks.whole("folds", folds, least=2), self._take(rows, labels.rows)
         order = np.lexsort((self._rng().random(len(labels.rows)), labels.values))
         fold_of = np.argsort(order) % folds
         fold_of[np.bincount(labels.values)[labels.values] < 2] = -1

@@ -13,11 +13,10 @@ from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from nearwise import _checks
-from nearwise._compiled import kernel
-from nearwise.files.chunks import Chunks, as_floats, check_finite
-from nearwise.graph._additive import Additive
-from nearwise.graph._eigenfunctions import EigenfunctionBasis, eigenfunctions
+from nearwise.core import checks
+from nearwise.core.compiling import kernel
+from nearwise.graph.additive import Additive
+from nearwise.graph.eigenfunctions import EigenfunctionBasis, eigenfunctions
 from nearwise.semi_supervised import _memory, _ridge
 from nearwise.semi_supervised._base import Classifier
 from nearwise.semi_supervised._labels import Labels
@@ -26,6 +25,7 @@ from nearwise.semi_supervised._space import Space, column_scales, sample_of
 from nearwise.semi_supervised._spectral import default_rank
 from nearwise.semi_supervised._spectral_basis import SpectralBasis
 from nearwise.semi_supervised._streams import read_chunks
+from nearwise.tables.chunks import Chunks, as_floats, check_finite
 
 log = logging.getLogger("nearwise")
 SAMPLE, SAMPLE_LANDMARKS = 32_768, 4_096
@@ -55,13 +55,13 @@ class _OnEigenfunctions(BaseEstimator):
     seed: int
 
     def _sample_and_functions(self, rows: Chunks) -> tuple[np.ndarray, EigenfunctionBasis]:
-        rank, bins = _checks.whole("rank", self.rank), _checks.whole("bins", self.bins, 3, 1_000)
-        bandwidth = _checks.positive("bandwidth", self.bandwidth)
+        rank, bins = checks.whole("rank", self.rank), checks.whole("bins", self.bins, 3, 1_000)
+        bandwidth = checks.positive("bandwidth", self.bandwidth)
         size, width = rows.shape
         job = f"rotating {width:,} columns"
         _memory.check(32 * width * (width + min(size, SAMPLE)), job, "use SpectralClassifier")
         log.info("Sampling %s rows", f"{size:,}")
-        rng = np.random.default_rng(_checks.whole("seed", self.seed, least=0))
+        rng = np.random.default_rng(checks.whole("seed", self.seed, least=0))
         sample = rows.take(sample_of(size, SAMPLE, rng))
         scale = column_scales(sample) if self.scale else None
         return sample, eigenfunctions(sample, rank, scale=scale, bins=bins, bandwidth=bandwidth)

@@ -9,8 +9,8 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import softmax
 
-from nearwise import _checks
-from nearwise.graph._laplacian import laplacian_of
+from nearwise.core import checks
+from nearwise.graph.adjacency import laplacian_of
 from nearwise.semi_supervised._labels import Labels
 from nearwise.semi_supervised._on_graph import GraphClassifier, by_links
 from nearwise.semi_supervised._ridge import SHARPNESS
@@ -56,7 +56,7 @@ class HarmonicClassifier(GraphClassifier):
         self.neighbors, self.metric, self.scale = neighbors, metric, scale
 
     def _make_basis(self, rows: Any) -> Basis:
-        _checks.one_of("method", self.method, METHODS)
+        checks.one_of("method", self.method, METHODS)
         return Basis(self._make_graph(rows))
 
     def _bytes_per_row(self, size: int, classes: int) -> int:
@@ -64,7 +64,7 @@ class HarmonicClassifier(GraphClassifier):
 
     def _learn(self, labelled: Placed, labels: Labels) -> Solution:
         log.info("Solving for %d classes", labels.classes)
-        graph, smoothing = self._graph, _checks.positive("regularization", self.regularization)
+        graph, smoothing = self._graph, checks.positive("regularization", self.regularization)
         (mass, sums), means = graph.label_sums(labels), graph.component_means(labels)[1]
         # Around its mean label each component's sources add up to 0, so even L alone is solvable.
         laplacian, sources = laplacian_of(graph.weights, False, 0), sums - mass[:, None] * means

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils.validation import column_or_1d
 
-from nearwise._errors import InputError
+from nearwise.core.errors import InputError
 
 _NO_LABEL = ("-1", "-1.0", "", "nan", "<NA>")
 

@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from nearwise._errors import InputError
+from nearwise.core.errors import InputError
 
 
 def available() -> float:

@@ -7,14 +7,14 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from nearwise import _checks
-from nearwise._compiled import slices
-from nearwise._errors import InputError
-from nearwise.files.chunks import check_finite
+from nearwise.core import checks
+from nearwise.core.compiling import slices
+from nearwise.core.errors import InputError
 from nearwise.semi_supervised import _memory
 from nearwise.semi_supervised._base import Classifier, Labeller
 from nearwise.semi_supervised._row_graph import Placed, RowGraph
 from nearwise.semi_supervised._space import MOST_COLUMNS, Space
+from nearwise.tables.chunks import check_finite
 
 METRICS = ("auto", "euclidean", "cosine", "precomputed")
 ROWS_AT_ONCE = 2**18
@@ -66,9 +66,9 @@ class OnGraph(Labeller):
 
     def _make_graph(self, rows: Any, landmarks: int = 0) -> RowGraph:
         self._check_memory(rows.shape, self._labels.classes)
-        if _checks.one_of("metric", self.metric, METRICS) == "precomputed":
+        if checks.one_of("metric", self.metric, METRICS) == "precomputed":
             return RowGraph.given(rows)
-        neighbors, rng = _checks.whole("neighbors", self.neighbors, most=1_000), self._rng()
+        neighbors, rng = checks.whole("neighbors", self.neighbors, most=1_000), self._rng()
         cosine = self.metric == "cosine" or (self.metric == "auto" and sp.issparse(rows))
         return RowGraph.of(rows, Space.of(rows, cosine, self.scale, rng), neighbors, landmarks, rng)
 

@@ -8,7 +8,7 @@ import scipy.linalg
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
-from nearwise._compiled import slices
+from nearwise.core.compiling import slices
 from nearwise.semi_supervised._labels import Labels
 
 Design = Callable[[Any], np.ndarray]  # the rows of U for some of the labels

@@ -7,9 +7,9 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
-from nearwise._errors import InputError
-from nearwise.graph._laplacian import undirected
-from nearwise.graph._neighbors import affinities, distinct_rows, graph_of, nearest
+from nearwise.core.errors import InputError
+from nearwise.graph.adjacency import undirected
+from nearwise.graph.neighbors import affinities, distinct_rows, graph_of, nearest
 from nearwise.semi_supervised._labels import Labels
 from nearwise.semi_supervised._space import Space, sample_of
 

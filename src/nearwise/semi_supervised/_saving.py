@@ -5,8 +5,8 @@ from typing import Any, get_args, get_type_hints
 import numpy as np
 import scipy.sparse as sp
 
-from nearwise.files import archive
-from nearwise.files.atomic import PathLike
+from nearwise.storage import archive
+from nearwise.storage.atomic import PathLike
 
 FORMAT_VERSION = 1
 _STATE = ("_basis", "_rule", "_labels", "_size")

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from nearwise._compiled import slices
-from nearwise.graph._neighbors import unit_rows
-from nearwise.graph._subspace import principal_axes
+from nearwise.core.compiling import slices
+from nearwise.core.vectors import unit_rows
+from nearwise.graph.subspace import principal_axes
 
 MOST_COLUMNS = 128
 SAMPLE = 50_000

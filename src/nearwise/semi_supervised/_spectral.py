@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from nearwise import _checks
+from nearwise.core import checks
 from nearwise.semi_supervised._labels import Labels, read_values
 from nearwise.semi_supervised._on_graph import GraphClassifier, OnGraph, by_links
 from nearwise.semi_supervised._row_graph import Placed
@@ -43,17 +43,17 @@ class _Spectral(OnGraph):
         self.penalty, self.regularization = penalty, regularization
 
     def _make_basis(self, rows: Any) -> SpectralBasis:
-        plain = _checks.one_of("penalty", self.penalty, PENALTIES) == "plain"
+        plain = checks.one_of("penalty", self.penalty, PENALTIES) == "plain"
         rank = self._rank_for(self._labels.classes)
         graph = self._make_graph(rows, self._landmarks_for(self._size))
         return SpectralBasis.of(graph, rank, plain, self.seed)
 
     def _rank_for(self, classes: int) -> int:
-        return default_rank(classes) if self.rank is None else _checks.whole("rank", self.rank)
+        return default_rank(classes) if self.rank is None else checks.whole("rank", self.rank)
 
     def _landmarks_for(self, size: int) -> int:
         if self.landmarks is not None:
-            return _checks.whole("landmarks", self.landmarks, least=0)
+            return checks.whole("landmarks", self.landmarks, least=0)
         return min(16 * math.isqrt(size), 10_000) if size > FULL_GRAPH_ROWS else 0
 
     def _bytes_per_row(self, size: int, classes: int) -> int:
@@ -62,7 +62,7 @@ class _Spectral(OnGraph):
 
     def _learn(self, labelled: Placed, labels: Labels) -> Solution:
         if self.regularization is not None:
-            _checks.positive("regularization", self.regularization)
+            checks.positive("regularization", self.regularization)
         reached, means = self._graph.component_means(labels)
         rule = self._basis.fit(labelled, labels, self.regularization)
         return Solution(rule, reached & self._basis.spanned, means)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
+from nearwise.core.vectors import unit_rows
 from nearwise.graph import eigenbasis
-from nearwise.graph._neighbors import unit_rows
 from nearwise.semi_supervised import _ridge
 from nearwise.semi_supervised._labels import Labels
 from nearwise.semi_supervised._row_graph import Placed, RowGraph

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from nearwise._errors import InputError
-from nearwise.files.chunks import Chunks
+from nearwise.core.errors import InputError
 from nearwise.semi_supervised._on_graph import read_matrix
+from nearwise.tables.chunks import Chunks
 
 
 def read_chunks(model: Any, X: Any, reset: bool) -> Chunks:
@@ -35,7 +35,7 @@ def _lazy(X: Any) -> Chunks | None:
     if isinstance(X, Chunks):
         return X
     if isinstance(X, str | os.PathLike):
-        from nearwise.files.parquet import ParquetFile
+        from nearwise.tables.parquet import ParquetFile
 
         return Chunks.of_npy(X) if os.fspath(X).endswith(".npy") else ParquetFile(X).chunks()
     if hasattr(X, "__dask_graph__"):

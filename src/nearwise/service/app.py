@@ -12,10 +12,14 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 
 from nearwise import __version__
-from nearwise._errors import InputError
-from nearwise.service import bodies, page_routes, page_store, people_routes
+from nearwise.core.errors import InputError
+from nearwise.service import bodies
 from nearwise.service.guard import Guard
+from nearwise.service.items import routes as item_routes
 from nearwise.service.monitoring import Monitor
+from nearwise.service.pages import page_store
+from nearwise.service.pages import routes as page_routes
+from nearwise.service.people import routes as people_routes
 from nearwise.service.refusals import Refusal
 from nearwise.service.state import Service
 
@@ -57,6 +61,7 @@ def make_app(service: Service, *tasks: Task) -> FastAPI:
     app.state.service, registry = service, prometheus.CollectorRegistry()
     app.include_router(people_routes.router)
     app.include_router(page_routes.router)
+    app.include_router(item_routes.router)
     _add_operation(app, service, registry)
     for path, (name, kind) in WEB.items():
         content = (Path(__file__).with_name("web") / name).read_bytes()

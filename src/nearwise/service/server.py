@@ -10,11 +10,11 @@ from contextlib import closing
 
 import uvicorn
 
-from nearwise import _checks
-from nearwise._errors import InputError
-from nearwise.service import engines
+from nearwise.core import checks
+from nearwise.core.errors import InputError
 from nearwise.service.app import Task, make_app
-from nearwise.service.database import PATIENCE, Database
+from nearwise.service.database import engines
+from nearwise.service.database.connection import PATIENCE, Database
 from nearwise.service.guard import is_loopback
 from nearwise.service.monitoring import JsonLines
 from nearwise.service.state import Service, Settings
@@ -40,7 +40,7 @@ def serve(
     url = engines.parse_address(database)
     formatter = _log_as_json([settings.token, url.password, url.query.get("password")])
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    port = _checks.whole("the port", port, 0, 65_535)
+    port = checks.whole("the port", port, 0, 65_535)
     with socket.create_server((host, port), family=family, backlog=2_048) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         try:

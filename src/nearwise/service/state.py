@@ -8,16 +8,18 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from nearwise._errors import InputError
-from nearwise.recommend.catalog import Catalog
-from nearwise.recommend.described import describe_picks
-from nearwise.recommend.recommender import Recommender
-from nearwise.service import log_store, page_store
-from nearwise.service.database import Database
-from nearwise.service.pages import Pages
-from nearwise.service.people import People
+from fastapi import Request
+
+from nearwise.catalog.catalog import Catalog
+from nearwise.core.errors import InputError
+from nearwise.people.described import describe_picks
+from nearwise.people.recommender import Recommender
+from nearwise.service.database.connection import Database
+from nearwise.service.database.schema import SECOND, now
+from nearwise.service.pages import log_store, page_store
+from nearwise.service.pages.live import Pages
+from nearwise.service.people.cache import People
 from nearwise.service.refusals import Unavailable
-from nearwise.service.schema import SECOND, now
 
 log = logging.getLogger("nearwise")
 UPKEEP_SECONDS, EXPIRY_SECONDS = 1.0, 60.0
@@ -110,3 +112,7 @@ class Service:
         except OSError:
             return None
         return status.st_ino, status.st_mtime_ns
+
+
+def service_of(request: Request) -> Service:
+    return request.app.state.service

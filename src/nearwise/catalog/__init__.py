@@ -1,0 +1,1 @@
+"""`Catalog`, its saved form, and how it is built and revised."""

@@ -1,0 +1,1 @@
+"""From likes, ratings, features or a graph to a calibrated prior."""

@@ -1,0 +1,82 @@
+"""Past likes or ratings, as a sparse matrix of users by items."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from nearwise.core import checks
+from nearwise.core.errors import InputError
+from nearwise.tables.reader import read_table
+
+Range = tuple[float, float]
+MOST_LEVELS = 101  # ratings with more distinct values than this come from a continuous scale
+
+
+class History(NamedTuple):
+    ids: np.ndarray  # of the items
+    matrix: sp.csr_array  # rewards from 0 to 1; a stored 0 is a rating, not a gap
+    reward_range: Range
+    has_ratings: bool
+
+
+def read_likes(source: Any, user: str | None, item: str | None) -> History:
+    """A repeated row counts once."""
+    table = read_table(source, user, item)
+    user_column, item_column = table.require(user=user, item=item)
+    (users,), (ids, (items,)) = table.ids(user_column)[1], table.ids(item_column)
+    matrix = sp.csr_array((np.ones(len(users), np.float32), (users, items)))
+    matrix.data[:] = 1
+    return History(ids, matrix, (0.0, 1.0), has_ratings=False)
+
+
+def read_ratings(
+    source: Any, user: str | None, item: str | None, rating: str | None, reward_range: Any
+) -> History:
+    """Repeated ratings of an item by one user are averaged."""
+    stated = None if reward_range is None else checked_range(reward_range)
+    table = read_table(source, user, item, rating)
+    user_column, item_column, rating_column = table.require(user=user, item=item, rating=rating)
+    ratings = table.numbers(rating_column, *(stated or ()))
+    low, high = stated or _scale_of(ratings, table.name)
+    (users,), (ids, (items,)) = table.ids(user_column)[1], table.ids(item_column)
+    # Repeats add up as the matrix is built: the real parts to a sum, the imaginary ones to a count.
+    sums = sp.csr_array(
+        (((ratings - low) / (high - low) + 1j).astype(np.complex64), (users, items))
+    )
+    return History(ids, with_values(sums, sums.data.real / sums.data.imag), (low, high), True)
+
+
+def checked_range(reward_range: Any) -> Range:
+    if np.shape(reward_range) != (2,):
+        raise InputError(f"reward_range must be (lowest, highest), not {reward_range!r}")
+    low, high = (checks.number("each end of reward_range", end) for end in reward_range)
+    if low >= high:
+        raise InputError(f"reward_range must rise, but goes from {low:g} to {high:g}")
+    return low, high
+
+
+def _scale_of(ratings: np.ndarray, name: str) -> Range:
+    low, high = float(ratings.min()), float(ratings.max())
+    if low == high:
+        raise InputError(
+            f"every rating in {name} is {low:g}, which gives no scale; "
+            "build from likes instead, or give the reward range"
+        )
+    # On a continuous scale, the next person will now and then pass the extremes seen so far.
+    margin = 0.05 * (high - low) * (len(np.unique(ratings[:100_000])) > MOST_LEVELS)
+    return low - margin, high + margin
+
+
+def with_values(matrix: sp.csr_array, values: np.ndarray) -> sp.csr_array:
+    """The same entries holding other values."""
+    data = values.astype(np.float32, copy=False)
+    return sp.csr_array((data, matrix.indices, matrix.indptr), matrix.shape)
+
+
+def item_counts(matrix: sp.csr_array) -> np.ndarray:
+    return np.bincount(matrix.indices, minlength=matrix.shape[1])
+
+
+def per_entry(matrix: sp.csr_array, per_user: np.ndarray) -> np.ndarray:
+    return np.repeat(per_user, np.diff(matrix.indptr))

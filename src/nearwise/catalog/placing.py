@@ -1,0 +1,87 @@
+"""A prior for new items, from the priors of the items that they resemble or link to.
+
+Whatever the guess is expected to miss becomes the new item's own variance.
+"""
+
+import numpy as np
+import scipy.sparse as sp
+
+from nearwise.catalog.traits import Encoder, Traits
+from nearwise.core.ids import locate
+from nearwise.core.packing import pack_json, unpack_json
+from nearwise.core.vectors import side_by_side, squared_lengths
+from nearwise.graph.neighbors import nearest
+from nearwise.taste.prior import Prior
+
+ANCHORS, NEIGHBORS = 10_000, 10
+MOST_HOPS = 20
+GUIDE = ("encoding", "trait_centre", "trait_projection", "anchor_vectors", "anchor_rows")
+
+
+def guide_arrays(
+    traits: Traits, ids: np.ndarray, rng: np.random.Generator
+) -> dict[str, np.ndarray]:
+    """What a catalogue keeps of its features: the encoder, and a sample of items as anchors."""
+    some, encoder = rng.permutation(len(traits.ids))[:ANCHORS], traits.encoder
+    anchors = traits.vectors[some].astype(np.float32), locate(traits.ids[some], ids)
+    return dict(zip(GUIDE, (pack_json(encoder[:2]), *encoder[2:], *anchors), strict=True))
+
+
+def encoder_of(guide: dict[str, np.ndarray]) -> Encoder:
+    columns, cosine = unpack_json(guide["encoding"])
+    return Encoder(columns, cosine, guide["trait_centre"], guide["trait_projection"])
+
+
+def by_features(vectors: np.ndarray, guide: dict[str, np.ndarray], prior: Prior) -> Prior:
+    """A regression on the anchors, plus as much of their nearest residuals as predicts anchors."""
+    anchors, known = guide["anchor_vectors"], prior.take(guide["anchor_rows"])
+    targets, centre = side_by_side(known.mean, known.factors), anchors.mean(axis=0)
+    centred, level = (anchors - centre).astype(np.float64), targets.mean(axis=0)
+    gram = centred.T @ centred
+    penalty = np.trace(gram) / len(anchors) + 1e-20
+    slopes = np.linalg.solve(gram + penalty * np.eye(len(gram)), centred.T @ (targets - level))
+    residuals = targets - level - centred @ slopes
+    around = _neighbor_means(anchors, anchors, leave_out=True) @ residuals
+    trust = np.clip(np.sum(around * residuals) / (np.sum(around**2) + 1e-20), 0, 1)
+    missed = squared_lengths(residuals - trust * around).mean()
+    near = _neighbor_means(vectors, anchors, leave_out=False)
+    guess = level + (vectors - centre) @ slopes + trust * (near @ residuals)
+    mean = guess[:, 0].clip(known.mean.min(), known.mean.max())
+    return _prior(mean, guess[:, 1:], near @ known.own_variance + missed)
+
+
+def by_edges(weights: sp.csr_array, rows: np.ndarray, prior: Prior) -> Prior:
+    """Each new node is the weighted mean of its neighbours; with none, it is an average item.
+
+    `rows` gives each node's place in the prior, or −1 if it is new.
+    """
+
+    def moments(part: Prior) -> np.ndarray:
+        return side_by_side(
+            part.mean, part.factors, part.own_variance + squared_lengths(part.factors)
+        )
+
+    is_new, sample = rows < 0, np.arange(0, len(prior.mean), len(prior.mean) // ANCHORS + 1)
+    values = np.tile(moments(prior.take(sample)).mean(axis=0), (len(rows), 1))
+    values[~is_new] = moments(prior.take(rows[~is_new]))
+    degrees = weights.sum(axis=1)
+    moving = is_new & (degrees > 0)
+    averaging = sp.diags_array(1 / degrees[moving]) @ weights[moving]
+    for _ in range(MOST_HOPS):
+        values[moving] = averaging @ values
+    new = values[is_new]
+    return _prior(new[:, 0], new[:, 1:-1], (new[:, -1] - squared_lengths(new[:, 1:-1])).clip(0))
+
+
+def _neighbor_means(rows: np.ndarray, anchors: np.ndarray, leave_out: bool) -> sp.csr_array:
+    """(rows, anchors) weights. With `leave_out` the rows are the anchors, and skip themselves."""
+    count = min(NEIGHBORS + leave_out, len(anchors))
+    found = nearest(np.array(anchors), np.ascontiguousarray(rows, np.float32), count)[1]
+    kept = (found >= 0) & ((found != np.arange(len(rows))[:, None]) | (not leave_out))
+    shares = kept / kept.sum(axis=1, keepdims=True).clip(1)
+    starts = np.arange(0, found.size + 1, count)
+    return sp.csr_array((shares.ravel(), found.clip(0).ravel(), starts), (len(rows), len(anchors)))
+
+
+def _prior(*arrays: np.ndarray) -> Prior:
+    return Prior(*(array.astype(np.float32) for array in arrays))

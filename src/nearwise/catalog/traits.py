@@ -1,0 +1,123 @@
+"""Item features, as users hold them, turned into comparable vectors."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from nearwise.core import checks
+from nearwise.core.errors import InputError
+from nearwise.graph.subspace import principal_axes
+from nearwise.tables import feature_columns
+from nearwise.tables.chunks import load_npy
+from nearwise.tables.reader import is_path, read_table, suffix_of
+from nearwise.tables.table import Table
+
+MOST_COLUMNS = 128
+RARE = 0.005  # added to a category's variance, so that the rarest do not dominate
+
+
+class Encoder(NamedTuple):
+    """How a catalogue's features became vectors, kept so that later items can follow."""
+
+    columns: list[dict[str, Any]]  # a name, with an offset or categories; none for an array
+    cosine: bool
+    centre: np.ndarray
+    projection: np.ndarray
+
+
+class Traits(NamedTuple):
+    ids: np.ndarray
+    vectors: np.ndarray  # (items, ≤ MOST_COLUMNS), centred
+    measured_share: float  # of their variance, from quantities rather than categories
+    titles: list[str | None] | None
+    encoder: Encoder
+
+
+def is_feature_table(features: Any) -> bool:
+    if is_path(features):
+        return suffix_of(features) != ".npy"
+    return not (sp.issparse(features) or isinstance(features, np.ndarray | list))
+
+
+def read_traits(
+    features: Any, item: str | None, title: str | None, metric: str, rng: np.random.Generator
+) -> Traits:
+    """A table's columns are standardised, since their units differ. An array keeps its geometry."""
+    cosine = metric == "cosine"
+    ids, titles, columns, matrix = _read(features, item, title, cosine, None)
+    vectors, measured_share, *mapping = _scale(matrix, bool(columns) and not cosine, rng)
+    return Traits(ids, vectors, measured_share, titles, Encoder(columns, cosine, *mapping))
+
+
+def read_traits_like(
+    features: Any, item: str | None, title: str | None, encoder: Encoder
+) -> Traits:
+    """More items in an earlier encoder's space. Categories that it never met count for nothing."""
+    if is_feature_table(features) != bool(encoder.columns):
+        kind = "a table" if encoder.columns else "an array"
+        raise InputError(f"this catalogue's features were {kind}, so the new ones must be too")
+    ids, titles, _, matrix = _read(features, item, title, encoder.cosine, encoder.columns)
+    if matrix.shape[1] != len(encoder.centre):
+        raise InputError(f"the features need {len(encoder.centre)} columns, not {matrix.shape[1]}")
+    vectors = matrix @ encoder.projection - encoder.centre @ encoder.projection
+    return Traits(ids, vectors, 0.0, titles, encoder)
+
+
+def _read(features: Any, item: str | None, title: str | None, cosine: bool, columns: Any) -> tuple:
+    """Ids, titles, columns (worked out unless given) and the matrix."""
+    if is_feature_table(features):
+        table = read_table(features, item, title, *(column["name"] for column in columns or ()))
+        key, titled = item_column(table, item), table.find("title", title)
+        ids, titles = table.unique_ids(key), None if titled is None else table.texts(titled)
+        columns = columns or feature_columns.describe(table, {key, titled})
+        matrix = feature_columns.encode(table, columns)
+    else:
+        matrix = _read_array(features)
+        ids, titles, columns = np.arange(matrix.shape[0]), None, []
+    if cosine:
+        lengths = np.sqrt((matrix * matrix).sum(axis=1))
+        matrix = sp.diags_array(1 / np.where(lengths > 0, lengths, 1)) @ matrix
+    return ids, titles, columns, matrix
+
+
+def item_column(table: Table, name: str | None) -> int:
+    """The column of item ids: by its name or, in a file, the first."""
+    for role in ("item", "id"):
+        if (found := table.find(role, name)) is not None:
+            return found
+    return table.use("item", 0) if table.from_file else table.require(item=None)[0]
+
+
+def _read_array(features: Any) -> Any:
+    if sp.issparse(features):
+        matrix = sp.csr_array(features, dtype=np.float32)
+        if not np.isfinite(matrix.data).all():
+            row = np.searchsorted(matrix.indptr, np.isfinite(matrix.data).argmin(), "right") - 1
+            raise InputError(f"features: row {row} holds NaN or infinity")
+        return matrix
+    return checks.finite_matrix("features", load_npy(features) if is_path(features) else features)
+
+
+def _scale(matrix: Any, standardize: bool, rng: np.random.Generator) -> tuple:
+    """The vectors, their measured share, and the centre and projection that gave them."""
+    size, width = matrix.shape
+    if sp.issparse(matrix) and width <= MOST_COLUMNS:
+        matrix = matrix.toarray()
+    mean = centre = (matrix.sum(axis=0, dtype=np.float64) / size).astype(np.float32)
+    is_category = (matrix != 0).sum(axis=0) == (matrix == 1).sum(axis=0)
+    if sp.issparse(matrix):
+        variance = ((matrix * matrix).sum(axis=0, dtype=np.float64) / size - centre**2).clip(0)
+    else:
+        matrix, centre = matrix - centre, np.zeros_like(centre)
+        variance = np.einsum("ij,ij->j", matrix, matrix, dtype=np.float64) / size
+    scale = np.ones(width, np.float32)
+    if standardize or is_category.all():
+        scale[:] = np.where(variance > 0, variance + RARE * is_category, 1) ** -0.5
+    shares = variance * scale**2
+    measured_share = float(shares[~is_category].sum() / max(shares.sum(), 1e-30))
+    if width <= MOST_COLUMNS:
+        matrix *= scale
+        return matrix, measured_share, mean, np.diag(scale)
+    axes = principal_axes(matrix, centre, scale, MOST_COLUMNS, rng) * scale[:, None]
+    return matrix @ axes - centre @ axes, measured_share, mean, axes.astype(np.float32)

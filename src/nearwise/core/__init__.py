@@ -1,0 +1,1 @@
+"""Errors, checks, ids, compiling and small linear algebra."""

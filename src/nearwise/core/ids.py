@@ -1,0 +1,96 @@
+"""Users' ids, and their positions in our arrays."""
+
+from collections import Counter
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from nearwise.core.errors import InputError
+from nearwise.core.packing import pack_json, unpack_json
+
+Id = int | str
+
+
+class Ids:
+    """All integers or all text. Lookups are built on first use, so loading stays instant."""
+
+    def __init__(self, stored: np.ndarray) -> None:
+        """`stored` is an array of ids, or what an earlier `Ids` had as `stored`."""
+        self.stored = pack_json(stored.tolist()) if stored.dtype.kind in "OU" else stored
+        self.are_text = self.stored.dtype == np.uint8
+
+    @classmethod
+    def of(cls, items: Iterable[Any], name: str) -> "Ids":
+        listed = [*map(plain, as_list(items, name))]
+        for item in listed:
+            if not isinstance(item, int | str):
+                raise InputError(f"{name} must be integers or text, not {item!r}")
+        for item, count in Counter(listed).most_common(1):
+            if count > 1:
+                raise InputError(f"{name} holds {item!r} {count} times")
+        are_small = all(isinstance(item, int) and abs(item) < 2**63 for item in listed)
+        return cls(np.array(listed, np.int64 if are_small else object))
+
+    @cached_property
+    def all(self) -> tuple[Id, ...]:
+        return tuple(unpack_json(self.stored) if self.are_text else self.stored.tolist())
+
+    @cached_property
+    def index(self) -> dict[Id, int]:
+        return dict(zip(self.all, range(len(self.all)), strict=True))
+
+    def at(self, position: int) -> Id:
+        return self.all[position] if self.are_text else self.stored.item(position)
+
+    def position(self, item: Any) -> int:
+        try:
+            return self.index[item]
+        except (KeyError, TypeError):
+            kind = "text" if self.are_text else "integers"
+            hint = f"; the ids are {kind}" * (isinstance(item, str) != self.are_text)
+            raise InputError(f"unknown item {plain(item)!r}{hint}") from None
+
+    def positions(self, items: Iterable[Any], name: str) -> np.ndarray:
+        listed = as_list(items, name)
+        try:
+            return np.fromiter(map(self.index.__getitem__, listed), np.int64, len(listed))
+        except (KeyError, TypeError):
+            return np.array([self.position(item) for item in listed])  # raises, naming the item
+
+    def parse(self, typed: Any) -> Any:
+        """The id meant by text from a command line, a file or an address."""
+        text = str(typed)
+        is_integer = text.removeprefix("-").isdecimal() and len(text) < 21
+        return int(text) if not self.are_text and is_integer and str(int(text)) == text else text
+
+    def meant(self, item: Any) -> Any:
+        """A file or a request may write 7 as a number or as text; it means whichever is known."""
+        return item if item in self.index else self.parse(item)
+
+
+def plain(item: Any) -> Any:
+    return item.item() if isinstance(item, np.generic) else item
+
+
+def as_list(items: Any, name: str) -> list[Any]:
+    if isinstance(items, str) or not hasattr(items, "__iter__"):
+        raise InputError(f"{name} must be a collection, not {items!r}")
+    return items.tolist() if isinstance(items, np.ndarray) else list(items)
+
+
+def comparable(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Ids from two sources in one type: integers become text if the other source has text."""
+    if first.dtype.kind == second.dtype.kind == "i":
+        return first, second
+    first, second = (np.array([*map(str, ids.tolist())], object) for ids in (first, second))
+    return first, second
+
+
+def locate(wanted: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """The position of each wanted id, or −1."""
+    wanted, among = comparable(wanted, among)
+    order = np.argsort(among)
+    found = order[np.searchsorted(among[order], wanted).clip(max=len(among) - 1)]
+    return np.where(among[found] == wanted, found, -1)

@@ -1,0 +1,15 @@
+"""JSON values as arrays of bytes."""
+
+import json
+from typing import Any
+
+import numpy as np
+
+
+def pack_json(value: Any) -> np.ndarray:
+    """Long lists of text go in an array rather than the header, to be parsed only if needed."""
+    return np.frombuffer(json.dumps(value).encode(), np.uint8)
+
+
+def unpack_json(array: np.ndarray) -> Any:
+    return json.loads(array.tobytes())

@@ -1,0 +1,32 @@
+"""Small linear algebra on vectors and rows."""
+
+import numpy as np
+
+from nearwise.core.compiling import kernel
+
+
+@kernel
+def dot(left: np.ndarray, right: np.ndarray) -> float:
+    total = right.dtype.type(0)
+    for j in range(len(right)):
+        total += left[j] * right[j]
+    return total
+
+
+def squared_lengths(rows: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", rows, rows)
+
+
+def unit_rows(points: np.ndarray) -> np.ndarray:
+    lengths = np.sqrt(np.einsum("ij,ij->i", points, points))[:, None]
+    return points / np.where(lengths > 0, lengths, 1)
+
+
+def unit_spread(rows: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    """Scale so that the rows' weighted mean squared length is 1."""
+    spread = float(np.average(squared_lengths(rows), weights=weights)) ** 0.5
+    return rows / spread if spread > 1e-12 else rows
+
+
+def side_by_side(*columns: np.ndarray) -> np.ndarray:
+    return np.concatenate([at.reshape(len(at), -1) for at in columns], axis=1, dtype=np.float32)

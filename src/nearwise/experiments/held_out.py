@@ -1,0 +1,142 @@
+"""Score nearwise and its baselines on users held out of a history."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from nearwise.catalog.build.history import History, item_counts, per_entry, with_values
+from nearwise.catalog.build.regression import gram_operator
+from nearwise.catalog.catalog import Catalog
+from nearwise.core import checks
+from nearwise.core.errors import InputError
+from nearwise.core.vectors import side_by_side
+from nearwise.graph.subspace import leading_factors
+from nearwise.people.recommender import Recommender
+from nearwise.taste.newcomers import Newcomer, entries, replay, split_users
+from nearwise.taste.prior import Prior
+
+log = logging.getLogger("nearwise")
+
+LINUCB_RANK = 32
+LINUCB_WIDTHS = (0.0, 0.1, 0.3, 1.0)
+LIKE_OFFER = 20_000  # the baselines pick from this many of the most liked items
+
+
+class Score(NamedTuple):
+    """Mean reward per pick, and nearwise's paired lead, each with its standard error."""
+
+    policy: str
+    mean: float
+    error: float
+    lead: float
+    lead_error: float
+
+
+def compare(
+    history: History, build: Callable[[Any], Catalog], picks: int, users: int, seed: int
+) -> tuple[list[Score], int]:
+    """The scores, and the number of users behind them. `build` makes a catalogue from a table.
+
+    With likes, every item is on offer. With ratings, a user is offered only what they rated.
+    """
+    picks, users = checks.whole("picks", picks), checks.whole("users", users, least=2)
+    rng = np.random.default_rng(checks.whole("seed", seed, least=0))
+    least = 2 * picks if history.has_ratings else 1
+    per_pick: dict[str, list[float]] = defaultdict(list)
+    for fold, (rest, held_out) in enumerate(split_users(history.matrix, least, users, rng), 1):
+        if not rest.nnz:
+            break
+        known = np.flatnonzero(item_counts(rest))
+        part = history._replace(ids=history.ids[known], matrix=rest[:, known])
+        catalog = build(_as_table(part))
+        log.info("Replaying held-out group %d", fold)
+        for name, rewards in _play(part, catalog, held_out[:, known], picks, rng).items():
+            per_pick[name].extend(rewards)
+    ours = np.array(per_pick["nearwise"])
+    if len(ours) < 2:
+        need = f"with {least} ratings each; try fewer --picks" if history.has_ratings else "in all"
+        raise InputError(f"a comparison needs at least two users {need}")
+    widths = [name for name in per_pick if name.startswith("LinUCB")]
+    per_pick["LinUCB"] = per_pick[max(widths, key=lambda name: sum(per_pick[name]))]
+    low, high = history.reward_range
+    scores = []
+    for name in ("nearwise", "LinUCB", "popular", "random"):
+        theirs = np.array(per_pick[name])
+        mean, lead = low + (high - low) * theirs, (high - low) * (ours - theirs)
+        scores.append(Score(name, *mean_and_error(mean), *mean_and_error(lead)))
+    return scores, len(ours)
+
+
+def mean_and_error(values: np.ndarray) -> tuple[float, float]:
+    return float(values.mean()), float(values.std(ddof=1) / np.sqrt(len(values)))
+
+
+def _as_table(history: History) -> dict[str, np.ndarray]:
+    low, high = history.reward_range
+    matrix = history.matrix
+    ratings = (low + (high - low) * matrix.data.astype(np.float64)).clip(low, high)
+    users = per_entry(matrix, np.arange(matrix.shape[0]))
+    return {"user": users, "item": history.ids[matrix.indices], "rating": ratings}
+
+
+def _play(
+    history: History, catalog: Catalog, held_out: sp.csr_array, picks: int, rng: np.random.Generator
+) -> dict[str, Any]:
+    """Each policy's reward per pick, from 0 to 1, for each held-out user."""
+    prior, noise = _plain_prior(history, rng)
+    popular = np.argsort(-item_counts(history.matrix), kind="stable")
+    place = np.argsort(popular)
+    newcomers, scores = [], defaultdict(list)
+    for items, rewards in entries(held_out):
+        if history.has_ratings and len(items) < 2:
+            continue
+        turns = min(picks, len(items) // 2 if history.has_ratings else len(popular))
+        scores["nearwise"].append(_our_reward(history, catalog, items, rewards, turns))
+        if history.has_ratings:
+            order = np.argsort(place[items])
+            newcomer = Newcomer(items[order], rewards[order], turns)
+            scores["random"].append(rewards.mean())
+        else:
+            offer = popular[:LIKE_OFFER]
+            newcomer = Newcomer(offer, np.isin(offer, items).astype(np.float32), turns)
+            scores["random"].append(len(items) / len(popular))
+        scores["popular"].append(newcomer.rewards[:turns].mean())
+        newcomers.append(newcomer)
+    for width in LINUCB_WIDTHS if newcomers else ():
+        totals = replay(prior, noise, width, newcomers)
+        scores[f"LinUCB {width}"] = list(totals / [newcomer.picks for newcomer in newcomers])
+    return scores
+
+
+def _our_reward(
+    history: History, catalog: Catalog, items: np.ndarray, rewards: np.ndarray, turns: int
+) -> float:
+    low, high = history.reward_range
+    known = dict(zip(map(catalog._ids.parse, history.ids[items]), rewards.tolist(), strict=True))
+    person, total = Recommender(catalog, seed=0), 0.0
+    for _ in range(turns):
+        (item,) = person.recommend(among=known if history.has_ratings else None)
+        total += known.get(item, 0)
+        person.update(item, min(low + (high - low) * known.get(item, 0), high))
+    return total / turns
+
+
+def _plain_prior(history: History, rng: np.random.Generator) -> tuple[Prior, float]:
+    """LinUCB as an engineer would set it up: truncated SVD around like rates or mean ratings."""
+    matrix, counts = history.matrix, item_counts(history.matrix)
+    users, items = matrix.shape
+    mean, extra, noise = counts / users, [], 0.1**0.5
+    if history.has_ratings:
+        centred = matrix.data - per_entry(matrix, matrix.sum(axis=1) / np.diff(matrix.indptr))
+        quality = np.bincount(matrix.indices, centred) / (counts + 5)
+        spread = max(matrix.data.std(), 0.05)
+        mean, noise = matrix.data.mean() + quality, float(spread / 2**0.5)
+        extra = [quality / 2, np.full(items, spread / 2)]
+        matrix = with_values(matrix, centred - quality[matrix.indices])
+    factors = leading_factors(gram_operator(matrix), items, LINUCB_RANK, rng) / users**0.5
+    own_variance = np.zeros(items, np.float32)
+    return Prior(mean.astype(np.float32), side_by_side(factors, *extra), own_variance), noise

@@ -1,1 +1,0 @@
-"""Tables and graphs in, saved formats in and out. Internal."""

@@ -1,0 +1,1 @@
+"""`PageBandit`, its models, pools and estimates."""

@@ -1,0 +1,63 @@
+"""Click logs and tables of counts, summed by (item, slot)."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearwise.tables.table import Table
+
+MOST_SLOTS = 1_000
+
+
+class ClickRows(NamedTuple):
+    """A table's rows, with items and slots as indices into the distinct ids."""
+
+    item_ids: np.ndarray
+    slot_ids: np.ndarray
+    items: np.ndarray
+    slots: np.ndarray
+    clicks: np.ndarray
+    impressions: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "ClickRows":
+        used_items, items = np.unique(self.items[rows], return_inverse=True)
+        used_slots, slots = np.unique(self.slots[rows], return_inverse=True)
+        ids = self.item_ids[used_items], self.slot_ids[used_slots]
+        return ClickRows(*ids, items, slots, self.clicks[rows], self.impressions[rows])
+
+    def counts(self) -> np.ndarray:
+        """(items, slots, 2): clicks and misses."""
+        shape = len(self.item_ids), len(self.slot_ids)
+        cells = np.ravel_multi_index((self.items, self.slots), shape)
+        sums = [
+            np.bincount(cells, weights, shape[0] * shape[1]).reshape(shape)
+            for weights in (self.clicks, self.impressions - self.clicks)
+        ]
+        return np.stack(sums, axis=-1)
+
+
+def read_clicks(table: Table, columns: Mapping[str, Any], cap_clicks: bool) -> ClickRows:
+    """Without a column of impressions, each row is one impression."""
+    shown = table.find("impressions", columns["impressions"])
+    item, slot, click = table.require(
+        item=columns["item"], slot=columns["slot"], click=columns["click"]
+    )
+    clicks = table.numbers(click, 0, 1e15)
+    if shown is None:
+        impressions = np.ones(len(table))
+        problem = "is not 0 or 1; for a table of counts, name its --impressions-column"
+        table.check((clicks == 0) | (clicks == 1), click, problem)
+    else:
+        impressions = table.numbers(shown, 0, 1e15)
+        over = np.flatnonzero(clicks > impressions) + 1
+        if len(over) and not cap_clicks:
+            listed = ", ".join(map(str, over[:10])) + ", …" * (len(over) > 10)
+            problem = (
+                f"is more than its {impressions[over[0] - 1]:g} impressions ({len(over)} such "
+                f"rows: {listed}); to cap them give --cap-clicks, or cap_clicks=True in Python"
+            )
+            table.refuse(over[0] - 1, click, problem)
+    (item_ids, (items,)), (slot_ids, (slots,)) = table.ids(item), table.ids(slot)
+    table.check(slots < MOST_SLOTS, slot, f"is past the limit of {MOST_SLOTS:,} different slots")
+    return ClickRows(item_ids, slot_ids, items, slots, np.minimum(clicks, impressions), impressions)

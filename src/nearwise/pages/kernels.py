@@ -1,0 +1,80 @@
+"""Thompson sampling of whole pages: the best drawn items go in the best drawn slots."""
+
+import numpy as np
+
+from nearwise.core.compiling import kernel
+from nearwise.inference.layout import gather
+from nearwise.inference.rank_one import draw, observe, settle
+
+OPEN = -1  # a slot that is not pinned
+
+
+@kernel
+def keep_best(values: np.ndarray, items: np.ndarray, value: float, item: int) -> None:
+    """Insert into a short list that is sorted by falling value, dropping its last."""
+    at = len(values) - 1
+    while at > 0 and values[at - 1] < value:
+        values[at], items[at] = values[at - 1], items[at - 1]
+        at -= 1
+    values[at], items[at] = value, item
+
+
+@kernel
+def place(ranked: np.ndarray, examination: np.ndarray, pinned: np.ndarray) -> np.ndarray:
+    """Fill the open slots, most examined first, from the ranked items."""
+    page = pinned.copy()
+    for item in ranked:
+        best = OPEN
+        for slot in range(len(page)):
+            if page[slot] == OPEN and (best == OPEN or examination[slot] > examination[best]):
+                best = slot
+        if best != OPEN:
+            page[best] = item
+    return page
+
+
+@kernel
+def arrange(
+    attraction: np.ndarray, examination: np.ndarray, offered: np.ndarray, pinned: np.ndarray
+) -> np.ndarray:
+    """The best page of `offered` items, which must leave out the pinned ones."""
+    values, ranked = np.full(len(pinned), -np.inf), np.zeros(len(pinned), np.int64)
+    for item in range(len(attraction)):
+        if offered[item] and attraction[item] > values[-1]:
+            keep_best(values, ranked, attraction[item], item)
+    return place(ranked, examination, pinned)
+
+
+@kernel
+def draw_page(
+    control: np.ndarray,
+    nodes: np.ndarray,
+    cells: np.ndarray,
+    stream: np.ndarray,
+    exploration: float,
+    offered: np.ndarray,
+    pinned: np.ndarray,
+) -> np.ndarray:
+    chances = draw(control, nodes, cells, stream, exploration)
+    return arrange(chances[: len(cells)], chances[len(cells) :], offered, pinned)
+
+
+@kernel
+def learn_page(
+    control: np.ndarray, nodes: np.ndarray, cells: np.ndarray, page: np.ndarray, clicks: np.ndarray
+) -> None:
+    # Misses go first: with clicks last, nothing in the same page can undo what a click taught.
+    for slot in range(len(page)):
+        if not clicks[slot]:
+            observe(control, nodes, cells, page[slot], slot, 0)
+    settle(control, nodes, cells)
+    for slot in range(len(page)):
+        if clicks[slot]:
+            observe(control, nodes, cells, page[slot], slot, 1)
+
+
+@kernel
+def fade(nodes: np.ndarray, cells: np.ndarray, share: float) -> None:
+    """Keep a share of the evidence. Each Beta moves towards its prior, so it stays proper."""
+    cells *= share
+    gather(nodes, cells)

@@ -1,0 +1,1 @@
+"""`Recommender`: ids, checks, batches and the saved state of a person."""

@@ -1,0 +1,18 @@
+"""Picks as JSON shows them."""
+
+from typing import Any
+
+from nearwise.core.ids import Id
+from nearwise.people.recommender import Recommender
+
+
+def describe_picks(person: Recommender, items: list[Id], reasons: int = 3) -> list[dict[str, Any]]:
+    title = person._catalog.title
+    picks: list[dict[str, Any]] = [
+        {"item": item, "title": title(item), "mean": mean, "deviation": deviation, "reasons": []}
+        for item, (mean, deviation) in zip(items, person._estimates(items), strict=True)
+    ]
+    for item, pick in zip(items if reasons else (), picks, strict=False):
+        strongest = person.reasons(item, reasons)
+        pick["reasons"] = [why._asdict() | {"title": title(why.item)} for why in strongest]
+    return picks

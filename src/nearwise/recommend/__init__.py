@@ -1,1 +1,0 @@
-"""Catalogues, and the recommenders and page bandits that work on their ids."""

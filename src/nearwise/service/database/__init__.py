@@ -1,0 +1,1 @@
+"""Connections, batched writes, the schema and its migrations."""

@@ -1,0 +1,104 @@
+"""What differs between SQLite and PostgreSQL, and bringing either up to date."""
+
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+from alembic import command
+from alembic.config import Config
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from sqlalchemy.dialects import postgresql, sqlite
+
+from nearwise.core.errors import InputError, import_extra
+
+CONNECTIONS = 5
+BUSY_SECONDS = 5
+VERSION_TABLE = "nearwise_version"
+MIGRATION_LOCK = int.from_bytes(b"nearwise")
+OUTAGES = (
+    sa.exc.OperationalError,
+    sa.exc.InterfaceError,
+    sa.exc.InternalError,
+    sa.exc.TimeoutError,
+)
+
+
+def parse_address(address: str) -> sa.URL:
+    """A URL, or the path of an SQLite file. Errors leave it out, as it may hold a password."""
+    usage = "the database must be a file, sqlite:///FILE or postgresql://USER:PASSWORD@HOST/NAME"
+    try:
+        url = (
+            sa.make_url(address) if "://" in address else sa.URL.create("sqlite", database=address)
+        )
+    except (sa.exc.ArgumentError, ValueError):
+        raise InputError(usage) from None
+    if url.get_backend_name() in ("postgres", "postgresql"):
+        if "@" in (url.host or ""):
+            raise InputError("write an @ in the database's password as %40")
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
+        raise InputError(usage)
+    return url.set(drivername="sqlite")
+
+
+def open_engine(url: sa.URL) -> sa.Engine:
+    shared: dict[str, Any] = {"hide_parameters": True, "pool_size": CONNECTIONS}
+    if url.get_backend_name() == "sqlite":
+        # Without an isolation level, the driver begins no transaction behind our back.
+        settings = {"isolation_level": None, "timeout": BUSY_SECONDS}
+        engine = sa.create_engine(url, connect_args=settings, **shared)
+        sa.event.listen(engine, "connect", _prepare_sqlite)
+        return engine
+    import_extra("psycopg", "postgres")
+    limits = {"connect_timeout": "3", "tcp_user_timeout": "10000", "keepalives_idle": "10"}
+    return sa.create_engine(url.set(query=limits | dict(url.query)), pool_pre_ping=True, **shared)
+
+
+@contextmanager
+def transaction(engine: sa.Engine) -> Iterator[sa.Connection]:
+    with engine.begin() as connection:
+        if engine.name == "sqlite":
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+        yield connection
+
+
+def upsert(connection: sa.Connection, table: sa.Table) -> Any:
+    """An INSERT that takes ON CONFLICT."""
+    return (sqlite if connection.engine.name == "sqlite" else postgresql).insert(table)
+
+
+def migrate(engine: sa.Engine) -> None:
+    """Under a lock and in one transaction, so processes may start together or be killed."""
+    config = Config()
+    folder = str(Path(__file__).with_name("migrations"))
+    config.set_main_option("script_location", folder.replace("%", "%%"))
+    known = {script.revision for script in ScriptDirectory(folder).walk_revisions()}
+    with transaction(engine) as connection:
+        if engine.name == "postgresql":
+            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(MIGRATION_LOCK)))
+        context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
+        if (found := context.get_current_revision()) not in {None, *known}:
+            raise InputError(
+                f"the database has version {found}, from a newer nearwise; upgrade to open it"
+            )
+        config.attributes.update(connection=connection, version_table=VERSION_TABLE)
+        command.upgrade(config, "head")
+
+
+def _prepare_sqlite(connection: sqlite3.Connection, _: Any) -> None:
+    connection.execute("PRAGMA synchronous = FULL")
+    connection.execute("PRAGMA secure_delete = ON")
+    deadline = time.monotonic() + BUSY_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:  # this pragma does not wait for locks by itself
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)

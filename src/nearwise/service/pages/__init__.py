@@ -1,0 +1,1 @@
+"""Named pages, their clicks and their logs."""

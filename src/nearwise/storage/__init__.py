@@ -1,0 +1,1 @@
+"""The archive that holds saved models, and writes that are whole or absent."""

@@ -1,0 +1,213 @@
+"""A loaded table, which hands out its columns as checked arrays."""
+
+from dataclasses import dataclass, field
+from typing import Any, NoReturn
+
+import duckdb
+import numpy as np
+
+from nearwise.core.errors import InputError
+from nearwise.tables.roles import role_of
+
+_SPACES = " \u00a0\u202f"  # between thousands
+_COMMA_DECIMAL = r"[-+]?(\d{1,3}(\.\d{3})+|\d*),\d+([eE][-+]?\d+)?"
+_COMMA_THOUSANDS = r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?"
+
+
+@dataclass(eq=False)
+class Table:
+    """Rows in DuckDB's table `t`. Columns are addressed by position, so no name enters SQL."""
+
+    database: duckdb.DuckDBPyConnection
+    columns: list[str]
+    name: str
+    from_file: bool = False
+    decimal: str | None = None
+    title_rows: int = 0
+    used: dict[str, str] = field(default_factory=dict)  # role → column, for telling the user
+
+    def __post_init__(self) -> None:
+        self.types = [str(kind) for kind in self.database.table("t").types]
+        self._rows = self._value("count(*)")
+        if not self._rows:
+            raise InputError(f"{self.name} is empty: it has no rows")
+
+    def __len__(self) -> int:
+        return self._rows
+
+    def find(self, role: str, name: str | None = None) -> int | None:
+        """The column called `name` or, without one, the column whose name suggests the role."""
+        if name is not None:
+            matches = [at for at, column in enumerate(self.columns) if column == str(name)]
+            if not matches:
+                raise InputError(f"{self.name} has no column {name!r}; {self._listing()}")
+        else:
+            matches = [at for at, column in enumerate(self.columns) if role_of(column) == role]
+            for preferred in (role, "id"):  # `item` over `movieId`, and `movieId` over `movie`
+                closer = [at for at in matches if self.columns[at].lower().endswith(preferred)]
+                matches = closer or matches
+        if len(matches) > 1:
+            raise InputError(
+                f"{self.name} has several columns that could be the {role}: "
+                f"{', '.join(self.columns[at] for at in matches)}; name one with --{role}-column"
+            )
+        return self.use(role, matches[0]) if matches else None
+
+    def require(self, *, by_position: bool = False, **names: str | None) -> list[int]:
+        """A column for each role. In a file, unknown names are taken in the roles' order."""
+        found = {role: self.find(role, name) for role, name in names.items()}
+        places = [at for at, column in enumerate(self.columns) if column]  # not a saved index
+        usual = dict(zip(names, places, strict=False))
+        in_order = all(at in (None, usual.get(role)) for role, at in found.items())
+        chosen = []
+        for role, at in found.items():
+            if at is None and role in usual and in_order:
+                vacant = role_of(self.columns[usual[role]]) in (None, "id")
+                at = usual[role] if by_position or (self.from_file and vacant) else None
+            if at is None:
+                raise InputError(
+                    f"{self.name} has no {role} column; {self._listing()}. "
+                    f"Name it with --{role}-column, or {role}= in Python"
+                )
+            chosen.append(self.use(role, at))
+        return chosen
+
+    def use(self, role: str, column: int) -> int:
+        self.used[role] = self.columns[column]
+        return column
+
+    def summary(self) -> str:
+        roles = "".join(f", {role} from column {name!r}" for role, name in self.used.items())
+        skipped = f"; {self.title_rows} title rows above it left out" * bool(self.title_rows)
+        return f"{self.name}: {len(self):,} rows{roles}{skipped}"
+
+    def ids(self, *columns: int, blanks: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct ids, sorted, and for each column every row's index into them.
+
+        Ids are int64 if all are whole numbers written the plain way, and otherwise text. Where
+        `blanks` are allowed, their index is −1.
+        """
+        for column in () if blanks else columns:
+            self._refuse_any(column, f"c{column} IS NULL", "is missing")
+        as_integers = [self._as_integer(column) for column in columns]
+        keys = as_integers if all(as_integers) else [f"c{at}::VARCHAR" for at in columns]
+        everything = " UNION ALL ".join(f"SELECT {key} AS id FROM t" for key in keys)
+        self.database.execute(
+            "CREATE OR REPLACE TABLE ids AS SELECT id, (row_number() OVER (ORDER BY id) - 1)::INT "
+            f"AS code FROM (SELECT DISTINCT id FROM ({everything}) WHERE id IS NOT NULL)"
+        )
+        codes = [
+            self._array(
+                f"SELECT coalesce(code, -1) FROM t LEFT JOIN ids ON id = {key} ORDER BY t.rowid"
+            )
+            for key in keys
+        ]
+        return self._array("SELECT id FROM ids ORDER BY code"), np.stack(codes)
+
+    def unique_ids(self, column: int) -> np.ndarray:
+        """Each row's id, in the rows' order."""
+        ids, (codes,) = self.ids(column)
+        if len(ids) < len(codes):
+            first, second = np.flatnonzero(codes == np.bincount(codes).argmax())[:2]
+            self.refuse(second, column, f"is also in row {first + 1}")
+        return ids[codes]
+
+    def is_numeric(self, column: int) -> bool:
+        """Whether it is meant as numbers: of a numeric type, or text that nearly all parses."""
+        if self.types[column] != "VARCHAR":
+            return not self.is_list(column) and self._parses(column, f"c{column}") > 0
+        if not self.from_file:
+            return False
+        return self._parses(column, f"translate(c{column}, '.,{_SPACES}', '')") >= 0.9
+
+    def is_list(self, column: int) -> bool:
+        return self.types[column].endswith("]")
+
+    def numbers(
+        self, column: int, least: float = -np.inf, most: float = np.inf, blank: float = np.nan
+    ) -> np.ndarray:
+        """The column as finite float64. An empty cell is an error unless `blank` stands for it."""
+        parsed = f"coalesce(try_cast({self._with_point(column)} AS DOUBLE), 'nan')"
+        values = self._array(f"SELECT if(c{column} IS NULL, '{blank}'::DOUBLE, {parsed}) FROM t")
+        self.check(np.isfinite(values), column, "is not a finite number")
+        self.check(values >= least, column, f"is below {least:g}")
+        self.check(values <= most, column, f"is above {most:g}")
+        return values
+
+    def texts(self, column: int) -> list[str | None]:
+        return self._list(f"c{column}::VARCHAR")
+
+    def tags(self, column: int) -> list[list[str]]:
+        """Each row's categories: a list column's entries, or text cut at `|`."""
+        cut = f"c{column}::VARCHAR[]" if self.is_list(column) else f"split(c{column}::VARCHAR, '|')"
+        return [[tag.strip() for tag in row or () if tag] for row in self._list(cut)]
+
+    def check(self, good: np.ndarray, column: int, problem: str) -> None:
+        if not good.all():
+            self.refuse(int(good.argmin()), column, problem)
+
+    def refuse(self, row: int, column: int, problem: str) -> NoReturn:
+        cell = f"SELECT c{column}::VARCHAR FROM t LIMIT 1 OFFSET {int(row)}"
+        value = self.database.execute(cell).fetchall()[0][0]
+        what = "is missing or NaN" if value is None else f"{value[:80]!r} {problem}"
+        raise InputError(f"{self.name}, row {row + 1}, column {self.columns[column]!r}: {what}")
+
+    def _as_integer(self, column: int) -> str | None:
+        """SQL for the column as integers, if that loses nothing."""
+        kind, cast = self.types[column], f"try_cast(c{column} AS BIGINT)"
+        if kind in ("FLOAT", "DOUBLE"):
+            self._refuse_any(column, f"{cast} IS DISTINCT FROM c{column}", "is not a valid id")
+            return cast
+        if kind.startswith(("VARCHAR", "ENUM")) and not self.from_file:
+            return None  # a frame's text was typed as text on purpose
+        for ending in ("", ".0"):  # pandas writes 7.0 for 7 once a column has held a gap
+            written = f"({cast}::VARCHAR || '{ending}') IS NOT DISTINCT FROM c{column}::VARCHAR"
+            if self._value(f"bool_and({written})"):
+                return cast
+        return None
+
+    def _with_point(self, column: int) -> str:
+        """SQL for the column with a decimal point and no thousands marks."""
+        cell = f"c{column}"
+        if self.types[column] != "VARCHAR":
+            return cell
+        if self._value(f"bool_or(lower({cell}) IN ('true', 'false'))"):
+            return f"try_cast({cell} AS BOOLEAN)"
+        if self._parses(column, cell) == 1 and self.decimal != ",":
+            return cell
+        cell = f"regexp_replace({cell}, '[{_SPACES}](\\d{{3}})', '\\1', 'g')"
+        decimal = self.decimal or self._decimal_mark(column, cell)
+        if decimal == ",":
+            return f"replace(regexp_replace({cell}, '\\.(\\d{{3}})', '\\1', 'g'), ',', '.')"
+        grouped = f"regexp_full_match({cell}, '{_COMMA_THOUSANDS}')"
+        return f"CASE WHEN {grouped} THEN replace({cell}, ',', '') ELSE {cell} END"
+
+    def _decimal_mark(self, column: int, cell: str) -> str:
+        decimal = f"regexp_full_match({cell}, '{_COMMA_DECIMAL}')"
+        thousands = f"regexp_full_match({cell}, '{_COMMA_THOUSANDS}')"
+        if self._value(f"bool_or({decimal} AND NOT {thousands})"):
+            return ","
+        if not self._value(f"bool_or({thousands} AND NOT {decimal})"):
+            problem = "could be read two ways; give --decimal , or --decimal ."
+            self._refuse_any(column, thousands, problem)
+        return "."
+
+    def _parses(self, column: int, cell: str) -> float:
+        return self._value(f"count(try_cast({cell} AS DOUBLE)) / greatest(count(c{column}), 1)")
+
+    def _refuse_any(self, column: int, condition: str, problem: str) -> None:
+        if self._value(f"bool_or({condition})"):
+            self.check(~self._array(f"SELECT coalesce({condition}, false) FROM t"), column, problem)
+
+    def _listing(self) -> str:
+        return f"its columns are {', '.join(map(repr, self.columns[:20]))}"
+
+    def _value(self, aggregate: str) -> Any:
+        return self.database.execute(f"SELECT {aggregate} FROM t").fetchall()[0][0]
+
+    def _list(self, expression: str) -> list[Any]:
+        return [row[0] for row in self.database.execute(f"SELECT {expression} FROM t").fetchall()]
+
+    def _array(self, query: str) -> np.ndarray:
+        (array,) = self.database.execute(query).fetchnumpy().values()
+        return np.asarray(array)

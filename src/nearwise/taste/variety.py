@@ -1,0 +1,56 @@
+"""Several picks at once that are not near copies of each other."""
+
+import numpy as np
+
+from nearwise.core.compiling import kernel
+from nearwise.core.vectors import dot
+
+NEAR_COPY = 0.9  # 2 x·y / (|x|² + |y|²), between factors taken from the catalogue's centre
+MOST_VARIED = 100  # later picks follow the score alone
+POOL_GROWTH, LARGEST_POOL = 8, 20_000
+
+
+def pool_sizes(count: int, diverse: bool) -> list[int]:
+    """How many of the best items to choose from, tried in turn until there are enough."""
+    if count == 1 or not diverse:
+        return [count]
+    sizes = [count + 4 * min(count, MOST_VARIED) + 16]
+    while sizes[-1] * POOL_GROWTH <= LARGEST_POOL:
+        sizes.append(sizes[-1] * POOL_GROWTH)
+    return sizes
+
+
+@kernel
+def varied(
+    scores: np.ndarray,
+    centred: np.ndarray,
+    spread: np.ndarray,
+    noises: np.ndarray,
+    width: float,
+    count: int,
+) -> tuple[np.ndarray, bool]:
+    """Choose from a pool sorted by score. Also says whether it had enough distinct items.
+
+    Near copies of a pick go to the back. And since a pick's reaction will come, it takes away the
+    exploration bonus that it shares with others (Desautels, Krause and Burdick 2014).
+    """
+    size, first = len(scores), min(count, len(scores), MOST_VARIED)
+    squares = np.array([dot(row, row) for row in centred])
+    variances = np.array([dot(row, row) for row in spread])
+    means = scores - width * np.sqrt(variances)
+    shifts = np.zeros((size, first))
+    state = np.zeros(size, np.int8)  # 0 free, 1 a near copy, 2 picked
+    picks, enough = np.empty(first, np.int64), True
+    for turn in range(first):
+        enough = enough and state.min() == 0
+        current = means + width * np.sqrt(variances) if turn else scores.astype(np.float64)
+        pick = picks[turn] = np.argmax(np.where(state == state.min(), current, -np.inf))
+        state[pick] = 2
+        deviation = np.sqrt(variances[pick] + noises[pick])
+        for item in np.flatnonzero(state < 2):
+            if 2 * dot(centred[item], centred[pick]) > NEAR_COPY * (squares[item] + squares[pick]):
+                state[item] = 1
+            covariance = dot(spread[item], spread[pick]) - dot(shifts[item], shifts[pick])
+            shifts[item, turn] = covariance / deviation
+            variances[item] = max(variances[item] - shifts[item, turn] ** 2, 0)
+    return np.concatenate((picks, np.flatnonzero(state < 2)))[:count], enough
