@@ -155,7 +155,8 @@ class Catalog:
     @classmethod
     def load(cls, path: PathLike) -> "Catalog":
         """Map a saved catalogue into memory; processes that load one file share its pages."""
-        return cls(*archive.load(path, "catalogue", FORMAT_VERSION))
+        with archive.opened(path, "catalogue", FORMAT_VERSION) as stored:
+            return cls(stored.facts, stored.arrays)
 
     def save(self, path: PathLike) -> None:
         """Write one file, whole or not at all."""

@@ -197,7 +197,8 @@ class PageBandit:
     @classmethod
     def load(cls, path: PathLike, catalog: Catalog | None = None) -> "PageBandit":
         """A state that was made on a catalogue needs that catalogue, or a rebuilt one."""
-        return cls._restore(*archive.load(path, "page state", FORMAT_VERSION), catalog)
+        with archive.opened(path, "page state", FORMAT_VERSION) as stored:
+            return cls._restore(stored.facts, stored.arrays, catalog)
 
     def _dump(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         arrays = self._model.arrays()

@@ -46,7 +46,8 @@ def save(path: PathLike, groups: Groups) -> None:
 
 
 def load(path: PathLike, catalog: Catalog | None) -> Groups:
-    facts, arrays = archive.load(path, KIND, FORMAT_VERSION)
+    with archive.opened(path, KIND, FORMAT_VERSION) as stored:
+        facts, arrays = stored.facts, stored.arrays
     parts: list[dict[str, np.ndarray]] = [{} for _ in facts["labels"]]
     for key, array in arrays.items():
         at, name = key.split("/")

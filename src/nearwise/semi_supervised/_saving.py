@@ -32,7 +32,8 @@ def save(model: Any, path: PathLike) -> None:
 
 
 def load(kind: Any, path: PathLike) -> Any:
-    facts, arrays = archive.load(path, kind.__name__, FORMAT_VERSION)
+    with archive.opened(path, kind.__name__, FORMAT_VERSION) as stored:
+        facts, arrays = stored.facts, stored.arrays
     model, hints = kind(**facts["settings"]), get_type_hints(kind)
     model.n_features_in_ = facts["columns"]
     for name in _STATE:

@@ -1,16 +1,18 @@
 """The one container for everything nearwise saves: a JSON header, then raw aligned arrays.
 
-docs/files.md describes the bytes.
+docs/files.md describes the bytes. Each kind of file maps its own fields to these by hand.
 """
 
 import json
 import math
 import mmap
+import os
 import struct
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +22,17 @@ from nearwise.storage.atomic import PathLike, replacing
 MAGIC = b"nearwise"
 PREFIX = struct.Struct("<8sII")  # magic, the header's length, the header's CRC-32
 ALIGNMENT = 64
+ALWAYS_VERIFIED = 32 * 2**20  # bytes of each file, from its smallest arrays up
+CAN_REPLACE_MAPPED = os.name != "nt"
+
+
+class Archive(NamedTuple):
+    kind: str
+    version: int
+    facts: dict[str, Any]
+    arrays: dict[str, np.ndarray]  # read-only
+    thorough: bool  # whether the loader should look at every value
+    has_checksums: bool  # version 1 files lack them
 
 
 def save(
@@ -31,7 +44,8 @@ def save(
     }
     layout, size = {}, 0
     for name, array in arrays.items():
-        layout[name] = {"dtype": array.dtype.str, "shape": array.shape, "offset": size}
+        place = {"dtype": array.dtype.str, "shape": array.shape, "offset": size}
+        layout[name] = place | {"crc32": zlib.crc32(array.data)}
         size += _padded(array.nbytes)
     described = {"kind": kind, "version": version, "facts": facts, "arrays": layout, "size": size}
     header = json.dumps(described, allow_nan=False).encode()
@@ -42,32 +56,61 @@ def save(
             file.write(bytes(-file.tell() % ALIGNMENT))
 
 
-def load(path: PathLike, kind: str, version: int) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    """The facts, and the arrays as read-only views of the mapped file."""
-    with Path(path).open("rb") as file:
-        prefix = file.read(PREFIX.size)
-        if not prefix.startswith(MAGIC):
-            raise InputError(f"{path} is not a nearwise {kind}")
-        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    _, length, checksum = PREFIX.unpack(prefix.ljust(PREFIX.size, b"\xff"))
-    text = mapped[PREFIX.size : PREFIX.size + length]
-    if len(text) < length or zlib.crc32(text) != checksum:
-        raise InputError(f"{path} is truncated or damaged: its header does not match its checksum")
-    header = json.loads(text)
+@contextmanager
+def opened(path: PathLike, kind: str, newest: int, verify: bool = False) -> Iterator[Archive]:
+    """The file's contents, for a loader. A field that it misses or cannot use is damage.
+
+    A small file is verified in full, and so is any with `verify`.
+    """
+    header, body = _read(path, kind)
     if header["kind"] != kind:
         raise InputError(f"{path} holds a {header['kind']}, not a {kind}")
-    check_version(str(path), header["version"], version)
-    start = _padded(PREFIX.size + length)
-    if len(mapped) < start + header["size"]:
-        raise InputError(
-            f"{path} is truncated: it has {len(mapped):,} of {start + header['size']:,} bytes"
-        )
-    return header["facts"], {
-        name: np.frombuffer(
-            mapped, entry["dtype"], math.prod(entry["shape"]), start + entry["offset"]
-        ).reshape(entry["shape"])
-        for name, entry in header["arrays"].items()
-    }
+    check_version(str(path), header["version"], newest)
+    if len(body) < header["size"]:
+        raise InputError(f"{path} is truncated: {header['size'] - len(body):,} bytes are missing")
+    budget, layout = math.inf if verify else ALWAYS_VERIFIED, header["arrays"]
+    try:
+        arrays = {name: _view(body, entry) for name, entry in layout.items()}
+        for name in sorted(arrays, key=lambda name: arrays[name].nbytes):
+            budget -= arrays[name].nbytes
+            if budget >= 0 and "crc32" in layout[name]:
+                is_whole = zlib.crc32(arrays[name].data) == layout[name]["crc32"]
+                require(is_whole, f"its array {name!r} does not match its checksum")
+        has_checksums = all("crc32" in entry for entry in layout.values())
+        yield Archive(kind, header["version"], header["facts"], arrays, budget >= 0, has_checksums)
+    except InputError:
+        raise
+    except (ValueError, LookupError, TypeError, OverflowError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise InputError(f"{path} is damaged: {cause}") from error
+
+
+def kind_of(path: PathLike) -> str:
+    return _read(path, "catalogue or model")[0]["kind"]
+
+
+def require(condition: Any, problem: str) -> None:
+    """For loaders. Kernels check no bounds, so stored shapes and indices are checked here."""
+    if not condition:
+        raise ValueError(problem)
+
+
+def checked(
+    arrays: Mapping[str, np.ndarray], name: str, dtype: Any, *shape: int | None
+) -> np.ndarray:
+    """The array, which must have this type and shape. None stands for any length."""
+    array = arrays[name]
+    fits = array.ndim == len(shape) and all(
+        wanted in (None, found) for wanted, found in zip(shape, array.shape, strict=True)
+    )
+    require(fits and np.issubdtype(array.dtype, dtype), f"its array {name!r} has the wrong shape")
+    return array
+
+
+def require_within(name: str, values: np.ndarray, least: float, most: float) -> None:
+    """NaN is within no range."""
+    is_inside = not values.size or least <= values.min().item() <= values.max().item() <= most
+    require(is_inside, f"its array {name!r} holds an impossible value")
 
 
 def check_version(name: str, found: int, known: int) -> None:
@@ -76,6 +119,29 @@ def check_version(name: str, found: int, known: int) -> None:
             f"{name} has format version {found}, from a newer nearwise; "
             f"this one reads up to version {known}. Upgrade nearwise to open it"
         )
+
+
+def _read(path: PathLike, wanted: str) -> tuple[dict[str, Any], memoryview]:
+    """The header, and the bytes of the arrays."""
+    with Path(path).open("rb") as file:
+        prefix = file.read(PREFIX.size)
+        if not prefix.startswith(MAGIC):
+            raise InputError(f"{path} is not a nearwise {wanted}")
+        if CAN_REPLACE_MAPPED:
+            content = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        else:
+            file.seek(0)
+            content = memoryview(file.read())
+    _, length, checksum = PREFIX.unpack(prefix.ljust(PREFIX.size, b"\xff"))
+    text = bytes(content[PREFIX.size : PREFIX.size + length])
+    if len(text) < length or zlib.crc32(text) != checksum:
+        raise InputError(f"{path} is truncated or damaged: its header does not match its checksum")
+    return json.loads(text), content[_padded(PREFIX.size + length) :]
+
+
+def _view(body: memoryview, entry: dict[str, Any]) -> np.ndarray:
+    shape = entry["shape"]
+    return np.frombuffer(body, entry["dtype"], math.prod(shape), entry["offset"]).reshape(shape)
 
 
 def _padded(size: int) -> int:
