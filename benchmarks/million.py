@@ -15,10 +15,10 @@ import numpy as np
 from measure import in_fresh_process, median_seconds, report, run_named, timed
 
 from nearwise import Catalog, Recommender
-from nearwise.people import belief
+from nearwise.catalog.interior import Interior, Parts
 from nearwise.tables.writer import write_columns
-from nearwise.taste import scan
-from nearwise.taste.prior import Prior
+from nearwise.taste import belief, scan
+from nearwise.taste.prior import Prior, Tuning
 
 ITEMS, RANK, PICKS = 10**6, 64, 40
 SHAPES = ("long-tailed", "flat")
@@ -33,24 +33,28 @@ def synthetic(shape: str) -> Catalog:
     if shape == "long-tailed":
         rates *= 100 / (100 + rng.permutation(ITEMS))
     factors = rng.standard_normal((ITEMS, RANK), np.float32) * np.sqrt(0.3 * rates / RANK)[:, None]
-    facts = {"reward_range": [0, 1], "noise": 0.3, "width": 0.5}
-    return Catalog._assemble(np.arange(ITEMS), None, Prior(rates, factors, 0.4 * rates), facts, {})
+    prior, tuning = Prior(rates, factors, 0.4 * rates), Tuning(None, 0.3, 0.5)
+    return Catalog(Interior.of(Parts(np.arange(ITEMS), None, prior, tuning, (0, 1), {})))
 
 
 def play(catalog: Catalog, seed: int) -> None:
     """A newcomer whose tastes and rewards are drawn from the catalogue's own prior."""
-    rng, prior, (low, high) = np.random.default_rng(seed), catalog._prior, catalog.reward_range
+    rng, prior, (low, high) = (
+        np.random.default_rng(seed),
+        catalog._interior.prior,
+        catalog.reward_range,
+    )
     person, taste = Recommender(catalog), rng.standard_normal(catalog.rank)
     for _ in range(PICKS):
         (item,) = person.recommend()
-        at = catalog._ids.position(item)
+        at = catalog._interior.items.ids.position(item)
         person.update(
             item, high if rng.random() < prior.mean[at] + prior.factors[at] @ taste else low
         )
 
 
 def round_against_a_pass(name: str, catalog: Catalog) -> None:
-    factors = catalog._prior.factors
+    factors = catalog._interior.prior.factors
     one_pass = median_seconds(lambda: (factors @ factors[0]).argmax(), 50)
     ours = np.median([timed(partial(play, catalog, seed))[0] for seed in range(11)]) / PICKS
     report(
@@ -70,7 +74,7 @@ def batch() -> None:
     def people(catalog: Catalog, size: int) -> list[Recommender]:
         rng, everyone = np.random.default_rng(0), [Recommender(catalog) for _ in range(size)]
         for person in everyone:
-            items = map(catalog._ids.at, rng.choice(1_000, 20, replace=False))
+            items = map(catalog._interior.items.ids.at, rng.choice(1_000, 20, replace=False))
             person.update_many((item, rng.random() < 0.3) for item in items)
         return everyone
 
@@ -142,7 +146,11 @@ def pruning() -> None:
             catalog = build(source)
             opened.clear()
             round_against_a_pass(f"{name}, {build.__name__}", catalog)
-            report("  blocks opened", 100 * np.mean(opened) / len(catalog._screen.codes), "%")
+            report(
+                "  blocks opened",
+                100 * np.mean(opened) / len(catalog._interior.index.screen.codes),
+                "%",
+            )
 
 
 if __name__ == "__main__":

@@ -72,7 +72,7 @@ def growth() -> None:
         policies.IdTSvi(policies.Diagram.rank_one(8, 8), grouped=False, restart=True),
         ep_after(10_000),
     )
-    for (row, column, missed), count in np.ndenumerate(ep._state[2][..., :2]):
+    for (row, column, missed), count in np.ndenumerate(ep._state.posterior.cells[..., :2]):
         printed._rounds[8 * row + column, 1 - missed] = int(count)
     theirs, ours = seconds_per_round(printed, 5), seconds_per_round(ep, 500)
     report("idTSvi as printed, t = 10,000", theirs * 1e6, "µs")

@@ -14,7 +14,7 @@ from nearwise.pages import groups as page_groups
 from nearwise.service.app import make_app
 from nearwise.service.database.connection import Database
 from nearwise.service.database.engines import parse_address
-from nearwise.service.state import Service, Settings
+from nearwise.service.state import Service, ServiceSettings
 
 ROWS = np.sin(np.arange(120.0).reshape(40, 3) ** 2)
 ESTIMATORS = [
@@ -30,7 +30,9 @@ policy = [{ policy = "UCBN" }]
 @contextmanager
 def service_on(address, folder):
     with closing(Database(parse_address(str(address)))) as database:
-        service = Service(Settings(folder / "films.nearwise", retention_days=36_500), database)
+        service = Service(
+            ServiceSettings(folder / "films.nearwise", retention_days=36_500), database
+        )
         with TestClient(make_app(service), "http://localhost") as client:
             client.upkeep = lambda: client.portal.call(service.upkeep)
             yield client

@@ -1,11 +1,16 @@
 """The library inside threaded servers, forking ones and read-only installs."""
 
 import multiprocessing
+import shutil
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+import nearwise
 from nearwise import Catalog, PageBandit, Recommender
 from nearwise.core.compiling import kernel
 from nearwise.graph import neighbor_graph
@@ -50,3 +55,21 @@ def test_kernels_compile_where_no_cache_can_be_written(monkeypatch):
     monkeypatch.setattr("numba.core.caching._CacheLocator.ensure_cache_path", refuse)
     doubled = kernel(lambda value: 2 * value)
     assert (doubled(4), doubled.stats.cache_path) == (8, None)
+
+
+def test_an_upgrade_is_not_served_stale_machine_code(tmp_path):
+    package = Path(nearwise.__file__).parent
+    shutil.copytree(package, tmp_path / "nearwise", ignore=shutil.ignore_patterns("__pycache__"))
+    code = (
+        "import numpy as np; from nearwise.inference.gaussian import absorb; means = np.zeros(1);"
+        "absorb(np.ones((1, 2)), np.ones(2), 1.0, means, np.ones(1));"
+        "print(means[0], len(absorb.stats.cache_hits))"
+    )
+
+    def run():
+        return subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path).split()
+
+    assert (run(), run()) == ([b"2.0", b"0"], [b"2.0", b"1"])
+    callee = tmp_path / "nearwise/core/vectors.py"
+    callee.write_bytes(callee.read_bytes().replace(b"return total", b"return 10 * total"))
+    assert run() == [b"20.0", b"0"]

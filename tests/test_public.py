@@ -1,7 +1,7 @@
-"""Programs written against a release must keep working, so public.txt pins what they can call.
+"""Programs written against a release must keep working.
 
-A line may be added, or gain an optional argument. None may go. After an addition, run this file as
-a script to rewrite the list.
+released/ holds what each release offered, and is never rewritten. public.txt lists what there is
+now, so that no name becomes public by accident; after an addition, run this file to rewrite it.
 """
 
 import inspect
@@ -9,13 +9,16 @@ import re
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
 
+import pytest
+
 import nearwise
 from nearwise.catalog.catalog import Options
 from nearwise.cli import make_parser
 from nearwise.service.app import make_app
-from nearwise.service.state import Settings
+from nearwise.service.state import ServiceSettings
 
 PINNED = Path(__file__).with_name("public.txt")
+RELEASES = sorted(Path(__file__).with_name("released").iterdir())
 
 
 def arguments(function):
@@ -52,7 +55,7 @@ def flags():
 
 
 def routes():
-    document = make_app(SimpleNamespace(settings=Settings(Path()))).openapi()
+    document = make_app(SimpleNamespace(settings=ServiceSettings(Path()))).openapi()
     for path, methods in document["paths"].items():
         for method, route in methods.items():
             query = [one["name"] for one in route.get("parameters", ()) if one["in"] == "query"]
@@ -68,6 +71,39 @@ def public():
 
 def test_public_names_flags_and_routes_are_as_pinned():
     assert public() == PINNED.read_text(encoding="utf-8").splitlines()
+
+
+def parts_of(line):
+    """The name, and what follows it: arguments, query parameters or a body's fields."""
+    name, rest = re.fullmatch(r"([^(?:]*)[(?:]?(.*?)\)?", line).groups()
+    return name, [part.strip() for part in re.split(r"[,&](?![^(]*\))", rest) if part]
+
+
+def keeps(old, new):
+    """Whether every call that `old` allows means the same under `new`."""
+    positional = old[: old.index("*")] if "*" in old else [at for at in old if at[:2] != "**"]
+    return new[: len(positional)] == positional and set(old) <= set(new)
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.stem)
+def test_nothing_that_was_released_has_gone(release):
+    now = dict(map(parts_of, public()))
+    for name, old in map(parts_of, release.read_text(encoding="utf-8").splitlines()):
+        assert name in now
+        if name.startswith("nearwise."):
+            assert keeps(old, now[name]), name
+            assert all("=" in new or new[0] == "*" for new in set(now[name]) - set(old)), name
+        else:
+            assert set(old) <= set(now[name]), name
+
+
+@pytest.mark.parametrize(
+    "new", ["f(a, *, c=(0, 1))", "f(b, a, *, c=(0, 1))", "f(a, b, *, c=(0, 2))"]
+)
+def test_a_removal_a_swap_or_a_new_default_would_be_noticed(new):
+    old = parts_of("f(a, b, *, c=(0, 1))")[1]
+    assert keeps(old, parts_of("f(a, b, d=1, *, e=2, c=(0, 1))")[1])
+    assert not keeps(old, parts_of(new)[1])
 
 
 if __name__ == "__main__":

@@ -7,9 +7,8 @@ import scipy.sparse as sp
 from nearwise.catalog.build import calibration
 from nearwise.catalog.build.from_likes import OWN_SHARE, likes_draft
 from nearwise.catalog.build.from_ratings import _taste_root
-from nearwise.catalog.build.history import read_likes
+from nearwise.catalog.build.history import read_likes, split_users
 from nearwise.catalog.build.regression import ridge_by_row
-from nearwise.taste.newcomers import split_users
 
 
 @pytest.mark.parametrize("rank", [2, 40])

@@ -96,7 +96,7 @@ def test_large_files_and_dask_get_eigenfunctions(cli, cluster, monkeypatch):
         (FRAME.assign(label=FRAME["label"].where(FRAME["label"] == "007")), [], "one class, '007'"),
         (FRAME.drop(columns="label"), [], "--label-column"),
         (FRAME.assign(x=FRAME["x"].mask(FRAME.index == 4)), [], "row 5, column 'x'"),
-        (FRAME.assign(note="n" + FRAME["id"]), [], "'note' is neither"),
+        (FRAME.assign(note=[f"n{row // 2}" for row in FRAME.index]), [], "'note' is neither"),
         (FRAME[1:], ["--labels", "labels.csv"], "'0300' is not the id of any row"),
         (FRAME, ["--labels", "short.npy"], "2 labels for 300 rows"),
     ],

@@ -65,10 +65,10 @@ def test_online_ep_tracks_the_batch_fit():
 
 def test_the_bound_never_falls_and_stays_below_the_evidence():
     posterior, bounds = RankOnePosterior(2, 2, method="variational"), []
-    posterior._cells[..., :2] = np.dstack([CLICKS, SHOWN - CLICKS])
+    posterior._state.cells[..., :2] = np.dstack([CLICKS, SHOWN - CLICKS])
     for _ in range(200):
-        bounds.append(_mean_field.expect(posterior._nodes, posterior._cells))
-        layout.gather(posterior._nodes, posterior._cells)
+        bounds.append(_mean_field.expect(posterior._state.nodes, posterior._state.cells))
+        layout.gather(posterior._state.nodes, posterior._state.cells)
     assert np.diff(bounds).min() > -1e-10
     assert fitted(method="variational").evidence_bound() == pytest.approx(bounds[-1])
     assert bounds[-1] < by_quadrature()[1] < bounds[-1] + 3

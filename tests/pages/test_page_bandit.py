@@ -8,6 +8,7 @@ from scipy.optimize import minimize
 from scipy.special import ndtr
 
 from nearwise import Catalog, InputError, PageBandit
+from nearwise.catalog.catalog import ids_of
 from nearwise.inference.probit import OWN_VARIANCE
 
 U, V = np.array([0.1, 0.6, 0.05, 0.4, 0.15, 0.25]), np.array([0.5, 1, 0.25])
@@ -65,7 +66,7 @@ def test_intervals_cover_the_truth(make):
 def test_a_catalogues_fit_is_the_posterior_mode():
     bandit, table = PageBandit(SMALL, 3, examination=V), counts_table(40)
     bandit.add_log(table)
-    features, levels = bandit._model._describe(SMALL._ids.positions(range(6), "items"))
+    features, levels = bandit._state.model._describe(ids_of(SMALL).positions(range(6), "items"))
     precision = np.linalg.inv(features @ features.T + OWN_VARIANCE * np.eye(6))
 
     def loss(f):
@@ -113,7 +114,7 @@ def test_a_reloaded_state_makes_the_same_pages_and_does_not_grow(make, options, 
         serve(bandit, rounds)
         bandit.save(path)
         sizes.append(path.stat().st_size)
-    again = PageBandit.load(path, SMALL if bandit._ids is SMALL._ids else None)
+    again = PageBandit.load(path, SMALL if bandit._state.on_catalog else None)
     assert [page for page, _ in serve(again, 200)] == [page for page, _ in serve(bandit, 200)]
     assert sizes[0] == sizes[1]
 

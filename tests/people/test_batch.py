@@ -6,8 +6,9 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from synthetic import catalog_of
 
-from nearwise import Catalog, InputError, Recommender
+from nearwise import InputError, Recommender
 from nearwise.taste.prior import Prior
 
 
@@ -23,10 +24,7 @@ def test_a_batch_gives_each_persons_own_picks(seed, size, tail, count, share, di
     rng = np.random.default_rng(seed)
     popularity = (1 + np.arange(size, dtype="f4")) ** -tail / 2
     factors = rng.standard_normal((size, 9), "f4") * popularity[:, None] / 5
-    facts = {"reward_range": [0, 1], "noise": 0.3, "width": 0.5}
-    catalog = Catalog._assemble(
-        np.arange(size), None, Prior(popularity, factors, popularity / 9), facts, {}
-    )
+    catalog = catalog_of(Prior(popularity, factors, popularity / 9))
     people = [
         Recommender(catalog, strategy=rng.choice(["ucb", "thompson"]), seed=at) for at in range(5)
     ]

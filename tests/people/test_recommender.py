@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nearwise import Catalog, InputError, Recommender
-from nearwise.taste.newcomers import Newcomer, replay
+from nearwise.taste.model import Exploration
+from nearwise.taste.replay import Newcomer, replay
 
 reactions = st.lists(st.tuples(st.integers(100, 115), st.integers(1, 5)), max_size=90)
 
@@ -19,7 +20,10 @@ def person_with(catalog, pairs, **options):
 
 def dense_posterior(catalog, pairs):
     """Gaussian conditioning on the items' full covariance, in stars."""
-    prior, at = catalog._prior, [catalog._ids.position(item) for item, _ in pairs]
+    prior, at = (
+        catalog._interior.prior,
+        [catalog._interior.items.ids.position(item) for item, _ in pairs],
+    )
     factors = prior.factors.astype(float)
     mean, covariance = 1 + 4 * prior.mean, 16 * (factors @ factors.T + np.diag(prior.own_variance))
     seen = covariance[np.ix_(at, at)] + catalog.info()["noise"] ** 2 * np.eye(len(at))
@@ -31,7 +35,7 @@ def dense_posterior(catalog, pairs):
 @given(reactions)
 def test_estimates_equal_dense_gaussian_conditioning(catalog, pairs):
     person, (means, deviations) = person_with(catalog, pairs), dense_posterior(catalog, pairs)
-    found = np.array([person.estimate(item) for item in catalog._ids.all])
+    found = np.array([person.estimate(item) for item in catalog._interior.items.ids.all])
     np.testing.assert_allclose(found, np.c_[means.clip(1, 5), deviations], atol=1e-4)
 
 
@@ -66,11 +70,11 @@ def test_calibration_replays_what_the_recommender_does(catalog):
     person, total = Recommender(catalog, width=0.4), 0
     for _ in range(20):
         (item,) = person.recommend()
-        total += (reward := float(rewards[catalog._ids.position(item)]))
+        total += (reward := float(rewards[catalog._interior.items.ids.position(item)]))
         person.update(item, 1 + 4 * reward)
     newcomer = Newcomer(np.arange(len(catalog)), rewards, 20)
-    replayed = replay(catalog._prior, catalog.info()["noise"] / 4, 0.4, [newcomer])
-    assert replayed == pytest.approx([total])
+    replayed = replay(catalog._interior.new_person(), Exploration(0.4), newcomer)
+    assert replayed == pytest.approx(total)
 
 
 def test_thompson_picks_depend_on_the_seed(catalog):
@@ -110,7 +114,7 @@ def test_reasons_add_up_to_the_move_against_the_average_item(catalog):
     assert reasons[0][:2] == (100, 5)
     assert reasons[0].effect > 0
     assert {why.item: why.reward for why in reasons}[101] == 2.5
-    average = 4 * catalog._prior.factors.mean(axis=0) @ person._belief.posterior.mean
+    average = 4 * catalog._interior.prior.factors.mean(axis=0) @ person._person.model.posterior.mean
     moved = person.estimate(103).mean - before.estimate(103).mean
     assert sum(why.effect for why in reasons) == pytest.approx(moved - average, abs=1e-5)
     assert before.reasons(103) == []

@@ -32,7 +32,7 @@ def start(catalog_file, tmp_path):
 
         def start(address=f"{tmp_path}/db", **settings):
             database = stack.enter_context(closing(Database(parse_address(address))))
-            service = state.Service(state.Settings(catalog_file, **settings), database)
+            service = state.Service(state.ServiceSettings(catalog_file, **settings), database)
             client = stack.enter_context(TestClient(make_app(service), "http://localhost"))
             client.service, client.upkeep = service, lambda: client.portal.call(service.upkeep)
             return client

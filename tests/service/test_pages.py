@@ -78,7 +78,7 @@ def test_processes_never_count_twice(start, address, skip_ahead, monkeypatch):
 
 
 def test_it_learns_and_its_log_can_be_evaluated(start, skip_ahead, tmp_path, monkeypatch):
-    monkeypatch.setattr("nearwise.service.pages.REST", 0)
+    monkeypatch.setattr("nearwise.service.pages.live.REST", 0)
     client, rng, pages = start(), random.Random(0), []
     define(client)
     for _ in range(6):
@@ -117,7 +117,7 @@ def test_changing_fading_expiring_and_deleting(start, address, skip_ahead):
             serve(client)
         skip_ahead(61)
         client.upkeep()
-    assert totals(client) == (0, 20 * 0.5 + 20)
+    assert totals(client) == pytest.approx((0, sum(2 * 0.5 ** (age / 10) for age in range(20))))
 
     serve(other)
     assert define(client, slots=3).status_code == 409

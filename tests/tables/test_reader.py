@@ -66,7 +66,7 @@ def test_binary_forms(tmp_path):
 
 
 def test_standard_input():
-    code = "from nearwise.files.reader import read_table; print(len(read_table('-')))"
+    code = "from nearwise.tables.reader import read_table; print(len(read_table('-')))"
     assert (
         subprocess.check_output([sys.executable, "-c", code], input=CLEAN.encode()).strip() == b"4"
     )

@@ -1,21 +1,14 @@
 """The read-only catalogue that every person shares."""
 
-import copy
 from collections.abc import Iterable
-from dataclasses import replace
-from functools import cached_property
 from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
+from nearwise.catalog import saved
+from nearwise.catalog.interior import Interior
 from nearwise.core.ids import Id, Ids
-from nearwise.core.packing import pack_json, unpack_json
-from nearwise.storage import archive
 from nearwise.storage.atomic import PathLike
-from nearwise.taste.prior import Prior
-from nearwise.taste.scan import Screen
-
-FORMAT_VERSION = 1
 
 
 class Options(TypedDict, total=False):
@@ -39,21 +32,14 @@ class Catalog:
 
     Make one with a `from_*` method or `load`. A table is a path, or a pandas, Polars or Arrow
     frame; arguments such as `user=` name its columns if they are called something unusual.
+
+    >>> catalog = Catalog.from_likes({"user": [1, 1, 2], "item": ["tea", "mug", "tea"]})
+    >>> catalog.ids
+    ('mug', 'tea')
     """
 
-    def __init__(self, facts: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
-        self._facts, self._arrays = facts, arrays
-        for array in arrays.values():
-            array.flags.writeable = False  # also gives built and loaded arrays one Numba type
-        self._ids = Ids(arrays["ids"])
-        self._prior = Prior(arrays["mean"], arrays["factors"], arrays["own_variance"])
-        self._screen = Screen(*(arrays[name] for name in Screen._fields))
-        self._retired = arrays["retired"]
-        self._offered = self._prior  # for scans, in which a retired item must never win
-        if len(self._retired):
-            self._offered = replace(self._prior, mean=self._prior.mean.copy())
-            self._offered.mean[self._retired] = -np.inf
-            self._offered.mean.flags.writeable = False
+    def __init__(self, interior: Interior) -> None:
+        self._interior = interior
 
     @classmethod
     def from_likes(
@@ -65,12 +51,16 @@ class Catalog:
         item: str | None = None,
         **options: Unpack[Options],
     ) -> "Catalog":
-        """From (user, item) rows, where an absent pair means "not liked". Rewards are 0 to 1."""
+        """From (user, item) rows, where an absent pair means "not liked". Rewards are 0 to 1.
+
+        `table` has the columns `user` and `item`. `features` describes the items, as for
+        `from_features`. docs/reference.md lists the `options`.
+        """
         from nearwise.catalog.build import building, history
 
         recipe = building.Recipe.of(options)
         likes = history.read_likes(table, user, item)
-        return cls._assemble(*building.build_from_history(likes, features, item, recipe))
+        return cls(Interior.of(building.build_from_history(likes, features, item, recipe)))
 
     @classmethod
     def from_ratings(
@@ -84,12 +74,17 @@ class Catalog:
         reward_range: tuple[float, float] | None = None,
         **options: Unpack[Options],
     ) -> "Catalog":
-        """From (user, item, rating) rows, where an absent pair means "unknown"."""
+        """From (user, item, rating) rows, where an absent pair means "unknown".
+
+        `table` has the columns `user`, `item` and `rating`. `reward_range` is the lowest and
+        highest possible rating, by default those in the table. `features` describes the items, as
+        for `from_features`. docs/reference.md lists the `options`.
+        """
         from nearwise.catalog.build import building, history
 
         recipe = building.Recipe.of(options)
         ratings = history.read_ratings(table, user, item, rating, reward_range)
-        return cls._assemble(*building.build_from_history(ratings, features, item, recipe))
+        return cls(Interior.of(building.build_from_history(ratings, features, item, recipe)))
 
     @classmethod
     def from_features(
@@ -100,11 +95,15 @@ class Catalog:
         reward_range: tuple[float, float] = (0, 1),
         **options: Unpack[Options],
     ) -> "Catalog":
-        """From an array, whose ids are row numbers, or a table of numbers, categories and lists."""
+        """From an array, whose ids are row numbers, or a table of numbers, categories and lists.
+
+        `features` has a row for each item, and `item` names its column of ids. `reward_range` is
+        the lowest and highest reward that people will give. docs/reference.md lists the `options`.
+        """
         from nearwise.catalog.build import building, history
 
         recipe, span = building.Recipe.of(options), history.checked_range(reward_range)
-        return cls._assemble(*building.build_from_features(features, item, span, recipe))
+        return cls(Interior.of(building.build_from_features(features, item, span, recipe)))
 
     @classmethod
     def from_graph(
@@ -117,13 +116,18 @@ class Catalog:
         reward_range: tuple[float, float] = (0, 1),
         **options: Unpack[Options],
     ) -> "Catalog":
-        """From a SciPy matrix, a NetworkX graph, a table of edges, MatrixMarket or GraphML."""
+        """From a SciPy matrix, a NetworkX graph, a table of edges, MatrixMarket or GraphML.
+
+        If `adjacency` is a table, `source`, `target` and `weight` name its columns. `reward_range`
+        is the lowest and highest reward that people will give. docs/reference.md lists the
+        `options`.
+        """
         from nearwise.catalog.build import building, history
         from nearwise.tables.graphs import read_graph
 
         recipe, span = building.Recipe.of(options), history.checked_range(reward_range)
         edges = read_graph(adjacency, source, target, weight)
-        return cls._assemble(*building.build_from_graph(edges, span, recipe))
+        return cls(Interior.of(building.build_from_graph(edges, span, recipe)))
 
     def revise(
         self,
@@ -140,95 +144,82 @@ class Catalog:
 
         Ids in `features` or `edges` that the catalogue lacks are added, like the items that they
         resemble or link to. Retired items are never picked, and reactions to them still teach.
+
+        `retire` and `restore` are ids to take off the offer and to put back. `titles` is a mapping
+        or a table. `item` and `title` name the tables' columns.
         """
         from nearwise.catalog import revising
         from nearwise.catalog.build import building
 
         recipe = building.Recipe(titles=titles, title=title)
-        parts = revising.with_new_items(self, features, edges, item, recipe)
-        revised = self._assemble(*parts)
-        position = revised._ids.positions
+        revised = Interior.of(
+            revising.with_new_items(self._interior, features, edges, item, recipe)
+        )
+        position = revised.items.ids.positions
         retired = np.union1d(position(self.retired, "retired"), position(retire, "retire"))
-        retired = np.setdiff1d(retired, position(restore, "restore"))
-        return type(self)(revised._facts, revised._arrays | {"retired": retired})
+        return type(self)(revised.retiring(np.setdiff1d(retired, position(restore, "restore"))))
 
     @classmethod
-    def load(cls, path: PathLike) -> "Catalog":
-        """Map a saved catalogue into memory; processes that load one file share its pages."""
-        with archive.opened(path, "catalogue", FORMAT_VERSION) as stored:
-            return cls(stored.facts, stored.arrays)
+    def load(cls, path: PathLike, *, verify: bool = False) -> "Catalog":
+        """Map the file at `path` into memory; processes that load one file share its pages.
+
+        Up to 32 MiB of it are checked for damage, and with `verify` all of it.
+        """
+        return cls(saved.load(path, verify))
 
     def save(self, path: PathLike) -> None:
-        """Write one file, whole or not at all."""
-        archive.save(path, "catalogue", FORMAT_VERSION, self._facts, self._arrays)
+        """Write one file at `path`, whole or not at all."""
+        saved.save(self._interior, path)
 
     @property
     def ids(self) -> tuple[Id, ...]:
         """Item ids in their source's order."""
-        return self._listed
+        return self._interior.items.listed
 
     @property
     def retired(self) -> tuple[Id, ...]:
         """Those of `ids` that are no longer picked."""
-        return tuple(map(self._ids.at, self._retired.tolist()))
+        items = self._interior.items
+        return tuple(map(items.ids.at, items.retired.tolist()))
 
     @property
     def rank(self) -> int:
-        return self._prior.factors.shape[1]
+        """The number of factors that describe an item."""
+        return self._interior.prior.factors.shape[1]
 
     @property
     def reward_range(self) -> tuple[float, float]:
-        low, high = self._facts["reward_range"]
-        return low, high
+        """The lowest and the highest reward."""
+        return self._interior.reward_range
 
     def title(self, item: Id) -> str | None:
-        position = self._ids.position(item)
-        return self._titles[position] if self._titles else None
+        """The title of `item`, if it has one."""
+        return self._interior.items.title_at(self._interior.items.ids.position(item))
 
     def info(self) -> dict[str, Any]:
         """Its size, its source and the settings in force, ready for JSON."""
-        sizes = {"items": len(self), "retired": len(self._retired), "rank": self.rank}
-        return sizes | copy.deepcopy(self._facts)
+        sizes = {
+            "items": len(self),
+            "retired": len(self._interior.items.retired),
+            "rank": self.rank,
+        }
+        return sizes | saved.facts_of(self._interior)
 
     def __len__(self) -> int:
-        return len(self._prior.mean)
+        return len(self._interior.prior.mean)
 
     def __contains__(self, item: object) -> bool:
-        return item in self._ids.index
+        return item in self._interior.items.ids.index
 
     def __repr__(self) -> str:
-        return f"<Catalog of {len(self):,} items from {self._facts['source']}, rank {self.rank}>"
+        source = self._interior.origin["source"]
+        return f"<Catalog of {len(self):,} items from {source}, rank {self.rank}>"
 
-    @classmethod
-    def _assemble(
-        cls,
-        ids: np.ndarray,
-        titles: list[str | None] | None,
-        prior: Prior,
-        facts: dict[str, Any],
-        guide: dict[str, np.ndarray],
-    ) -> "Catalog":
-        """Store items by falling prior mean, so that a scan meets the likely winners first."""
-        order = np.argsort(-prior.mean, kind="stable")
-        if np.any(np.diff(order) < 0):
-            prior = prior.take(order)
-        arrays = {
-            "ids": Ids(ids[order]).stored,
-            "source_rows": order.astype(np.int32),
-            "centre": prior.factors.mean(axis=0, dtype=np.float64).astype(np.float32),
-            "retired": np.empty(0, np.int64),
-            **guide,
-            **vars(prior),
-            **Screen.of(prior)._asdict(),
-        }
-        if titles is not None:
-            arrays["titles"] = pack_json([titles[row] for row in order])
-        return cls(facts, arrays)
 
-    @cached_property
-    def _listed(self) -> tuple[Id, ...]:
-        return tuple(map(self._ids.all.__getitem__, np.argsort(self._arrays["source_rows"])))
+def interior_of(catalog: Catalog) -> Interior:
+    """The door for the rest of nearwise. As a method, it would be a public name for good."""
+    return catalog._interior  # noqa: SLF001
 
-    @cached_property
-    def _titles(self) -> list[str | None]:
-        return unpack_json(self._arrays["titles"]) if "titles" in self._arrays else []
+
+def ids_of(catalog: Catalog) -> Ids:
+    return interior_of(catalog).items.ids

@@ -3,38 +3,38 @@
 Whatever the guess is expected to miss becomes the new item's own variance.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import scipy.sparse as sp
 
-from nearwise.catalog.traits import Encoder, Traits
+from nearwise.catalog.traits import FeatureEncoder, Traits
 from nearwise.core.ids import locate
-from nearwise.core.packing import pack_json, unpack_json
 from nearwise.core.vectors import side_by_side, squared_lengths
-from nearwise.graph.neighbors import nearest
+from nearwise.graph.neighbors import find_neighbors
 from nearwise.taste.prior import Prior
 
 ANCHORS, NEIGHBORS = 10_000, 10
 MOST_HOPS = 20
-GUIDE = ("encoding", "trait_centre", "trait_projection", "anchor_vectors", "anchor_rows")
 
 
-def guide_arrays(
-    traits: Traits, ids: np.ndarray, rng: np.random.Generator
-) -> dict[str, np.ndarray]:
+class Guide(NamedTuple):
     """What a catalogue keeps of its features: the encoder, and a sample of items as anchors."""
-    some, encoder = rng.permutation(len(traits.ids))[:ANCHORS], traits.encoder
-    anchors = traits.vectors[some].astype(np.float32), locate(traits.ids[some], ids)
-    return dict(zip(GUIDE, (pack_json(encoder[:2]), *encoder[2:], *anchors), strict=True))
+
+    encoder: FeatureEncoder
+    anchor_vectors: np.ndarray
+    anchor_rows: np.ndarray  # in the source's order
+
+    @classmethod
+    def of(cls, traits: Traits, ids: np.ndarray, rng: np.random.Generator) -> "Guide":
+        some = rng.permutation(len(traits.ids))[:ANCHORS]
+        vectors = traits.vectors[some].astype(np.float32)
+        return cls(traits.encoder, vectors, locate(traits.ids[some], ids))
 
 
-def encoder_of(guide: dict[str, np.ndarray]) -> Encoder:
-    columns, cosine = unpack_json(guide["encoding"])
-    return Encoder(columns, cosine, guide["trait_centre"], guide["trait_projection"])
-
-
-def by_features(vectors: np.ndarray, guide: dict[str, np.ndarray], prior: Prior) -> Prior:
+def by_features(vectors: np.ndarray, guide: Guide, prior: Prior) -> Prior:
     """A regression on the anchors, plus as much of their nearest residuals as predicts anchors."""
-    anchors, known = guide["anchor_vectors"], prior.take(guide["anchor_rows"])
+    anchors, known = guide.anchor_vectors, prior.take(guide.anchor_rows)
     targets, centre = side_by_side(known.mean, known.factors), anchors.mean(axis=0)
     centred, level = (anchors - centre).astype(np.float64), targets.mean(axis=0)
     gram = centred.T @ centred
@@ -76,7 +76,7 @@ def by_edges(weights: sp.csr_array, rows: np.ndarray, prior: Prior) -> Prior:
 def _neighbor_means(rows: np.ndarray, anchors: np.ndarray, leave_out: bool) -> sp.csr_array:
     """(rows, anchors) weights. With `leave_out` the rows are the anchors, and skip themselves."""
     count = min(NEIGHBORS + leave_out, len(anchors))
-    found = nearest(np.array(anchors), np.ascontiguousarray(rows, np.float32), count)[1]
+    found = find_neighbors(np.array(anchors), np.ascontiguousarray(rows, np.float32), count)[1]
     kept = (found >= 0) & ((found != np.arange(len(rows))[:, None]) | (not leave_out))
     shares = kept / kept.sum(axis=1, keepdims=True).clip(1)
     starts = np.arange(0, found.size + 1, count)

@@ -1,12 +1,13 @@
 """A catalogue's parts with new items after the old."""
 
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from nearwise.catalog import placing
-from nearwise.catalog.build.building import Parts, Recipe, find_titles
+from nearwise.catalog.build.building import Recipe, find_titles
+from nearwise.catalog.interior import Interior, Parts
 from nearwise.catalog.traits import read_traits_like
 from nearwise.core.errors import InputError
 from nearwise.core.ids import locate
@@ -14,24 +15,20 @@ from nearwise.graph.adjacency import undirected
 from nearwise.tables.graphs import read_graph
 from nearwise.taste.prior import Prior
 
-if TYPE_CHECKING:
-    from nearwise.catalog.catalog import Catalog
-
 
 def with_new_items(
-    catalog: "Catalog", features: Any, edges: Any, item: str | None, recipe: Recipe
+    old: Interior, features: Any, edges: Any, item: str | None, recipe: Recipe
 ) -> Parts:
     """Features place an item if it has them, and edges otherwise."""
-    order, arrays = np.argsort(catalog._arrays["source_rows"]), catalog._arrays
-    ids = np.array(catalog.ids, object if catalog._ids.are_text else np.int64)
-    guide = {name: arrays[name] for name in placing.GUIDE if name in arrays}
-    prior, traits = catalog._prior.take(order), None
+    order, guide = old.items.source_order, old.guide
+    ids = np.array(old.items.listed, object if old.items.ids.are_text else np.int64)
+    prior, traits = old.prior.take(order), None
     if features is not None:
-        if not guide:
+        if guide is None:
             raise InputError("this catalogue was built without features; add items by their edges")
         title = recipe.title if recipe.titles is None else None
-        traits = read_traits_like(features, item, title, placing.encoder_of(guide))
-        if not traits.encoder.columns:
+        traits = read_traits_like(features, item, title, guide.encoder)
+        if guide.encoder.table is None:
             traits = traits._replace(ids=traits.ids + _next_number(ids))
         is_new = locate(traits.ids, ids) < 0
         ids = _joined(ids, traits.ids[is_new])
@@ -46,11 +43,11 @@ def with_new_items(
         ids = _joined(ids, graph.ids[rows < 0])
         prior = _stacked(prior, placing.by_edges(undirected(graph.weights, graph.ids), rows, prior))
     titles = find_titles(ids, recipe, traits)
-    if catalog._titles:
+    if old.items.titles:
         titles = titles or [None] * len(ids)
         for row, position in enumerate(order.tolist()):
-            titles[row] = titles[row] or catalog._titles[position]
-    return Parts(ids, titles, prior, catalog._facts, guide)
+            titles[row] = titles[row] or old.items.titles[position]
+    return Parts(ids, titles, prior, old.tuning, old.reward_range, old.origin, guide)
 
 
 def _next_number(ids: np.ndarray) -> int:

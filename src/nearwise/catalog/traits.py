@@ -8,8 +8,8 @@ import scipy.sparse as sp
 from nearwise.core import checks
 from nearwise.core.errors import InputError
 from nearwise.graph.subspace import principal_axes
-from nearwise.tables import feature_columns
 from nearwise.tables.chunks import load_npy
+from nearwise.tables.encoder import TableEncoder, feature_columns
 from nearwise.tables.reader import is_path, read_table, suffix_of
 from nearwise.tables.table import Table
 
@@ -17,10 +17,10 @@ MOST_COLUMNS = 128
 RARE = 0.005  # added to a category's variance, so that the rarest do not dominate
 
 
-class Encoder(NamedTuple):
+class FeatureEncoder(NamedTuple):
     """How a catalogue's features became vectors, kept so that later items can follow."""
 
-    columns: list[dict[str, Any]]  # a name, with an offset or categories; none for an array
+    table: TableEncoder | None  # None for an array
     cosine: bool
     centre: np.ndarray
     projection: np.ndarray
@@ -31,7 +31,7 @@ class Traits(NamedTuple):
     vectors: np.ndarray  # (items, ≤ MOST_COLUMNS), centred
     measured_share: float  # of their variance, from quantities rather than categories
     titles: list[str | None] | None
-    encoder: Encoder
+    encoder: FeatureEncoder
 
 
 def is_feature_table(features: Any) -> bool:
@@ -45,40 +45,43 @@ def read_traits(
 ) -> Traits:
     """A table's columns are standardised, since their units differ. An array keeps its geometry."""
     cosine = metric == "cosine"
-    ids, titles, columns, matrix = _read(features, item, title, cosine, None)
-    vectors, measured_share, *mapping = _scale(matrix, bool(columns) and not cosine, rng)
-    return Traits(ids, vectors, measured_share, titles, Encoder(columns, cosine, *mapping))
+    ids, titles, table, matrix = _read(features, item, title, cosine, None)
+    vectors, measured_share, *mapping = _scale(matrix, bool(table) and not cosine, rng)
+    return Traits(ids, vectors, measured_share, titles, FeatureEncoder(table, cosine, *mapping))
 
 
 def read_traits_like(
-    features: Any, item: str | None, title: str | None, encoder: Encoder
+    features: Any, item: str | None, title: str | None, encoder: FeatureEncoder
 ) -> Traits:
     """More items in an earlier encoder's space. Categories that it never met count for nothing."""
-    if is_feature_table(features) != bool(encoder.columns):
-        kind = "a table" if encoder.columns else "an array"
+    if is_feature_table(features) != bool(encoder.table):
+        kind = "a table" if encoder.table else "an array"
         raise InputError(f"this catalogue's features were {kind}, so the new ones must be too")
-    ids, titles, _, matrix = _read(features, item, title, encoder.cosine, encoder.columns)
+    ids, titles, _, matrix = _read(features, item, title, encoder.cosine, encoder.table)
     if matrix.shape[1] != len(encoder.centre):
         raise InputError(f"the features need {len(encoder.centre)} columns, not {matrix.shape[1]}")
     vectors = matrix @ encoder.projection - encoder.centre @ encoder.projection
     return Traits(ids, vectors, 0.0, titles, encoder)
 
 
-def _read(features: Any, item: str | None, title: str | None, cosine: bool, columns: Any) -> tuple:
-    """Ids, titles, columns (worked out unless given) and the matrix."""
+def _read(
+    features: Any, item: str | None, title: str | None, cosine: bool, encoder: TableEncoder | None
+) -> tuple:
+    """Ids, titles, the table's encoder (fitted unless given) and the matrix."""
     if is_feature_table(features):
-        table = read_table(features, item, title, *(column["name"] for column in columns or ()))
+        expected = [column.name for column in encoder.columns] if encoder else []
+        table = read_table(features, item, title, *expected)
         key, titled = item_column(table, item), table.find("title", title)
         ids, titles = table.unique_ids(key), None if titled is None else table.texts(titled)
-        columns = columns or feature_columns.describe(table, {key, titled})
-        matrix = feature_columns.encode(table, columns)
+        encoder = encoder or TableEncoder.fit(table, feature_columns(table, {key, titled}))
+        matrix = encoder.compact(table)
     else:
         matrix = _read_array(features)
-        ids, titles, columns = np.arange(matrix.shape[0]), None, []
+        ids, titles = np.arange(matrix.shape[0]), None
     if cosine:
         lengths = np.sqrt((matrix * matrix).sum(axis=1))
         matrix = sp.diags_array(1 / np.where(lengths > 0, lengths, 1)) @ matrix
-    return ids, titles, columns, matrix
+    return ids, titles, encoder, matrix
 
 
 def item_column(table: Table, name: str | None) -> int:

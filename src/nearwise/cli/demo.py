@@ -94,7 +94,10 @@ def _serve(catalog: "Catalog", films: list[int], viewers: list[set[int]], port: 
             Thread(target=webbrowser.open, args=[address], daemon=True).start()
 
     with TemporaryDirectory() as folder:
-        settings, database = state.Settings(Path(folder, "films")), str(Path(folder, "demo.db"))
+        settings, database = (
+            state.ServiceSettings(Path(folder, "films")),
+            str(Path(folder, "demo.db")),
+        )
         catalog.save(settings.catalog)
         visit = partial(visitors.visit, films, viewers)
         server.serve(settings, database, "127.0.0.1", port, visit, on_start=announce)

@@ -99,6 +99,7 @@ def _choose(options: Namespace, features: "Chunks", classes: int) -> tuple[str, 
     import numpy as np
 
     from nearwise import InputError, semi_supervised
+    from nearwise.semi_supervised.sizing import check_memory
 
     method, size = options.method, features.shape[0]
     if options.scheduler and method not in ("auto", "eigenfunctions"):
@@ -110,7 +111,7 @@ def _choose(options: Namespace, features: "Chunks", classes: int) -> tuple[str, 
         )
         model = kind(seed=options.seed)
         try:
-            model._check_memory(features.shape, classes, loaded=False)
+            check_memory(model, features.shape, classes)
         except InputError as error:
             if method != "auto":
                 raise InputError(f"{error} (--method eigenfunctions)") from error

@@ -39,14 +39,15 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from nearwise import Catalog
+    from nearwise.catalog.catalog import Catalog, ids_of
     from nearwise.people.described import describe_picks
 
     catalog = Catalog.load(options.catalog)
     if options.out:
         inputs.check_output(options.out, options.catalog, options.reactions, options.people)
     among, exclude = (
-        typed and [*map(catalog._ids.parse, typed)] for typed in (options.among, options.exclude)
+        typed and [*map(ids_of(catalog).resolve, typed)]
+        for typed in (options.among, options.exclude)
     )
     if options.people:
         _for_many(catalog, options, {"among": among, "exclude": exclude})
@@ -136,6 +137,8 @@ def _say_how_read(table: "Table") -> None:
 
 
 def _from_flags(catalog: "Catalog", options: Namespace) -> Reactions:
+    from nearwise.catalog.catalog import ids_of
+
     low, high = catalog.reward_range
     reactions = [(item, high) for item in options.like] + [(item, low) for item in options.dislike]
     for typed in options.rate:
@@ -144,7 +147,7 @@ def _from_flags(catalog: "Catalog", options: Namespace) -> Reactions:
             reactions.append((item, float(reward)))
         except ValueError:
             raise InputError(f"--rate takes ITEM=REWARD, such as 318=4.5, not {typed!r}") from None
-    return [(catalog._ids.parse(item), reward) for item, reward in reactions]
+    return [(ids_of(catalog).resolve(item), reward) for item, reward in reactions]
 
 
 def _from_table(
@@ -152,10 +155,12 @@ def _from_table(
 ) -> Reactions:
     import numpy as np
 
+    from nearwise.catalog.catalog import ids_of
+
     low, high = catalog.reward_range
     rewards = np.full(len(table), high) if rating is None else table.numbers(rating, low, high)
     typed, (codes,) = table.ids(item)
-    ids = np.array([*map(catalog._ids.parse, typed.tolist())], object)
+    ids = np.array([*map(ids_of(catalog).resolve, typed.tolist())], object)
     table.check(np.array([one in catalog for one in ids])[codes], item, "is not in the catalogue")
     return list(zip(ids[codes], rewards.tolist(), strict=True))
 

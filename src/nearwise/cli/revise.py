@@ -21,7 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from nearwise import Catalog
+    from nearwise.catalog.catalog import Catalog, ids_of
 
     out, old = options.out or options.catalog, Catalog.load(options.catalog)
     inputs.check_output(out, options.features, options.edges, options.titles)
@@ -33,8 +33,8 @@ def run(options: Namespace) -> None:
         }
         catalog = old.revise(
             **tables,
-            retire=map(old._ids.parse, options.retire),
-            restore=map(old._ids.parse, options.restore),
+            retire=map(ids_of(old).resolve, options.retire),
+            restore=map(ids_of(old).resolve, options.restore),
             item=options.item_column,
             title=options.title_column,
         )

@@ -37,9 +37,9 @@ def run(options: Namespace) -> None:
 
     require_extra()
     from nearwise.service.server import serve
-    from nearwise.service.state import Settings
+    from nearwise.service.state import ServiceSettings
 
-    settings = Settings(
+    settings = ServiceSettings(
         Path(options.catalog),
         options.token,
         checks.one_of("strategy", options.strategy, STRATEGIES),
@@ -47,7 +47,7 @@ def run(options: Namespace) -> None:
         checks.positive("--retention-days", options.retention_days, 36_500),
         checks.one_of("--log", options.log, ("events", "requests")) == "requests",
     )
-    Catalog.load(options.catalog)  # a bad one stops us before a database is created
+    Catalog.load(options.catalog, verify=True)  # a bad one stops us before a database is created
     serve(settings, options.database, options.host, options.port)
 
 

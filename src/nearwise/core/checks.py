@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from nearwise.core.errors import InputError, nearest
+from nearwise.core.errors import InputError, did_you_mean
 
 
 def whole(name: str, value: Any, least: int = 1, most: float = math.inf) -> int:
@@ -38,7 +38,7 @@ def positive(name: str, value: Any, most: float = math.inf) -> float:
 
 def one_of(name: str, value: Any, valid: Collection[str]) -> str:
     if not isinstance(value, str) or value not in valid:
-        raise InputError(f"unknown {name} {value!r}; {nearest(str(value), valid)}")
+        raise InputError(f"unknown {name} {value!r}; {did_you_mean(str(value), valid)}")
     return value
 
 

@@ -1,10 +1,15 @@
 """How kernels are compiled and spread over cores."""
 
+import hashlib
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -16,12 +21,28 @@ _OPTIONS = {
 }
 
 
+@cache
+def source_digest() -> str:
+    """Of all of nearwise's code."""
+    files = sorted(Path(__file__).parent.parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+
+
+class _PackageCache(FunctionCache):
+    """Numba looks only at a kernel's own file, so would miss a change in what the kernel calls."""
+
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)
+        stamp = self._impl.locator.get_source_stamp(), source_digest()
+        self._cache_file = IndexDataCacheFile(self.cache_path, self._impl.filename_base, stamp)
+
+
 def kernel(function: Function, **options: Any) -> Function:
     """Compile on first call, and keep the machine code on disk if any folder is writable."""
-    try:
-        return numba.njit(cache=True, **_OPTIONS, **options)(function)
-    except RuntimeError:
-        return numba.njit(**_OPTIONS, **options)(function)
+    compiled = numba.njit(**_OPTIONS, **options)(function)
+    with suppress(RuntimeError):
+        compiled._cache = _PackageCache(function)  # noqa: SLF001 (Numba offers no other way)
+    return compiled
 
 
 def bare_kernel(function: Function, **options: Any) -> Function:

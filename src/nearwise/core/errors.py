@@ -6,10 +6,15 @@ from types import ModuleType
 
 
 class InputError(ValueError):
-    """Something the caller gave is wrong. The message names it, and no state has changed."""
+    """Something the caller gave is wrong. The message names it, and no state has changed.
+
+    >>> try: Catalog.from_features([[1.0]], rank=0)
+    ... except InputError as error: print(error)
+    rank must be a whole number from 1 to 1024, not 0
+    """
 
 
-def nearest(name: str, valid: Iterable[str]) -> str:
+def did_you_mean(name: str, valid: Iterable[str]) -> str:
     """The end of a message about an unknown name: the closest valid one, or all of them."""
     from difflib import get_close_matches
 

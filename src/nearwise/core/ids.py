@@ -59,15 +59,22 @@ class Ids:
         except (KeyError, TypeError):
             return np.array([self.position(item) for item in listed])  # raises, naming the item
 
-    def parse(self, typed: Any) -> Any:
-        """The id meant by text from a command line, a file or an address."""
-        text = str(typed)
-        is_integer = text.removeprefix("-").isdecimal() and len(text) < 21
-        return int(text) if not self.are_text and is_integer and str(int(text)) == text else text
+    def resolve(self, written: Any) -> Any:
+        """The id that a file, an address or a command line means, where 7 and "7" look alike.
 
-    def meant(self, item: Any) -> Any:
-        """A file or a request may write 7 as a number or as text; it means whichever is known."""
-        return item if item in self.index else self.parse(item)
+        An id that is not among these gets their type, if it can.
+        """
+        text = str(written)
+        if written in self.index:
+            return written
+        is_integer = text.removeprefix("-").isdecimal() and len(text) < 21
+        if is_integer and str(int(text)) == text and (not self.are_text or int(text) in self.index):
+            return int(text)
+        return text
+
+    def find(self, written: Any) -> int | None:
+        """The position of what `resolve` gives, if it has one."""
+        return self.index.get(self.resolve(written))
 
 
 def plain(item: Any) -> Any:

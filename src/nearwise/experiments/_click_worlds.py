@@ -11,8 +11,10 @@ from nearwise.core import checks
 from nearwise.core.errors import InputError
 from nearwise.core.streams import new_stream, uniform
 from nearwise.experiments._loops import PageWorld, play_cells, play_pages, show_page
-from nearwise.pages.bandit import PageBandit
+from nearwise.pages.bandit import PageBandit, state_of
 from nearwise.pages.item_model import ItemModel
+from nearwise.pages.state import PageState
+from nearwise.policies import rank_one
 from nearwise.policies.rank_one import RankOnePolicy
 
 Loop = Callable[[np.ndarray], np.ndarray] | None
@@ -39,12 +41,13 @@ class RankOne:
     def diagram(self) -> policies.Diagram:
         return policies.Diagram.rank_one(*self.shape)
 
-    def _compiled_loop(self, policy: Any) -> Loop:
+    def compiled_loop(self, policy: Any) -> Loop:
         if type(policy).__module__ != RankOnePolicy.__module__:  # a subclass may act otherwise
             return None
-        if policy._shape != self.shape:
-            raise InputError(f"the policy has shape {policy._shape}, and the problem {self.shape}")
-        return partial(play_cells, policy._state, self._chances, self._stream)
+        state = rank_one.state_of(policy)
+        if (shape := state.posterior.cells.shape[:2]) != self.shape:
+            raise InputError(f"the policy has shape {shape}, and the problem {self.shape}")
+        return partial(play_cells, state, self._chances, self._stream)
 
 
 class Pages:
@@ -82,18 +85,18 @@ class Pages:
         kind = policies.Diagram.cascade if self._world.cascade else policies.Diagram.position_based
         return kind(*self.shape)
 
-    def _compiled_loop(self, policy: Any) -> Loop:
+    def compiled_loop(self, policy: Any) -> Loop:
         if type(policy) is not PagePolicy:
             return None
-        at, half_life = policy._model._posterior, policy._settings["half_life"] or np.inf
-        state = at._control, at._nodes, at._cells, at._stream
-        return partial(play_pages, state, policy._exploration, half_life, self._world)
+        state = state_of(policy)
+        assert isinstance(state.model, ItemModel)
+        half_life = state.settings.half_life or 0.0
+        return partial(play_pages, state.model.posterior, state.exploration, half_life, self._world)
 
 
 class PagePolicy(PageBandit):
     """`PageBandit` as a policy. A simulation feeds it in order, so one-pass methods are allowed."""
 
-    _model: ItemModel
     select = PageBandit.recommend
 
     def __init__(
@@ -107,7 +110,8 @@ class PagePolicy(PageBandit):
         seed: int | None = None,
     ) -> None:
         super().__init__(range(items), slots, exploration=exploration, half_life=half_life)
-        self._model = ItemModel(items, slots, method, None, seed)
+        settings = self._state.settings._replace(method=method)
+        self._state = PageState(self._state.ids, self._state.slots, settings, seed)
 
 
 class Cliques:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from nearwise.core import checks
-from nearwise.core.errors import InputError, nearest
+from nearwise.core.errors import InputError, did_you_mean
 from nearwise.experiments._experiment import Experiment, Problem
 from nearwise.experiments._registry import (
     ENVIRONMENTS,
@@ -27,7 +27,7 @@ def read_experiment(name: Any, ratings: Any, quick: bool) -> Experiment:
     path = BUILT_IN.get(name) or Path(name)
     if not path.is_file() and path.suffix != ".toml":
         raise InputError(
-            f"unknown experiment {str(name)!r}; {nearest(str(name), [*BUILT_IN, *STUDIES])}"
+            f"unknown experiment {str(name)!r}; {did_you_mean(str(name), [*BUILT_IN, *STUDIES])}"
         )
     try:
         content = tomllib.loads(path.read_text(encoding="utf-8-sig"))

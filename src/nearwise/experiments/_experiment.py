@@ -18,10 +18,15 @@ PolicyMaker = Callable[[Any, int, int], Policy]  # from the environment, the rou
 
 
 class Environment(Protocol):
-    """To give every policy the same luck, draw as many random numbers whatever is played."""
+    """To give every policy the same luck, draw as many random numbers whatever is played.
+
+    >>> class TwoArms:
+    ...     def play(self, arm):
+    ...         return float(arm), 1.0 - arm
+    """
 
     def play(self, arm: Any, /) -> tuple[Any, float]:
-        """What the policy's `update` is told, and this round's regret."""
+        """What the policy's `update` is told about `arm`, and this round's regret."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,11 @@ class Problem:
 
     Each of `policies` makes a policy from that environment, the number of rounds and a seed.
     `published` gives final regrets to show beside ours, by policy.
+
+    Each policy plays so many `runs` of so many `rounds`. `name` heads the results.
+
+    >>> policies = {"UCB1": lambda environment, rounds, seed: UCB1(2)}
+    >>> problem = Problem("two arms", lambda rng: ..., policies, rounds=100)
     """
 
     name: str
@@ -52,6 +62,15 @@ class Problem:
 
 @dataclass(frozen=True)
 class Experiment:
+    """Some `problems` to simulate together.
+
+    `name` and `description` head the report, and `seed` decides every random number.
+
+    >>> policies = {"UCB1": lambda environment, rounds, seed: UCB1(2)}
+    >>> problem = Problem("two arms", lambda rng: ..., policies, rounds=100)
+    >>> experiment = Experiment("a first try", [problem])
+    """
+
     name: str
     problems: Sequence[Problem]
     _: KW_ONLY
@@ -88,7 +107,7 @@ def start(problem: Problem, name: str, seed: int, run: int) -> tuple[Any, Any]:
 def play(problem: Problem, name: str, seed: int, run: int) -> Run:
     with one_thread():
         environment, policy = start(problem, name, seed, run)
-        compiled = getattr(environment, "_compiled_loop", lambda _: None)(policy)
+        compiled = getattr(environment, "compiled_loop", lambda _: None)(policy)
         if compiled:
             compiled(np.zeros(0, np.int64))  # loads the machine code before the clock starts
         checkpoints, began = checkpoints_of(problem), time.perf_counter()

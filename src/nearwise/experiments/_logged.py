@@ -38,6 +38,8 @@ def evaluate_log(
     `policy` is "uniform"; "best", the best page of the log's first half, judged on the second; a
     page, as a list of ids in the order of the sorted slots; or a mapping from item to its chance in
     each slot, as `PageBandit.pool().chances()` gives. The result is ready for JSON.
+
+    `item`, `slot`, `click` and `propensity` name the columns of `table`.
     """
     rows, propensities = _read(table, {"item": item, "slot": slot, "click": click}, propensity)
     chances, judged = _policy_chances(policy, rows)

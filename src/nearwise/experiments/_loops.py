@@ -10,9 +10,10 @@ import numpy as np
 
 from nearwise.core.compiling import kernel
 from nearwise.core.streams import uniform
-from nearwise.pages.bandit import FADES_PER_HALF_LIFE
+from nearwise.inference.rank_one import RankOneState
+from nearwise.pages.fading import share_left
 from nearwise.pages.kernels import OPEN, draw_page, fade, learn_page
-from nearwise.policies.rank_one import choose, learn
+from nearwise.policies.rank_one import PolicyState, choose, learn
 
 
 class PageWorld(NamedTuple):
@@ -26,14 +27,13 @@ class PageWorld(NamedTuple):
 
 @kernel
 def play_cells(
-    state: tuple, chances: np.ndarray, world: np.ndarray, checkpoints: np.ndarray
+    state: PolicyState, chances: np.ndarray, world: np.ndarray, checkpoints: np.ndarray
 ) -> np.ndarray:
-    control, nodes, cells, stream = state
     curve, best, regret, done = np.empty(len(checkpoints)), chances.max(), 0.0, 0
     for at, until in enumerate(checkpoints):
         for _ in range(done, until):
-            row, column = choose(control, nodes, cells, stream)
-            learn(control, nodes, cells, row, column, int(uniform(world) < chances[row, column]))
+            row, column = choose(state)
+            learn(state, row, column, int(uniform(world) < chances[row, column]))
             regret += best - chances[row, column]
         curve[at], done = regret, until
     return curve
@@ -60,24 +60,26 @@ def show_page(world: PageWorld, page: np.ndarray, clicks: np.ndarray) -> float:
 
 @kernel
 def play_pages(
-    state: tuple, exploration: float, half_life: float, world: PageWorld, checkpoints: np.ndarray
+    state: RankOneState,
+    exploration: float,
+    half_life: float,
+    world: PageWorld,
+    checkpoints: np.ndarray,
 ) -> np.ndarray:
-    control, nodes, cells, stream = state
-    items, slots, _ = cells.shape
+    items, slots, _ = state.cells.shape
     offered, pinned, clicks = (
         np.ones(items, np.bool_),
         np.full(slots, OPEN),
         np.zeros(slots, np.int64),
     )
-    curve, regret, done, unfaded = np.empty(len(checkpoints)), 0.0, 0, 0.0
+    curve, regret, done = np.empty(len(checkpoints)), 0.0, 0
     for at, until in enumerate(checkpoints):
-        for _ in range(done, until):
-            page = draw_page(control, nodes, cells, stream, exploration, offered, pinned)
+        for shown in range(done, until):
+            page = draw_page(state, exploration, offered, pinned)
             regret += show_page(world, page, clicks)
-            unfaded += 1
-            if unfaded * FADES_PER_HALF_LIFE >= half_life:
-                fade(nodes, cells, 0.5 ** (unfaded / half_life))
-                unfaded = 0.0
-            learn_page(control, nodes, cells, page, clicks)
+            share = share_left(half_life, float(shown), shown + 1.0) if half_life else 1.0
+            if share < 1:
+                fade(state, share)
+            learn_page(state, page, clicks)
         curve[at], done = regret, until
     return curve

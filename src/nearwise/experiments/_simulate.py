@@ -38,6 +38,9 @@ def simulate(
 
     Runs already in `out` are kept, unless `overwrite`. `quick` plays at most 2 runs of 2,000
     rounds. `ratings` is a file for the experiments on films.
+
+    `experiment` is what to run, and `seed` replaces its own. It runs on so many `workers`, by
+    default one for each core, or on the Dask cluster at the address `scheduler`.
     """
     import_extra("matplotlib", "plot")
     workers = thread_count() if workers is None else checks.whole("workers", workers, most=1_024)

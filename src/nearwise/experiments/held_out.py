@@ -8,16 +8,24 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from nearwise.catalog.build.history import History, item_counts, per_entry, with_values
+from nearwise.catalog.build.history import (
+    Interactions,
+    entries,
+    item_counts,
+    per_entry,
+    split_users,
+    with_values,
+)
 from nearwise.catalog.build.regression import gram_operator
-from nearwise.catalog.catalog import Catalog
+from nearwise.catalog.catalog import Catalog, interior_of
 from nearwise.core import checks
 from nearwise.core.errors import InputError
 from nearwise.core.vectors import side_by_side
+from nearwise.experiments.linucb import play_linucb
 from nearwise.graph.subspace import leading_factors
 from nearwise.people.recommender import Recommender
-from nearwise.taste.newcomers import Newcomer, entries, replay, split_users
 from nearwise.taste.prior import Prior
+from nearwise.taste.replay import Newcomer
 
 log = logging.getLogger("nearwise")
 
@@ -37,7 +45,7 @@ class Score(NamedTuple):
 
 
 def compare(
-    history: History, build: Callable[[Any], Catalog], picks: int, users: int, seed: int
+    history: Interactions, build: Callable[[Any], Catalog], picks: int, users: int, seed: int
 ) -> tuple[list[Score], int]:
     """The scores, and the number of users behind them. `build` makes a catalogue from a table.
 
@@ -75,7 +83,7 @@ def mean_and_error(values: np.ndarray) -> tuple[float, float]:
     return float(values.mean()), float(values.std(ddof=1) / np.sqrt(len(values)))
 
 
-def _as_table(history: History) -> dict[str, np.ndarray]:
+def _as_table(history: Interactions) -> dict[str, np.ndarray]:
     low, high = history.reward_range
     matrix = history.matrix
     ratings = (low + (high - low) * matrix.data.astype(np.float64)).clip(low, high)
@@ -84,7 +92,11 @@ def _as_table(history: History) -> dict[str, np.ndarray]:
 
 
 def _play(
-    history: History, catalog: Catalog, held_out: sp.csr_array, picks: int, rng: np.random.Generator
+    history: Interactions,
+    catalog: Catalog,
+    held_out: sp.csr_array,
+    picks: int,
+    rng: np.random.Generator,
 ) -> dict[str, Any]:
     """Each policy's reward per pick, from 0 to 1, for each held-out user."""
     prior, noise = _plain_prior(history, rng)
@@ -107,16 +119,22 @@ def _play(
         scores["popular"].append(newcomer.rewards[:turns].mean())
         newcomers.append(newcomer)
     for width in LINUCB_WIDTHS if newcomers else ():
-        totals = replay(prior, noise, width, newcomers)
+        totals = play_linucb(prior, noise, width, newcomers)
         scores[f"LinUCB {width}"] = list(totals / [newcomer.picks for newcomer in newcomers])
     return scores
 
 
 def _our_reward(
-    history: History, catalog: Catalog, items: np.ndarray, rewards: np.ndarray, turns: int
+    history: Interactions, catalog: Catalog, items: np.ndarray, rewards: np.ndarray, turns: int
 ) -> float:
     low, high = history.reward_range
-    known = dict(zip(map(catalog._ids.parse, history.ids[items]), rewards.tolist(), strict=True))
+    known = dict(
+        zip(
+            map(interior_of(catalog).items.ids.resolve, history.ids[items]),
+            rewards.tolist(),
+            strict=True,
+        )
+    )
     person, total = Recommender(catalog, seed=0), 0.0
     for _ in range(turns):
         (item,) = person.recommend(among=known if history.has_ratings else None)
@@ -125,7 +143,7 @@ def _our_reward(
     return total / turns
 
 
-def _plain_prior(history: History, rng: np.random.Generator) -> tuple[Prior, float]:
+def _plain_prior(history: Interactions, rng: np.random.Generator) -> tuple[Prior, float]:
     """LinUCB as an engineer would set it up: truncated SVD around like rates or mean ratings."""
     matrix, counts = history.matrix, item_counts(history.matrix)
     users, items = matrix.shape

@@ -24,6 +24,9 @@ def effective_dimension(
     `form` is "threshold" (Valko et al. 2014) or "water-filling" (Kocák et al. 2020). If the
     eigenvalues are only the smallest of a graph, give its number of `nodes`: a warning then says
     when the missing ones could raise the result.
+
+    `eigenvalues` are the Laplacian's, `horizon` is T, the number of rounds, and `regularization` is
+    the λ that is added to each eigenvalue.
     """
     horizon = checks.whole("horizon", horizon)
     regularization = checks.positive("regularization", regularization)

@@ -31,6 +31,9 @@ def eigenbasis(
     `count`, or with more than there are nodes, the basis is full. Small graphs are solved
     exactly. Large ones are iterated, usually in float32, until each residual ‖Lv − λv‖ is at
     most `tolerance` times the largest eigenvalue asked for.
+
+    `adjacency` is a square matrix of weights, `normalized` chooses the Laplacian, and `seed` starts
+    the iteration.
     """
     weights = undirected(adjacency)
     nodes = weights.shape[0]

@@ -41,6 +41,8 @@ def laplacian(
 
     `added_degree` is added to every entry of D. That lifts the eigenvalues of small components,
     which would otherwise use up a reduced basis.
+
+    `adjacency` is a square matrix of weights, dense or sparse.
     """
     added_degree = checks.number("added_degree", added_degree, least=0)
     return laplacian_of(undirected(adjacency), normalized, added_degree)
@@ -56,7 +58,10 @@ def laplacian_of(weights: sp.csr_array, normalized: bool, added_degree: float) -
 
 
 def smoothness(adjacency: Any, values: Any, *, normalized: bool = False) -> float:
-    """fᵀLf for one value per node. Unnormalised, it sums weight × difference² over the edges."""
+    """fᵀLf for one value per node. Unnormalised, it sums weight × difference² over the edges.
+
+    `values` is f, and L is what `laplacian` gives for `adjacency` and `normalized`.
+    """
     matrix = laplacian(adjacency, normalized=normalized)
     if np.shape(values) != matrix.shape[:1]:
         raise InputError(f"{matrix.shape[0]} nodes need as many values, not {np.shape(values)}")

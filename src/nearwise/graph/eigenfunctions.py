@@ -29,9 +29,8 @@ class EigenfunctionBasis(NamedTuple):
     def at(self, rows: np.ndarray) -> np.ndarray:
         """(rows, functions), by linear interpolation."""
         places = (rows - self.centre) @ self.rotation + self.offset
-        return _interpolate(
-            places.clip(0, self.heights.shape[1] - 1.0001), self.coordinate, self.heights
-        )
+        inside = np.fmin(np.fmax(places, 0), self.heights.shape[1] - 1.0001)  # NaN becomes 0
+        return _interpolate(inside, self.coordinate, self.heights)
 
     def combined(self, coefficients: np.ndarray, constant: np.ndarray) -> Additive:
         """at(rows) @ coefficients + constant, as one lookup table per coordinate and output."""

@@ -28,12 +28,15 @@ def neighbor_graph(
 
     The result is symmetric. The search is exact up to 10,000 rows, and beyond that uses a faiss
     index unless `exact` says otherwise.
+
+    `features` has a row for each node, which is joined to `neighbors` others. `metric` is
+    "euclidean" or "cosine". `seed` starts the index.
     """
     checks.one_of("metric", metric, METRICS)
     points = checks.finite_matrix("features", features)
     neighbors = min(checks.whole("neighbors", neighbors), len(points) - 1)
     points = unit_rows(points) if metric == "cosine" else points - points.mean(axis=0)
-    return graph_of(*nearest(points, points, neighbors + 1, exact, seed))
+    return graph_of(*find_neighbors(points, points, neighbors + 1, exact, seed))
 
 
 def graph_of(squares: np.ndarray, indices: np.ndarray) -> sp.csr_array:
@@ -59,7 +62,7 @@ def distinct_rows(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.sort(first), np.argsort(np.argsort(first))[copy_of]
 
 
-def nearest(
+def find_neighbors(
     points: np.ndarray, queries: np.ndarray, count: int, exact: bool | None = None, seed: int = 0
 ) -> tuple[np.ndarray, np.ndarray]:
     """Squared distances and indices, (queries, count), nearest first. −1 marks "none found"."""

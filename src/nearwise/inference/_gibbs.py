@@ -33,6 +33,19 @@ def _resample(node: np.ndarray, others: np.ndarray, cells: np.ndarray, stream: n
 
 
 @kernel
+def item_mean(nodes: np.ndarray, cells: np.ndarray, item: int) -> float:
+    """The item's mean given the chain's slots: the fixed point of `_resample`'s expected draw."""
+    a, own = nodes[item, PRIOR_A] + cells[item, :, CLICKS].sum(), nodes[item, CHAIN]
+    for _ in range(20):
+        b = nodes[item, PRIOR_B]
+        for slot in range(cells.shape[1]):
+            other = nodes[len(cells) + slot, CHAIN]
+            b += cells[item, slot, MISSES] * other * (1 - own) / (1 - own * other)
+        own = a / (a + b)
+    return own
+
+
+@kernel
 def _rescale(nodes: np.ndarray, items: int, stream: np.ndarray) -> None:
     """Draw c in (c·u, v/c), which the data cannot see and single-site steps barely move.
 

@@ -1,6 +1,6 @@
 """One interface over every way to infer the rank-1 model."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,10 +14,20 @@ from nearwise.inference.layout import CHAIN, CLICKS, MISSES, TO_ITEM, TO_SLOT, A
 METHODS = ("ep", "filter", "variational", "incremental", "gibbs")
 EP, FILTER, VARIATIONAL, INCREMENTAL, GIBBS = range(5)
 PROJECTIONS = ("moments", "kl")
-METHOD, BY_KL, CURSOR = range(3)  # the fields of `control`
 SWEEPS_PER_DRAW, SUMMARY_SWEEPS = 2, 4_000
 CERTAIN = 1e13  # the weight of a prior that states a known chance
 MOST_CELLS = 50_000_000
+
+
+class RankOneState(NamedTuple):
+    """What the kernels work on. `layout` describes the nodes and the cells."""
+
+    method: int  # an index into METHODS
+    by_kl: bool
+    cursor: np.ndarray  # (1,) the cell that expectation propagation revisited last
+    nodes: np.ndarray
+    cells: np.ndarray
+    stream: np.ndarray
 
 
 class RankOnePosterior:
@@ -26,6 +36,13 @@ class RankOnePosterior:
     Priors are flat. `method` is "ep" (expectation propagation), "filter" (its one-pass
     form), "variational" (mean field), "incremental" (its one-pass form) or "gibbs" (exact).
     `projection` is "moments" or "kl", for the first two. `examination` gives known slot chances.
+
+    `items` and `slots` are their numbers, and `seed` makes the draws repeatable.
+
+    >>> posterior = RankOnePosterior(items=2, slots=1)
+    >>> posterior.observe(0, 0, click=1)
+    >>> posterior.marginals()[0].tolist()
+    [[2.0, 1.0], [1.0, 1.0]]
     """
 
     def __init__(
@@ -38,71 +55,90 @@ class RankOnePosterior:
         examination: Any = None,
         seed: int | None = None,
     ) -> None:
-        items, slots = checks.whole("items", items), checks.whole("slots", slots)
-        if items * slots > MOST_CELLS:
-            raise InputError(
-                f"{items:,} items × {slots:,} slots is past the limit of {MOST_CELLS:,}"
-            )
-        code = METHODS.index(checks.one_of("method", method, METHODS))
-        by_kl = PROJECTIONS.index(checks.one_of("projection", projection, PROJECTIONS))
-        self._control = np.array([code, by_kl, 0])
-        self._nodes = layout.new_nodes(items + slots)
-        self._cells = np.zeros((items, slots, layout.CELL_FIELDS))
-        self._stream = new_stream(seed)
-        if examination is not None:
-            known = checked_examination(examination, slots)
-            self._nodes[items:, :CHAIN] += CERTAIN * np.c_[known, 1 - known, known, 1 - known]
-            self._nodes[items:, CHAIN] = known
+        self._state = new_state(items, slots, method, projection, examination, seed)
 
     def observe(self, item: int, slot: int, click: int) -> None:
-        """Learn from one impression, at a cost that does not grow with their number."""
-        item = checks.whole("item", item, 0, len(self._cells) - 1)
-        slot = checks.whole("slot", slot, 0, self._cells.shape[1] - 1)
-        observe(self._control, self._nodes, self._cells, item, slot, checks.binary("click", click))
-        settle(self._control, self._nodes, self._cells)
+        """Learn from one `click` (0 or 1) on `item` in `slot`, at a cost that does not grow."""
+        item = checks.whole("item", item, 0, len(self._state.cells) - 1)
+        slot = checks.whole("slot", slot, 0, self._state.cells.shape[1] - 1)
+        observe(self._state, item, slot, checks.binary("click", click))
+        settle(self._state)
 
     def add_counts(self, clicks: Any, impressions: Any) -> None:
-        """Add (items, slots) arrays, then `converge`. The one-pass methods need `observe`."""
-        if self._control[METHOD] in (FILTER, INCREMENTAL):
+        """Add `clicks` and `impressions`, each (items, slots), then `converge`.
+
+        The one-pass methods need `observe` instead.
+        """
+        if self._state.method in (FILTER, INCREMENTAL):
             raise InputError("a one-pass method depends on the order of impressions; use observe")
         clicks = checks.finite_matrix("clicks", clicks, np.float64)
         impressions = checks.finite_matrix("impressions", impressions, np.float64)
-        if not clicks.shape == impressions.shape == self._cells.shape[:2]:
-            raise InputError(f"counts must have the shape {self._cells.shape[:2]}")
+        if not clicks.shape == impressions.shape == self._state.cells.shape[:2]:
+            raise InputError(f"counts must have the shape {self._state.cells.shape[:2]}")
         for item, slot in np.argwhere((clicks < 0) | (clicks > impressions)):
             raise InputError(f"item {item}, slot {slot}: clicks must be from 0 to the impressions")
-        self._cells[..., CLICKS] += clicks
-        self._cells[..., MISSES] += impressions - clicks
+        self._state.cells[..., CLICKS] += clicks
+        self._state.cells[..., MISSES] += impressions - clicks
         self.converge()
 
     def converge(self) -> None:
         """Fit afresh from the counts alone. It leaves the one-pass methods as they are."""
-        method, nodes, cells = self._control[METHOD], self._nodes, self._cells
-        if method in (FILTER, INCREMENTAL):
-            return
-        _first_guess(nodes, cells)
-        if method == VARIATIONAL:
-            _mean_field.alternate(nodes, cells, 1e-9)
-            return
-        _propagate(nodes, cells, bool(self._control[BY_KL]))
-        if method == GIBBS:
-            nodes[:, CHAIN] = (nodes[:, A] / (nodes[:, A] + nodes[:, B])).clip(max=1 - 1e-16)
-            _gibbs.summarize(nodes, cells, self._stream, SUMMARY_SWEEPS)
+        converge(self._state)
 
     def marginals(self) -> tuple[np.ndarray, np.ndarray]:
         """Beta parameters, (items, 2) and (slots, 2). Gibbs sampling's date from `converge`."""
-        return self._split(self._nodes[:, : B + 1].copy())
+        return self._split(self._state.nodes[:, : B + 1].copy())
 
     def sample(self) -> tuple[np.ndarray, np.ndarray]:
         """One draw of (u, v)."""
-        return self._split(draw(self._control, self._nodes, self._cells, self._stream, 1.0))
+        return self._split(draw(self._state, 1.0))
 
     def evidence_bound(self) -> float:
         """The mean-field lower bound on the log evidence, at the current marginals."""
-        return _mean_field.expect(self._nodes, self._cells.copy())
+        return _mean_field.expect(self._state.nodes, self._state.cells.copy())
 
     def _split(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return rows[: len(self._cells)], rows[len(self._cells) :]
+        return rows[: len(self._state.cells)], rows[len(self._state.cells) :]
+
+
+def new_state(
+    items: int,
+    slots: int,
+    method: str = "ep",
+    projection: str = "moments",
+    examination: Any = None,
+    seed: int | None = None,
+) -> RankOneState:
+    items, slots = checks.whole("items", items), checks.whole("slots", slots)
+    if items * slots > MOST_CELLS:
+        raise InputError(f"{items:,} items × {slots:,} slots is past the limit of {MOST_CELLS:,}")
+    nodes = layout.new_nodes(items + slots)
+    if examination is not None:
+        known = checked_examination(examination, slots)
+        nodes[items:, :CHAIN] += CERTAIN * np.c_[known, 1 - known, known, 1 - known]
+        nodes[items:, CHAIN] = known
+    return RankOneState(
+        method=METHODS.index(checks.one_of("method", method, METHODS)),
+        by_kl=checks.one_of("projection", projection, PROJECTIONS) == "kl",
+        cursor=np.zeros(1, np.int64),
+        nodes=nodes,
+        cells=np.zeros((items, slots, layout.CELL_FIELDS)),
+        stream=new_stream(seed),
+    )
+
+
+def converge(state: RankOneState) -> None:
+    nodes, cells = state.nodes, state.cells
+    if state.method in (FILTER, INCREMENTAL):
+        return
+    _first_guess(nodes, cells)
+    if state.method == VARIATIONAL:
+        _mean_field.alternate(nodes, cells, 1e-9)
+        return
+    _propagate(nodes, cells, state.by_kl)
+    if state.method == GIBBS:
+        nodes[:, CHAIN] = (nodes[:, A] / (nodes[:, A] + nodes[:, B])).clip(max=1 - 1e-16)
+        _gibbs.summarize(nodes, cells, state.stream, SUMMARY_SWEEPS)
 
 
 def checked_examination(examination: Any, slots: int) -> np.ndarray:
@@ -112,54 +148,49 @@ def checked_examination(examination: Any, slots: int) -> np.ndarray:
 
 
 @kernel
-def observe(
-    control: np.ndarray, nodes: np.ndarray, cells: np.ndarray, item: int, slot: int, click: int
-) -> None:
-    method = control[METHOD]
+def observe(state: RankOneState, item: int, slot: int, click: int) -> None:
+    method, nodes, cells = state.method, state.nodes, state.cells
     cells[item, slot, CLICKS if click else MISSES] += 1
     if click:
         nodes[item, A] += 1
         nodes[len(cells) + slot, A] += 1
     elif method in (EP, FILTER):
-        _propagation.filter_miss(nodes, cells, item, slot, control[BY_KL] == 1)
+        _propagation.filter_miss(nodes, cells, item, slot, state.by_kl)
     elif method in (VARIATIONAL, INCREMENTAL):
         _mean_field.freeze_miss(nodes, cells, item, slot)
 
 
 @kernel
-def settle(control: np.ndarray, nodes: np.ndarray, cells: np.ndarray) -> None:
+def settle(state: RankOneState) -> None:
     """What a method does once a round, after the round's observations."""
-    if control[METHOD] == EP:
-        control[CURSOR] = _propagation.revisit_some(
-            nodes, cells, control[CURSOR], _propagation.REVISITS, control[BY_KL] == 1
+    if state.method == EP:
+        state.cursor[0] = _propagation.revisit_some(
+            state.nodes, state.cells, state.cursor[0], _propagation.REVISITS, state.by_kl
         )
-    elif control[METHOD] == VARIATIONAL:
-        _mean_field.alternate(nodes, cells, _mean_field.TOLERANCE)
+    elif state.method == VARIATIONAL:
+        _mean_field.alternate(state.nodes, state.cells, _mean_field.TOLERANCE)
 
 
 @kernel
-def draw(
-    control: np.ndarray,
-    nodes: np.ndarray,
-    cells: np.ndarray,
-    stream: np.ndarray,
-    exploration: float,
-) -> np.ndarray:
+def draw(state: RankOneState, exploration: float) -> np.ndarray:
     """A chance for every node. An item is drawn with chance `exploration`, else set to its mean.
 
     That keeps the posterior's tails (Jin et al. 2023), where narrower draws would starve an item
     that began badly. Slots are always drawn: a wrong order of slots is slow to correct itself.
     """
-    if control[METHOD] == GIBBS:
+    nodes, cells, stream = state.nodes, state.cells, state.stream
+    if state.method == GIBBS:
         for _ in range(SWEEPS_PER_DRAW):
             _gibbs.sweep(nodes, cells, stream)
-        return nodes[:, CHAIN].copy()
     chances = np.empty(len(nodes))
     for node in range(len(nodes)):
-        if node < len(cells) and exploration < 1 and uniform(stream) > exploration:
-            chances[node] = mean_of(nodes, node)
-        else:
+        is_drawn = node >= len(cells) or exploration >= 1 or uniform(stream) <= exploration
+        if state.method == GIBBS:
+            chances[node] = nodes[node, CHAIN] if is_drawn else _gibbs.item_mean(nodes, cells, node)
+        elif is_drawn:
             chances[node] = beta(stream, nodes[node, A], nodes[node, B])
+        else:
+            chances[node] = mean_of(nodes, node)
     return chances
 
 

@@ -2,12 +2,13 @@
 
 import copy
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from nearwise.catalog.catalog import Catalog
+from nearwise.catalog.interior import Interior
 from nearwise.core.compiling import kernel
 from nearwise.core.streams import gamma, new_stream, normal
 from nearwise.core.vectors import dot
@@ -16,6 +17,8 @@ from nearwise.inference.probit import EXPOSURE, KNOWN, OWN_VARIANCE, PULL, SLOT_
 from nearwise.inference.rank_one import checked_examination
 from nearwise.pages.estimates import slot_intervals
 from nearwise.pages.kernels import keep_best, place
+from nearwise.pages.model import MOST_EVIDENCE
+from nearwise.storage.archive import checked, require, require_within
 from nearwise.taste.scan import BLOCK, decode
 
 LEVEL, LEVEL_DEVIATION = float(ndtri(0.1)), 1.0  # of the overall click rate, as a probit
@@ -27,20 +30,22 @@ _BY_ROW = ("features", "levels", "counts", "terms")
 
 
 class CatalogModel:
-    EXPLORATION = 0.25
+    """The `PageModel` in which attraction is smooth in the catalogue's factors."""
 
-    def __init__(self, catalog: Catalog, slots: int, examination: Any, seed: Any) -> None:
-        self._catalog, prior = catalog, catalog._prior
+    usual_exploration = 0.25
+
+    def __init__(self, catalog: Interior, slots: int, examination: Any, seed: Any) -> None:
+        self._catalog, prior = catalog, catalog.prior
         self.stream = new_stream(seed)
-        self._centre = catalog._arrays["centre"].astype(np.float64)
+        self._centre = catalog.index.centre.astype(np.float64)
         # Scale by the likeliest items: with a long tail, the average item is far shorter than they.
         length = math.sqrt(np.mean(np.sum((prior.factors[:1_000] - self._centre) ** 2, axis=1)))
         self._scale = math.sqrt(SHARED_VARIANCE) / max(length, 1e-6)
         self._average = float(prior.mean.mean(dtype=np.float64))
         self._lift = QUALITY_LIFT / max(prior.mean.max() - self._average, length, 1e-6)
-        self._row_of = np.full(len(catalog), -1, np.int32)
+        self._row_of = np.full(len(prior.mean), -1, np.int32)
         self._rows, self._cursor = 0, 0
-        rank = catalog.rank + 2
+        rank = len(self._centre) + 2
         by_row = [np.zeros((16, *shape)) for shape in [(rank,), (), (slots, 2), (4,)]]
         fixed = np.zeros((3, slots)), np.eye(rank), np.zeros(rank), np.zeros(rank), np.eye(rank)
         self._state = ProbitState._make([*by_row, *fixed])
@@ -49,10 +54,18 @@ class CatalogModel:
 
     def draw(self, offered: np.ndarray, pinned: np.ndarray, exploration: float) -> np.ndarray:
         state, catalog, width = self._state, self._catalog, exploration**0.5
+        screen = catalog.index.screen
         theta = _draw_theta(state.mean, state.root, self.stream, width)
         tastes = self._scale * theta[:-2]
         ranked = _best_draws(
-            (catalog._prior.mean, *catalog._screen[:3], self._row_of, state.terms),
+            (
+                catalog.prior.mean,
+                screen.codes,
+                screen.centres,
+                screen.steps,
+                self._row_of,
+                state.terms,
+            ),
             (tastes.astype(np.float32), LEVEL_DEVIATION * theta[-1] - tastes @ self._centre),
             (theta[-2], self._average, self._lift),
             self.stream,
@@ -96,31 +109,46 @@ class CatalogModel:
         ends = ndtr(scores[:, None] + np.outer(reach, [0, -1, 1]))
         return ends * seen.max(), slot_intervals(seen / seen.max(), slot_variances, level)
 
-    def arrays(self) -> dict[str, np.ndarray]:
-        """Rows come in their own order, so `row_items` says which item each one is."""
-        arrays = self._state._asdict()
-        arrays |= {name: arrays[name][: self._rows] for name in _BY_ROW}
-        row_items = np.argsort(self._row_of, kind="stable")[len(self._row_of) - self._rows :]
-        return arrays | {
-            "stream": self.stream,
-            "cursor": np.array([self._cursor]),
-            "row_items": row_items,
-        }
+    def to_arrays(self) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        items = np.argsort(self._row_of, kind="stable")[len(self._row_of) - self._rows :]
+        return items, self._stored() | {"stream": self.stream, "cursor": np.array([self._cursor])}
 
-    def restore(self, arrays: dict[str, np.ndarray]) -> None:
+    def restore(self, items: np.ndarray, arrays: Mapping[str, np.ndarray], version: int) -> None:
         """Take over the derived arrays if the catalogue still describes the items as it did."""
-        self.stream, items = arrays["stream"].copy(), arrays["row_items"]
-        if -1 in items or not np.array_equal(self._describe(items)[0], arrays["features"]):
-            self.add(items[items >= 0], arrays["counts"][items >= 0])
+        self.stream = checked(arrays, "stream", np.uint64, 1).copy()
+        counts = checked(arrays, "counts", np.float64, len(items), *self._state.counts.shape[1:])
+        require_within("counts", counts, 0, MOST_EVIDENCE)
+        kept = items >= 0
+        require(len(np.unique(items[kept])) == kept.sum(), "its items repeat")
+        if not kept.all() or not np.array_equal(self._describe(items)[0], arrays["features"]):
+            self.add(items[kept], counts[kept])
             return
         self._rows_for(items)
-        for name, array in self._state._asdict().items():
-            array[: len(arrays[name])] = arrays[name]
+        for name, array in self._stored().items():
+            array[:] = checked(arrays, name, np.float64, *array.shape)
+            require_within(name, array, -MOST_EVIDENCE, MOST_EVIDENCE)
+        require_within("slots", self._state.slots, -1e-3, MOST_EVIDENCE)
+        require_within("cursor", arrays["cursor"], 0, max(self._rows - 1, 0))
         self._cursor = int(arrays["cursor"][0])
+
+    def _stored(self) -> dict[str, np.ndarray]:
+        """Views of the state, under their names in a saved file."""
+        state, used = self._state, slice(self._rows)
+        return {
+            "features": state.features[used],
+            "levels": state.levels[used],
+            "counts": state.counts[used],
+            "terms": state.terms[used],
+            "slots": state.slots,
+            "precision": state.precision,
+            "natural": state.natural,
+            "mean": state.mean,
+            "root": state.root,
+        }
 
     def _describe(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Features and levels: the catalogue's factors, its prior mean, and a constant."""
-        prior = self._catalog._prior
+        prior = self._catalog.prior
         features = np.empty((len(items), len(self._centre) + 2))
         features[:, :-2] = (prior.factors[items] - self._centre) * self._scale
         features[:, -2] = (prior.mean[items] - self._average) * self._lift

@@ -26,13 +26,13 @@ class ClickRows(NamedTuple):
         ids = self.item_ids[used_items], self.slot_ids[used_slots]
         return ClickRows(*ids, items, slots, self.clicks[rows], self.impressions[rows])
 
-    def counts(self) -> np.ndarray:
-        """(items, slots, 2): clicks and misses."""
+    def counts(self, weights: Any = 1.0) -> np.ndarray:
+        """(items, slots, 2): clicks and misses, with each row weighted."""
         shape = len(self.item_ids), len(self.slot_ids)
         cells = np.ravel_multi_index((self.items, self.slots), shape)
         sums = [
-            np.bincount(cells, weights, shape[0] * shape[1]).reshape(shape)
-            for weights in (self.clicks, self.impressions - self.clicks)
+            np.bincount(cells, weights * tally, shape[0] * shape[1]).reshape(shape)
+            for tally in (self.clicks, self.impressions - self.clicks)
         ]
         return np.stack(sums, axis=-1)
 

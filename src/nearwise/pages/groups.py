@@ -4,15 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from nearwise.catalog.catalog import Catalog
+from nearwise.catalog.catalog import Catalog, interior_of
 from nearwise.core.ids import Id
-from nearwise.pages.bandit import FORMAT_VERSION, PageBandit
+from nearwise.pages import saved
+from nearwise.pages.bandit import PageBandit, bandit_of, state_of
 from nearwise.pages.click_log import ClickRows
-from nearwise.storage import archive
 from nearwise.storage.atomic import PathLike
 
-Groups = dict[Id, PageBandit]
-KIND = "set of page states"
+BanditsByGroup = dict[Id, PageBandit]
 
 
 def split(rows: ClickRows, labels: np.ndarray, codes: np.ndarray) -> dict[Id, ClickRows]:
@@ -28,29 +27,16 @@ def fit(
     if bandit is None:
         bandit = PageBandit(catalog or items, rows.slot_ids, **settings)
     elif catalog is None:
-        known = bandit._ids
-        bandit.add_items(
-            known.parse(one) for one in items if not {one, known.parse(one)} & known.index.keys()
-        )
-    bandit._add_rows(rows)
+        known = state_of(bandit).ids
+        bandit.add_items(known.resolve(one) for one in items if known.find(one) is None)
+    state_of(bandit).add_rows(rows)
     return bandit
 
 
-def save(path: PathLike, groups: Groups) -> None:
-    dumps = [bandit._dump() for bandit in groups.values()]
-    arrays = {
-        f"{at}/{name}": array for at, dump in enumerate(dumps) for name, array in dump[1].items()
-    }
-    facts = {"labels": list(groups), "states": [dump[0] for dump in dumps]}
-    archive.save(path, KIND, FORMAT_VERSION, facts, arrays)
+def save(path: PathLike, groups: BanditsByGroup) -> None:
+    saved.save_set({label: state_of(bandit) for label, bandit in groups.items()}, path)
 
 
-def load(path: PathLike, catalog: Catalog | None) -> Groups:
-    with archive.opened(path, KIND, FORMAT_VERSION) as stored:
-        facts, arrays = stored.facts, stored.arrays
-    parts: list[dict[str, np.ndarray]] = [{} for _ in facts["labels"]]
-    for key, array in arrays.items():
-        at, name = key.split("/")
-        parts[int(at)][name] = array
-    saved = zip(facts["labels"], facts["states"], parts, strict=True)
-    return {label: PageBandit._restore(state, part, catalog) for label, state, part in saved}
+def load(path: PathLike, catalog: Catalog | None) -> BanditsByGroup:
+    states = saved.load_set(path, None if catalog is None else interior_of(catalog))
+    return {label: bandit_of(state) for label, state in states.items()}

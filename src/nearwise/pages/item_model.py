@@ -1,67 +1,67 @@
 """The page model for unrelated items: the rank-1 posterior, by position."""
 
 import copy
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from scipy.special import betaincinv
 
-from nearwise.inference import RankOnePosterior, layout
+from nearwise.inference import layout
 from nearwise.inference.layout import CLICKS, MISSES
+from nearwise.inference.rank_one import converge, new_state
 from nearwise.pages.estimates import slot_intervals
 from nearwise.pages.kernels import draw_page, fade, learn_page
-
-_ARRAYS = ("_control", "_nodes", "_cells", "_stream")
+from nearwise.pages.model import MOST_EVIDENCE
+from nearwise.storage.archive import checked, require_within
 
 
 class ItemModel:
-    EXPLORATION = 0.4
+    """The `PageModel` in which each item is learned by itself."""
+
+    usual_exploration = 0.4
 
     def __init__(self, items: int, slots: int, method: str, examination: Any, seed: Any) -> None:
-        self._posterior = RankOnePosterior(
-            items, slots, method=method, examination=examination, seed=seed
-        )
+        self.posterior = new_state(items, slots, method, examination=examination, seed=seed)
         self._slots_known = examination is not None
+        if method == "gibbs":
+            self.usual_exploration = 1.0  # it is the exact reference
 
     @property
     def stream(self) -> np.ndarray:
-        return self._posterior._stream
+        return self.posterior.stream
 
     def draw(self, offered: np.ndarray, pinned: np.ndarray, exploration: float) -> np.ndarray:
-        at = self._posterior
-        return draw_page(
-            at._control, at._nodes, at._cells, at._stream, exploration, offered, pinned
-        )
+        return draw_page(self.posterior, exploration, offered, pinned)
 
     def learn(self, page: np.ndarray, clicks: np.ndarray) -> None:
-        at = self._posterior
-        learn_page(at._control, at._nodes, at._cells, page, clicks)
+        learn_page(self.posterior, page, clicks)
 
     def fade(self, share: float) -> None:
-        fade(self._posterior._nodes, self._posterior._cells, share)
+        fade(self.posterior, share)
 
     def grow(self, items: int) -> None:
-        at, known = self._posterior, len(self._posterior._cells)
-        at._nodes = np.insert(at._nodes, known, layout.new_nodes(items - known), axis=0)
-        at._cells = np.pad(at._cells, [(0, items - known), (0, 0), (0, 0)])
+        old, known = self.posterior, len(self.posterior.cells)
+        self.posterior = old._replace(
+            nodes=np.insert(old.nodes, known, layout.new_nodes(items - known), axis=0),
+            cells=np.pad(old.cells, [(0, items - known), (0, 0), (0, 0)]),
+        )
 
     def counts(self) -> tuple[np.ndarray, np.ndarray]:
-        """The items that have been shown, and their (items, slots, 2) clicks and misses."""
-        counts = self._posterior._cells[..., : MISSES + 1]
+        counts = self.posterior.cells[..., : MISSES + 1]
         shown = np.flatnonzero(counts.any(axis=(1, 2)))
         return shown, counts[shown]
 
     def add(self, items: np.ndarray, counts: np.ndarray) -> None:
-        self._posterior._cells[items, :, : MISSES + 1] += counts
-        self._posterior.converge()
+        self.posterior.cells[items, :, : MISSES + 1] += counts
+        converge(self.posterior)
 
     def estimates(self, items: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
-        """Rows of (estimate, low, high) for these items and for every slot."""
-        fitted = copy.deepcopy(self._posterior)
-        fitted.converge()
-        u, v = fitted.marginals()
+        fitted = copy.deepcopy(self.posterior)
+        converge(fitted)
+        u, v = np.split(fitted.nodes[:, [layout.A, layout.B]], [len(fitted.cells)])
         attraction, examination = u[:, 0] / u.sum(axis=1), v[:, 0] / v.sum(axis=1)
-        impressions = fitted._cells[..., CLICKS] + fitted._cells[..., MISSES]
+        impressions = fitted.cells[..., CLICKS] + fitted.cells[..., MISSES]
         item_variances, slot_variances = self._log_variances(u, v, impressions)
         mean = attraction[items] * examination.max()
         # A Beta with that mean and relative variance keeps the interval honest at few clicks.
@@ -94,9 +94,21 @@ class ItemModel:
         slots[free] = np.diag(covariance)
         return 1 / by_item + np.sum(shares @ covariance * shares, axis=1), slots
 
-    def arrays(self) -> dict[str, np.ndarray]:
-        return {name[1:]: getattr(self._posterior, name) for name in _ARRAYS}
+    def to_arrays(self) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        state = self.posterior
+        arrays = {"nodes": state.nodes, "cells": state.cells, "stream": state.stream}
+        return np.arange(len(state.cells)), arrays | {"cursor": state.cursor}
 
-    def restore(self, arrays: dict[str, np.ndarray]) -> None:
-        for name in _ARRAYS:
-            setattr(self._posterior, name, arrays[name[1:]].copy())
+    def restore(self, items: np.ndarray, arrays: Mapping[str, np.ndarray], version: int) -> None:
+        new = self.posterior
+        # Version 1 kept the method and the projection before the cursor.
+        cursor = arrays["control"][2:] if version == 1 else arrays["cursor"]
+        nodes = checked(arrays, "nodes", np.float64, *new.nodes.shape)
+        cells = checked(arrays, "cells", np.float64, *new.cells.shape)
+        require_within("cursor", cursor, 0, cells.shape[0] * cells.shape[1] - 1)
+        require_within("nodes", nodes[:, : layout.CHAIN], 1e-300, MOST_EVIDENCE)
+        require_within("nodes", nodes[:, layout.CHAIN], 0, 1)
+        require_within("cells", cells, -MOST_EVIDENCE, MOST_EVIDENCE)
+        require_within("cells", cells[..., : MISSES + 1], 0, MOST_EVIDENCE)
+        new.cursor[:], new.nodes[:], new.cells[:] = cursor, nodes, cells
+        new.stream[:] = checked(arrays, "stream", np.uint64, 1)

@@ -4,7 +4,7 @@ import numpy as np
 
 from nearwise.core.compiling import kernel
 from nearwise.inference.layout import gather
-from nearwise.inference.rank_one import draw, observe, settle
+from nearwise.inference.rank_one import RankOneState, draw, observe, settle
 
 OPEN = -1  # a slot that is not pinned
 
@@ -47,34 +47,26 @@ def arrange(
 
 @kernel
 def draw_page(
-    control: np.ndarray,
-    nodes: np.ndarray,
-    cells: np.ndarray,
-    stream: np.ndarray,
-    exploration: float,
-    offered: np.ndarray,
-    pinned: np.ndarray,
+    state: RankOneState, exploration: float, offered: np.ndarray, pinned: np.ndarray
 ) -> np.ndarray:
-    chances = draw(control, nodes, cells, stream, exploration)
-    return arrange(chances[: len(cells)], chances[len(cells) :], offered, pinned)
+    chances, items = draw(state, exploration), len(state.cells)
+    return arrange(chances[:items], chances[items:], offered, pinned)
 
 
 @kernel
-def learn_page(
-    control: np.ndarray, nodes: np.ndarray, cells: np.ndarray, page: np.ndarray, clicks: np.ndarray
-) -> None:
+def learn_page(state: RankOneState, page: np.ndarray, clicks: np.ndarray) -> None:
     # Misses go first: with clicks last, nothing in the same page can undo what a click taught.
     for slot in range(len(page)):
         if not clicks[slot]:
-            observe(control, nodes, cells, page[slot], slot, 0)
-    settle(control, nodes, cells)
+            observe(state, page[slot], slot, 0)
+    settle(state)
     for slot in range(len(page)):
         if clicks[slot]:
-            observe(control, nodes, cells, page[slot], slot, 1)
+            observe(state, page[slot], slot, 1)
 
 
 @kernel
-def fade(nodes: np.ndarray, cells: np.ndarray, share: float) -> None:
+def fade(state: RankOneState, share: float) -> None:
     """Keep a share of the evidence. Each Beta moves towards its prior, so it stays proper."""
-    cells *= share
-    gather(nodes, cells)
+    state.cells[:] *= share
+    gather(state.nodes, state.cells)

@@ -3,14 +3,20 @@
 from typing import Any
 
 from nearwise.core.ids import Id
-from nearwise.people.recommender import Recommender
+from nearwise.people.recommender import Recommender, person_of
 
 
 def describe_picks(person: Recommender, items: list[Id], reasons: int = 3) -> list[dict[str, Any]]:
-    title = person._catalog.title
+    inner = person_of(person)
+    known = inner.catalog.items
+
+    def title(item: Id) -> str | None:
+        return known.title_at(known.ids.position(item))
+
+    estimates = inner.estimates(known.ids.positions(items, "items"))
     picks: list[dict[str, Any]] = [
         {"item": item, "title": title(item), "mean": mean, "deviation": deviation, "reasons": []}
-        for item, (mean, deviation) in zip(items, person._estimates(items), strict=True)
+        for item, (mean, deviation) in zip(items, estimates, strict=True)
     ]
     for item, pick in zip(items if reasons else (), picks, strict=False):
         strongest = person.reasons(item, reasons)

@@ -7,18 +7,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearwise.catalog.catalog import Catalog
+from nearwise.catalog.catalog import Catalog, interior_of
 from nearwise.core import checks
 from nearwise.core.errors import InputError
-from nearwise.core.ids import Id, as_list, plain
-from nearwise.people.belief import Belief, Offer
+from nearwise.core.ids import Id, Ids, as_list, plain
+from nearwise.people.person import Person, Reaction
 from nearwise.storage.archive import check_version
 from nearwise.taste import variety
 from nearwise.taste.batch import best_for_each
+from nearwise.taste.model import Offer
 
 FORMAT_VERSION = 1
 STRATEGIES = ("ucb", "thompson")
-THOMPSON_WIDTH = 0.5  # full-width draws explore more than a short horizon repays
 
 
 class Estimate(NamedTuple):
@@ -39,8 +39,15 @@ class Reason(NamedTuple):
 class Recommender:
     """Learns one person's taste from their reactions, which are its whole state.
 
-    `strategy` is "ucb" or "thompson". `width` is how many posterior deviations it explores with.
-    The same reactions and seed give the same picks, however often `recommend` was called.
+    It picks from `catalog`. `strategy` is "ucb" or "thompson". `width` is how many posterior
+    deviations it explores with. The same reactions and `seed` give the same picks, however often
+    `recommend` was called.
+
+    >>> catalog = Catalog.from_features([[0.0], [0.1], [0.9], [1.0]])
+    >>> person = Recommender(catalog)
+    >>> person.update_many({0: 0, 3: 1})
+    >>> person.recommend()
+    [2]
     """
 
     def __init__(
@@ -53,17 +60,18 @@ class Recommender:
     ) -> None:
         if not isinstance(catalog, Catalog):
             raise InputError(f"a Recommender needs a Catalog, not a {type(catalog).__name__}")
-        self._catalog = catalog
-        self._strategy = checks.one_of("strategy", strategy, STRATEGIES)
-        self._width = None if width is None else checks.number("width", width, 0, 1e6)
-        self._seed = secrets.randbits(52) if seed is None else checks.whole("seed", seed, least=0)
-        self._low, self._high = catalog.reward_range
-        self._reactions: list[tuple[int, float]] = []
-        self._belief = Belief(catalog)
+        self._ids = interior_of(catalog).items.ids
+        self._person = Person(
+            interior_of(catalog),
+            checks.one_of("strategy", strategy, STRATEGIES),
+            None if width is None else checks.number("width", width, 0, 1e6),
+            secrets.randbits(52) if seed is None else checks.whole("seed", seed, least=0),
+        )
 
     @property
     def reactions(self) -> list[tuple[Id, float]]:
-        return [(self._catalog._ids.at(item), reward) for item, reward in self._reactions]
+        """(item, reward) pairs, oldest first."""
+        return [(self._ids.at(item), reward) for item, reward in self._person.reactions]
 
     def recommend(
         self,
@@ -78,12 +86,15 @@ class Recommender:
 
         Items with a reaction are left out unless `repeat`. With `diverse`, a near copy of an
         earlier pick is taken only when nothing else is left.
+
+        `among` limits the call to some ids, and `exclude` leaves some out.
         """
-        count, ids = checks.whole("count", count, least=0), self._catalog._ids
-        offer = self._offer(among, exclude, repeat)
+        count = checks.whole("count", count, least=0)
+        offer = _offer(self._ids, among, exclude, repeat)
         if count == 0 or (offer.among is not None and not len(offer.among)):
             return []
-        return [ids.at(item) for item in self._belief.best(count, *self._aim(), offer, diverse)]
+        best = self._person.model.best(count, offer, self._person.exploration(), diverse)
+        return [*map(self._ids.at, best)]
 
     @staticmethod
     def recommend_many(
@@ -94,57 +105,75 @@ class Recommender:
         exclude: Iterable[Id] | None = None,
         diverse: bool = True,
     ) -> list[list[Id]]:
-        """What `recommend` gives each of these people of one catalogue, by matrix products."""
+        """What `recommend` gives each of these `people` of one catalogue, but sooner.
+
+        `count`, `among`, `exclude` and `diverse` apply to everyone.
+        """
         everyone, count = as_list(people, "people"), checks.whole("count", count, least=0)
-        for one in everyone:
-            if not isinstance(one, Recommender) or one._catalog is not everyone[0]._catalog:
-                raise InputError("people must be Recommenders that share one Catalog object")
-        offer = everyone[0]._offer(among, exclude, False) if everyone else None
-        if offer is None or count == 0 or (offer.among is not None and not len(offer.among)):
-            return [[] for _ in everyone]
-        catalog, size = everyone[0]._catalog, variety.pool_sizes(count, diverse)[0]
-        queries = [one._belief.query(*one._aim(), offer) for one in everyone]
-        pools = best_for_each(catalog._offered, catalog._screen, queries, size, offer.among)
+        persons = [person_of(one) for one in everyone if isinstance(one, Recommender)]
+        if len(persons) < len(everyone) or len({one.catalog for one in persons}) > 1:
+            raise InputError("people must be Recommenders that share one Catalog object")
+        if not persons:
+            return []
+        catalog, size = persons[0].catalog, variety.pool_sizes(count, diverse)[0]
+        offer = _offer(catalog.items.ids, among, exclude, repeat=False)
+        if count == 0 or (offer.among is not None and not len(offer.among)):
+            return [[] for _ in persons]
+        queries = [one.model.query(offer, one.exploration()) for one in persons]
+        pools = best_for_each(
+            catalog.index.offered, catalog.index.screen, queries, size, offer.among
+        )
         return [
-            [*map(catalog._ids.at, one._belief.best(count, *query[:2], offer, diverse, pool))]
-            for one, query, pool in zip(everyone, queries, pools, strict=True)
+            [
+                *map(
+                    catalog.items.ids.at,
+                    one.model.best(count, offer, one.exploration(), diverse, pool),
+                )
+            ]
+            for one, pool in zip(persons, pools, strict=True)
         ]
 
     def update(self, item: Id, reward: float) -> None:
-        """Record a reaction, on the catalogue's scale. Repeats for one item are averaged."""
-        self._record(*self._checked(item, reward))
+        """Record a `reward` on the catalogue's scale. Repeats for one `item` are averaged."""
+        self._person.record([self._checked(item, reward)])
 
     def update_many(self, reactions: Iterable[tuple[Id, float]] | Mapping[Id, float]) -> None:
-        """Record (item, reward) pairs: all of them or, if one is bad, none."""
+        """Record `reactions`, (item, reward) pairs: all of them or, if one is bad, none."""
         pairs = as_list(
             reactions.items() if hasattr(reactions, "items") else reactions, "reactions"
         )
         for pair in pairs:
             if not isinstance(pair, tuple | list) or len(pair) != 2:
                 raise InputError(f"a reaction is an (item, reward) pair, not {pair!r}")
-        for item, reward in [self._checked(*pair) for pair in pairs]:
-            self._record(item, reward)
+        self._person.record([self._checked(*pair) for pair in pairs])
 
     def estimate(self, item: Id) -> Estimate:
-        return Estimate(*self._estimates([item])[0])
+        """The reward to expect for `item`, and the deviation of that expectation."""
+        return Estimate(*self._person.estimates(np.array([self._ids.position(item)]))[0])
 
     def reasons(self, item: Id, count: int = 3) -> list[Reason]:
-        """The reactions that moved this item most against the average item, largest first."""
-        count, span = checks.whole("count", count, least=0), self._high - self._low
-        effects = self._belief.effects(self._catalog._ids.position(item))
+        """The `count` reactions that moved `item` most against the average one, largest first."""
+        count, (low, high) = (
+            checks.whole("count", count, least=0),
+            self._person.catalog.reward_range,
+        )
+        effects = self._person.model.effects(self._ids.position(item))
         strongest = sorted(effects, key=lambda seen: -abs(effects[seen]))[:count]
         return [
-            Reason(self._catalog._ids.at(seen), self._mean_reward(seen), span * effects[seen])
+            Reason(self._ids.at(seen), self._mean_reward(seen), (high - low) * effects[seen])
             for seen in strongest
             if effects[seen]
         ]
 
     def to_json(self) -> str:
-        settings = {"strategy": self._strategy, "width": self._width, "seed": self._seed}
+        """The whole state."""
+        person = self._person
+        settings = {"strategy": person.strategy, "width": person.width, "seed": person.seed}
         return json.dumps({"version": FORMAT_VERSION, **settings, "reactions": self.reactions})
 
     @classmethod
     def from_json(cls, catalog: Catalog, text: str | bytes) -> "Recommender":
+        """The person that `to_json` wrote as `text`, on this `catalog`."""
         try:
             state = json.loads(text)
             check_version("this person's state", state["version"], FORMAT_VERSION)
@@ -156,37 +185,23 @@ class Recommender:
         person.update_many(reactions)
         return person
 
-    def _estimates(self, items: list[Id]) -> list[tuple[float, float]]:
-        positions, span = self._catalog._ids.positions(items, "items"), self._high - self._low
-        found = self._belief.estimates(positions, self._belief.posterior.mean).tolist()
-        return [(self._low + span * min(max(mean, 0), 1), span * reach) for mean, reach in found]
-
-    def _offer(self, among: Any, exclude: Any, repeat: bool) -> Offer:
-        ids = self._catalog._ids
-        return Offer(
-            None if among is None else np.unique(ids.positions(among, "among")),
-            set() if exclude is None else set(ids.positions(exclude, "exclude").tolist()),
-            repeat,
-        )
-
-    def _aim(self) -> tuple[np.ndarray, float]:
-        """The tastes to score with, and the weight of each item's deviation."""
-        posterior = self._belief.posterior
-        if self._strategy == "ucb":
-            usual = self._catalog._facts["width"]
-            return posterior.mean, usual if self._width is None else self._width
-        rng = np.random.default_rng([self._seed, len(self._reactions)])
-        return posterior.sample(rng, THOMPSON_WIDTH if self._width is None else self._width), 0.0
-
-    def _checked(self, item: Any, reward: Any) -> tuple[int, float]:
-        position = self._catalog._ids.position(item)
-        name = f"the reward for item {plain(item)!r}"
-        return position, checks.number(name, reward, self._low, self._high)
-
-    def _record(self, item: int, reward: float) -> None:
-        self._belief.observe(item, (reward - self._low) / (self._high - self._low))
-        self._reactions.append((item, reward))
+    def _checked(self, item: Any, reward: Any) -> Reaction:
+        position, name = self._ids.position(item), f"the reward for item {plain(item)!r}"
+        return Reaction(position, checks.number(name, reward, *self._person.catalog.reward_range))
 
     def _mean_reward(self, item: int) -> float:
-        rewards = [reward for seen, reward in self._reactions if seen == item]
+        rewards = [reward for seen, reward in self._person.reactions if seen == item]
         return sum(rewards) / len(rewards)
+
+
+def person_of(recommender: Recommender) -> Person:
+    """The door for the rest of nearwise. As a method, it would be a public name for good."""
+    return recommender._person  # noqa: SLF001
+
+
+def _offer(ids: Ids, among: Any, exclude: Any, repeat: bool) -> Offer:
+    return Offer(
+        None if among is None else np.unique(ids.positions(among, "among")),
+        frozenset(() if exclude is None else ids.positions(exclude, "exclude").tolist()),
+        repeat,
+    )

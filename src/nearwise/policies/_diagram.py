@@ -10,14 +10,20 @@ from typing import Any
 import numpy as np
 
 from nearwise.core import checks
-from nearwise.core.errors import InputError, nearest
+from nearwise.core.errors import InputError, did_you_mean
 
 MOST_ENTRIES = 20_000_000  # actions × joint outcomes × nodes
 
 
 @dataclass(frozen=True)
 class Decision:
-    """The policy chooses a value from 0 to `choices` − 1."""
+    """The policy chooses a value from 0 to `choices` − 1.
+
+    Nodes list it among their parents by its `name`.
+
+    >>> Decision("item", choices=10).choices
+    10
+    """
 
     name: str
     choices: int
@@ -29,6 +35,11 @@ class Node:
 
     With a `rule`, it is that function of its parents' values. Otherwise it has an unknown chance
     for each combination of them, with a Beta `prior`. Nodes that name one `table` share chances.
+
+    Its `name` is unique in the diagram, and `parents` are the names of the nodes that it depends
+    on.
+
+    >>> click = Node("click", ["attracted", "examined"], observed=True, rule=min)
     """
 
     name: str
@@ -45,6 +56,12 @@ class Diagram:
 
     An action is a tuple with a value for each decision; `distinct` forbids repeats within one.
     An observation is a tuple with a value for each observed node. Both follow the order given.
+
+    `nodes` holds the decisions too.
+
+    >>> nodes = [Decision("arm", 2), Node("click", ["arm"], observed=True)]
+    >>> len(Diagram(nodes, reward=["click"]).actions)
+    2
     """
 
     def __init__(
@@ -91,7 +108,10 @@ class Diagram:
 
     @classmethod
     def rank_one(cls, rows: int, columns: int) -> "Diagram":
-        """One item in one slot: a click needs attraction and examination."""
+        """One item in one slot: a click needs attraction and examination.
+
+        There are so many `rows`, or items, and `columns`, or slots.
+        """
         nodes = Decision("row", rows), Decision("column", columns)
         causes = Node("attracted", ["row"]), Node("examined", ["column"])
         click = Node("click", ["attracted", "examined"], observed=True, rule=min)
@@ -99,13 +119,19 @@ class Diagram:
 
     @classmethod
     def position_based(cls, items: int, slots: int) -> "Diagram":
-        """A page in which each slot is examined with its own chance."""
+        """A page in which each slot is examined with its own chance.
+
+        There are so many `items` and `slots`.
+        """
         examined = [Node(f"examined {at}") for at in range(slots)]
         return cls._page(items, examined)
 
     @classmethod
     def cascade(cls, items: int, slots: int) -> "Diagram":
-        """A page that is read from the top until the first click."""
+        """A page that is read from the top until the first click.
+
+        There are so many `items` and `slots`.
+        """
         examined = [
             Node(
                 f"examined {at}",
@@ -168,7 +194,7 @@ def _parents_first(nodes: Sequence[Decision | Node], reward: Sequence[str]) -> l
             raise InputError(f"two nodes are called {name!r}")
     for name in itertools.chain(reward, *(node.parents for node in chances.values())):
         if name not in names:
-            raise InputError(f"no node is called {name!r}; {nearest(name, names)}")
+            raise InputError(f"no node is called {name!r}; {did_you_mean(name, names)}")
     try:
         order = list(
             TopologicalSorter({name: node.parents for name, node in chances.items()}).static_order()

@@ -61,12 +61,19 @@ class _DiagramThompson:
 
 
 class IdTSinc(_DiagramThompson):
-    """One E-step on the newest round; earlier rounds stay as they were first explained."""
+    """One E-step on the newest round; earlier rounds stay as they were first explained.
+
+    It plays on `diagram`. `seed` makes the draws repeatable.
+
+    >>> policy = IdTSinc(Diagram.rank_one(4, 3), seed=0)
+    >>> policy.update(policy.select(), observation=(1,))
+    """
 
     def __init__(self, diagram: Diagram, *, seed: int | None = None) -> None:
         super().__init__(diagram, seed)
 
     def update(self, action: Action, observation: Any) -> None:
+        """Learn that `action` led to `observation`, a value for each observed node."""
         self._betas += self._expect(np.array([[*self._checked(action, observation), 1]]))[0]
 
 
@@ -75,6 +82,12 @@ class IdTSvi(_DiagramThompson):
 
     Equal rounds are `grouped`, and a fit starts from the last. As printed, the algorithm has
     `grouped=False, restart=True`, and its cost grows with every round.
+
+    It plays on `diagram`. With `restart`, each fit starts at random. `seed` makes the draws
+    repeatable.
+
+    >>> policy = IdTSvi(Diagram.rank_one(4, 3), seed=0)
+    >>> policy.update(policy.select(), observation=(1,))
     """
 
     def __init__(
@@ -93,6 +106,7 @@ class IdTSvi(_DiagramThompson):
         self.bounds: list[float] = []  # the evidence lower bound at each step of the last fit
 
     def update(self, action: Action, observation: Any) -> None:
+        """Learn that `action` led to `observation`, a value for each observed node."""
         newest = self._checked(action, observation)
         self._rounds[newest] = self._rounds.get(newest, 0) + 1
         rounds, priors = (

@@ -63,6 +63,7 @@ class LinearPolicy:
         return self._means.copy()
 
     def update(self, arm: int, reward: float) -> None:
+        """Learn that `arm` earned `reward`."""
         arm = checks.whole("arm", arm, 0, self._arms - 1)
         reward = checks.number("reward", reward)
         gain, surprise = self._posterior.observe(self._features[arm], reward, 1.0)

@@ -5,6 +5,7 @@ random row. `nodes` holds the rows, then the columns.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -12,51 +13,51 @@ from nearwise.core.compiling import kernel
 from nearwise.core.streams import uniform
 
 REPLACEMENT, TOTAL = 0, 1  # fields of `nodes`
-HORIZON, STAGE, REPETITIONS, TURN, PARTNER = range(5, 10)  # fields of `control`
+PROGRESS = np.dtype(
+    [(name, np.int64) for name in ("rounds", "horizon", "stage", "repetitions", "turn", "partner")]
+)
 
 
-def start(control: np.ndarray, nodes: np.ndarray, horizon: int) -> None:
-    control[HORIZON], control[PARTNER] = horizon, -1
+def start(progress: Any, nodes: np.ndarray, horizon: int) -> None:
+    progress["horizon"], progress["partner"] = horizon, -1
     nodes[:, REPLACEMENT], nodes[:, TOTAL] = np.arange(len(nodes)), 0
 
 
 @kernel
-def next_cell(control: np.ndarray, nodes: np.ndarray, rows: int, stream: np.ndarray) -> tuple:
-    turn = control[TURN]
-    if control[PARTNER] < 0:
+def next_cell(progress: Any, nodes: np.ndarray, rows: int, stream: np.ndarray) -> tuple:
+    turn = progress["turn"]
+    if progress["partner"] < 0:
         first, count = (rows, len(nodes) - rows) if turn < rows else (0, rows)
-        control[PARTNER] = nodes[first + int(uniform(stream) * count), REPLACEMENT]
-    return min(turn, control[PARTNER]), max(turn, control[PARTNER]) - rows
+        progress["partner"] = nodes[first + int(uniform(stream) * count), REPLACEMENT]
+    return min(turn, progress["partner"]), max(turn, progress["partner"]) - rows
 
 
 @kernel
-def record(
-    control: np.ndarray, nodes: np.ndarray, rows: int, row: int, column: int, reward: int
-) -> None:
+def record(progress: Any, nodes: np.ndarray, rows: int, row: int, column: int, reward: int) -> None:
     """A cell that was not asked for would bias the means, so it is ignored."""
-    turn, partner = control[TURN], control[PARTNER]
+    turn, partner = progress["turn"], progress["partner"]
     if (row, rows + column) != (min(turn, partner), max(turn, partner)):
         return
     nodes[turn, TOTAL] += reward
     while True:
         turn = (turn + 1) % len(nodes)
         if turn in (0, rows):
-            control[PARTNER] = -1
+            progress["partner"] = -1
         if turn == 0:
-            _end_repetition(control, nodes, rows)
+            _end_repetition(progress, nodes, rows)
         if nodes[turn, REPLACEMENT] == turn:
             break
-    control[TURN] = turn
+    progress["turn"] = turn
 
 
 @kernel
-def _end_repetition(control: np.ndarray, nodes: np.ndarray, rows: int) -> None:
-    control[REPETITIONS] += 1
-    logarithm = math.log(control[HORIZON])
-    budget = math.ceil(4 * 4.0 ** control[STAGE] * logarithm)
-    if control[REPETITIONS] < budget:
+def _end_repetition(progress: Any, nodes: np.ndarray, rows: int) -> None:
+    progress["repetitions"] += 1
+    logarithm = math.log(progress["horizon"])
+    budget = math.ceil(4 * 4.0 ** progress["stage"] * logarithm)
+    if progress["repetitions"] < budget:
         return
-    control[STAGE] += 1
+    progress["stage"] += 1
     margin = 2 * math.sqrt(logarithm * budget)  # between totals
     for first, end in (0, rows), (rows, len(nodes)):
         best = int(nodes[first, REPLACEMENT])

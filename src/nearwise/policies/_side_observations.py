@@ -18,7 +18,15 @@ Seen = float | Mapping[int, float]
 
 
 class UCBN:
-    """UCB1 that learns from every arm it sees (Caron, Kveton, Lelarge and Bhagat 2012)."""
+    """UCB1 that learns from every arm it sees (Caron, Kveton, Lelarge and Bhagat 2012).
+
+    `arms` is their number.
+
+    >>> policy = UCBN(arms=3)
+    >>> policy.update(0, {0: 0.2, 1: 0.9})
+    >>> policy.select()
+    2
+    """
 
     def __init__(self, arms: int) -> None:
         self._counts, self._sums = np.zeros((2, checks.whole("arms", arms)))
@@ -31,6 +39,9 @@ class UCBN:
         return int(np.argmax(self._sums / self._counts + bonus))
 
     def update(self, arm: int, reward: Seen) -> None:
+        """Learn from playing `arm`. `reward`, from 0 to 1, is its own or maps each seen arm to
+        one.
+        """
         arms, rewards = _checked(arm, reward, len(self._counts))
         self._counts[arms] += 1
         self._sums[arms] += rewards
@@ -38,7 +49,15 @@ class UCBN:
 
 
 class UCB1(UCBN):
-    """UCB-N on the empty graph: it ignores the other arms that it is shown."""
+    """UCB-N on the empty graph: it ignores the other arms that it is shown.
+
+    `arms` is their number.
+
+    >>> policy = UCB1(arms=3)
+    >>> policy.update(0, 0.2)
+    >>> policy.select()
+    1
+    """
 
     def update(self, arm: int, reward: Seen) -> None:
         super().update(arm, _own(arm, reward, len(self._counts)))
@@ -49,6 +68,11 @@ class Exp3IX:
 
     Playing i reveals j where `graph[i, j]` is not 0, and always i itself. A round may bring its own
     graph, which is needed only after playing.
+
+    `seed` makes the draws repeatable.
+
+    >>> policy = Exp3IX([[0, 1], [0, 0]], seed=0)
+    >>> policy.update(0, {0: 0.2, 1: 0.9})
     """
 
     def __init__(self, graph: Any, *, seed: int | None = None) -> None:
@@ -62,6 +86,11 @@ class Exp3IX:
         return int(np.searchsorted(ends, self._rng.random() * ends[-1]))
 
     def update(self, arm: int, reward: Seen, *, graph: Any = None) -> None:
+        """Learn from playing `arm`. `reward`, from 0 to 1, is its own or maps each seen arm to
+        one.
+
+        `graph` replaces the usual one for this round.
+        """
         size = len(self._losses)
         arms, rewards = _checked(arm, reward, size)
         revealed_by = self._revealed_by if graph is None else _reversed(graph)
@@ -88,7 +117,13 @@ class Exp3IX:
 
 
 class Exp3(Exp3IX):
-    """Exp3-IX on the empty graph: it ignores the other arms that it is shown."""
+    """Exp3-IX on the empty graph: it ignores the other arms that it is shown.
+
+    `arms` is their number. `seed` makes the draws repeatable.
+
+    >>> policy = Exp3(arms=3, seed=0)
+    >>> policy.update(policy.select(), 0.2)
+    """
 
     def __init__(self, arms: int, *, seed: int | None = None) -> None:
         super().__init__(sp.eye_array(checks.whole("arms", arms)), seed=seed)

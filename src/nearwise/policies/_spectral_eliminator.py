@@ -12,6 +12,17 @@ class SpectralEliminator(LinearPolicy):
     """In phases of doubling length, play the least known nodes, then drop the clearly worse.
 
     Each phase estimates from its own rounds alone. `smoothing` (γ) multiplies the eigenvalues.
+
+    `basis` is (values, vectors), as `graph.eigenbasis` returns it. `horizon` is the number of
+    rounds, and `regularization` the penalty λ. `noise` bounds the noise's deviation and `norm` the
+    penalised length of the true weights. The theory's guarantees fail with chance `risk`. A `width`
+    replaces the theory's.
+
+    >>> basis = eigenbasis([[0, 1, 0], [1, 0, 1], [0, 1, 0]])
+    >>> policy = SpectralEliminator(basis, horizon=100)
+    >>> policy.update(policy.select(), reward=0.5)
+    >>> policy.means.shape
+    (3,)
     """
 
     def __init__(

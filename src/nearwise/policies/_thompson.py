@@ -20,7 +20,19 @@ class _Sampling(LinearPolicy):
 
 
 class SpectralTS(_Sampling):
-    """Draw a smooth reward function from the posterior, and play its best node."""
+    """Draw a smooth reward function from the posterior, and play its best node.
+
+    `basis` is (values, vectors), as `graph.eigenbasis` returns it. `horizon` is the number of
+    rounds, and `regularization` the penalty λ. `noise` bounds the noise's deviation and `norm` the
+    penalised length of the true weights. The theory's guarantees fail with chance `risk`. A `width`
+    replaces the theory's. `seed` makes the draws repeatable.
+
+    >>> basis = eigenbasis([[0, 1, 0], [1, 0, 1], [0, 1, 0]])
+    >>> policy = SpectralTS(basis, horizon=100)
+    >>> policy.update(policy.select(), reward=0.5)
+    >>> policy.means.shape
+    (3,)
+    """
 
     def __init__(
         self,
@@ -53,7 +65,18 @@ class SpectralTS(_Sampling):
 
 
 class LinearTS(_Sampling):
-    """Draw a linear reward function from the posterior, and play its best arm."""
+    """Draw a linear reward function from the posterior, and play its best arm.
+
+    `features` has a row for each arm. `horizon` is the number of rounds, and `regularization` the
+    penalty λ. `noise` bounds the noise's deviation and `norm` the penalised length of the true
+    weights. The theory's guarantees fail with chance `risk`. A `width` replaces the theory's.
+    `seed` makes the draws repeatable.
+
+    >>> policy = LinearTS([[1, 0], [1, 1], [0, 1]], horizon=100)
+    >>> policy.update(policy.select(), reward=0.5)
+    >>> policy.means.shape
+    (3,)
+    """
 
     def __init__(
         self,

@@ -20,7 +20,19 @@ class _UpperBound(LinearPolicy):
 
 
 class SpectralUCB(_UpperBound):
-    """Play the node whose reward could be highest, if rewards are smooth on the graph."""
+    """Play the node whose reward could be highest, if rewards are smooth on the graph.
+
+    `basis` is (values, vectors), as `graph.eigenbasis` returns it. `horizon` is the number of
+    rounds, and `regularization` the penalty λ. `noise` bounds the noise's deviation and `norm` the
+    penalised length of the true weights. The theory's guarantees fail with chance `risk`. A `width`
+    replaces the theory's.
+
+    >>> basis = eigenbasis([[0, 1, 0], [1, 0, 1], [0, 1, 0]])
+    >>> policy = SpectralUCB(basis, horizon=100)
+    >>> policy.update(policy.select(), reward=0.5)
+    >>> policy.means.shape
+    (3,)
+    """
 
     def __init__(
         self,
@@ -43,7 +55,17 @@ class SpectralUCB(_UpperBound):
 
 
 class LinUCB(_UpperBound):
-    """Play the arm whose reward could be highest, if rewards are linear in its row of features."""
+    """Play the arm whose reward could be highest, if rewards are linear in its row of features.
+
+    `features` has a row for each arm. `horizon` is the number of rounds, and `regularization` the
+    penalty λ. `noise` bounds the noise's deviation and `norm` the penalised length of the true
+    weights. The theory's guarantees fail with chance `risk`. A `width` replaces the theory's.
+
+    >>> policy = LinUCB([[1, 0], [1, 1], [0, 1]], horizon=100)
+    >>> policy.update(policy.select(), reward=0.5)
+    >>> policy.means.shape
+    (3,)
+    """
 
     def __init__(
         self,

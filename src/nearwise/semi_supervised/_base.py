@@ -1,7 +1,8 @@
 """What the estimators share: a basis made once from the rows, and labels fitted on it."""
 
-import copy
-from typing import Any, Self
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -20,6 +21,7 @@ CANDIDATES = 3_000
 class Labeller(BaseEstimator):
     """Subclasses say how to read rows, make a basis, learn a rule on it, and apply that."""
 
+    _RECORDS: ClassVar[tuple[_saving.Record, _saving.Record]]  # how its basis and rule are saved
     seed: int
     _basis: Any
     _rule: Any
@@ -27,22 +29,26 @@ class Labeller(BaseEstimator):
     _size: int
 
     def fit(self, X: Any, y: Any, confidence: Any = None) -> Self:
-        """Label every row. `confidence` weighs each row's label from 0 to 1."""
-        fitted = copy.copy(self)  # so that a failure leaves this one as it was
-        rows = fitted._read(X, reset=True)
-        fitted._size = rows.shape[0]
-        fitted._labels = fitted._read_labels(y, confidence)
-        fitted._basis = fitted._make_basis(rows)
-        return self._adopt(fitted, rows)
+        """Label every row of `X` from the labels `y`, in which −1, None or NaN means none.
+
+        For real targets only NaN does. `confidence` weighs each row's label from 0 to 1.
+        """
+        with self._undone_on_failure():
+            rows = self._read(X, reset=True)
+            self._size = rows.shape[0]
+            self._labels = self._read_labels(y, confidence)
+            self._basis = self._make_basis(rows)
+            return self._learn_and_label(rows)
 
     def relabel(self, X: Any, y: Any, confidence: Any = None) -> Self:
-        """Fit other labels for the same rows, keeping the basis."""
-        fitted, rows = copy.copy(self), self._same_rows(X)
-        fitted._labels = fitted._read_labels(y, confidence)
-        return self._adopt(fitted, rows)
+        """Fit other labels `y`, with their `confidence`, for the same `X`, keeping the basis."""
+        with self._undone_on_failure():
+            rows = self._same_rows(X)
+            self._labels = self._read_labels(y, confidence)
+            return self._learn_and_label(rows)
 
     def suggest(self, X: Any, count: int = 10) -> list[int]:
-        """The rows to label next: doubtful, typical of many, and unlike each other."""
+        """The `count` rows of `X` to label next: doubtful, typical, and unlike each other."""
         rows, labels, rng = self._same_rows(X), self._labels, self._rng()
         count = checks.whole("count", count, most=CANDIDATES // 3)
         candidates = np.setdiff1d(
@@ -61,18 +67,47 @@ class Labeller(BaseEstimator):
         ].tolist()
 
     def save(self, path: PathLike) -> None:
-        """Write the model, whole or not at all, without `transduction_` and `certainty_`."""
+        """Write the model at `path`, whole or not at all. The per-row results are left out."""
         check_is_fitted(self)
-        _saving.save(self, path)
+        fitted = _saving.Fitted(
+            self.get_params(),
+            self.n_features_in_,
+            getattr(self, "feature_names_in_", None),
+            getattr(self, "classes_", None),
+            self._size,
+            self._labels,
+            self._basis,
+            self._rule,
+        )
+        _saving.save(path, type(self).__name__, fitted, *self._RECORDS)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        return _saving.load(cls, path)
+        """Read the model that `save` wrote at `path`."""
+        fitted = _saving.load(path, cls.__name__, *cls._RECORDS)
+        return cls(**fitted.settings)._restore(fitted)  # noqa: SLF001
 
-    def _adopt(self, fitted: Self, rows: Any) -> Self:
-        fitted._rule = fitted._learn(fitted._take(rows, fitted._labels.rows), fitted._labels)
-        fitted._label_all(rows)
-        self.__dict__ = fitted.__dict__
+    def _restore(self, fitted: _saving.Fitted) -> Self:
+        self.n_features_in_, self._size = fitted.columns, fitted.size
+        self._labels, self._basis, self._rule = fitted.labels, fitted.basis, fitted.rule
+        if fitted.names is not None:
+            self.feature_names_in_ = fitted.names
+        if fitted.classes is not None:
+            self.classes_ = fitted.classes
+        return self
+
+    @contextmanager
+    def _undone_on_failure(self) -> Iterator[None]:
+        before = dict(self.__dict__)
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    def _learn_and_label(self, rows: Any) -> Self:
+        self._rule = self._learn(self._take(rows, self._labels.rows), self._labels)
+        self._label_all(rows)
         return self
 
     def _same_rows(self, X: Any) -> Any:
@@ -115,7 +150,10 @@ class Labeller(BaseEstimator):
 
 class Classifier(ClassifierMixin, Labeller):
     def cross_validate(self, X: Any, folds: int = 5) -> float:
-        """The share of given labels that the others recover. NaN unless a class has two."""
+        """The share of given labels that the others recover. NaN unless a class has two.
+
+        `X` is the rows of the fit, whose labels are split into so many `folds`.
+        """
         rows, labels = self._same_rows(X), self._labels
         folds, labelled = checks.whole("folds", folds, least=2), self._take(rows, labels.rows)
         order = np.lexsort((self._rng().random(len(labels.rows)), labels.values))

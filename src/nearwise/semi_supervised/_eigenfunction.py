@@ -21,6 +21,7 @@ from nearwise.semi_supervised import _memory, _ridge
 from nearwise.semi_supervised._base import Classifier
 from nearwise.semi_supervised._labels import Labels
 from nearwise.semi_supervised._row_graph import RowGraph
+from nearwise.semi_supervised._saving import ADDITIVE, FUNCTIONS, SPECTRAL_BASIS, Record
 from nearwise.semi_supervised._space import Space, column_scales, sample_of
 from nearwise.semi_supervised._spectral import default_rank
 from nearwise.semi_supervised._spectral_basis import SpectralBasis
@@ -38,6 +39,11 @@ class Basis(NamedTuple):
     functions: EigenfunctionBasis
     sample: np.ndarray
     teacher: SpectralBasis | None  # on the sample
+
+
+BASIS = Record(
+    Basis, "functions sample teacher", {"functions": FUNCTIONS, "teacher": SPECTRAL_BASIS}
+)
 
 
 class Taken(NamedTuple):
@@ -72,6 +78,12 @@ class Eigenfunctions(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _OnEigen
 
     `bins` is the size of each coordinate's histogram, and `bandwidth` the affinity's deviation as a
     share of the first principal component's. `scale` evens out the columns' spread first.
+
+    `seed` chooses the sample of rows.
+
+    >>> X = [[0.0], [0.1], [0.2], [5.0], [5.1], [5.2]]
+    >>> Eigenfunctions(rank=2).fit_transform(X).shape
+    (6, 2)
     """
 
     def __init__(
@@ -87,12 +99,14 @@ class Eigenfunctions(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _OnEigen
         self.scale, self.seed = scale, seed
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Find the functions from a sample of `X`. `y` is ignored."""
         self._functions = self._sample_and_functions(read_chunks(self, X, reset=True))[1]
         self.eigenvalues_ = self._functions.values
         self._n_features_out = len(self.eigenvalues_)
         return self
 
     def transform(self, X: Any) -> np.ndarray:
+        """The functions' values at each row of `X`."""
         check_is_fitted(self)
         rows = read_chunks(self, X, reset=False)
         work = partial(_transform, self._functions, rows.names)
@@ -109,9 +123,15 @@ class EigenfunctionClassifier(Classifier, _OnEigenfunctions):
 
     `X` may also be a memory map, a path to `.npy` or Parquet, or a Dask array or frame. With
     `pseudo_labels`, a graph first labels a sample, and the tables are fitted to that; without,
-    to the given labels alone. See `Eigenfunctions` for the other settings.
+    to the given labels alone. See `Eigenfunctions` for `rank`, `bins`, `bandwidth`, `scale` and
+    `seed`.
+
+    >>> X = [[0.0], [0.1], [0.2], [5.0], [5.1], [5.2]]
+    >>> EigenfunctionClassifier().fit(X, [0, -1, -1, -1, -1, 1]).transduction_.tolist()
+    [0, 0, 0, 1, 1, 1]
     """
 
+    _RECORDS = BASIS, ADDITIVE
     _basis: Basis
     _rule: Additive  # each later class's log odds against the first
 
@@ -129,10 +149,12 @@ class EigenfunctionClassifier(Classifier, _OnEigenfunctions):
         self.pseudo_labels, self.seed = pseudo_labels, seed
 
     def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class of each row of `X`."""
         check_is_fitted(self)
         return self.classes_[self._decide(self._read(X, reset=False))[0]]
 
     def predict_proba(self, X: Any) -> np.ndarray:
+        """Each class's chance, for each row of `X`."""
         check_is_fitted(self)
         rows = self._read(X, reset=False)
         return np.concatenate(

@@ -15,6 +15,7 @@ from nearwise.semi_supervised._labels import Labels
 from nearwise.semi_supervised._on_graph import GraphClassifier, by_links
 from nearwise.semi_supervised._ridge import SHARPNESS
 from nearwise.semi_supervised._row_graph import Placed, RowGraph
+from nearwise.semi_supervised._saving import GRAPH, Record
 from nearwise.semi_supervised._spectral_basis import PLAIN_REGULARIZATION, SpectralBasis
 
 log = logging.getLogger("nearwise")
@@ -37,8 +38,15 @@ class HarmonicClassifier(GraphClassifier):
     That flattens out with very few labels, where `method="poisson"` does not. Each row is joined
     to its nearest `neighbors`. `metric` is "euclidean", "cosine", "auto" (cosine for sparse rows),
     or "precomputed" for an adjacency matrix. `scale` evens out the spread of dense columns.
+
+    A larger `regularization` smooths more. `seed` makes the fit repeatable.
+
+    >>> X = [[0.0], [0.1], [0.2], [5.0], [5.1], [5.2]]
+    >>> HarmonicClassifier(neighbors=2).fit(X, [0, -1, -1, -1, -1, 1]).transduction_.tolist()
+    [0, 0, 0, 1, 1, 1]
     """
 
+    _RECORDS = Record(Basis, "graph", {"graph": GRAPH}), Record(Solution, "chances prior")
     _basis: Basis
     _rule: Solution
 

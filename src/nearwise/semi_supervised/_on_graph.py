@@ -105,10 +105,11 @@ class OnGraph(Labeller):
 
 class GraphClassifier(Classifier, OnGraph):
     def predict_proba(self, X: Any) -> np.ndarray:
-        """For new rows. With a precomputed graph, give their weights on the rows of the fit."""
+        """For new rows `X`. With a precomputed graph, give their weights on the fit's rows."""
         return _as_chances(self._induce(X))
 
     def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class of each row of `X`."""
         codes = self.predict_proba(X).argmax(axis=1)
         return self.classes_[codes]
 

@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from nearwise.core.errors import InputError
 from nearwise.graph.adjacency import undirected
-from nearwise.graph.neighbors import affinities, distinct_rows, graph_of, nearest
+from nearwise.graph.neighbors import affinities, distinct_rows, find_neighbors, graph_of
 from nearwise.semi_supervised._labels import Labels
 from nearwise.semi_supervised._space import Space, sample_of
 
@@ -56,7 +56,7 @@ class RowGraph(NamedTuple):
             links = _link(nodes, points, reach)
             return cls(space, nodes, undirected(links.T @ links), links, reach)
         nodes, reach = points[first], min(neighbors, len(first))
-        weights = graph_of(*nearest(nodes, nodes, min(neighbors + 1, len(nodes)), seed=seed))
+        weights = graph_of(*find_neighbors(nodes, nodes, min(neighbors + 1, len(nodes)), seed=seed))
         links = sp.eye_array(len(nodes), dtype=np.float32, format="csr")[copy_of]
         return cls(space, nodes, weights, links, reach)
 
@@ -99,14 +99,14 @@ def _landmarks(
 ) -> np.ndarray:
     """Random rows after one step of k-means, which gains about a point of accuracy."""
     sample = points[distinct[sample_of(len(distinct), ROWS_PER_LANDMARK * count, rng)]]
-    closest = nearest(sample[sample_of(len(sample), count, rng)], sample, 1)[1][:, 0].clip(0)
+    closest = find_neighbors(sample[sample_of(len(sample), count, rng)], sample, 1)[1][:, 0].clip(0)
     members = sp.eye_array(count, dtype=np.float32, format="csr")[closest].T
     sizes = members.sum(axis=1)
     return (members @ sample)[sizes > 0] / sizes[sizes > 0, None]
 
 
 def _link(nodes: np.ndarray, points: np.ndarray, reach: int) -> sp.csr_array:
-    squares, closest = nearest(nodes, points, reach)
+    squares, closest = find_neighbors(nodes, points, reach)
     weights = affinities(squares) * (closest >= 0)
     gaps = np.square(points - nodes[closest[:, 0]]).sum(axis=1)
     weights[gaps <= 1e-10, 1:] = 0  # a row that is a node takes that node's value

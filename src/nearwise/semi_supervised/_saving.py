@@ -1,54 +1,100 @@
-"""Fitted estimators as archives. Their annotated named tuples define the format."""
+"""Fitted estimators as archives. The names written out here are the format, and must stay."""
 
-from typing import Any, get_args, get_type_hints
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
+from nearwise.core.lanes import LANES
+from nearwise.graph.additive import Additive
+from nearwise.graph.eigenfunctions import EigenfunctionBasis
+from nearwise.semi_supervised._labels import Labels
+from nearwise.semi_supervised._row_graph import RowGraph
+from nearwise.semi_supervised._space import Space
+from nearwise.semi_supervised._spectral_basis import Rule, SpectralBasis
 from nearwise.storage import archive
+from nearwise.storage.archive import require, require_within
 from nearwise.storage.atomic import PathLike
 
-FORMAT_VERSION = 1
-_STATE = ("_basis", "_rule", "_labels", "_size")
-_LISTS = ("classes_", "feature_names_in_")
-_CSR = ("data", "indices", "indptr")
+FORMAT_VERSION = 2  # version 1 has the same fields, and no checksums
+LARGEST = 1e300
 
 
-def save(model: Any, path: PathLike) -> None:
+class Record(NamedTuple):
+    """How a named tuple is stored: its fields' names in the file, in the tuple's order."""
+
+    kind: Any
+    fields: str
+    nested: Mapping[str, "Record"] = {}
+
+
+SPACE = Record(Space, "cosine centre scale axes")
+GRAPH = Record(RowGraph, "space nodes weights links reach", {"space": SPACE})
+SPECTRAL_BASIS = Record(SpectralBasis, "graph coordinates values spanned plain", {"graph": GRAPH})
+RULE = Record(Rule, "coefficients mean sharpness")
+FUNCTIONS = Record(EigenfunctionBasis, "centre rotation offset coordinate heights values")
+ADDITIVE = Record(Additive, "centre rotation offset lines")
+LABELS = Record(Labels, "rows values weights classes")
+
+
+class Fitted(NamedTuple):
+    """All that an estimator keeps."""
+
+    settings: dict[str, Any]
+    columns: int
+    names: np.ndarray | None  # of the columns
+    classes: np.ndarray | None
+    size: int
+    labels: Labels
+    basis: Any
+    rule: Any
+
+
+def save(path: PathLike, kind: str, fitted: Fitted, basis: Record, rule: Record) -> None:
     arrays: dict[str, np.ndarray] = {}
+    lists = {"classes_": fitted.classes, "feature_names_in_": fitted.names}
     facts = {
-        "settings": {
-            name: _pack(value, name, arrays) for name, value in model.get_params().items()
+        "settings": {name: _write(at, None, name, arrays) for name, at in fitted.settings.items()},
+        "columns": fitted.columns,
+        "state": {
+            "_basis": _write(fitted.basis, basis, "_basis", arrays),
+            "_rule": _write(fitted.rule, rule, "_rule", arrays),
+            "_labels": _write(fitted.labels, LABELS, "_labels", arrays),
+            "_size": fitted.size,
         },
-        "columns": model.n_features_in_,
-        "state": {name: _pack(getattr(model, name), name, arrays) for name in _STATE},
         "lists": {
-            name: [getattr(model, name).tolist(), getattr(model, name).dtype.str]
-            for name in _LISTS
-            if hasattr(model, name)
+            name: [at.tolist(), at.dtype.str] for name, at in lists.items() if at is not None
         },
     }
-    archive.save(path, type(model).__name__, FORMAT_VERSION, facts, arrays)
+    archive.save(path, kind, FORMAT_VERSION, facts, arrays)
 
 
-def load(kind: Any, path: PathLike) -> Any:
-    with archive.opened(path, kind.__name__, FORMAT_VERSION) as stored:
-        facts, arrays = stored.facts, stored.arrays
-    model, hints = kind(**facts["settings"]), get_type_hints(kind)
-    model.n_features_in_ = facts["columns"]
-    for name in _STATE:
-        setattr(model, name, _unpack(facts["state"][name], name, hints[name], arrays))
-    for name, (values, dtype) in facts["lists"].items():
-        setattr(model, name, np.array(values, dtype))
-    return model
+def load(path: PathLike, kind: str, basis: Record, rule: Record) -> Fitted:
+    with archive.opened(path, kind, FORMAT_VERSION, verify=True) as stored:
+        facts, state = stored.facts, stored.facts["state"]
+        lists = {name: np.array(*listed) for name, listed in facts["lists"].items()}
+        return Fitted(
+            facts["settings"],
+            facts["columns"],
+            lists.get("feature_names_in_"),
+            lists.get("classes_"),
+            state["_size"],
+            _read(state["_labels"], LABELS, "_labels", stored, facts["columns"]),
+            _read(state["_basis"], basis, "_basis", stored, facts["columns"]),
+            _read(state["_rule"], rule, "_rule", stored, facts["columns"]),
+        )
 
 
-def _pack(value: Any, key: str, arrays: dict[str, np.ndarray]) -> Any:
-    if isinstance(value, tuple):
-        fields = value._asdict()  # type: ignore[attr-defined]
-        return {name: _pack(field, f"{key}.{name}", arrays) for name, field in fields.items()}
+def _write(value: Any, record: Record | None, key: str, arrays: dict[str, np.ndarray]) -> Any:
+    if record is not None and value is not None:
+        return {
+            name: _write(field, record.nested.get(name), f"{key}.{name}", arrays)
+            for name, field in zip(record.fields.split(), value, strict=True)
+        }
     if sp.issparse(value):
-        arrays |= {f"{key}.{part}": getattr(value, part) for part in _CSR}
+        parts = {"data": value.data, "indices": value.indices, "indptr": value.indptr}
+        arrays |= {f"{key}.{name}": part for name, part in parts.items()}
         return value.shape
     if isinstance(value, np.ndarray):
         arrays[key] = value
@@ -56,13 +102,47 @@ def _pack(value: Any, key: str, arrays: dict[str, np.ndarray]) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def _unpack(packed: Any, key: str, hint: Any, arrays: dict[str, np.ndarray]) -> Any:
-    if isinstance(packed, dict):
-        kind = (get_args(hint) or [hint])[0]  # of `Kind | None`
-        hints = get_type_hints(kind)
-        return kind(
-            **{name: _unpack(packed[name], f"{key}.{name}", hints[name], arrays) for name in packed}
+def _read(fact: Any, record: Record | None, key: str, stored: archive.Archive, columns: int) -> Any:
+    def array(name: str) -> np.ndarray:
+        require_within(name, stored.arrays[name], -LARGEST, LARGEST)
+        return stored.arrays[name].copy()
+
+    if record is not None and fact is not None:
+        fields = record.fields.split()
+        value = record.kind(
+            *(
+                _read(fact[at], record.nested.get(at), f"{key}.{at}", stored, columns)
+                for at in fields
+            )
         )
-    if f"{key}.indptr" in arrays:
-        return sp.csr_array(tuple(arrays[f"{key}.{part}"].copy() for part in _CSR), packed)
-    return arrays[key].copy() if key in arrays else packed
+        _check_for_kernels(value, columns)
+        return value
+    if f"{key}.indptr" in stored.arrays:
+        matrix = sp.csr_array(
+            tuple(array(f"{key}.{at}") for at in ("data", "indices", "indptr")), fact
+        )
+        require(np.all(np.diff(matrix.indptr) >= 0), f"its matrix {key!r} is broken")
+        matrix.check_format(full_check=True)
+        return matrix
+    return array(key) if key in stored.arrays else fact
+
+
+def _check_for_kernels(value: Any, columns: int) -> None:
+    if isinstance(value, EigenfunctionBasis):
+        require_within("coordinate", value.coordinate, 0, len(value.offset) - 1)
+        functions, bins = value.heights.shape
+        fits = value.coordinate.shape == (functions,) and value.rotation.shape[1] == len(
+            value.offset
+        )
+        require(fits and bins > 1, "its eigenfunctions have the wrong shape")
+    if isinstance(value, Additive):
+        _, coordinates, segments, pair = value.lines.shape
+        shapes = value.centre.shape, value.rotation.shape, value.offset.shape, pair
+        fits = shapes == ((columns,), (columns, coordinates), (coordinates,), 2)
+        require(
+            fits and segments and coordinates and not coordinates % LANES, "its tables are broken"
+        )
+    if isinstance(value, Labels):
+        require_within("rows", value.rows, 0, LARGEST)
+        if value.classes:
+            require_within("values", value.values, 0, value.classes - 1)

@@ -10,6 +10,7 @@ from nearwise.core import checks
 from nearwise.semi_supervised._labels import Labels, read_values
 from nearwise.semi_supervised._on_graph import GraphClassifier, OnGraph, by_links
 from nearwise.semi_supervised._row_graph import Placed
+from nearwise.semi_supervised._saving import RULE, SPECTRAL_BASIS, Record
 from nearwise.semi_supervised._spectral_basis import Rule, SpectralBasis
 
 FULL_GRAPH_ROWS = 20_000
@@ -23,6 +24,7 @@ class Solution(NamedTuple):
 
 
 class _Spectral(OnGraph):
+    _RECORDS = SPECTRAL_BASIS, Record(Solution, "rule modelled otherwise", {"rule": RULE})
     _basis: SpectralBasis
     _rule: Solution
 
@@ -85,13 +87,29 @@ class SpectralClassifier(GraphClassifier, _Spectral):
     graph is made on `landmarks`; 0 keeps every row a node. The "smooth" `penalty` adds linear
     terms and chooses its `regularization` from the labels; "plain" is the textbook fᵀLf.
     See `HarmonicClassifier` for `neighbors`, `metric` and `scale`.
+
+    `seed` makes the fit repeatable.
+
+    >>> X = [[0.0], [0.1], [0.2], [5.0], [5.1], [5.2]]
+    >>> SpectralClassifier(neighbors=2).fit(X, [0, -1, -1, -1, -1, 1]).transduction_.tolist()
+    [0, 0, 0, 1, 1, 1]
     """
 
 
 class SpectralRegressor(RegressorMixin, _Spectral):
-    """`SpectralClassifier` for real targets, with NaN for rows without one."""
+    """`SpectralClassifier` for real targets, with NaN for rows without one.
+
+    `rank`, `neighbors`, `metric`, `scale`, `landmarks`, `penalty`, `regularization` and `seed` mean
+    what they do there.
+
+    >>> X = [[0.0], [0.1], [0.2], [5.0], [5.1], [5.2]]
+    >>> y = [1.0, *[float("nan")] * 4, 3.0]
+    >>> SpectralRegressor(neighbors=2).fit(X, y).transduction_.shape
+    (6,)
+    """
 
     def predict(self, X: Any) -> np.ndarray:
+        """The value of each row of `X`."""
         return self._induce(X)[:, 0]
 
     def _read_labels(self, y: Any, confidence: Any) -> Labels:

@@ -1,7 +1,7 @@
 """Shortcuts for the busiest routes, where FastAPI's generality would cost more than the work."""
 
 from collections.abc import Callable, Coroutine
-from typing import Any, get_type_hints
+from typing import Any, get_args, get_origin, get_type_hints
 
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -29,9 +29,7 @@ class QuickGet(APIRoute):
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         model = get_type_hints(self.endpoint)["wanted"]
-        lists = {
-            name for name, field in model.model_fields.items() if "list" in str(field.annotation)
-        }
+        lists = {name for name, field in model.model_fields.items() if _is_list(field.annotation)}
 
         async def handle(request: Request) -> Response:
             query = request.query_params
@@ -44,6 +42,11 @@ class QuickGet(APIRoute):
             )
 
         return handle
+
+
+def _is_list(annotation: Any) -> bool:
+    """Also for `list[...] | None`."""
+    return any(get_origin(option) is list for option in (annotation, *get_args(annotation)))
 
 
 def _checked(validate: Callable[[Any], Any], value: Any, *place: str) -> Any:

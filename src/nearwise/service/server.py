@@ -17,13 +17,13 @@ from nearwise.service.database import engines
 from nearwise.service.database.connection import PATIENCE, Database
 from nearwise.service.guard import is_loopback
 from nearwise.service.monitoring import JsonLines
-from nearwise.service.state import Service, Settings
+from nearwise.service.state import Service, ServiceSettings
 
 log = logging.getLogger("nearwise")
 
 
 def serve(
-    settings: Settings,
+    settings: ServiceSettings,
     database: str,
     host: str,
     port: int,

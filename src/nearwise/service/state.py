@@ -10,7 +10,7 @@ from pathlib import Path
 
 from fastapi import Request
 
-from nearwise.catalog.catalog import Catalog
+from nearwise.catalog.catalog import Catalog, interior_of
 from nearwise.core.errors import InputError
 from nearwise.people.described import describe_picks
 from nearwise.people.recommender import Recommender
@@ -27,7 +27,7 @@ MOST_BATCHES = 25  # of the log, per page and round of upkeep
 
 
 @dataclass(frozen=True)
-class Settings:
+class ServiceSettings:
     catalog: Path
     token: str | None = None
     strategy: str = "ucb"
@@ -39,8 +39,8 @@ class Settings:
 class Loaded:
     """A catalogue with the caches that depend on it, so that all are swapped at once."""
 
-    def __init__(self, settings: Settings, database: Database) -> None:
-        self.catalog = catalog = Catalog.load(settings.catalog)
+    def __init__(self, settings: ServiceSettings, database: Database) -> None:
+        self.catalog = catalog = Catalog.load(settings.catalog, verify=True)
         self.people = People(catalog, settings.strategy, int(settings.cache_megabytes * 1e6))
         self.pages = Pages(catalog, database)
         # Compile the kernels and index the ids before anyone is waiting.
@@ -52,13 +52,13 @@ class Loaded:
     @cached_property
     def searchable(self) -> list[str]:
         """Each item's title, or else its id, by position."""
-        titles = self.catalog._titles or [None] * len(self.catalog)
-        pairs = zip(titles, self.catalog._ids.all, strict=True)
+        items = interior_of(self.catalog).items
+        pairs = zip(items.titles or [None] * len(self.catalog), items.ids.all, strict=True)
         return [str(item if title is None else title).casefold() for title, item in pairs]
 
 
 class Service:
-    def __init__(self, settings: Settings, database: Database) -> None:
+    def __init__(self, settings: ServiceSettings, database: Database) -> None:
         self.settings, self.database = settings, database
         self._stamp = self._catalog_stamp()
         self.loaded = Loaded(settings, database)

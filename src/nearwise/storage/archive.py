@@ -27,12 +27,10 @@ CAN_REPLACE_MAPPED = os.name != "nt"
 
 
 class Archive(NamedTuple):
-    kind: str
     version: int
     facts: dict[str, Any]
     arrays: dict[str, np.ndarray]  # read-only
-    thorough: bool  # whether the loader should look at every value
-    has_checksums: bool  # version 1 files lack them
+    needs_inspection: bool  # it is to be verified in full, but has no checksums
 
 
 def save(
@@ -76,8 +74,8 @@ def opened(path: PathLike, kind: str, newest: int, verify: bool = False) -> Iter
             if budget >= 0 and "crc32" in layout[name]:
                 is_whole = zlib.crc32(arrays[name].data) == layout[name]["crc32"]
                 require(is_whole, f"its array {name!r} does not match its checksum")
-        has_checksums = all("crc32" in entry for entry in layout.values())
-        yield Archive(kind, header["version"], header["facts"], arrays, budget >= 0, has_checksums)
+        suspect = budget >= 0 and not _has_checksums(header)
+        yield Archive(header["version"], header["facts"], arrays, suspect)
     except InputError:
         raise
     except (ValueError, LookupError, TypeError, OverflowError) as error:
@@ -85,8 +83,10 @@ def opened(path: PathLike, kind: str, newest: int, verify: bool = False) -> Iter
         raise InputError(f"{path} is damaged: {cause}") from error
 
 
-def kind_of(path: PathLike) -> str:
-    return _read(path, "catalogue or model")[0]["kind"]
+def summary(path: PathLike) -> tuple[str, int, bool]:
+    """The file's kind, its format version, and whether it has checksums."""
+    header = _read(path, "catalogue or model")[0]
+    return header["kind"], header["version"], _has_checksums(header)
 
 
 def require(condition: Any, problem: str) -> None:
@@ -137,6 +137,10 @@ def _read(path: PathLike, wanted: str) -> tuple[dict[str, Any], memoryview]:
     if len(text) < length or zlib.crc32(text) != checksum:
         raise InputError(f"{path} is truncated or damaged: its header does not match its checksum")
     return json.loads(text), content[_padded(PREFIX.size + length) :]
+
+
+def _has_checksums(header: dict[str, Any]) -> bool:
+    return all("crc32" in entry for entry in header["arrays"].values())
 
 
 def _view(body: memoryview, entry: dict[str, Any]) -> np.ndarray:

@@ -10,6 +10,7 @@ import numpy as np
 from nearwise.core.errors import InputError
 from nearwise.core.ids import locate
 from nearwise.tables.chunks import Chunks, load_npy
+from nearwise.tables.encoder import TableEncoder, feature_columns
 from nearwise.tables.parquet import ParquetFile
 from nearwise.tables.reader import PARQUET, Source, read_table, suffix_of
 from nearwise.tables.table import Table
@@ -67,9 +68,7 @@ def _read_features(source: Source, columns: Columns, has_labels: bool) -> Rows:
     roles = [_id_column(table, own.id), table.find("label", own.label)]
     roles.append(table.find("confidence", own.confidence))
     skipped = {*roles, *(table.find("ignored", name) for name in columns.ignored)}
-    used = [at for at, name in enumerate(table.columns) if name and at not in skipped]
-    if not used:
-        raise InputError(f"{table.name} has no feature columns")
+    used = feature_columns(table, skipped)
     if parquet and all(map(parquet.is_numeric, used)):
         features, kept = parquet.chunks(used), [at for at in roles if at is not None]
         table, table.used = parquet.table(kept or used[:1]), table.used
@@ -77,7 +76,7 @@ def _read_features(source: Source, columns: Columns, has_labels: bool) -> Rows:
     else:
         if parquet:
             table, table.used = parquet.table(range(len(table.columns))), table.used
-        features = Chunks.of_array(np.column_stack([_encode(table, at) for at in used]))
+        features = Chunks.of_array(_encode(table, used))
     key, label, confidence = roles
     given = _given(table, label, confidence) if has_labels and label is not None else None
     read = [f"{table.summary()}; {len(used)} other columns are features"]
@@ -93,17 +92,15 @@ def _id_column(table: Table, name: str | None) -> int | None:
     return table.use("id", 0) if table.columns[0] == "" else None  # a frame's saved index
 
 
-def _encode(table: Table, column: int) -> np.ndarray:
-    if table.is_numeric(column):
-        return table.numbers(column, -1e18, 1e18)
-    categories, (codes,) = table.ids(column, blanks=True)
-    if len(categories) > min(MOST_CATEGORIES, max(len(table) / 2, 2)):
-        name = table.columns[column]
-        raise InputError(
-            f"{table.name}: column {name!r} is neither numbers nor up to {MOST_CATEGORIES} shared "
-            f"categories; leave it out with --ignore, or name it with --id-column"
-        )
-    return codes[:, None] == np.arange(len(categories))
+def _encode(table: Table, used: list[int]) -> np.ndarray:
+    encoder = TableEncoder.fit(table, used)
+    for column in encoder.columns:
+        if column.width > MOST_CATEGORIES:
+            raise InputError(
+                f"{table.name}: column {column.name!r} is neither numbers nor up to "
+                f"{MOST_CATEGORIES} shared categories; leave it out with --ignore"
+            )
+    return encoder.dense(table)
 
 
 def _given(table: Table, label: int, confidence: int | None) -> Given:

@@ -90,19 +90,8 @@ class Table:
         for column in () if blanks else columns:
             self._refuse_any(column, f"c{column} IS NULL", "is missing")
         as_integers = [self._as_integer(column) for column in columns]
-        keys = as_integers if all(as_integers) else [f"c{at}::VARCHAR" for at in columns]
-        everything = " UNION ALL ".join(f"SELECT {key} AS id FROM t" for key in keys)
-        self.database.execute(
-            "CREATE OR REPLACE TABLE ids AS SELECT id, (row_number() OVER (ORDER BY id) - 1)::INT "
-            f"AS code FROM (SELECT DISTINCT id FROM ({everything}) WHERE id IS NOT NULL)"
-        )
-        codes = [
-            self._array(
-                f"SELECT coalesce(code, -1) FROM t LEFT JOIN ids ON id = {key} ORDER BY t.rowid"
-            )
-            for key in keys
-        ]
-        return self._array("SELECT id FROM ids ORDER BY code"), np.stack(codes)
+        as_text = [f"c{at}::VARCHAR" for at in columns]
+        return self._distinct(as_integers if all(as_integers) else as_text)
 
     def unique_ids(self, column: int) -> np.ndarray:
         """Each row's id, in the rows' order."""
@@ -137,10 +126,14 @@ class Table:
     def texts(self, column: int) -> list[str | None]:
         return self._list(f"c{column}::VARCHAR")
 
-    def tags(self, column: int) -> list[list[str]]:
-        """Each row's categories: a list column's entries, or text cut at `|`."""
+    def tags(self, column: int) -> tuple[list[set[str]], np.ndarray]:
+        """The distinct cells as sets of categories, and each row's index into them.
+
+        A cell's categories are a list's entries, or its text cut at `|`.
+        """
         cut = f"c{column}::VARCHAR[]" if self.is_list(column) else f"split(c{column}::VARCHAR, '|')"
-        return [[tag.strip() for tag in row or () if tag] for row in self._list(cut)]
+        cells, (rows,) = self._distinct([f"coalesce({cut}, [])"])
+        return [{tag.strip() for tag in cell.tolist() if tag} - {""} for cell in cells], rows
 
     def check(self, good: np.ndarray, column: int, problem: str) -> None:
         if not good.all():
@@ -151,6 +144,21 @@ class Table:
         value = self.database.execute(cell).fetchall()[0][0]
         what = "is missing or NaN" if value is None else f"{value[:80]!r} {problem}"
         raise InputError(f"{self.name}, row {row + 1}, column {self.columns[column]!r}: {what}")
+
+    def _distinct(self, keys: list[Any]) -> tuple[np.ndarray, np.ndarray]:
+        """The sorted values of these SQL expressions, and each one's index into them by row."""
+        everything = " UNION ALL ".join(f"SELECT {key} AS id FROM t" for key in keys)
+        self.database.execute(
+            "CREATE OR REPLACE TABLE ids AS SELECT id, (row_number() OVER (ORDER BY id) - 1)::INT "
+            f"AS code FROM (SELECT DISTINCT id FROM ({everything}) WHERE id IS NOT NULL)"
+        )
+        codes = [
+            self._array(
+                f"SELECT coalesce(code, -1) FROM t LEFT JOIN ids ON id = {key} ORDER BY t.rowid"
+            )
+            for key in keys
+        ]
+        return self._array("SELECT id FROM ids ORDER BY code"), np.stack(codes)
 
     def _as_integer(self, column: int) -> str | None:
         """SQL for the column as integers, if that loses nothing."""

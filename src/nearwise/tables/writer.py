@@ -49,8 +49,7 @@ def write_columns(path: PathLike, columns: dict[str, np.ndarray]) -> None:
         database.register("t", {f"c{at}": column for at, column in enumerate(columns.values())})
         table = database.sql(f"SELECT {', '.join(cells)} FROM t")
         if as_parquet:
-            table.write_parquet(str(scratch))
+            table.write_parquet(str(scratch), use_tmp_file=False)
         else:
-            table.write_csv(
-                str(scratch), compression="gzip" if str(path).endswith(".gz") else "none"
-            )
+            compression = "gzip" if str(path).endswith(".gz") else "none"
+            table.write_csv(str(scratch), compression=compression, use_tmp_file=False)

@@ -26,6 +26,18 @@ class Query(NamedTuple):
     barred: np.ndarray  # sorted
 
 
+class People(NamedTuple):
+    """A row for each person. Ragged arrays are joined, with each person's start."""
+
+    aims: np.ndarray  # tastes, then the weights of an item's deviation and of its prior mean
+    gains: np.ndarray
+    gain_starts: np.ndarray
+    barred: np.ndarray
+    barred_starts: np.ndarray
+    scores: np.ndarray  # heaps, worst first
+    best: np.ndarray
+
+
 def best_for_each(
     prior: Prior, screen: Screen, queries: list[Query], count: int, among: np.ndarray | None
 ) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -49,7 +61,7 @@ def _search(
     scores, best = np.full((size, count), -np.inf, np.float32), np.full((size, count), -1)
     caches = np.zeros(len(variances), np.float32), np.zeros(len(variances), np.uint16)
     catalog = prior.mean, prior.factors, variances, *caches
-    people = aims, *_ragged(gains), *_ragged(barred), scores, best
+    people = People(aims, *_ragged(gains), *_ragged(barred), scores, best)
     scratch = np.empty(size, np.int64), np.zeros((aims.shape[1], LANES), np.float32)
     _sweep(positions, catalog, people, reaches, *scratch)
     for own_scores, own in zip(scores, best, strict=True):
@@ -65,13 +77,13 @@ def _ragged(arrays: tuple[np.ndarray, ...]) -> tuple[np.ndarray, np.ndarray]:
 def _sweep(
     positions: np.ndarray,
     catalog: Any,
-    people: Any,
+    people: People,
     reaches: np.ndarray,
     hopeful: np.ndarray,
     tile: np.ndarray,
 ) -> None:
     means, factors, variances = catalog[:3]
-    scores, longest = people[-2], max(reaches)
+    scores, longest = people.scores, max(reaches)
     for start in range(0, len(positions), STRETCH):
         stretch, top_mean, top_variance, count = positions[start : start + STRETCH], -np.inf, 0.0, 0
         for item in stretch:
@@ -92,10 +104,10 @@ def _sweep(
 
 @bare_kernel
 def _offer_tile(
-    tile: np.ndarray, items: np.ndarray, hopeful: np.ndarray, catalog: Any, people: Any
+    tile: np.ndarray, items: np.ndarray, hopeful: np.ndarray, catalog: Any, people: People
 ) -> None:
     """Two people share each load of the tile. A third one's sums would not fit AVX2's registers."""
-    aims, scores, last = people[0], people[-2], len(hopeful) - 1
+    aims, scores, last = people.aims, people.scores, len(hopeful) - 1
     for at in range(0, len(hopeful), 2):
         one, other = hopeful[at], hopeful[min(at + 1, last)]
         a = b = splat(np.float32(0))
@@ -111,7 +123,7 @@ def _offer_tile(
 
 
 @bare_kernel
-def _score_exactly(person: int, items: np.ndarray, mask: int, catalog: Any, people: Any) -> None:
+def _score_exactly(person: int, items: np.ndarray, mask: int, catalog: Any, people: People) -> None:
     means, factors, variances, explained, applied = catalog
     aims, gains, gain_starts, barred, barred_starts, scores, best = people
     own_gains = gains[gain_starts[person] : gain_starts[person + 1]]

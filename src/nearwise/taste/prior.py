@@ -1,7 +1,7 @@
 """What a catalogue believes before a person has reacted."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,10 +25,10 @@ class Prior:
         return Prior(self.mean[items], self.factors[items], self.own_variance[items])
 
 
-class Settings(NamedTuple):
+class Tuning(NamedTuple):
     """What calibration chooses. `noise` is a deviation, on the prior's scale."""
 
-    mix: float
+    mix: Any  # None once a prior without tentative factors is finished
     noise: float
     width: float
 
@@ -40,7 +40,7 @@ class Draft:
     mean: np.ndarray
     factors: np.ndarray
     own_variance: np.ndarray
-    defaults: Settings
+    defaults: Tuning
     tentative: np.ndarray | None = None
     importance: np.ndarray | None = None  # per item, when the rank has to be cut
 

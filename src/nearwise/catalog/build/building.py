@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,28 +12,21 @@ from nearwise.catalog.build import calibration
 from nearwise.catalog.build.from_likes import likes_draft
 from nearwise.catalog.build.from_ratings import ratings_draft
 from nearwise.catalog.build.from_structure import feature_draft, graph_draft, linear_factors
-from nearwise.catalog.build.history import History, Range
-from nearwise.catalog.placing import guide_arrays
+from nearwise.catalog.build.history import Interactions, Range
+from nearwise.catalog.interior import Parts
+from nearwise.catalog.placing import Guide
 from nearwise.catalog.traits import Traits, item_column, read_traits
 from nearwise.core import checks
-from nearwise.core.errors import InputError, nearest
+from nearwise.core.errors import InputError, did_you_mean
 from nearwise.core.ids import comparable, locate
 from nearwise.graph.adjacency import undirected
 from nearwise.graph.neighbors import METRICS
 from nearwise.tables.graphs import Edges
 from nearwise.tables.reader import read_table
-from nearwise.taste.prior import Draft, Prior, Settings
+from nearwise.taste.prior import Draft, Tuning
 
 log = logging.getLogger("nearwise")
 MOST_RANK = 1_024
-
-
-class Parts(NamedTuple):
-    ids: np.ndarray
-    titles: list[str | None] | None
-    prior: Prior
-    facts: dict[str, Any]
-    guide: dict[str, np.ndarray]  # for placing later items by their features
 
 
 @dataclass(frozen=True)
@@ -55,7 +48,7 @@ class Recipe:
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> "Recipe":
         for name in options.keys() - cls.__annotations__.keys():
-            raise TypeError(f"unknown option {name!r}; {nearest(name, cls.__annotations__)}")
+            raise TypeError(f"unknown option {name!r}; {did_you_mean(name, cls.__annotations__)}")
         return cls(**{name: value for name, value in options.items() if value is not None})
 
     def __post_init__(self) -> None:
@@ -79,7 +72,9 @@ class Recipe:
         return np.random.default_rng(self.seed)
 
 
-def build_from_history(history: History, features: Any, item: str | None, recipe: Recipe) -> Parts:
+def build_from_history(
+    history: Interactions, features: Any, item: str | None, recipe: Recipe
+) -> Parts:
     source, vectors, described = "ratings" if history.has_ratings else "likes", None, None
     if features is not None:
         described = _read_traits(features, item, recipe)
@@ -90,7 +85,7 @@ def build_from_history(history: History, features: Any, item: str | None, recipe
     def draft_from(matrix: sp.csr_array) -> Draft:
         return model(matrix, vectors, recipe.rank, recipe.rng())
 
-    multiples, held_out = Settings(1.0, 1.0, 1.0), 0
+    multiples, held_out = Tuning(1.0, 1.0, 1.0), 0
     if recipe.calibrate:
         fixed = recipe.fixed(history.reward_range)
         multiples, held_out = calibration.calibrate(
@@ -127,7 +122,7 @@ def _read_traits(features: Any, item: str | None, recipe: Recipe) -> Traits:
     return read_traits(features, item, title, recipe.metric, recipe.rng())
 
 
-def _join(history: History, traits: Traits) -> tuple[History, np.ndarray]:
+def _join(history: Interactions, traits: Traits) -> tuple[Interactions, np.ndarray]:
     """Add the items that have only features. Those that have only history get average traits."""
     known, described = comparable(history.ids, traits.ids)
     is_new = locate(described, known) < 0
@@ -151,15 +146,14 @@ def _finish(
     recipe: Recipe,
     facts: dict[str, Any],
     traits: Traits | None = None,
-    multiples: Settings = Settings(1.0, 1.0, 1.0),  # noqa: B008 (a tuple cannot change)
+    multiples: Tuning = Tuning(1.0, 1.0, 1.0),  # noqa: B008 (a tuple cannot change)
 ) -> Parts:
-    mix, noise, width = calibration.apply(draft.defaults, multiples, recipe.fixed(reward_range))
-    low, high = reward_range
-    facts |= {"reward_range": [low, high], "noise": noise * (high - low), "width": width}
-    if draft.tentative is not None:
-        facts["mix"] = mix
-    guide = {} if traits is None else guide_arrays(traits, ids, recipe.rng())
-    return Parts(ids, find_titles(ids, recipe, traits), draft.prior(mix, recipe.rank), facts, guide)
+    tuning = calibration.apply(draft.defaults, multiples, recipe.fixed(reward_range))
+    prior, titles = draft.prior(tuning.mix, recipe.rank), find_titles(ids, recipe, traits)
+    if draft.tentative is None:
+        tuning = tuning._replace(mix=None)
+    guide = None if traits is None else Guide.of(traits, ids, recipe.rng())
+    return Parts(ids, titles, prior, tuning, reward_range, facts, guide)
 
 
 def find_titles(ids: np.ndarray, recipe: Recipe, traits: Traits | None) -> list[str | None] | None:

@@ -7,9 +7,12 @@ from functools import cache
 import numpy as np
 import scipy.sparse as sp
 
-from nearwise.catalog.build.history import History
-from nearwise.taste.newcomers import Newcomer, entries, replay, split_users
-from nearwise.taste.prior import Draft, Prior, Settings
+from nearwise.catalog.build.history import Interactions, entries, split_users
+from nearwise.taste.belief import Belief
+from nearwise.taste.index import SearchIndex
+from nearwise.taste.model import Exploration
+from nearwise.taste.prior import Draft, Prior, Tuning
+from nearwise.taste.replay import Newcomer, replay
 
 log = logging.getLogger("nearwise")
 
@@ -26,18 +29,18 @@ Fold = tuple[Draft, list[Newcomer]]
 
 
 def calibrate(
-    history: History,
+    history: Interactions,
     draft_from: Callable[[sp.csr_array], Draft],
     rank: int,
     fixed: dict[str, float],
     rng: np.random.Generator,
-) -> tuple[Settings, int]:
+) -> tuple[Tuning, int]:
     """Multiples of a draft's default settings, and the number of users who decided them.
 
     A default gives way only to a value that beats it by a standard error, so that a small history
-    does not tune on noise. Settings in `fixed` are left alone.
+    does not tune on noise. Tuning in `fixed` are left alone.
     """
-    best = Settings(1.0, 1.0, 1.0)
+    best = Tuning(1.0, 1.0, 1.0)
     least = 10 if history.has_ratings else 2
     if np.sum(np.diff(history.matrix.indptr) >= least) < FEWEST_USERS or len(fixed) == len(STEPS):
         return best, 0
@@ -48,16 +51,19 @@ def calibrate(
         folds.append(offer(draft_from(rest), held_out, rng))
 
     @cache
-    def prior(fold: int, mix: float) -> Prior:
-        return folds[fold][0].prior(mix, rank)
+    def prior(fold: int, mix: float) -> tuple[Prior, SearchIndex]:
+        mixed = folds[fold][0].prior(mix, rank)
+        return mixed, SearchIndex.of(mixed)
 
     @cache
-    def rewards(multiples: Settings) -> np.ndarray:
+    def rewards(multiples: Tuning) -> np.ndarray:
         totals = []
         for fold, (draft, newcomers) in enumerate(folds):
-            mix, noise, width = apply(draft.defaults, multiples, fixed)
-            totals.append(replay(prior(fold, mix), noise, width, newcomers))
-        return np.concatenate(totals)
+            tuning = apply(draft.defaults, multiples, fixed)
+            for newcomer in newcomers:
+                model = Belief(*prior(fold, tuning.mix), tuning)
+                totals.append(replay(model, Exploration(tuning.width), newcomer))
+        return np.array(totals)
 
     for name, steps in STEPS.items():
         if name in fixed or (name == "mix" and folds[0][0].tentative is None):
@@ -70,8 +76,8 @@ def calibrate(
     return best, len(rewards(best))
 
 
-def apply(defaults: Settings, multiples: Settings, fixed: dict[str, float]) -> Settings:
-    scaled = Settings(*(value * times for value, times in zip(defaults, multiples, strict=True)))
+def apply(defaults: Tuning, multiples: Tuning, fixed: dict[str, float]) -> Tuning:
+    scaled = Tuning(*(value * times for value, times in zip(defaults, multiples, strict=True)))
     return scaled._replace(**fixed)
 
 

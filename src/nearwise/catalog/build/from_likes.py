@@ -7,7 +7,7 @@ from nearwise.catalog.build.history import item_counts, per_entry, with_values
 from nearwise.catalog.build.regression import centred, gram_operator, ridge
 from nearwise.core.vectors import side_by_side, squared_lengths
 from nearwise.graph.subspace import leading_factors
-from nearwise.taste.prior import Draft, Settings
+from nearwise.taste.prior import Draft, Tuning
 
 OWN_SHARE = 0.7  # of an item's variance, left out of what the factors are asked to explain
 TYPICAL_PICKS = 40
@@ -27,7 +27,7 @@ def likes_draft(
     variance = rate * (1 - rate)
     own_variance = np.maximum(variance - squared_lengths(factors), 0.1 * variance)
     noise = np.sqrt(0.3 * variance[np.argsort(-rate)[:TYPICAL_PICKS]].mean() + 1e-4)
-    defaults = Settings(0.5, float(noise), 0.05)
+    defaults = Tuning(0.5, float(noise), 0.05)
     return Draft(rate, factors, own_variance, defaults, tentative, importance=rate)
 
 

@@ -16,7 +16,7 @@ from nearwise.catalog.build.regression import (
 )
 from nearwise.core.vectors import side_by_side, unit_rows, unit_spread
 from nearwise.graph.subspace import leading_factors
-from nearwise.taste.prior import Draft, Settings
+from nearwise.taste.prior import Draft, Tuning
 
 USER_SHRINKAGE = 3
 TASTE_USERS = 2_000
@@ -52,7 +52,7 @@ def ratings_draft(
         mean=level + deviation * quality,
         factors=deviation * side_by_side(factors, 0 * further),
         own_variance=deviation**2 * (doubt + noise / 2),
-        defaults=Settings(1.0, deviation * (noise / 2) ** 0.5, 0.1),
+        defaults=Tuning(1.0, deviation * (noise / 2) ** 0.5, 0.1),
         tentative=deviation * side_by_side(corrections, further),
         importance=counts + counts.mean() * (counts == 0),
     )

@@ -12,7 +12,7 @@ from nearwise.core.vectors import side_by_side, squared_lengths, unit_rows, unit
 from nearwise.graph import eigenbasis, neighbor_graph
 from nearwise.graph.eigenfunctions import eigenfunctions
 from nearwise.graph.neighbors import distinct_rows
-from nearwise.taste.prior import Draft, Settings
+from nearwise.taste.prior import Draft, Tuning
 
 ADDED_DEGREE = 5
 SHIFT = 0.1  # eigenvector j gets the deviation 1 / (λⱼ − λ₁ + SHIFT)
@@ -24,7 +24,7 @@ def graph_draft(weights: sp.csr_array, rank: int, seed: int) -> Draft:
     factors = graph_factors(weights, rank, seed)
     mean = 0.08 + 0.02 * np.sqrt(squared_lengths(factors))
     factors *= 0.4
-    return Draft(mean, factors, np.full(len(mean), 0.05), Settings(1.0, 0.05**0.5, 0.7))
+    return Draft(mean, factors, np.full(len(mean), 0.05), Tuning(1.0, 0.05**0.5, 0.7))
 
 
 def graph_factors(weights: sp.csr_array, rank: int, seed: int) -> np.ndarray:
@@ -57,7 +57,7 @@ def feature_draft(traits: Traits, rank: int, neighbors: int, basis: str, seed: i
     factors = side_by_side(linear_factors(traits), smooth, np.ones(size))
     factors *= deviation * np.r_[[0.6] * columns, [0.5] * smooth.shape[1], 1]
     half = deviation**2 / 2
-    return Draft(np.full(size, 0.5), factors, np.full(size, half), Settings(1.0, half**0.5, 0.6))
+    return Draft(np.full(size, 0.5), factors, np.full(size, half), Tuning(1.0, half**0.5, 0.6))
 
 
 def linear_factors(traits: Traits) -> np.ndarray:

@@ -1,38 +1,41 @@
 """Past likes or ratings, as a sparse matrix of users by items."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from nearwise.core import checks
+from nearwise.core.compiling import slices
 from nearwise.core.errors import InputError
 from nearwise.tables.reader import read_table
 
 Range = tuple[float, float]
+FOLDS = 5
 MOST_LEVELS = 101  # ratings with more distinct values than this come from a continuous scale
 
 
-class History(NamedTuple):
+class Interactions(NamedTuple):
     ids: np.ndarray  # of the items
     matrix: sp.csr_array  # rewards from 0 to 1; a stored 0 is a rating, not a gap
     reward_range: Range
     has_ratings: bool
 
 
-def read_likes(source: Any, user: str | None, item: str | None) -> History:
+def read_likes(source: Any, user: str | None, item: str | None) -> Interactions:
     """A repeated row counts once."""
     table = read_table(source, user, item)
     user_column, item_column = table.require(user=user, item=item)
     (users,), (ids, (items,)) = table.ids(user_column)[1], table.ids(item_column)
     matrix = sp.csr_array((np.ones(len(users), np.float32), (users, items)))
     matrix.data[:] = 1
-    return History(ids, matrix, (0.0, 1.0), has_ratings=False)
+    return Interactions(ids, matrix, (0.0, 1.0), has_ratings=False)
 
 
 def read_ratings(
     source: Any, user: str | None, item: str | None, rating: str | None, reward_range: Any
-) -> History:
+) -> Interactions:
     """Repeated ratings of an item by one user are averaged."""
     stated = None if reward_range is None else checked_range(reward_range)
     table = read_table(source, user, item, rating)
@@ -40,11 +43,9 @@ def read_ratings(
     ratings = table.numbers(rating_column, *(stated or ()))
     low, high = stated or _scale_of(ratings, table.name)
     (users,), (ids, (items,)) = table.ids(user_column)[1], table.ids(item_column)
-    # Repeats add up as the matrix is built: the real parts to a sum, the imaginary ones to a count.
-    sums = sp.csr_array(
-        (((ratings - low) / (high - low) + 1j).astype(np.complex64), (users, items))
-    )
-    return History(ids, with_values(sums, sums.data.real / sums.data.imag), (low, high), True)
+    shares = ((ratings - low) / (high - low)).astype(np.float32)
+    sums, counts = (sp.csr_array((at, (users, items))) for at in (shares, np.ones_like(shares)))
+    return Interactions(ids, with_values(sums, sums.data / counts.data), (low, high), True)
 
 
 def checked_range(reward_range: Any) -> Range:
@@ -80,3 +81,23 @@ def item_counts(matrix: sp.csr_array) -> np.ndarray:
 
 def per_entry(matrix: sp.csr_array, per_user: np.ndarray) -> np.ndarray:
     return np.repeat(per_user, np.diff(matrix.indptr))
+
+
+def split_users(
+    history: sp.csr_array, least: int, most: int, rng: np.random.Generator
+) -> Iterator[tuple[sp.csr_array, sp.csr_array]]:
+    """Yield (the rest, held-out users) until up to `most` users with `least` entries have been.
+
+    No split holds out more than a fifth of all users.
+    """
+    users = history.shape[0]
+    able = rng.permutation(np.flatnonzero(np.diff(history.indptr) >= least))[:most]
+    size = max(min(users // FOLDS, -(-len(able) // 2)), 1) if users < 20 * most else most
+    for part in slices(len(able), max(size, -(-len(able) // FOLDS))):
+        yield history[np.setdiff1d(np.arange(users), able[part])], history[able[part]]
+
+
+def entries(matrix: sp.csr_array) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Each row's columns and values."""
+    cuts = matrix.indptr[1:-1]
+    return zip(np.split(matrix.indices, cuts), np.split(matrix.data, cuts), strict=True)

@@ -11,27 +11,27 @@ import sqlalchemy as sa
 
 from nearwise.service.database.engines import OUTAGES
 
-LARGEST_GROUP = 256
+MOST_AT_ONCE = 256
 
 Result = TypeVar("Result")
-GroupWork = Callable[[sa.Connection, list[Any]], list[Result]]  # one result for each request
+BatchWork = Callable[[sa.Connection, list[Any]], list[Result]]  # one result for each request
 
 
 class _Job(NamedTuple):
-    work: GroupWork
+    work: BatchWork
     request: Any
     future: asyncio.Future
 
 
-class Groups:
-    """A request never joins a group that has begun, so it sees all that was committed before it."""
+class Batcher:
+    """A request never joins a batch that has begun, so it sees all that was committed before it."""
 
     def __init__(self, connect: Callable[[], AbstractContextManager[sa.Connection]]) -> None:
         self._connect, self._thread = connect, ThreadPoolExecutor(1)
         self._waiting: deque[_Job] = deque()
         self._draining: asyncio.Task | None = None
 
-    def submit(self, work: GroupWork[Result], request: Any) -> "asyncio.Future[Result]":
+    def submit(self, work: BatchWork[Result], request: Any) -> "asyncio.Future[Result]":
         future = asyncio.get_running_loop().create_future()
         self._waiting.append(_Job(work, request, future))
         if self._draining is None or self._draining.done():
@@ -44,9 +44,9 @@ class Groups:
     async def _drain(self) -> None:
         loop = asyncio.get_running_loop()
         while self._waiting:
-            taken = [self._waiting.popleft() for _ in range(min(len(self._waiting), LARGEST_GROUP))]
-            group = [job for job in taken if not job.future.done()]
-            for job, outcome in await loop.run_in_executor(self._thread, self._run, group):
+            taken = [self._waiting.popleft() for _ in range(min(len(self._waiting), MOST_AT_ONCE))]
+            batch = [job for job in taken if not job.future.done()]
+            for job, outcome in await loop.run_in_executor(self._thread, self._run, batch):
                 if job.future.done():  # it gave up waiting
                     continue
                 if isinstance(outcome, Exception):
@@ -54,18 +54,18 @@ class Groups:
                 else:
                     job.future.set_result(outcome)
 
-    def _run(self, group: list[_Job]) -> list[tuple[_Job, Any]]:
+    def _run(self, batch: list[_Job]) -> list[tuple[_Job, Any]]:
         """Each job with its result or error. One bad job does not fail the others."""
         outcomes: list[tuple[_Job, Any]] = []
         try:
             with self._connect() as connection:
                 # A fixed order of kinds keeps two processes from deadlocking on their row locks.
-                for work in sorted({job.work for job in group}, key=lambda one: one.__name__):
-                    own = [job for job in group if job.work is work]
+                for work in sorted({job.work for job in batch}, key=lambda one: one.__name__):
+                    own = [job for job in batch if job.work is work]
                     results = work(connection, [job.request for job in own])
                     outcomes += zip(own, results, strict=True)
         except Exception as error:
-            if len(group) < 2 or isinstance(error, OUTAGES):
-                return [(job, error) for job in group]
-            return self._run(group[: len(group) // 2]) + self._run(group[len(group) // 2 :])
+            if len(batch) < 2 or isinstance(error, OUTAGES):
+                return [(job, error) for job in batch]
+            return self._run(batch[: len(batch) // 2]) + self._run(batch[len(batch) // 2 :])
         return outcomes

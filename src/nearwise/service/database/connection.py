@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from nearwise.core.errors import InputError
 from nearwise.service.database import engines
-from nearwise.service.database.batches import Groups, GroupWork, Result
+from nearwise.service.database.batches import Batcher, BatchWork, Result
 from nearwise.service.database.engines import OUTAGES
 from nearwise.service.refusals import Refusal, Unavailable
 
@@ -30,8 +30,8 @@ class Database:
         self._reading = self.engine if is_sqlite else autocommit
         self._at_hand = self.engine.connect() if is_sqlite else None
         self._readers = ThreadPoolExecutor(engines.CONNECTIONS - 2)
-        self._look_ups = Groups(self._reading.connect)
-        self._writes = Groups(partial(engines.transaction, self.engine))
+        self._look_ups = Batcher(self._reading.connect)
+        self._writes = Batcher(partial(engines.transaction, self.engine))
 
     async def read(self, work: Callable[..., Result], *arguments: Any) -> Result:
         """work(connection, *arguments), in a thread."""
@@ -40,10 +40,10 @@ class Database:
 
     async def look_up(self, work: Callable[..., Result], *arguments: Any) -> Result:
         """A short `read`."""
-        return await self.look_up_in_group(_each, (work, arguments))
+        return await self.look_up_in_batch(_each, (work, arguments))
 
-    async def look_up_in_group(self, work: GroupWork[Result], request: Any) -> Result:
-        """SQLite's readers never wait for a lock, so need neither a thread nor a group."""
+    async def look_up_in_batch(self, work: BatchWork[Result], request: Any) -> Result:
+        """SQLite's readers never wait for a lock, so need neither a thread nor a batch."""
         if self._at_hand is None:
             return await _patiently(self._look_ups.submit(work, request))
         try:
@@ -53,9 +53,9 @@ class Database:
 
     async def write(self, work: Callable[..., Result], *arguments: Any) -> Result:
         """work(connection, *arguments), in a transaction. Returns once that is durable."""
-        return await self.write_in_group(_each, (work, arguments))
+        return await self.write_in_batch(_each, (work, arguments))
 
-    async def write_in_group(self, work: GroupWork[Result], request: Any) -> Result:
+    async def write_in_batch(self, work: BatchWork[Result], request: Any) -> Result:
         """The same for `work` that takes all the waiting requests at once."""
         return await _patiently(self._writes.submit(work, request))
 

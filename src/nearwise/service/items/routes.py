@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request
 
+from nearwise.catalog.catalog import ids_of
 from nearwise.service import bodies
 from nearwise.service.state import service_of
 
@@ -26,7 +27,7 @@ def search_items(
     """Items whose titles hold every word of the search, in any case, likeliest first."""
     loaded, words = service_of(request).loaded, search.casefold().split()
     found = (at for at, text in enumerate(loaded.searchable) if all(map(text.__contains__, words)))
-    items = map(loaded.catalog._ids.at, islice(found, count))
+    items = map(ids_of(loaded.catalog).at, islice(found, count))
     return bodies.Items(
         items=[bodies.Item(item=item, title=loaded.catalog.title(item)) for item in items]
     )

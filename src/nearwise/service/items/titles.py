@@ -1,9 +1,9 @@
 """Titles for ids that were stored or sent as numbers or as text."""
 
-from nearwise.catalog.catalog import Catalog
+from nearwise.catalog.catalog import Catalog, interior_of
 from nearwise.core.ids import Id
 
 
 def title_of(catalog: Catalog, item: Id) -> str | None:
-    item = catalog._ids.parse(item)
-    return catalog.title(item) if item in catalog else None
+    items = interior_of(catalog).items
+    return items.title_at(items.ids.find(item))

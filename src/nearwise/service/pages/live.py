@@ -11,7 +11,7 @@ import numpy as np
 
 from nearwise.catalog.catalog import Catalog
 from nearwise.core.errors import InputError
-from nearwise.pages.bandit import PageBandit
+from nearwise.pages.bandit import PageBandit, state_of
 from nearwise.pages.pool import PagePool
 from nearwise.service.database.connection import Database
 from nearwise.service.pages import page_store
@@ -37,17 +37,15 @@ def fitted(definition: dict[str, Any], catalog: Catalog, counts: Sequence[Any] =
         catalog if listed is None else listed, slots, examination=definition["examination"]
     )
     shown = {text: json.loads(text) for text in {row[0] for row in counts}}
-    if listed is not None:
-        gone = sorted(set(shown.values()) - set(listed), key=str)
-        bandit.add_items(gone)
-        bandit.retire(gone)
-    places = {text: bandit._ids.index.get(bandit._ids.meant(item)) for text, item in shown.items()}
+    state = state_of(bandit)
+    state.include(sorted(set(shown.values()), key=str))
+    places = {text: state.ids.find(item) for text, item in shown.items()}
     cells: dict[int, np.ndarray] = {}
     for text, slot, clicks, impressions in counts:
         if (place := places[text]) is not None:
             cells.setdefault(place, np.zeros((len(slots), 2)))[slot] += clicks, impressions - clicks
     if cells:
-        bandit._model.add(np.array([*cells]), np.array([*cells.values()]).clip(0))
+        state.model.add(np.array([*cells]), np.array([*cells.values()]).clip(0))
     return bandit
 
 

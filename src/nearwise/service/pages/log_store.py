@@ -1,13 +1,14 @@
 """The log of served pages: each waits for its clicks, is counted once, and later expires."""
 
 import json
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import sqlalchemy as sa
 
-from nearwise.pages.bandit import FADES_PER_HALF_LIFE
+from nearwise.pages.fading import Fading
 from nearwise.service.database.engines import upsert
 from nearwise.service.database.schema import counts, now, pages, rates, served
 from nearwise.service.pages.page_store import RATE_STEP, Page
@@ -15,11 +16,14 @@ from nearwise.service.refusals import NotFound, TooLate
 
 AT_ONCE = 2_000  # rows; no transaction keeps the others waiting for long
 FADED_AWAY = 1e-9  # impressions
+SMALLEST_SHARE = 1e-30  # PostgreSQL refuses to underflow
 
 _c = served.c
 _KEY = sa.tuple_(_c.page, _c.at, _c.nonce)
 _ONE = (
-    (_c.page == sa.bindparam("p")) & (_c.at == sa.bindparam("a")) & (_c.nonce == sa.bindparam("n"))
+    (_c.page == sa.bindparam("page_id"))
+    & (_c.at == sa.bindparam("served_at"))
+    & (_c.nonce == sa.bindparam("its_nonce"))
 )
 _CLICK = (
     served.update()
@@ -47,7 +51,7 @@ def add_clicks(connection: sa.Connection, reports: list[Report]) -> list[Excepti
 
 
 def _add_click(connection: sa.Connection, report: Report) -> Exception | None:
-    key = dict(zip("pan", report, strict=False))
+    key = {"page_id": report.page, "served_at": report.at, "its_nonce": report.nonce}
     if connection.execute(_CLICK, key | {"now": now(), "bits": report.bits}).rowcount:
         return None
     clicks = connection.scalar(sa.select(_c.clicks).where(_ONE), key)
@@ -74,32 +78,38 @@ def count_due(connection: sa.Connection, page_id: int) -> int:
     mark = served.update().where(_KEY.in_(due)).values(closes=None)
     closed = connection.execute(mark.returning(_c.at, _c.shown, _c.clicks)).all()
     if closed:
-        _age(connection, Page(*row), len(closed))
-        _tally(connection, page_id, closed)
+        page = Page(*row)
+        fading = Fading(page.definition["half_life"], page.unfaded)
+        _age(connection, page, *fading.after(len(closed)))
+        weights = fading.weights(np.arange(1, len(closed) + 1), len(closed)).tolist()
+        _tally(connection, page_id, sorted(closed, key=lambda one: one.at), weights)
     return len(closed)
 
 
-def _age(connection: sa.Connection, page: Page, new: int) -> None:
-    unfaded, half_life, c = page.unfaded + new, page.definition["half_life"], counts.c
-    if half_life and unfaded * FADES_PER_HALF_LIFE >= half_life:
-        share = max(0.5 ** (unfaded / half_life), 1e-30)  # PostgreSQL refuses to underflow
+def _age(connection: sa.Connection, page: Page, share: float, fading: Fading) -> None:
+    if share < 1:
+        c, share = counts.c, max(share, SMALLEST_SHARE)
         faded = counts.update().where(c.page == page.id)
         clicks = sa.case((c.clicks > FADED_AWAY, c.clicks * share), else_=0.0)
         connection.execute(faded.values(clicks=clicks, impressions=c.impressions * share))
         connection.execute(counts.delete().where(c.page == page.id, c.impressions < FADED_AWAY))
-        unfaded = 0
-    change = pages.update().values(revision=page.revision + 1, unfaded=unfaded if half_life else 0)
+    change = pages.update().values(revision=page.revision + 1, unfaded=int(fading.unfaded))
     connection.execute(change.where(pages.c.id == page.id))
 
 
-def _tally(connection: sa.Connection, page: int, closed: Sequence[Any]) -> None:
-    cells: Counter = Counter()
-    times: Counter = Counter()
-    for at, (items, _), bits in closed:
-        cells.update((item, slot, bits >> slot & 1) for slot, item in enumerate(items))
+def _tally(
+    connection: sa.Connection, page: int, closed: Sequence[Any], weights: list[float]
+) -> None:
+    cells: dict[tuple, float] = defaultdict(float)
+    times: dict[tuple, float] = defaultdict(int)
+    for (at, (items, _), bits), weight in zip(closed, weights, strict=True):
+        for slot, item in enumerate(items if weight > FADED_AWAY else ()):
+            cells[item, slot, bits >> slot & 1] += weight
         times[at - at % RATE_STEP, 1] += bits.bit_count()
         times[at - at % RATE_STEP, 0] += len(items) - bits.bit_count()
-    by_cell = Counter({(json.dumps(item), *rest): n for (item, *rest), n in cells.items()})
+    by_cell = defaultdict(
+        float, {(json.dumps(item), *rest): n for (item, *rest), n in cells.items()}
+    )
     for table, tallies in (counts, by_cell), (rates, times):
         rows = [
             (page, *key, tallies[*key, 1], tallies[*key, 0] + tallies[*key, 1])

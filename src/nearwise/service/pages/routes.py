@@ -114,7 +114,7 @@ async def serve(service: Service, page: str) -> dict[str, Any]:
     (items, propensities), at, nonce = live.pool.serve(), now(), secrets.randbits(60)
     closes = at + int(live.page.definition["wait"] * SECOND)
     row = {"page": live.page.id, "at": at, "nonce": nonce, "clicks": 0, "closes": closes}
-    await service.database.write_in_group(
+    await service.database.write_in_batch(
         log_store.add_served, row | {"shown": [items, propensities]}
     )
     return {
@@ -136,7 +136,7 @@ async def report(service: Service, page: str, served: str, slots: list[Any]) -> 
         raise NotFound(f"{served!r} is not the id of a served page")
     key = stored.id, int(served[:15], 16), int(served[15:], 16)
     clicks = log_store.Report(*key, sum(bits[slot] for slot in clicked))
-    await service.database.write_in_group(log_store.add_clicks, clicks)
+    await service.database.write_in_batch(log_store.add_clicks, clicks)
 
 
 def _served_id(at: int, nonce: int) -> str:

@@ -8,9 +8,10 @@ from functools import lru_cache
 
 from pydantic_core import to_json
 
-from nearwise.catalog.catalog import Catalog
+from nearwise.catalog.catalog import Catalog, ids_of
 from nearwise.people.described import describe_picks
-from nearwise.people.recommender import Recommender
+from nearwise.people.person import Reaction
+from nearwise.people.recommender import Recommender, person_of
 from nearwise.service.bodies import PickRequest
 
 Rows = list[tuple[str, float]]  # (item as JSON, reward)
@@ -29,8 +30,8 @@ class People:
         self._catalog, self._strategy, self._most_bytes = catalog, strategy, most_bytes
         self._entries: OrderedDict[str, _Entry] = OrderedDict()
         self._fixed_size = 6 * len(catalog) + 16 * catalog.rank**2 + 4_000
-        self._bytes, ids = 0, catalog._ids
-        self._position = lru_cache(2**16)(lambda text: ids.index.get(ids.parse(json.loads(text))))
+        self._bytes, ids = 0, ids_of(catalog)
+        self._position = lru_cache(2**16)(lambda text: ids.find(json.loads(text)))
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -61,14 +62,17 @@ class People:
             seed = zlib.crc32(person.encode())  # every process gives a person the same picks
             entry = _Entry(Recommender(self._catalog, strategy=self._strategy, seed=seed))
         low, high = self._catalog.reward_range
-        for stored, reward in rows[len(entry.rows) :]:
-            if (position := self._position(stored)) is not None:
-                entry.recommender._record(position, min(max(reward, low), high))
+        new = [
+            Reaction(position, min(max(reward, low), high))
+            for stored, reward in rows[len(entry.rows) :]
+            if (position := self._position(stored)) is not None
+        ]
+        person_of(entry.recommender).record(new)
         return _Entry(entry.recommender, rows)
 
     def _answer(self, recommender: Recommender, wanted: PickRequest) -> bytes:
-        parse = self._catalog._ids.parse
-        among, exclude = (ids and [*map(parse, ids)] for ids in (wanted.among, wanted.exclude))
+        resolve = ids_of(self._catalog).resolve
+        among, exclude = (ids and [*map(resolve, ids)] for ids in (wanted.among, wanted.exclude))
         items = recommender.recommend(wanted.count, among=among, exclude=exclude)
         return to_json({"picks": describe_picks(recommender, items, wanted.reasons)})
 

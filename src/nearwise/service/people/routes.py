@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 
+from nearwise.catalog.catalog import ids_of
 from nearwise.core import checks
 from nearwise.service import bodies
 from nearwise.service.bodies import Name
@@ -70,15 +71,16 @@ async def post_picks(person: Name, wanted: bodies.PickRequest, request: Request)
 
 async def _add(service: Service, person: str, reactions: list[bodies.Reaction]) -> QuickResponse:
     catalog, rows = service.loaded.catalog, []
+    ids = ids_of(catalog)
     for reaction in reactions:
-        item = catalog._ids.at(catalog._ids.position(catalog._ids.parse(reaction.item)))
+        item = ids.at(ids.position(ids.resolve(reaction.item)))
         checks.number(f"the reward for item {item!r}", reaction.reward, *catalog.reward_range)
         key = reaction.key or secrets.token_hex(12)
         rows.append(reaction_store.Stored(person, key, json.dumps(item), reaction.reward))
-    return QuickResponse({"added": await service.database.write_in_group(reaction_store.add, rows)})
+    return QuickResponse({"added": await service.database.write_in_batch(reaction_store.add, rows)})
 
 
 async def _picks(service: Service, person: str, wanted: bodies.PickRequest) -> Response:
-    rows = await service.database.look_up_in_group(reaction_store.rewards, person)
+    rows = await service.database.look_up_in_batch(reaction_store.rewards, person)
     answer = service.loaded.people.picks(person, rows, wanted)
     return Response(answer, media_type="application/json")

@@ -1,76 +1,71 @@
 """One person's posterior over a catalogue, by position and on a scale of 0 to 1."""
 
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
-from nearwise.catalog.catalog import Catalog
 from nearwise.core.compiling import kernel
 from nearwise.core.vectors import dot
 from nearwise.inference.gaussian import GaussianPosterior, spread_of
 from nearwise.taste import variety
 from nearwise.taste.batch import Query
+from nearwise.taste.index import SearchIndex
+from nearwise.taste.model import Event, Exploration, Offer
+from nearwise.taste.prior import Prior, Tuning
 from nearwise.taste.scan import Variances, best_items
 
 _UNSEEN = (0, 0.0)
 
 
-class Offer(NamedTuple):
-    """The items that one call may pick."""
-
-    among: np.ndarray | None  # distinct, and not empty
-    excluded: set[int]
-    repeat: bool  # whether items with reactions are allowed
-
-
 class Belief:
-    def __init__(self, catalog: Catalog) -> None:
-        low, high = catalog.reward_range
-        self._catalog, self._prior = catalog, catalog._prior
-        self._noise = (catalog._facts["noise"] / (high - low)) ** 2
-        self._variances = Variances(len(catalog), catalog.rank)
-        self.posterior = GaussianPosterior(catalog.rank)
-        self.seen: dict[int, tuple[int, float]] = {}  # reactions, and their sum above the prior
+    """The `PersonModel` of a Gaussian prior. It takes no notice of an event's kind or time."""
 
-    def observe(self, item: int, reward: float) -> None:
+    def __init__(self, prior: Prior, index: SearchIndex, tuning: Tuning) -> None:
+        size, rank = prior.factors.shape
+        self._prior, self._index, self._noise = prior, index, tuning.noise**2
+        self._variances = Variances(size, rank)
+        self.posterior = GaussianPosterior(rank)
+        self.seen: dict[int, tuple[float, float]] = {}  # weight, and its sum above the prior
+
+    def observe(self, events: Iterable[Event]) -> None:
         """A repeated reaction shares the item's own term with the earlier ones, so teaches less."""
-        surplus = reward - self._prior.mean.item(item)
-        count, total = self.seen.get(item, _UNSEEN)
-        variance = self._prior.own_variance.item(item)
-        pull, own_mean, own_variance = _own_term(variance, self._noise, count, total)
-        noise = own_variance + self._noise
-        gain, _ = self.posterior.observe(
-            self._prior.factors[item], (surplus - own_mean) / (1 - pull), noise / (1 - pull) ** 2
-        )
-        self._variances.add(gain)
-        self.seen[item] = count + 1, total + surplus
+        for item, value, weight, _, _ in events:
+            surplus = value - self._prior.mean.item(item)
+            count, total = self.seen.get(item, _UNSEEN)
+            variance = self._prior.own_variance.item(item)
+            pull, own_mean, own_variance = _own_term(variance, self._noise, count, total)
+            noise = own_variance + self._noise / weight
+            gain, _ = self.posterior.observe(
+                self._prior.factors[item],
+                (surplus - own_mean) / (1 - pull),
+                noise / (1 - pull) ** 2,
+            )
+            self._variances.add(gain)
+            self.seen[item] = count + weight, total + weight * surplus
 
-    def estimates(self, items: np.ndarray, theta: np.ndarray) -> np.ndarray:
-        """Each item's mean under these tastes, and its deviation: (items, 2)."""
+    def estimates(self, items: np.ndarray) -> np.ndarray:
+        return self._estimates(items, self.posterior.mean)
+
+    def _estimates(self, items: np.ndarray, theta: np.ndarray) -> np.ndarray:
         prior, root = self._prior, self.posterior.root
         seen = np.array([self.seen.get(item, _UNSEEN) for item in items.tolist()], np.float64)
         arrays = prior.mean, prior.factors, prior.own_variance
         return _estimates(items, seen.reshape(-1, 2), arrays, self._noise, theta, root)
 
     def effects(self, item: int) -> dict[int, float]:
-        """How far the reactions to each item moved this one's mean, beyond the average item's."""
         seen = np.fromiter(self.seen, np.int64, len(self.seen))
         counts, totals = np.array([*self.seen.values()]).reshape(-1, 2).T
         factors, spread = self._prior.factors, self.posterior.spread
-        reach = spread(factors[seen]) @ spread(factors[item] - self._catalog._arrays["centre"])
+        reach = spread(factors[seen]) @ spread(factors[item] - self._index.centre)
         effects = reach * totals / (counts * self._prior.own_variance[seen] + self._noise)
         return dict(zip(self.seen, effects.tolist(), strict=True))
 
     def best(
-        self,
-        count: int,
-        theta: np.ndarray,
-        width: float,
-        offer: Offer,
-        diverse: bool,
-        ranked: Any = None,
+        self, count: int, offer: Offer, exploration: Exploration, diverse: bool, ranked: Any = None
     ) -> list[int]:
         """`ranked` is the first pool with its scores, if a batch has found it already."""
+        theta, width = self._aim(exploration)
         for size in variety.pool_sizes(count, diverse):
             pool, scores = ranked or self._ranked(size, theta, width, offer)
             if size == count or not len(pool):
@@ -79,7 +74,7 @@ class Belief:
             factors = self._prior.factors[pool]
             picks, enough = variety.varied(
                 scores,
-                factors - self._catalog._arrays["centre"],
+                factors - self._index.centre,
                 self.posterior.spread(factors) if width else np.empty((len(pool), 0)),
                 self._prior.own_variance[pool] + self._noise,
                 width,
@@ -89,8 +84,15 @@ class Belief:
                 break
         return pool[picks].tolist()
 
-    def query(self, theta: np.ndarray, width: float, offer: Offer) -> Query:
-        return Query(theta, width, self._variances.gains(), self._barred(offer))
+    def query(self, offer: Offer, exploration: Exploration) -> Query:
+        return Query(*self._aim(exploration), self._variances.gains(), self._barred(offer))
+
+    def _aim(self, exploration: Exploration) -> tuple[np.ndarray, float]:
+        """The tastes to score with, and the weight of each item's deviation."""
+        if exploration.seed is None:
+            return self.posterior.mean, exploration.width
+        rng = np.random.default_rng(exploration.seed)
+        return self.posterior.sample(rng, exploration.width), 0.0
 
     def _barred(self, offer: Offer) -> np.ndarray:
         return np.array(sorted(offer.excluded.union(self.seen)), np.int64)
@@ -99,8 +101,8 @@ class Belief:
         self, count: int, theta: np.ndarray, width: float, offer: Offer
     ) -> tuple[np.ndarray, np.ndarray]:
         items, scores, _ = best_items(
-            self._catalog._offered,
-            self._catalog._screen,
+            self._index.offered,
+            self._index.screen,
             self._variances,
             theta,
             width,
@@ -112,10 +114,10 @@ class Belief:
             return items, scores
         # Items with reactions have an own term that the scan knows nothing of.
         again = np.array([item for item in self.seen if item not in offer.excluded], np.int64)
-        again = again[np.isfinite(self._catalog._offered.mean[again])]
+        again = again[np.isfinite(self._index.offered.mean[again])]
         if offer.among is not None:
             again = np.intersect1d(again, offer.among)
-        extra = self.estimates(again, theta) @ [1, width]
+        extra = self._estimates(again, theta) @ [1, width]
         items, scores = np.r_[items, again], np.r_[scores, extra.astype(np.float32)]
         order = np.lexsort((items, -scores))[:count]
         return items[order], scores[order]

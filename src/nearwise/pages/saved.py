@@ -1,0 +1,96 @@
+"""A page state's file, and that of a set of them. The names written out here are the format."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from nearwise.catalog.interior import Interior
+from nearwise.core.errors import InputError
+from nearwise.core.ids import Id, Ids
+from nearwise.core.packing import pack_json, unpack_json
+from nearwise.pages.fading import Fading
+from nearwise.pages.state import PageSettings, PageState
+from nearwise.storage import archive
+from nearwise.storage.atomic import PathLike
+
+KIND, SET_KIND, FORMAT_VERSION = "page state", "set of page states", 2
+Facts = dict[str, Any]
+
+
+def save(state: PageState, path: PathLike) -> None:
+    archive.save(path, KIND, FORMAT_VERSION, *_written(state))
+
+
+def load(path: PathLike, catalog: Interior | None) -> PageState:
+    with archive.opened(path, KIND, FORMAT_VERSION, verify=True) as stored:
+        return _read(stored.facts, stored.arrays, stored.version, catalog)
+
+
+def save_set(states: Mapping[Id, PageState], path: PathLike) -> None:
+    facts: Facts = {"labels": list(states), "states": []}
+    arrays: dict[str, np.ndarray] = {}
+    for at, (own_facts, own_arrays) in enumerate(map(_written, states.values())):
+        facts["states"].append(own_facts)
+        arrays |= {f"{at}/{name}": array for name, array in own_arrays.items()}
+    archive.save(path, SET_KIND, FORMAT_VERSION, facts, arrays)
+
+
+def load_set(path: PathLike, catalog: Interior | None) -> dict[Id, PageState]:
+    with archive.opened(path, SET_KIND, FORMAT_VERSION, verify=True) as stored:
+        parts: list[dict[str, np.ndarray]] = [{} for _ in stored.facts["labels"]]
+        for key, array in stored.arrays.items():
+            at, name = key.split("/")
+            parts[int(at)][name] = array
+        each = zip(stored.facts["labels"], stored.facts["states"], parts, strict=True)
+        return {label: _read(facts, part, stored.version, catalog) for label, facts, part in each}
+
+
+def verify(path: PathLike, kind: str) -> None:
+    """States on a catalogue cannot be loaded without it, so only their checksums are verified."""
+    with archive.opened(path, kind, FORMAT_VERSION, verify=True) as stored:
+        if not any(facts["on_catalog"] for facts in stored.facts.get("states", [stored.facts])):
+            (load if kind == KIND else load_set)(path, None)
+
+
+def _written(state: PageState) -> tuple[Facts, dict[str, np.ndarray]]:
+    (items, arrays), settings = state.model.to_arrays(), state.settings
+    arrays["items"] = pack_json(state.named(items))
+    arrays["retired"] = pack_json(state.named(np.flatnonzero(~state.active)))
+    facts = {
+        "slots": state.slots,
+        "on_catalog": state.on_catalog,
+        "unfaded": state.fading.unfaded,
+        "settings": {
+            "examination": settings.examination,
+            "half_life": settings.half_life,
+            "exploration": settings.exploration,
+            "method": settings.method,
+        },
+    }
+    return facts, arrays
+
+
+def _read(
+    facts: Facts, arrays: Mapping[str, np.ndarray], version: int, catalog: Interior | None
+) -> PageState:
+    if facts["on_catalog"] != (catalog is not None):
+        raise InputError(f"this state was made {'without' if catalog else 'on'} a catalogue")
+    items, retired, given = (
+        unpack_json(arrays["items"]),
+        unpack_json(arrays["retired"]),
+        facts["settings"],
+    )
+    settings = PageSettings(
+        given["examination"], given["half_life"], given["exploration"], given["method"]
+    )
+    state = PageState(catalog or Ids.of(items, "items"), tuple(facts["slots"]), settings, None)
+    known = state.ids.index
+    positions = np.array([known.get(item, -1) for item in items], np.int64)
+    if gone := np.sum(positions < 0):
+        warnings.warn(f"{gone} items with counts are no longer in the catalogue", stacklevel=4)
+    state.model.restore(positions, arrays, version)
+    state.retire(np.array([known[item] for item in retired if item in known], np.int64))
+    state.fading = Fading(settings.half_life, facts["unfaded"])
+    return state
