@@ -18,11 +18,12 @@ from nearwise.cli import (
     recommend,
     revise,
     serve,
+    similar,
     simulate,
 )
 from nearwise.cli.output import printable
 
-COMMANDS = (demo, build, revise, info, recommend, evaluate, pages, label, simulate, serve)
+COMMANDS = (demo, build, revise, info, recommend, similar, evaluate, pages, label, simulate, serve)
 
 
 def make_parser() -> argparse.ArgumentParser:

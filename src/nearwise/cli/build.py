@@ -8,7 +8,7 @@ from nearwise.cli.output import print_facts, print_json, printable, progress
 if TYPE_CHECKING:
     from nearwise import Catalog
 
-SUMMARY = "build a catalogue from likes, ratings, features or a graph"
+SUMMARY = "build a catalogue from likes, ratings, events, features or a graph"
 SETTINGS = ("rank", "noise", "width", "mix", "neighbors", "metric", "basis", "seed", "calibrate")
 
 
@@ -17,9 +17,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     sources.add_argument("--graph", metavar="FILE", help="edges, MatrixMarket or GraphML")
     parser.add_argument("--titles", metavar="FILE", help="rows of item and title")
     parser.add_argument(
+        "--retired-from", metavar="CATALOG", help="retire what this one has retired"
+    )
+    parser.add_argument(
         "--out", default="catalog.nearwise", metavar="CATALOG", help="default: %(default)s"
     )
     inputs.add_json_flag(parser)
+    add_event_flags(parser)
     add_settings(parser)
     inputs.add_file_flags(parser, "user", "item", "rating", "title", "source", "target", "weight")
 
@@ -30,7 +34,20 @@ def add_history(parser: ArgumentParser) -> Any:
     sources = parser.add_mutually_exclusive_group()
     sources.add_argument("--likes", metavar="FILE", help="rows of user and item")
     sources.add_argument("--ratings", metavar="FILE", help="rows of user, item and rating")
+    sources.add_argument("--events", metavar="FILE", help="rows of user, item, time and any kind")
     return sources
+
+
+def add_event_flags(parser: ArgumentParser) -> None:
+    group = inputs.add_event_columns(parser)
+    group.add_argument(
+        "--weights",
+        nargs="+",
+        action="extend",
+        metavar="KIND=NUMBER",
+        help="the likes that each kind is worth, such as view=0.1 return=-1",
+    )
+    group.add_argument("--half-life", metavar="TIME", help="of an event, such as 30d or 12h")
 
 
 def add_settings(parser: ArgumentParser) -> None:
@@ -48,11 +65,20 @@ def add_settings(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    files = options.likes, options.ratings, options.graph, options.features
+    files = options.likes, options.ratings, options.events, options.graph, options.features
     if not any(files) or (options.graph and options.features):
         raise InputError(
-            "give --likes or --ratings, with or without --features; or --features or --graph alone"
+            "give --likes, --ratings or --events, with or without --features; "
+            "or --features or --graph alone"
         )
+    for flag in (
+        "weights",
+        "half_life",
+        "time_format",
+        *map("{}_column".format, inputs.EVENT_ROLES),
+    ):
+        if getattr(options, flag) is not None and not options.events:
+            raise InputError(f"--{flag.replace('_', '-')} goes with --events")
     inputs.check_output(options.out, *files, options.titles)
     with progress("Reading"):
         catalog, read = _build(options)
@@ -69,8 +95,25 @@ def settings_of(options: Namespace) -> dict[str, Any]:
     if options.reward_range:
         if options.likes:
             raise InputError("--reward-range does not apply to likes, which are 0 or 1")
+        if options.events:
+            raise InputError("--reward-range does not apply to events; see --weights")
         settings["reward_range"] = tuple(options.reward_range)
     return settings
+
+
+def event_settings(options: Namespace) -> dict[str, Any]:
+    """What `add_event_flags` was given, as keywords of `Catalog.from_events`."""
+    weights = {}
+    for typed in options.weights or ():
+        try:
+            kind, weight = typed.rsplit("=", 1)
+            weights[kind] = float(weight)
+        except ValueError:
+            raise InputError(
+                f"--weights takes KIND=NUMBER, such as view=0.1, not {typed!r}"
+            ) from None
+    fading = {"weights": weights or None, "half_life": options.half_life}
+    return inputs.event_columns(options) | fading
 
 
 def read_features(options: Namespace) -> Any:
@@ -95,15 +138,19 @@ def _build(options: Namespace) -> tuple["Catalog", list[str]]:
         "titles": titles,
         "title": options.title_column,
     }
+    if options.retired_from:
+        shared["retire"] = Catalog.load(options.retired_from).retired
     if options.graph:
         main = read_edges(options.graph, options)
         ends = {role: getattr(options, f"{role}_column") for role in ("source", "target", "weight")}
         catalog = Catalog.from_graph(main, **ends, **shared)
-    elif options.likes or options.ratings:
-        main = inputs.table(options.likes or options.ratings, options)
+    elif history := options.likes or options.ratings or options.events:
+        main = inputs.table(history, options)
         shared |= {"user": options.user_column, "item": options.item_column, "features": features}
         if options.likes:
             catalog = Catalog.from_likes(main, **shared)
+        elif options.events:
+            catalog = Catalog.from_events(main, **event_settings(options), **shared)
         else:
             catalog = Catalog.from_ratings(main, rating=options.rating_column, **shared)
     else:

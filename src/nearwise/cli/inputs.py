@@ -1,14 +1,18 @@
 """Flags about files that several commands share."""
 
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from nearwise.core.errors import InputError, import_extra
 
 if TYPE_CHECKING:
+    from nearwise import Catalog
     from nearwise.tables.reader import Source
     from nearwise.tables.table import Table
+
+EVENT_ROLES = ("time", "event", "quantity")
 
 
 def add_file_flags(parser: ArgumentParser, *roles: str) -> None:
@@ -19,6 +23,34 @@ def add_file_flags(parser: ArgumentParser, *roles: str) -> None:
     group.add_argument("--separator", metavar="TEXT", help="between cells; ' ' for runs of blanks")
     group.add_argument("--decimal", choices=".,", metavar="MARK", help="a point or a comma")
     group.add_argument("--header", action=BooleanOptionalAction, help="the first row holds names")
+
+
+def add_event_columns(parser: ArgumentParser) -> Any:
+    """Returns the group of flags about events."""
+    group = parser.add_argument_group("events")
+    for role in EVENT_ROLES:
+        group.add_argument(f"--{role}-column", metavar="NAME")
+    group.add_argument("--time-format", metavar="CODES", help="for strptime, such as %%d/%%m/%%Y")
+    return group
+
+
+def add_offer_flags(parser: ArgumentParser) -> None:
+    several: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "ITEM"}
+    parser.add_argument("--among", **several, help="pick only from these")
+    parser.add_argument("--exclude", **several, help="never pick these")
+    parser.add_argument(
+        "--where",
+        action="append",
+        default=[],
+        metavar="COLUMN=VALUE",
+        help="filter on a feature, by VALUE, 'A|B' or LOW..HIGH; may be repeated",
+    )
+    parser.add_argument(
+        "--unknown",
+        choices=("error", "ignore"),
+        default="error",
+        help="for items that the catalogue lacks (default: %(default)s)",
+    )
 
 
 def add_json_flag(parser: ArgumentParser) -> None:
@@ -67,3 +99,36 @@ def check_output(path: str, *inputs: str | None) -> None:
         raise InputError(f"cannot write {path}: it must name a file in an existing folder")
     if out.resolve() in {Path(name).resolve() for name in inputs if name}:
         raise InputError(f"{path} is an input; writing there would destroy it")
+
+
+def event_columns(options: Namespace) -> dict[str, Any]:
+    """What `add_event_columns` was given, as keywords."""
+    columns = {role: getattr(options, f"{role}_column") for role in EVENT_ROLES}
+    return columns | {"time_format": options.time_format}
+
+
+def offer(catalog: "Catalog", options: Namespace) -> dict[str, Any]:
+    """What `add_offer_flags` was given, as the keywords among, exclude and where."""
+    from nearwise.catalog.catalog import ids_of
+
+    among, exclude = (
+        typed and [*map(ids_of(catalog).resolve, typed)]
+        for typed in (options.among, options.exclude)
+    )
+    where: dict[str, Any] = {}
+    for typed in options.where:
+        column, equals, value = typed.partition("=")
+        if not equals or not value:
+            raise InputError(f"--where takes COLUMN=VALUE, such as price=0..10, not {typed!r}")
+        if column in where:
+            raise InputError(f"--where names {column!r} twice; give A|B or LOW..HIGH instead")
+        where[column] = _filter(value)
+    return {"among": among, "exclude": exclude, "where": where or None}
+
+
+def _filter(typed: str) -> Any:
+    low, dots, high = typed.partition("..")
+    if dots and (low or high):
+        with suppress(ValueError):  # then the dots are part of a category's name
+            return tuple(float(end) if end else None for end in (low, high))
+    return typed.split("|")

@@ -41,6 +41,8 @@ def print_facts(facts: Mapping[str, Any]) -> None:
 
 
 def _cell(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{printable(name)} {_cell(entry)}" for name, entry in value.items())
     if isinstance(value, list):
         return " to ".join(map(_cell, value))
     if isinstance(value, float):

@@ -1,6 +1,7 @@
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from operator import methodcaller
 from typing import TYPE_CHECKING, Any
 
 from nearwise import InputError
@@ -11,10 +12,11 @@ if TYPE_CHECKING:
     from nearwise import Catalog, Recommender
     from nearwise.tables.table import Table
 
-SUMMARY = "pick items for one person or many, given their reactions"
+SUMMARY = "pick items for one person or many, given their reactions or events"
 MANY = ("user", "place", "item", "title", "expected")
 PEOPLE_AT_ONCE = 1_024
 Reactions = list[tuple[Any, float]]
+Histories = dict[Any, Callable[["Recommender"], None]]  # by user, what tells a newcomer their past
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -23,44 +25,52 @@ def add_arguments(parser: ArgumentParser) -> None:
     files = parser.add_mutually_exclusive_group()
     files.add_argument("--reactions", metavar="FILE", help="rows of item and reward")
     files.add_argument("--people", metavar="FILE", help="rows of user, item and reward, if any")
-    parser.add_argument("--out", metavar="FILE", help="for the CSV that --people gives")
+    files.add_argument("--events", metavar="FILE", help="rows of item and time; and user, if many")
+    parser.add_argument("--out", metavar="FILE", help="for the CSV of many people's picks")
     several: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "ITEM"}
     pairs: dict[str, Any] = several | {"metavar": "ITEM=REWARD"}
     parser.add_argument("--rate", **pairs, default=[])
     parser.add_argument("--like", **several, default=[], help="give the highest reward")
     parser.add_argument("--dislike", **several, default=[], help="give the lowest reward")
-    parser.add_argument("--among", **several, help="pick only from these")
-    parser.add_argument("--exclude", **several, help="never pick these")
+    inputs.add_offer_flags(parser)
+    parser.add_argument("--repeat", action="store_true", help="also pick what they already chose")
+    parser.add_argument("--popularity", type=float, help="its weight: 0 for none, 1 as calibrated")
     parser.add_argument("--strategy", choices=("ucb", "thompson"), default="ucb")
     parser.add_argument("--width", type=float, help="posterior deviations to explore with")
     parser.add_argument("--seed", type=int, help="for Thompson sampling")
     inputs.add_json_flag(parser)
+    events = inputs.add_event_columns(parser)
+    events.add_argument("--now", metavar="TIME", help="the present (default: the last event)")
     inputs.add_file_flags(parser, "user", "item", "rating")
 
 
 def run(options: Namespace) -> None:
-    from nearwise.catalog.catalog import Catalog, ids_of
+    from nearwise.catalog.catalog import Catalog
     from nearwise.people.described import describe_picks
 
     catalog = Catalog.load(options.catalog)
     if options.out:
-        inputs.check_output(options.out, options.catalog, options.reactions, options.people)
-    among, exclude = (
-        typed and [*map(ids_of(catalog).resolve, typed)]
-        for typed in (options.among, options.exclude)
-    )
-    if options.people:
-        _for_many(catalog, options, {"among": among, "exclude": exclude})
+        files = options.reactions, options.people, options.events
+        inputs.check_output(options.out, options.catalog, *files)
+    offer = inputs.offer(catalog, options) | {"repeat": options.repeat, "now": options.now}
+    events = options.events and inputs.table(options.events, options)
+    if options.people or (events and _has_users(events, options)):
+        _for_many(catalog, events, options, offer)
         return
     if options.out:
-        raise InputError("--out goes with --people; for one person, use --json")
+        raise InputError(
+            "--out goes with --people, or events that name users; for one person, use --json"
+        )
     person = _newcomer(catalog, options)
     if options.reactions:
         table = inputs.table(options.reactions, options)
         columns = table.require(item=options.item_column, rating=options.rating_column)
-        person.update_many(_from_table(catalog, table, *columns))
+        person.update_many(_from_table(catalog, table, options, *columns))
         _say_how_read(table)
-    items = person.recommend(options.count, among=among, exclude=exclude)
+    if events:
+        person.add_events(events, item=options.item_column, **inputs.event_columns(options))
+        _say_how_read(events)
+    items = person.recommend(options.count, **offer)
     picks = describe_picks(person, items)
     if options.json:
         print_json({"picks": picks})
@@ -68,14 +78,22 @@ def run(options: Namespace) -> None:
         print_table(["item", "title", "expected", "moved most by"], map(_row, picks))
 
 
-def _for_many(catalog: "Catalog", options: Namespace, offer: dict[str, Any]) -> None:
-    from itertools import chain
+def _has_users(events: "Table", options: Namespace) -> bool:
+    return events.find("user", options.user_column, loosely=True) is not None
+
+
+def _for_many(
+    catalog: "Catalog", events: "Table | None", options: Namespace, offer: dict[str, Any]
+) -> None:
+    from itertools import chain, islice
 
     from nearwise.tables.writer import csv_text, write_csv
 
     with progress("Picking"):
-        table = inputs.table(options.people, options)
-        rows = _picks_by_person(catalog, _by_person(catalog, table, options), options, offer)
+        table = events or inputs.table(options.people, options)
+        histories = (_events_by_person if events else _reactions_by_person)(catalog, table, options)
+        rows = _picks_by_person(catalog, histories, options, offer)
+        rows = chain([*islice(rows, 1)], rows)  # a bad flag fails before anything is printed
         if options.out:
             write_csv(options.out, chain([MANY], rows))
     _say_how_read(table)
@@ -88,35 +106,60 @@ def _for_many(catalog: "Catalog", options: Namespace, offer: dict[str, Any]) -> 
         sys.stdout.writelines(csv_text(chain([MANY], shown)))
 
 
-def _by_person(catalog: "Catalog", table: "Table", options: Namespace) -> dict[Any, Reactions]:
+def _reactions_by_person(catalog: "Catalog", table: "Table", options: Namespace) -> Histories:
     """Without a column of ratings, every row is a like."""
     named = {"user": options.user_column, "item": options.item_column}
     has_unnamed_third = table.columns[:3] == ["1", "2", "3"]
     if table.find("rating", options.rating_column) is not None or has_unnamed_third:
         named["rating"] = options.rating_column
     user, *columns = table.require(**named)
+    table.leave_out_blanks(user)
     ids, (codes,) = table.ids(user)
     people: dict[Any, Reactions] = {}
     for person, reaction in zip(
-        ids[codes].tolist(), _from_table(catalog, table, *columns), strict=True
+        ids[codes].tolist(), _from_table(catalog, table, options, *columns), strict=True
     ):
         people.setdefault(person, []).append(reaction)
-    return people
+    return {name: methodcaller("update_many", reactions) for name, reactions in people.items()}
+
+
+def _events_by_person(catalog: "Catalog", table: "Table", options: Namespace) -> Histories:
+    from functools import partial
+
+    import numpy as np
+
+    from nearwise.people.recommender import person_of
+    from nearwise.tables.events import read_events
+
+    named = {"user": options.user_column, "item": options.item_column}
+    log = read_events(table, with_users=True, **named, **inputs.event_columns(options))
+    user, item = (table.columns.index(table.used[role]) for role in named)
+    items = _items(catalog, table, options, item)
+
+    def tell(rows: np.ndarray, newcomer: "Recommender") -> None:
+        person = person_of(newcomer)
+        person.do(
+            person.positions(items[rows].tolist()), log.kind_names, log.kinds[rows], log.times[rows]
+        )
+
+    by_user = np.split(np.argsort(log.users, kind="stable"), np.bincount(log.users).cumsum()[:-1])
+    names = table.ids(user)[0].tolist()
+    return {name: partial(tell, rows) for name, rows in zip(names, by_user, strict=True)}
 
 
 def _picks_by_person(
-    catalog: "Catalog", reactions: dict[Any, Reactions], options: Namespace, offer: dict[str, Any]
+    catalog: "Catalog", histories: Histories, options: Namespace, offer: dict[str, Any]
 ) -> Iterator[tuple]:
     from nearwise import Recommender
     from nearwise.people.described import describe_picks
 
-    names = [*reactions]
+    names = [*histories]
     for start in range(0, len(names), PEOPLE_AT_ONCE):
         people = {
             name: _newcomer(catalog, options) for name in names[start : start + PEOPLE_AT_ONCE]
         }
         for name, person in people.items():
-            person.update_many(reactions[name])
+            histories[name](person)
         picks = Recommender.recommend_many(people.values(), options.count, **offer)
         for (name, person), items in zip(people.items(), picks, strict=True):
             for place, pick in enumerate(describe_picks(person, items, reasons=0), 1):
@@ -126,7 +169,8 @@ def _picks_by_person(
 def _newcomer(catalog: "Catalog", options: Namespace) -> "Recommender":
     from nearwise import Recommender
 
-    person = Recommender(catalog, strategy=options.strategy, width=options.width, seed=options.seed)
+    manner = ("strategy", "width", "seed", "popularity", "unknown")
+    person = Recommender(catalog, **{name: getattr(options, name) for name in manner})
     person.update_many(_from_flags(catalog, options))
     return person
 
@@ -151,18 +195,27 @@ def _from_flags(catalog: "Catalog", options: Namespace) -> Reactions:
 
 
 def _from_table(
-    catalog: "Catalog", table: "Table", item: int, rating: int | None = None
+    catalog: "Catalog", table: "Table", options: Namespace, item: int, rating: int | None = None
 ) -> Reactions:
+    import numpy as np
+
+    low, high = catalog.reward_range
+    rewards = np.full(len(table), high) if rating is None else table.numbers(rating, low, high)
+    return list(zip(_items(catalog, table, options, item), rewards.tolist(), strict=True))
+
+
+def _items(catalog: "Catalog", table: "Table", options: Namespace, column: int) -> Any:
+    """Each row's id, as the catalogue spells it."""
     import numpy as np
 
     from nearwise.catalog.catalog import ids_of
 
-    low, high = catalog.reward_range
-    rewards = np.full(len(table), high) if rating is None else table.numbers(rating, low, high)
-    typed, (codes,) = table.ids(item)
+    typed, (codes,) = table.ids(column)
     ids = np.array([*map(ids_of(catalog).resolve, typed.tolist())], object)
-    table.check(np.array([one in catalog for one in ids])[codes], item, "is not in the catalogue")
-    return list(zip(ids[codes], rewards.tolist(), strict=True))
+    if options.unknown == "error":
+        is_known = np.array([one in catalog for one in ids])
+        table.check(is_known[codes], column, "is not in the catalogue; see --unknown ignore")
+    return ids[codes]
 
 
 def _row(pick: dict[str, Any]) -> list[Any]:

@@ -4,12 +4,12 @@ from typing import Any
 from nearwise.cli import build, inputs
 from nearwise.cli.output import print_facts, print_json, printable, progress
 
-SUMMARY = "add items to a catalogue or retire them, without a rebuild"
+SUMMARY = "add, change or retire items of a catalogue, without a rebuild"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("catalog", metavar="CATALOG")
-    parser.add_argument("--features", metavar="FILE", help="new items, with the build's columns")
+    parser.add_argument("--features", metavar="FILE", help="new or changed items, as in the build")
     parser.add_argument("--edges", metavar="FILE", help="links from new items to known ones")
     parser.add_argument("--titles", metavar="FILE", help="rows of item and title")
     several: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "ITEM", "default": []}

@@ -1,5 +1,6 @@
 """A loaded table, which hands out its columns as checked arrays."""
 
+import warnings
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
@@ -7,7 +8,7 @@ import duckdb
 import numpy as np
 
 from nearwise.core.errors import InputError
-from nearwise.tables.roles import role_of
+from nearwise.tables.roles import columns_for, role_of
 
 _SPACES = " \u00a0\u202f"  # between thousands
 _COMMA_DECIMAL = r"[-+]?(\d{1,3}(\.\d{3})+|\d*),\d+([eE][-+]?\d+)?"
@@ -29,23 +30,22 @@ class Table:
     def __post_init__(self) -> None:
         self.types = [str(kind) for kind in self.database.table("t").types]
         self._rows = self._value("count(*)")
+        self._kept: np.ndarray | None = None  # each row's first place, once some are left out
+        self._left_out: list[str] = []
         if not self._rows:
             raise InputError(f"{self.name} is empty: it has no rows")
 
     def __len__(self) -> int:
         return self._rows
 
-    def find(self, role: str, name: str | None = None) -> int | None:
+    def find(self, role: str, name: str | None = None, loosely: bool = False) -> int | None:
         """The column called `name` or, without one, the column whose name suggests the role."""
         if name is not None:
             matches = [at for at, column in enumerate(self.columns) if column == str(name)]
             if not matches:
                 raise InputError(f"{self.name} has no column {name!r}; {self._listing()}")
         else:
-            matches = [at for at, column in enumerate(self.columns) if role_of(column) == role]
-            for preferred in (role, "id"):  # `item` over `movieId`, and `movieId` over `movie`
-                closer = [at for at in matches if self.columns[at].lower().endswith(preferred)]
-                matches = closer or matches
+            matches = columns_for(role, self.columns, loosely)
         if len(matches) > 1:
             raise InputError(
                 f"{self.name} has several columns that could be the {role}: "
@@ -64,13 +64,35 @@ class Table:
             if at is None and role in usual and in_order:
                 vacant = role_of(self.columns[usual[role]]) in (None, "id")
                 at = usual[role] if by_position or (self.from_file and vacant) else None
-            if at is None:
-                raise InputError(
-                    f"{self.name} has no {role} column; {self._listing()}. "
-                    f"Name it with --{role}-column, or {role}= in Python"
-                )
+            if at is None and (at := self.find(role, loosely=True)) is None:
+                self.refuse_without(role)
             chosen.append(self.use(role, at))
         return chosen
+
+    def refuse_without(self, role: str) -> NoReturn:
+        raise InputError(
+            f"{self.name} has no {role} column; {self._listing()}. "
+            f"Name it with --{role}-column, or {role}= in Python"
+        )
+
+    def leave_out_blanks(self, *columns: int) -> None:
+        """Drop the rows where any of these is blank, with a warning. Rows keep their numbers."""
+        gaps = {at: self._blank(at) for at in columns if self._value(f"bool_or({self._blank(at)})")}
+        if not gaps:
+            return
+        blank, names = (
+            " OR ".join(gaps.values()),
+            " or ".join(repr(self.columns[at]) for at in gaps),
+        )
+        kept = np.flatnonzero(~self._array(f"SELECT {blank} FROM t"))
+        if not len(kept):
+            raise InputError(f"{self.name}: no row is left, as column {names} is blank in all")
+        count = self._rows - len(kept)
+        note = f"{count:,} row{'s' * (count > 1)} left out where column {names} is blank"
+        warnings.warn(f"{self.name}: {note}", stacklevel=2)
+        self.database.execute(f"DELETE FROM t WHERE {blank}")
+        self._kept, self._rows = kept if self._kept is None else self._kept[kept], len(kept)
+        self._left_out.append(note)
 
     def use(self, role: str, column: int) -> int:
         self.used[role] = self.columns[column]
@@ -79,7 +101,7 @@ class Table:
     def summary(self) -> str:
         roles = "".join(f", {role} from column {name!r}" for role, name in self.used.items())
         skipped = f"; {self.title_rows} title rows above it left out" * bool(self.title_rows)
-        return f"{self.name}: {len(self):,} rows{roles}{skipped}"
+        return "; ".join([f"{self.name}: {len(self):,} rows{roles}{skipped}", *self._left_out])
 
     def ids(self, *columns: int, blanks: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """The distinct ids, sorted, and for each column every row's index into them.
@@ -98,7 +120,7 @@ class Table:
         ids, (codes,) = self.ids(column)
         if len(ids) < len(codes):
             first, second = np.flatnonzero(codes == np.bincount(codes).argmax())[:2]
-            self.refuse(second, column, f"is also in row {first + 1}")
+            self.refuse(second, column, f"is also in row {self._number(first)}")
         return ids[codes]
 
     def is_numeric(self, column: int) -> bool:
@@ -123,6 +145,23 @@ class Table:
         self.check(values <= most, column, f"is above {most:g}")
         return values
 
+    def numbers_as_written(self, column: int) -> np.ndarray:
+        """As float64 with NaN for a blank. A float32's 0.1 stays 0.1, so that it can be matched."""
+        if self.types[column] == "FLOAT":
+            return self.computed(f"c{column}::VARCHAR")
+        values = self.numbers(column, blank=0)
+        return np.where(self._array(f"SELECT c{column} IS NULL FROM t"), np.nan, values)
+
+    def computed(self, expression: str) -> np.ndarray:
+        """Our own SQL for each row, as float64 with NaN where it gives no number."""
+        return self._array(f"SELECT coalesce(try_cast({expression} AS DOUBLE), 'nan') FROM t")
+
+    def distinct_texts(self, column: int) -> tuple[list[str], np.ndarray]:
+        """The distinct cells as text, and each row's index into them. None may be blank."""
+        self._refuse_any(column, self._blank(column), "is missing")
+        cells, (rows,) = self._distinct([f"c{column}::VARCHAR"])
+        return cells.tolist(), rows
+
     def texts(self, column: int) -> list[str | None]:
         return self._list(f"c{column}::VARCHAR")
 
@@ -143,7 +182,16 @@ class Table:
         cell = f"SELECT c{column}::VARCHAR FROM t LIMIT 1 OFFSET {int(row)}"
         value = self.database.execute(cell).fetchall()[0][0]
         what = "is missing or NaN" if value is None else f"{value[:80]!r} {problem}"
-        raise InputError(f"{self.name}, row {row + 1}, column {self.columns[column]!r}: {what}")
+        raise InputError(
+            f"{self.name}, row {self._number(row)}, column {self.columns[column]!r}: {what}"
+        )
+
+    def _number(self, row: int) -> int:
+        return int(row if self._kept is None else self._kept[row]) + 1
+
+    def _blank(self, column: int) -> str:
+        is_float = self.types[column] in ("FLOAT", "DOUBLE")
+        return f"coalesce(isnan(c{column}), true)" if is_float else f"c{column} IS NULL"
 
     def _distinct(self, keys: list[Any]) -> tuple[np.ndarray, np.ndarray]:
         """The sorted values of these SQL expressions, and each one's index into them by row."""

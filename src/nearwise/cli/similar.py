@@ -1,0 +1,27 @@
+from argparse import ArgumentParser, Namespace
+
+from nearwise.cli import inputs
+from nearwise.cli.output import print_json, print_table
+
+SUMMARY = "list the items that are most like one item"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("catalog", metavar="CATALOG")
+    parser.add_argument("item", metavar="ITEM")
+    parser.add_argument("-n", "--count", type=int, default=10, help="default: %(default)s")
+    inputs.add_offer_flags(parser)
+    inputs.add_json_flag(parser)
+
+
+def run(options: Namespace) -> None:
+    from nearwise.catalog.catalog import Catalog, ids_of
+
+    catalog = Catalog.load(options.catalog)
+    item, offer = ids_of(catalog).resolve(options.item), inputs.offer(catalog, options)
+    found = catalog.similar(item, options.count, unknown=options.unknown, **offer)
+    rows = [(other, catalog.title(other)) for other in found]
+    if options.json:
+        print_json({"similar": [{"item": other, "title": title} for other, title in rows]})
+    else:
+        print_table(["item", "title"], rows)
