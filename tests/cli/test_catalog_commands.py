@@ -60,7 +60,30 @@ def test_evaluate_ranks_learners_above_the_rest(cli, films, request, source):
     for blind in "popular", "random":
         assert scores[blind]["lead"] > 3 * scores[blind]["lead_error"] > 0
         assert scores["LinUCB"]["mean"] > scores[blind]["mean"]
-    assert "LinUCB" in cli(*arguments)
+    assert [row["history"] for row in result["by_history"]] == ["1", "3", "10", "four fifths"]
+    ours, rival, popular = result["by_history"][2]["scores"]
+    assert min(ours["mean"], rival["mean"]) > popular["mean"] + 3 * popular["error"]
+    printed = cli(*arguments, "--report", "r.html")
+    for text in printed, Path("r.html").read_text():
+        assert all(word in text for word in ("LinUCB", "four fifths", "item-to-item"))
+
+
+def test_evaluate_splits_events_in_time(cli, likes):
+    days = np.random.default_rng(0).integers(100, size=len(likes))
+    likes.assign(time=np.datetime64("2024-01-01") + days).to_csv("e.csv", index=False)
+    arguments = "evaluate", "--events", "e.csv", "--users", 60, "--no-calibration"
+    result = json.loads(cli(*arguments, "--json"))
+    assert result["events_after"] == pytest.approx(len(likes) / 10, rel=0.15)
+    assert [*result["goals"]] == ["new to them", "new or again"]
+    ours, rival, selling = result["goals"]["new to them"][0]["scores"]
+    assert min(ours["mean"], rival["mean"]) > selling["mean"] + 3 * selling["error"]
+    cli("build", "--events", "e.csv", "--no-calibration", "--out", "shop")
+    printed = cli(*arguments, "shop", "--split", "2024-03-01", "--report", "r.html")
+    for text in printed, Path("r.html").read_text():
+        assert f"{np.sum(days < 60):,} events before 2024-03-01" in text
+        assert all(word in text for word in ("New or again", "recent best sellers"))
+    assert "run from 2024-01-01" in cli(*arguments, "--split", "2030-01-01", fails=True)
+    assert "--split" in cli(*arguments, "--split", "soon", fails=True)
 
 
 @pytest.mark.parametrize(
@@ -78,6 +101,7 @@ def test_evaluate_ranks_learners_above_the_rest(cli, films, request, source):
         ("build --features bad.csv --encoding klingon", "klingon"),
         ("build", "give --likes"),
         ("evaluate films", "give --likes"),
+        ("evaluate --likes bad.csv --split 2024-01-01", "--split goes with --events"),
     ],
 )
 def test_bad_input_is_one_line_and_changes_no_file(cli, films, arguments, message):

@@ -1,11 +1,12 @@
 from argparse import ArgumentParser, Namespace
+from functools import partial
 from typing import Any
 
 from nearwise import InputError
 from nearwise.cli import build, evaluate_log, inputs
 from nearwise.cli.output import print_json, print_table, printable, progress
 
-SUMMARY = "score picks on held-out users of your history, or a page policy on your log"
+SUMMARY = "score picks on held-out users or events of your history, or a page policy on your log"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -16,29 +17,44 @@ def add_arguments(parser: ArgumentParser) -> None:
     sources.add_argument("--log", metavar="FILE", help="rows of item, slot, click and propensity")
     parser.add_argument("--picks", type=int, default=20, help="per user (default: %(default)s)")
     parser.add_argument("--users", type=int, default=500, help="at most (default: %(default)s)")
+    parser.add_argument(
+        "--split", metavar="DATE", help="hold out --events from then on (default: the last tenth)"
+    )
     inputs.add_json_flag(parser)
     inputs.add_report_flag(parser)
     evaluate_log.add_arguments(parser)
     build.add_settings(parser)
+    build.add_event_flags(parser)
     inputs.add_file_flags(parser, "user", "item", "rating", "slot", "click", "propensity")
 
 
 def run(options: Namespace) -> None:
-    files = ("catalog", "likes", "ratings", "features", "log", "policy", "state")
+    files = ("catalog", "likes", "ratings", "events", "features", "log", "policy", "state")
     inputs.check_report(options.report, *(getattr(options, name) for name in files))
+    columns = map("{}_column".format, inputs.EVENT_ROLES)
+    for flag in ("split", "weights", "half_life", "time_format", *columns):
+        if getattr(options, flag) is not None and not options.events:
+            raise InputError(f"--{flag.replace('_', '-')} goes with --events")
     if options.log:
         evaluate_log.run(options)
-        return
-    if not (options.likes or options.ratings):
+    elif options.events:
+        _run_on_events(options)
+    elif options.likes or options.ratings:
+        _run_on_users(options)
+    else:
         raise InputError(
-            "give --likes, --ratings or --log: a catalogue does not keep its users' history"
+            "give --likes, --ratings, --events or --log: "
+            "a catalogue does not keep its users' history"
         )
+
+
+def _run_on_users(options: Namespace) -> None:
+    from nearwise.reports.result_pages import held_out_report
+
     with progress("Reading"):
-        result = _evaluate(options)
+        result = _evaluate_users(options)
     measure = "likes per pick" if options.likes else "rating per pick"
     if options.report:
-        from nearwise.reports.result_pages import held_out_report
-
         held_out_report(result, measure).save(options.report)
     if options.json:
         print_json(result)
@@ -56,19 +72,52 @@ def run(options: Namespace) -> None:
             for score in result["scores"]
         ),
     )
+    _print_rankings(result)
 
 
-def _evaluate(options: Namespace) -> dict[str, Any]:
-    from functools import partial
+def _run_on_events(options: Namespace) -> None:
+    from nearwise.reports.result_pages import events_report, events_summary
 
+    with progress("Reading"):
+        result = _evaluate_events(options)
+    if options.report:
+        events_report(result).save(options.report)
+    if options.json:
+        print_json(result)
+        return
+    print(*map(printable, result["read"] + events_summary(result)), sep="\n")
+    print("± is a standard error")
+    _print_rankings(result)
+
+
+def _print_rankings(result: dict[str, Any]) -> None:
+    from nearwise.reports.result_pages import ranking_tables
+
+    for table in ranking_tables(result):
+        print(f"\n{table.title}: {table.caption}")
+        if table.rows:
+            print()
+            print_table(table.headings, table.rows)
+
+
+def _settings(options: Namespace) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The flags, with gaps filled from the catalogue if one is named, and that one's facts."""
+    from nearwise import Catalog
+
+    stored = Catalog.load(options.catalog).info() if options.catalog else {}
+    settings = build.settings_of(options)
+    return settings | {
+        name: stored.get(name) for name in settings if settings[name] is None
+    }, stored
+
+
+def _evaluate_users(options: Namespace) -> dict[str, Any]:
     from nearwise import Catalog
     from nearwise.catalog.build.history import read_likes, read_ratings
     from nearwise.experiments.held_out import compare
+    from nearwise.experiments.ranking import TOP
 
-    settings = build.settings_of(options)
-    if options.catalog:
-        stored = Catalog.load(options.catalog).info()
-        settings |= {name: stored.get(name) for name in settings if settings[name] is None}
+    settings, _ = _settings(options)
     table = inputs.table(options.likes or options.ratings, options)
     features = build.read_features(options)
     columns = options.user_column, options.item_column
@@ -79,10 +128,41 @@ def _evaluate(options: Namespace) -> dict[str, Any]:
         settings["reward_range"] = history.reward_range
     from_history = Catalog.from_likes if options.likes else Catalog.from_ratings
     make = partial(from_history, features=features, **settings)
-    scores, users = compare(history, make, options.picks, options.users, options.seed)
+    found = compare(history, make, options.picks, options.users, options.seed)
     return {
         "read": inputs.describe(table, features),
-        "users": users,
+        "users": found.users,
         "picks": options.picks,
-        "scores": [score._asdict() for score in scores],
+        "scores": _plain(found.newcomers),
+        "top": TOP,
+        "by_history": _plain(found.returning),
     }
+
+
+def _evaluate_events(options: Namespace) -> dict[str, Any]:
+    from nearwise import Catalog
+    from nearwise.experiments.ranking import TOP
+    from nearwise.experiments.time_split import compare
+    from nearwise.tables.events import read_events
+    from nearwise.tables.times import moment
+
+    split = None if options.split is None else moment("--split", options.split)
+    settings, stored = _settings(options)
+    reading = {"user": options.user_column, "item": options.item_column}
+    reading |= build.event_settings(options)
+    weights, half_life = reading.pop("weights", None), reading.pop("half_life", None)
+    settings["weights"] = stored.get("weights", {}) | (weights or {}) or None
+    settings["half_life"] = stored.get("half_life_days") if half_life is None else half_life
+    table, features = inputs.table(options.events, options), build.read_features(options)
+    events = read_events(table, with_users=True, **reading)
+    make = partial(Catalog.from_events, features=features, **settings)
+    found = compare(events, make, split, weights, options.users, options.seed)
+    return {"read": inputs.describe(table, features), "top": TOP} | _plain(found)
+
+
+def _plain(value: Any) -> Any:
+    """With named tuples as dictionaries, at any depth."""
+    value = value._asdict() if hasattr(value, "_asdict") else value
+    if isinstance(value, dict):
+        return {name: _plain(each) for name, each in value.items()}
+    return [*map(_plain, value)] if isinstance(value, list) else value

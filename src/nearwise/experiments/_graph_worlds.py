@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from nearwise.catalog.build.history import item_counts, per_entry, read_ratings, with_values
 from nearwise.catalog.build.regression import ridge_by_row
-from nearwise.catalog.catalog import Catalog
+from nearwise.catalog.catalog import Catalog, interior_of
 from nearwise.core import checks
 from nearwise.core.errors import InputError, import_extra
 from nearwise.core.vectors import unit_rows
@@ -91,7 +91,11 @@ class RecommenderPolicy:
         self, catalog: Catalog, *, strategy: str = "ucb", width: float | None = None, seed: int = 0
     ) -> None:
         self._range = catalog.reward_range
-        self._person = Recommender(catalog, strategy=strategy, width=width, seed=seed)
+        # The reward is the rating, however few would choose the item.
+        popularity = 0 if interior_of(catalog).known.is_rated else None
+        self._person = Recommender(
+            catalog, strategy=strategy, width=width, seed=seed, popularity=popularity
+        )
 
     def select(self) -> Any:
         return self._person.recommend(repeat=True)[0]

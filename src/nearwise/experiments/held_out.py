@@ -21,7 +21,9 @@ from nearwise.catalog.catalog import Catalog, interior_of
 from nearwise.core import checks
 from nearwise.core.errors import InputError
 from nearwise.core.vectors import side_by_side
+from nearwise.experiments import returning
 from nearwise.experiments.linucb import play_linucb
+from nearwise.experiments.scores import Score, Standing, mean_and_error
 from nearwise.graph.subspace import leading_factors
 from nearwise.people.recommender import Recommender
 from nearwise.taste.prior import Prior
@@ -34,27 +36,24 @@ LINUCB_WIDTHS = (0.0, 0.1, 0.3, 1.0)
 LIKE_OFFER = 20_000  # the baselines pick from this many of the most liked items
 
 
-class Score(NamedTuple):
-    """Mean reward per pick, and nearwise's paired lead, each with its standard error."""
-
-    policy: str
-    mean: float
-    error: float
-    lead: float
-    lead_error: float
+class Comparison(NamedTuple):
+    users: int
+    newcomers: list[Score]  # of the reward per pick
+    returning: list[Standing]
 
 
 def compare(
     history: Interactions, build: Callable[[Any], Catalog], picks: int, users: int, seed: int
-) -> tuple[list[Score], int]:
-    """The scores, and the number of users behind them. `build` makes a catalogue from a table.
+) -> Comparison:
+    """`build` makes a catalogue from a table.
 
-    With likes, every item is on offer. With ratings, a user is offered only what they rated.
+    With ratings, a newcomer is offered only what they rated. Otherwise every item is on offer.
     """
     picks, users = checks.whole("picks", picks), checks.whole("users", users, least=2)
     rng = np.random.default_rng(checks.whole("seed", seed, least=0))
     least = 2 * picks if history.has_ratings else 1
     per_pick: dict[str, list[float]] = defaultdict(list)
+    folds, shuffling = [], rng.spawn(1)[0]
     for fold, (rest, held_out) in enumerate(split_users(history.matrix, least, users, rng), 1):
         if not rest.nnz:
             break
@@ -64,6 +63,7 @@ def compare(
         log.info("Replaying held-out group %d", fold)
         for name, rewards in _play(part, catalog, held_out[:, known], picks, rng).items():
             per_pick[name].extend(rewards)
+        folds.append(returning.score_fold(part, catalog, held_out[:, known], shuffling))
     ours = np.array(per_pick["nearwise"])
     if len(ours) < 2:
         need = f"with {least} ratings each; try fewer --picks" if history.has_ratings else "in all"
@@ -76,11 +76,7 @@ def compare(
         theirs = np.array(per_pick[name])
         mean, lead = low + (high - low) * theirs, (high - low) * (ours - theirs)
         scores.append(Score(name, *mean_and_error(mean), *mean_and_error(lead)))
-    return scores, len(ours)
-
-
-def mean_and_error(values: np.ndarray) -> tuple[float, float]:
-    return float(values.mean()), float(values.std(ddof=1) / np.sqrt(len(values)))
+    return Comparison(len(ours), scores, returning.by_length(folds))
 
 
 def _as_table(history: Interactions) -> dict[str, np.ndarray]:
@@ -135,7 +131,9 @@ def _our_reward(
             strict=True,
         )
     )
-    person, total = Recommender(catalog, seed=0), 0.0
+    # Among what a person chose to rate, only the rating is left to foresee.
+    person = Recommender(catalog, seed=0, popularity=0 if history.has_ratings else None)
+    total = 0.0
     for _ in range(turns):
         (item,) = person.recommend(among=known if history.has_ratings else None)
         total += known.get(item, 0)

@@ -1,0 +1,140 @@
+from functools import partial
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+from nearwise import Catalog, InputError
+from nearwise.catalog.build.history import Interactions
+from nearwise.experiments import baselines, ranking, returning, time_split
+from nearwise.experiments.scores import standings
+from nearwise.tables.events import EventLog
+
+START, DAY = 1.7e9, 86_400
+
+
+def sparse(rows):
+    return sp.csr_array(np.array(rows, np.float32))
+
+
+@pytest.fixture
+def world():
+    """Users' likes, other people's likes, and the items by falling popularity."""
+    liked = np.random.default_rng(0).random((70, 30)) < np.linspace(0.2, 0.6, 30)
+    return 1.0 * liked[:60], 1.0 * liked[60:], baselines.most_liked(liked[:60].sum(axis=0))
+
+
+def test_walks_equal_their_dense_formulas(world):
+    likes, people, offer = world
+    scorers, fans = dict(baselines.item_to_item(sparse(likes), offer)), likes.sum(axis=0)
+    to_user, to_item = likes.T / fans[:, None], likes / likes.sum(axis=1, keepdims=True)
+    similarities = {
+        "cosine neighbours": likes.T @ likes / np.sqrt(np.outer(fans, fans)),
+        "RP3β, α 0.5, β 0.25": to_user**0.5 @ to_item**0.5 / fans**0.25,
+        "RP3β, α 1, β 0": to_user @ to_item,
+    }
+    for name, alike in similarities.items():
+        assert scorers[name](sparse(people)) == pytest.approx((people @ alike)[:, offer], rel=1e-4)
+
+
+def test_a_long_walk_keeps_its_strongest_paths(monkeypatch):
+    monkeypatch.setattr(baselines, "MOST_PATHS", 1)
+    scorers = dict(baselines.item_to_item(sparse([[1, 1, 1, 0], [1, 0, 0, 1]]), np.arange(4)))
+    assert (scorers["cosine neighbours"](sparse([[1, 1, 0, 0]])) > 0).tolist() == [[1, 1, 1, 0]]
+
+
+@pytest.mark.parametrize("most", [12, 100])
+def test_ease_is_a_ridge_regression_on_the_other_popular_items(world, monkeypatch, most):
+    monkeypatch.setattr(baselines, "MOST_EASED", most)
+    likes, people, offer = world
+    expected = np.zeros(people.shape)
+    for place, item in enumerate(offer[:most]):
+        others = np.delete(offer[:most], place)
+        gram = likes[:, others].T @ likes[:, others] + 30 * np.eye(len(others))
+        weights = np.linalg.solve(gram, likes[:, others].T @ likes[:, item])
+        expected[:, place] = people[:, others] @ weights
+    scorer = dict(baselines.item_to_item(sparse(likes), offer))["EASE, λ 30"]
+    assert scorer(sparse(people)) == pytest.approx(expected, abs=1e-5)
+
+
+def test_ndcg():
+    wanted = sparse([[1, 1, 0], [0, 0, 1], [0, 0, 0], [1, 0, 0]])
+    second = 1 / np.log2(3)
+    expected = [second / (1 + second), 1, np.nan, 0]
+    assert ranking.ndcg([[2, 0], [2, -1], [0], []], wanted) == pytest.approx(expected, nan_ok=True)
+
+
+def test_baselines_rank_as_a_full_sort_does_in_any_chunks(world, monkeypatch):
+    monkeypatch.setattr(ranking, "MOST_CELLS", 200)
+    likes, people, _ = world
+    shown, fans = people * (np.arange(30) % 2), likes.sum(axis=0)
+    task = ranking.Task(sparse(shown), sparse(shown), sparse(people - shown))
+
+    def sorted_fully(scores):
+        orders = np.argsort(-scores, axis=1, kind="stable")
+        picks = [order[had[order] == 0][:20] for order, had in zip(orders, shown, strict=True)]
+        return pytest.approx(ranking.ndcg(picks, task.wanted))
+
+    (found,) = ranking.score_item_to_item(sparse(likes), fans, [task])
+    cosines = likes.T @ likes / np.sqrt(np.outer(fans, fans))
+    assert found["cosine neighbours"] == sorted_fully(shown @ cosines)
+    assert ranking.score_popular(fans, task) == sorted_fully(np.tile(fans, (10, 1)))
+
+
+def test_leads_are_paired_against_the_best_setting():
+    ours = np.array([0.2, 0.6, np.nan])
+    results = {"nearwise": {"": ours}, "item-to-item": {"weak": ours / 4, "strong": ours - 0.1}}
+    (found,) = standings(results, {"all": np.ones(3, bool), "too few": np.arange(3) > 0})
+    assert (found.history, found.users, found.setting) == ("all", 2, "strong")
+    assert found.scores[1][1:] == pytest.approx((0.3, 0.2, 0.1, 0))
+
+
+def test_only_high_ratings_are_sought_and_short_histories_sit_out():
+    matrix = sparse(np.random.default_rng(0).choice([0.25, 1], (30, 8)))
+    user, item = matrix.nonzero()
+    table = {"user": user, "item": item, "rating": matrix.data}
+    catalog = Catalog.from_ratings(table, reward_range=(0, 1), calibrate=False)
+    held_out = sparse([[1] * 8, [1] * 8, [1, 1] + [0] * 6, [0.25] * 8, [0] * 8])
+    history = Interactions(np.arange(8), matrix, (0, 1), has_ratings=True)
+    fold = returning.score_fold(history, catalog, held_out, np.random.default_rng(0))
+    users = {row.history: row.users for row in returning.by_length([fold, fold])}
+    assert users == {"1": 6, "3": 4, "four fifths": 6}
+    for tried in fold["3"].values():  # all that is left is wanted, so only a repeat could miss
+        assert all(each[:2] == pytest.approx(1) for each in tried.values())
+
+
+def shop(*later):
+    """On day 0, each of 30 users buys their own item; `later` are (user, item, kind) on day 9."""
+    users, items, kinds = np.array([*((user, user, 0) for user in range(30)), *later]).T
+    times = START + 9 * DAY * (np.arange(len(users)) >= 30)
+    return EventLog(users, np.arange(100, 140), items, times, ["purchase", "view"], kinds)
+
+
+def test_the_future_is_hidden_and_only_purchases_of_known_items_are_sought():
+    tables = []
+
+    def build(table):
+        tables.append(table)
+        return Catalog.from_events(table, calibrate=False)
+
+    events = shop((0, 0, 0), (1, 1, 0), (2, 5, 0), (30, 5, 0), (3, 5, 1), (4, 39, 0))
+    found = time_split.compare(events, build, None, None, 500, 0)
+    assert tables[0]["time"].max() == START
+    assert (found.events_before, found.events_after, found.kinds) == (30, 6, ["purchase"])
+    assert (found.users, found.unseen_share) == (4, pytest.approx(0.2))
+    users = {goal: {row.history: row.users for row in rows} for goal, rows in found.goals.items()}
+    assert users == {"new to them": {"any": 2}, "new or again": {"any": 4, "1 to 3": 3}}
+    assert found.goals["new or again"][1].scores[1].mean >= 2 / 3
+
+
+@pytest.mark.parametrize(
+    ("events", "split", "message"),
+    [
+        (shop(), None, "no split in time"),
+        (shop((0, 1, 0)), START, "both sides"),
+        (shop((0, 1, 0), (1, 2, 1)), START + DAY, "at least two users"),
+    ],
+)
+def test_a_split_that_leaves_nothing_to_compare_is_refused(events, split, message):
+    with pytest.raises(InputError, match=message):
+        time_split.compare(events, partial(Catalog.from_events, calibrate=False), split, None, 9, 0)
