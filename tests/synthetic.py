@@ -1,12 +1,34 @@
-"""Catalogues made straight from a prior."""
+"""Catalogues made straight from a prior, and histories with known structure."""
 
 import numpy as np
+import pandas as pd
+import scipy.sparse as sp
 
 from nearwise import Catalog
+from nearwise.catalog.build.blending import FOR_LIKES
 from nearwise.catalog.interior import Interior, Parts
+from nearwise.core.vectors import unit_rows
+from nearwise.taste.choice import Choice, Edges
 from nearwise.taste.prior import Tuning
 
 
-def catalog_of(prior):
+def catalog_of(prior, choice=None):
     ids, tuning = np.arange(len(prior.mean)), Tuning(None, 0.3, 0.5)
-    return Catalog(Interior.of(Parts(ids, None, prior, tuning, (0, 1), {"source": "a prior"})))
+    parts = Parts(ids, None, prior, tuning, (0, 1), {"source": "a prior"}, choice)
+    return Catalog(Interior.of(parts))
+
+
+def random_choice(rng, prior, rank):
+    size = len(prior.mean)
+    ends = rng.integers(size, size=(2, 8 * size))
+    edges = sp.csr_array((rng.normal(0.3, 1, 8 * size), tuple(ends)), (size, size))
+    directions = unit_rows(rng.standard_normal((size, rank), "f4"))
+    popularity = np.log(prior.mean) if rank else np.zeros(size, "f4")
+    return Choice(popularity, directions, Edges.of(edges), FOR_LIKES)
+
+
+def niche_likes(niches=60, users=900, seed=0):
+    """Far more niches of 8 items than factors, and items 1000 to 1004, which half of all like."""
+    rng = np.random.default_rng(seed)
+    user, at = np.nonzero(rng.random((users, 13)) < 0.5)
+    return pd.DataFrame({"user": user, "item": np.where(at < 8, user % niches * 8 + at, 992 + at)})

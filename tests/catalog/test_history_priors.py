@@ -54,12 +54,12 @@ def test_held_out_users_are_never_in_the_rest(users):
     assert len(set(seen)) == len(seen) == min(users, 20)
 
 
-def test_calibration_corrects_a_bad_default(likes):
-    history, rng = read_likes(likes, None, None), np.random.default_rng(0)
+def test_a_default_gives_way_only_to_a_sure_gain():
+    noise = np.random.default_rng(0).normal(size=400)
+    noise -= noise.mean()
 
-    def deaf_draft(matrix):
-        draft = likes_draft(matrix, None, 4, rng)
-        return type(draft)(**vars(draft) | {"defaults": draft.defaults._replace(noise=8.0)})
+    def rewards(values):
+        return 0.3 * (values["sure"] == 2) + (values["unsure"] == 2) * (0.03 + noise)
 
-    multiples, users = calibration.calibrate(history, deaf_draft, 4, {}, rng)
-    assert (multiples.noise, users) == (0.35, 300)
+    steps = {"sure": (0, 2), "unsure": (0, 2)}
+    assert calibration.search({"sure": 1, "unsure": 1}, steps, rewards) == {"sure": 2, "unsure": 1}

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from synthetic import catalog_of
+from synthetic import catalog_of, random_choice
 
 from nearwise import InputError, Recommender
 from nearwise.taste.prior import Prior
@@ -19,12 +19,16 @@ from nearwise.taste.prior import Prior
     count=st.sampled_from([0, 1, 7]),
     share=st.sampled_from([None, 0.01, 0.6]),
     diverse=st.booleans(),
+    directions=st.sampled_from([None, 0, 4]),
 )
-def test_a_batch_gives_each_persons_own_picks(seed, size, tail, count, share, diverse):
+def test_a_batch_gives_each_persons_own_picks(seed, size, tail, count, share, diverse, directions):
     rng = np.random.default_rng(seed)
     popularity = (1 + np.arange(size, dtype="f4")) ** -tail / 2
     factors = rng.standard_normal((size, 9), "f4") * popularity[:, None] / 5
-    catalog = catalog_of(Prior(popularity, factors, popularity / 9))
+    prior = Prior(popularity, factors, popularity / 9)
+    catalog = catalog_of(
+        prior, None if directions is None else random_choice(rng, prior, directions)
+    )
     people = [
         Recommender(catalog, strategy=rng.choice(["ucb", "thompson"]), seed=at) for at in range(5)
     ]

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from nearwise import Catalog, InputError, Recommender
 from nearwise.taste.model import Exploration
 from nearwise.taste.replay import Newcomer, replay
+from nearwise.taste.taste import Taste
 
 reactions = st.lists(st.tuples(st.integers(100, 115), st.integers(1, 5)), max_size=90)
 
@@ -73,7 +74,7 @@ def test_calibration_replays_what_the_recommender_does(catalog):
         total += (reward := float(rewards[catalog._interior.items.ids.position(item)]))
         person.update(item, 1 + 4 * reward)
     newcomer = Newcomer(np.arange(len(catalog)), rewards, 20)
-    replayed = replay(catalog._interior.new_person(), Exploration(0.4), newcomer)
+    replayed = replay(Taste(catalog._interior.known), Exploration(0.4), newcomer)
     assert replayed == pytest.approx(total)
 
 
@@ -109,12 +110,16 @@ def test_several_picks_are_not_near_copies():
 
 def test_reasons_add_up_to_the_move_against_the_average_item(catalog):
     pairs = [(100, 5), (101, 2), (101, 3), (105, 3)]
-    person, before = person_with(catalog, pairs), Recommender(catalog)
+    person, before = person_with(catalog, pairs, popularity=0), Recommender(catalog)
     reasons = person.reasons(103, 9)
     assert reasons[0][:2] == (100, 5)
     assert reasons[0].effect > 0
     assert {why.item: why.reward for why in reasons}[101] == 2.5
-    average = 4 * catalog._interior.prior.factors.mean(axis=0) @ person._person.model.posterior.mean
+    average = (
+        4
+        * catalog._interior.prior.factors.mean(axis=0)
+        @ person._person.model.belief.posterior.mean
+    )
     moved = person.estimate(103).mean - before.estimate(103).mean
     assert sum(why.effect for why in reasons) == pytest.approx(moved - average, abs=1e-5)
     assert before.reasons(103) == []

@@ -1,12 +1,15 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from synthetic import catalog_of, random_choice
 
-from nearwise.inference.gaussian import GaussianPosterior
+from nearwise.taste.choice import DISLIKE_PULL, NO_VOTES, VOTE_SCALE
+from nearwise.taste.events import make_events
+from nearwise.taste.model import NOTHING, Exploration, Offer
 from nearwise.taste.prior import Prior
-from nearwise.taste.scan import Screen, Variances, best_items
-
-NONE = np.empty(0, np.int64)
+from nearwise.taste.scan import Aim, Variances, best_items
+from nearwise.taste.taste import Taste
 
 
 def random_prior(rng, size, rank, tail):
@@ -16,49 +19,68 @@ def random_prior(rng, size, rank, tail):
     return Prior(scale / 2, factors, scale)
 
 
+def dense_scores(known, seen, values, width, popularity):
+    """The formula of docs/maths/recommender.md, on full matrices. Nothing is seen twice."""
+    prior, choice, x = known.prior, known.choice, known.prior.factors.astype(float)
+    gram = x[seen] @ x[seen].T + np.diag(prior.own_variance[seen] + known.tuning.noise**2)
+    reach = np.linalg.solve(gram, x[seen] @ x.T)
+    deviations = np.sqrt(((x * x).sum(1) - (x[seen] @ x.T * reach).sum(0)).clip(0))
+    rewards = popularity * prior.mean + (values - prior.mean[seen]) @ reach + width * deviations
+    if choice is None:
+        return rewards
+    edges, rate = choice.edges.matrix().toarray()[seen], np.exp(choice.popularity[seen])
+    liking, disliking = (2 * values - 1).clip(0), (1 - 2 * values).clip(0)
+    expected = rate + (liking @ edges)[seen] * np.sqrt(rate) / VOTE_SCALE
+    votes = (liking - disliking * (DISLIKE_PULL * expected).clip(0, 1)) @ edges
+    heading = liking @ choice.directions[seen]
+    weights = choice.blend.weights(liking.sum(), disliking.sum(), repeat=False)
+    return (
+        weights.reward * rewards
+        + weights.popularity * popularity * choice.popularity
+        + weights.direction * choice.directions @ heading / (np.linalg.norm(heading) or 1)
+        + weights.votes * np.arcsinh(votes)
+    )
+
+
+@pytest.mark.parametrize("directions", [None, 0, 5, 40])
 @given(
-    st.integers(0, 999),
-    st.integers(1, 1_500),
-    st.sampled_from([1, 7, 32, 40]),
-    st.sampled_from([0.0, 0.8]),
-    st.sampled_from([0.0, 0.5, 3.0]),
+    seed=st.integers(0, 999),
+    size=st.integers(1, 1_500),
+    rank=st.sampled_from([1, 7, 32, 40]),
+    tail=st.sampled_from([0.0, 0.8]),
+    width=st.sampled_from([0.0, 0.5, 3.0]),
+    popularity=st.sampled_from([0, 1, 2.5]),
 )
-def test_the_scan_equals_scoring_every_item(seed, size, rank, tail, width):
+def test_picks_equal_scoring_every_item(directions, seed, size, rank, tail, width, popularity):
     rng = np.random.default_rng(seed)
     prior = random_prior(rng, size, rank, tail)
-    screen, posterior = Screen.of(prior), GaussianPosterior(rank)
-    kept, gains = Variances(size, rank), []
-    for _ in range(6):
-        for item in rng.integers(size, size=rng.choice([1, 30])):
-            gains.append(posterior.observe(prior.factors[item], rng.normal(), 0.1)[0])
-            kept.add(gains[-1])
-        barred = np.unique(rng.integers(size, size=5))
+    choice = None if directions is None else random_choice(rng, prior, directions)
+    known = catalog_of(prior, choice)._interior.known
+    taste, order, done = Taste(known, popularity), rng.permutation(size), 0
+    values = rng.choice([0, 0.3, 0.8, 1], size, p=[0.1, 0.1, 0.1, 0.7])
+    for more in rng.choice([1, 1, 20, 40], 6):
+        taste.observe(make_events(order[done : done + more], values[done : done + more]))
+        done += more
         among = np.unique(rng.integers(size, size=200)) if rng.random() < 0.3 else None
-        offer = np.setdiff1d(np.arange(size) if among is None else among, barred)
-        asked = posterior.mean, width, 12, barred
-        items, scores, _ = best_items(prior, screen, kept, *asked, among)
+        allowed = rng.random(size) < rng.choice([0.02, 0.5]) if rng.random() < 0.3 else None
+        offer = Offer(among, rng.integers(size, size=5), allowed=allowed)
+        picks = taste.best(12, offer, Exploration(width), diverse=False)
 
-        deviations = np.linalg.norm(posterior.spread(prior.factors), axis=1)
-        literal = prior.mean + prior.factors @ posterior.mean + width * deviations
-        np.testing.assert_allclose(scores, np.sort(literal[offer])[::-1][:12], atol=2e-4)
-        np.testing.assert_allclose(scores, literal[items], atol=2e-4)
-
-        # The same picks, ties included, with no pruning and nothing cached.
-        fresh = Variances(size, rank)
-        for gain in gains:
-            fresh.add(gain)
-        everything = np.arange(size) if among is None else among
-        np.testing.assert_array_equal(
-            items, best_items(prior, screen, fresh, *asked, everything)[0]
-        )
+        left = np.setdiff1d(np.arange(size) if among is None else among, offer.excluded)
+        left = np.setdiff1d(left if allowed is None else left[allowed[left]], order[:done])
+        literal = dense_scores(known, order[:done], values[:done], width, popularity)
+        assert set(picks) <= set(left)
+        assert len(set(picks)) == len(picks)
+        np.testing.assert_allclose(literal[picks], np.sort(literal[left])[::-1][:12], atol=3e-4)
+        # The same picks, ties included, with no pruning.
+        assert picks == taste.best(12, Offer(left), Exploration(width), diverse=False)
 
 
 def test_a_long_tail_is_skipped():
     rng = np.random.default_rng(0)
     prior = random_prior(rng, 20_000, 16, 0.8)
     prior.factors[1_000:] *= 0.01
-    screen = Screen.of(prior)
-    opened = best_items(
-        prior, screen, Variances(20_000, 16), rng.normal(size=16), 0.1, 1, NONE, None
-    )[2]
-    assert opened < len(screen.codes) / 10
+    known = catalog_of(prior)._interior.known
+    aim = Aim(1, rng.normal(size=16), 0.1, 0, np.empty(0, "f4"), 0)
+    opened = best_items(known.layers, Variances(20_000, 16), aim, NO_VOTES, 1, NOTHING)[2]
+    assert opened < len(known.index.screen.codes) / 10

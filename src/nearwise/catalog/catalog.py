@@ -1,14 +1,16 @@
 """The read-only catalogue that every person shares."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
 from nearwise.catalog import saved
-from nearwise.catalog.interior import Interior
+from nearwise.catalog.interior import UNKNOWN, Interior
+from nearwise.core import checks
 from nearwise.core.ids import Id, Ids
 from nearwise.storage.atomic import PathLike
+from nearwise.taste.similar import most_similar
 
 
 class Options(TypedDict, total=False):
@@ -24,6 +26,7 @@ class Options(TypedDict, total=False):
     calibrate: bool
     titles: Any  # a mapping from id to title, or a table
     title: str | None  # the column of titles
+    retire: Iterable[Id]  # such as an earlier catalogue's `retired`; unknown ids are ignored
     seed: int
 
 
@@ -87,6 +90,39 @@ class Catalog:
         return cls(Interior.of(building.build_from_history(ratings, features, item, recipe)))
 
     @classmethod
+    def from_events(
+        cls,
+        table: Any,
+        *,
+        features: Any = None,
+        user: str | None = None,
+        item: str | None = None,
+        time: str | None = None,
+        event: str | None = None,
+        quantity: str | None = None,
+        time_format: str | None = None,
+        weights: Mapping[str, float] | None = None,
+        half_life: Any = None,
+        **options: Unpack[Options],
+    ) -> "Catalog":
+        """From a dated log of what users viewed, bought or returned. Rewards are 0 to 1.
+
+        `table` has the columns `user`, `item` and `time`, and may have the kind of each `event`
+        and a `quantity`, which is negative for a return. `time_format` gives the `strptime` codes
+        of ambiguous dates. `weights` says how many likes each kind is worth, and `half_life` how
+        soon events fade, in days or as a `timedelta`; both are calibrated unless given. `features`
+        describes the items, as for `from_features`. docs/reference.md lists the `options`.
+        """
+        from nearwise.catalog.build import building
+        from nearwise.tables.events import read_events
+
+        recipe = building.Recipe.of(options)
+        columns = {"user": user, "item": item, "time": time, "event": event, "quantity": quantity}
+        log = read_events(table, with_users=True, time_format=time_format, **columns)
+        parts = building.build_from_events(log, features, item, weights, half_life, recipe)
+        return cls(Interior.of(parts))
+
+    @classmethod
     def from_features(
         cls,
         features: Any,
@@ -143,7 +179,8 @@ class Catalog:
         """A copy with other items on offer, without a rebuild. Every reaction stays valid.
 
         Ids in `features` or `edges` that the catalogue lacks are added, like the items that they
-        resemble or link to. Retired items are never picked, and reactions to them still teach.
+        resemble or link to. Known items get their changed features. Retired items are never picked,
+        and reactions to them still teach.
 
         `retire` and `restore` are ids to take off the offer and to put back. `titles` is a mapping
         or a table. `item` and `title` name the tables' columns.
@@ -152,12 +189,29 @@ class Catalog:
         from nearwise.catalog.build import building
 
         recipe = building.Recipe(titles=titles, title=title)
-        revised = Interior.of(
-            revising.with_new_items(self._interior, features, edges, item, recipe)
-        )
+        revised = Interior.of(revising.revised(self._interior, features, edges, item, recipe))
         position = revised.items.ids.positions
         retired = np.union1d(position(self.retired, "retired"), position(retire, "retire"))
         return type(self)(revised.retiring(np.setdiff1d(retired, position(restore, "restore"))))
+
+    def similar(
+        self,
+        item: Id,
+        count: int = 10,
+        *,
+        among: Iterable[Id] | None = None,
+        exclude: Iterable[Id] | None = None,
+        where: Mapping[str, Any] | None = None,
+        unknown: str = "error",
+    ) -> list[Id]:
+        """Up to `count` ids, the most like `item` first. Being popular does not make one alike.
+
+        `among`, `exclude`, `where` and `unknown` limit the items as they do for a `Recommender`.
+        """
+        inner, count = self._interior, checks.whole("count", count, least=0)
+        offer = inner.offer(among, exclude, where, checks.one_of("unknown", unknown, UNKNOWN))
+        found = most_similar(inner.known, inner.items.ids.position(item), count, offer)
+        return [*map(inner.items.ids.at, found)]
 
     @classmethod
     def load(cls, path: PathLike, *, verify: bool = False) -> "Catalog":

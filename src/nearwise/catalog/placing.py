@@ -31,6 +31,13 @@ class Guide(NamedTuple):
         vectors = traits.vectors[some].astype(np.float32)
         return cls(traits.encoder, vectors, locate(traits.ids[some], ids))
 
+    def without(self, rows: np.ndarray) -> "Guide":
+        """Items whose features have changed are anchors no more, unless most have."""
+        kept = ~np.isin(self.anchor_rows, rows)
+        if kept.mean() < 0.5:
+            return self
+        return Guide(self.encoder, self.anchor_vectors[kept], self.anchor_rows[kept])
+
 
 def by_features(vectors: np.ndarray, guide: Guide, prior: Prior) -> Prior:
     """A regression on the anchors, plus as much of their nearest residuals as predicts anchors."""

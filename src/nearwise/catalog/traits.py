@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from nearwise.catalog.attributes import Attributes
 from nearwise.core import checks
 from nearwise.core.errors import InputError
 from nearwise.graph.subspace import principal_axes
@@ -32,6 +33,7 @@ class Traits(NamedTuple):
     measured_share: float  # of their variance, from quantities rather than categories
     titles: list[str | None] | None
     encoder: FeatureEncoder
+    attributes: Attributes | None  # a table's columns as they were given
 
 
 def is_feature_table(features: Any) -> bool:
@@ -45,9 +47,10 @@ def read_traits(
 ) -> Traits:
     """A table's columns are standardised, since their units differ. An array keeps its geometry."""
     cosine = metric == "cosine"
-    ids, titles, table, matrix = _read(features, item, title, cosine, None)
+    ids, titles, attributes, table, matrix = _read(features, item, title, cosine, None)
     vectors, measured_share, *mapping = _scale(matrix, bool(table) and not cosine, rng)
-    return Traits(ids, vectors, measured_share, titles, FeatureEncoder(table, cosine, *mapping))
+    encoder = FeatureEncoder(table, cosine, *mapping)
+    return Traits(ids, vectors, measured_share, titles, encoder, attributes)
 
 
 def read_traits_like(
@@ -57,17 +60,17 @@ def read_traits_like(
     if is_feature_table(features) != bool(encoder.table):
         kind = "a table" if encoder.table else "an array"
         raise InputError(f"this catalogue's features were {kind}, so the new ones must be too")
-    ids, titles, _, matrix = _read(features, item, title, encoder.cosine, encoder.table)
+    ids, titles, attributes, _, matrix = _read(features, item, title, encoder.cosine, encoder.table)
     if matrix.shape[1] != len(encoder.centre):
         raise InputError(f"the features need {len(encoder.centre)} columns, not {matrix.shape[1]}")
     vectors = matrix @ encoder.projection - encoder.centre @ encoder.projection
-    return Traits(ids, vectors, 0.0, titles, encoder)
+    return Traits(ids, vectors, 0.0, titles, encoder, attributes)
 
 
 def _read(
     features: Any, item: str | None, title: str | None, cosine: bool, encoder: TableEncoder | None
 ) -> tuple:
-    """Ids, titles, the table's encoder (fitted unless given) and the matrix."""
+    """Ids, titles, attributes, the table's encoder (fitted unless given) and the matrix."""
     if is_feature_table(features):
         expected = [column.name for column in encoder.columns] if encoder else []
         table = read_table(features, item, title, *expected)
@@ -75,19 +78,21 @@ def _read(
         ids, titles = table.unique_ids(key), None if titled is None else table.texts(titled)
         encoder = encoder or TableEncoder.fit(table, feature_columns(table, {key, titled}))
         matrix = encoder.compact(table)
+        used = [table.columns.index(column.name) for column in encoder.columns]
+        attributes = Attributes.of(table, used)
     else:
         matrix = _read_array(features)
-        ids, titles = np.arange(matrix.shape[0]), None
+        ids, titles, attributes = np.arange(matrix.shape[0]), None, None
     if cosine:
         lengths = np.sqrt((matrix * matrix).sum(axis=1))
         matrix = sp.diags_array(1 / np.where(lengths > 0, lengths, 1)) @ matrix
-    return ids, titles, encoder, matrix
+    return ids, titles, attributes, encoder, matrix
 
 
 def item_column(table: Table, name: str | None) -> int:
     """The column of item ids: by its name or, in a file, the first."""
     for role in ("item", "id"):
-        if (found := table.find(role, name)) is not None:
+        if (found := table.find(role, name, loosely=True)) is not None:
             return found
     return table.use("item", 0) if table.from_file else table.require(item=None)[0]
 

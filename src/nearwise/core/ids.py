@@ -1,7 +1,7 @@
 """Users' ids, and their positions in our arrays."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from functools import cached_property
 from typing import Any
 
@@ -52,12 +52,14 @@ class Ids:
             hint = f"; the ids are {kind}" * (isinstance(item, str) != self.are_text)
             raise InputError(f"unknown item {plain(item)!r}{hint}") from None
 
-    def positions(self, items: Iterable[Any], name: str) -> np.ndarray:
+    def positions(self, items: Iterable[Any], name: str, is_strict: bool = True) -> np.ndarray:
+        """Unknown items are an error or, unless `is_strict`, left out."""
         listed = as_list(items, name)
         try:
             return np.fromiter(map(self.index.__getitem__, listed), np.int64, len(listed))
         except (KeyError, TypeError):
-            return np.array([self.position(item) for item in listed])  # raises, naming the item
+            found = map(self.position if is_strict else self.find, listed)
+            return np.array([at for at in found if at is not None], np.int64)
 
     def resolve(self, written: Any) -> Any:
         """The id that a file, an address or a command line means, where 7 and "7" look alike.
@@ -65,7 +67,7 @@ class Ids:
         An id that is not among these gets their type, if it can.
         """
         text = str(written)
-        if written in self.index:
+        if isinstance(written, Hashable) and written in self.index:
             return written
         is_integer = text.removeprefix("-").isdecimal() and len(text) < 21
         if is_integer and str(int(text)) == text and (not self.are_text or int(text) in self.index):

@@ -29,4 +29,6 @@ def unit_spread(rows: np.ndarray, weights: np.ndarray | None = None) -> np.ndarr
 
 
 def side_by_side(*columns: np.ndarray) -> np.ndarray:
-    return np.concatenate([at.reshape(len(at), -1) for at in columns], axis=1, dtype=np.float32)
+    return np.concatenate(
+        [at if at.ndim == 2 else at[:, None] for at in columns], axis=1, dtype=np.float32
+    )

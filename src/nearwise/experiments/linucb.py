@@ -13,7 +13,7 @@ def play_linucb(prior: Prior, noise: float, width: float, newcomers: list[Newcom
     """Each newcomer's total reward under upper confidence bounds."""
 
     def total(newcomer: Newcomer) -> float:
-        return _play(prior.mean, prior.factors, prior.own_variance, noise, width, *newcomer)
+        return _play(prior.mean, prior.factors, prior.own_variance, noise, width, *newcomer[:3])
 
     parts = in_threads(lambda part: [*map(total, newcomers[part])], slices(len(newcomers), 16))
     return np.concatenate(parts)

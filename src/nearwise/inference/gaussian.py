@@ -76,3 +76,31 @@ def absorb(
         shift = dot(features[arm], gain)
         means[arm] += shift * surprise
         variances[arm] = max(variances[arm] - shift * shift, 0)
+
+
+@kernel
+def cholesky(matrix: np.ndarray) -> np.ndarray:
+    """L with L Lᵀ = matrix, from its lower half. At this size, LAPACK's threads only cost time."""
+    lower = np.zeros_like(matrix)
+    for i in range(len(matrix)):
+        for j in range(i):
+            lower[i, j] = (matrix[i, j] - dot(lower[i, :j], lower[j, :j])) / lower[j, j]
+        lower[i, i] = np.sqrt(max(matrix[i, i] - dot(lower[i, :i], lower[i, :i]), 1e-12))
+    return lower
+
+
+@kernel
+def from_information(precision: np.ndarray, pull: np.ndarray) -> tuple:
+    """The mean, a root of the covariance, and gains G with Gᵀ G = I − covariance."""
+    lower, rank = cholesky(precision), len(pull)
+    root, mean, explained = np.zeros((rank, rank)), np.zeros(rank), np.zeros((rank, rank))
+    for i in range(rank):
+        for j in range(i, rank):
+            root[i, j] = ((i == j) - dot(lower[j, i:j], root[i, i:j])) / lower[j, j]
+    along = np.empty(rank)
+    spread_of(pull, root, along)
+    for i in range(rank):
+        mean[i] = dot(root[i], along)
+        for j in range(i + 1):
+            explained[i, j] = (i == j) * (1 + 1e-9) - dot(root[i, i:], root[j, i:])
+    return mean, root, cholesky(explained).T

@@ -1,36 +1,105 @@
-"""One person inside nearwise: their events, and the model that those feed. Nothing is checked."""
+"""One person inside nearwise: their events, and the model that those feed."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nearwise.catalog.interior import Interior
-from nearwise.taste.model import Event, Exploration
+from nearwise.core.errors import InputError, did_you_mean
+from nearwise.core.ids import Id, plain
+from nearwise.taste.events import FIRST_DEED, MISS, REACTION, make_events, reaction
+from nearwise.taste.model import Exploration
+from nearwise.taste.taste import Taste
 
 THOMPSON_WIDTH = 0.5  # full-width draws explore more than a short horizon repays
 
 
-class Reaction(NamedTuple):
-    position: int
-    reward: float  # on the catalogue's scale
+class Manner(NamedTuple):
+    """How a person's picks are made: `Recommender`'s settings."""
+
+    strategy: str
+    width: float | None
+    seed: int
+    popularity: float | None = None
+    unknown: str = "error"
 
 
 class Person:
-    def __init__(self, catalog: Interior, strategy: str, width: float | None, seed: int) -> None:
-        self.catalog, self.strategy, self.width, self.seed = catalog, strategy, width, seed
-        self.reactions: list[Reaction] = []
-        self.model = catalog.new_person()
+    """An item that the catalogue lacks gets a negative position, so that its events are kept."""
 
-    def record(self, reactions: list[Reaction]) -> None:
+    def __init__(self, catalog: Interior, manner: Manner) -> None:
+        self.catalog, self.manner = catalog, manner
+        self.model = Taste(catalog.known, 1.0 if manner.popularity is None else manner.popularity)
+        self.rewards: list[float] = []  # of the reactions, exactly as they were given
+        self._strays: list[Id] = []
+        self._stray_positions: dict[Id, int] = {}
+        self._kinds: dict[str, int] = {}
+
+    def positions(self, items: Sequence[Any]) -> np.ndarray:
+        try:
+            return self.catalog.items.ids.positions(items, "items")
+        except InputError:
+            if self.manner.unknown == "error":
+                raise
+        return np.array([*map(self._position, items)], np.int64)
+
+    def item_at(self, position: int) -> Id:
+        return self.catalog.items.ids.at(position) if position >= 0 else self._strays[~position]
+
+    def react(self, position: int, reward: float) -> None:
         low, high = self.catalog.reward_range
-        self.model.observe(Event(item, (reward - low) / (high - low)) for item, reward in reactions)
-        self.reactions += reactions
+        self.model.observe(reaction(position, (reward - low) / (high - low)))
+        self.rewards.append(reward)
+
+    def react_to_many(self, positions: np.ndarray, rewards: np.ndarray) -> None:
+        low, high = self.catalog.reward_range
+        self.model.observe(make_events(positions, (rewards - low) / (high - low)))
+        self.rewards += rewards.tolist()
+
+    def miss(self, positions: np.ndarray, chances: np.ndarray) -> None:
+        """These were shown, in slots looked at with these chances, and not clicked."""
+        self.model.observe(make_events(positions, 0.0, chances, MISS))
+
+    def do(self, positions: np.ndarray, names: list[str], kinds: np.ndarray, times: Any) -> None:
+        """Deeds, whose `kinds` index into `names`."""
+        worth = self.catalog.known.reading.worth
+        for name in names if self.manner.unknown == "error" else ():
+            if name not in worth:
+                raise InputError(f"unknown kind of event {name!r}; {did_you_mean(name, worth)}")
+        codes = np.array([self._kinds.setdefault(name, len(self._kinds)) for name in names], int)
+        values = np.array([worth.get(name, 0.0) for name in names])
+        self.model.observe(
+            make_events(positions, values[kinds], 1.0, FIRST_DEED + codes[kinds], times)
+        )
+
+    def forget(self, position: int) -> None:
+        events = self.model.events
+        kept = events["item"] != position
+        self.rewards = np.array(self.rewards)[kept[events["kind"] == REACTION]].tolist()
+        self.model = Taste(self.catalog.known, self.model.popularity)
+        self.model.observe(events[kept])
+
+    def reactions(self) -> list[tuple[Id, float]]:
+        items = self._of_kind(REACTION)["item"].tolist()
+        return [*zip(map(self.item_at, items), self.rewards, strict=True)]
+
+    def misses(self) -> list[tuple[Id, float]]:
+        rows = self._of_kind(MISS)[["item", "weight"]].tolist()
+        return [(self.item_at(item), chance) for item, chance in rows]
+
+    def deeds(self) -> list[tuple[Id, str, float]]:
+        events, names = self.model.events, [*self._kinds]
+        rows = events[events["kind"] >= FIRST_DEED][["item", "kind", "time"]].tolist()
+        return [(self.item_at(item), names[kind - FIRST_DEED], time) for item, kind, time in rows]
 
     def exploration(self) -> Exploration:
-        if self.strategy == "ucb":
-            return Exploration(self.catalog.tuning.width if self.width is None else self.width)
-        width = THOMPSON_WIDTH if self.width is None else self.width
-        return Exploration(width, (self.seed, len(self.reactions)))
+        strategy, width, seed = self.manner[:3]
+        if strategy == "ucb":
+            return Exploration(self.catalog.known.tuning.width if width is None else width)
+        return Exploration(
+            THOMPSON_WIDTH if width is None else width, (seed, len(self.model.events))
+        )
 
     def estimates(self, positions: np.ndarray) -> list[tuple[float, float]]:
         """Means and deviations, on the catalogue's scale."""
@@ -39,3 +108,16 @@ class Person:
             (low + (high - low) * min(max(mean, 0), 1), (high - low) * deviation)
             for mean, deviation in self.model.estimates(positions).tolist()
         ]
+
+    def _of_kind(self, kind: int) -> np.ndarray:
+        return self.model.events[self.model.events["kind"] == kind]
+
+    def _position(self, item: Any) -> int:
+        if not isinstance(item := plain(item), int | str):
+            raise InputError(f"an item's id is an integer or text, not {item!r}")
+        if (found := self.catalog.items.ids.find(item)) is not None:
+            return found
+        if item not in self._stray_positions:
+            self._stray_positions[item] = ~len(self._strays)
+            self._strays.append(item)
+        return self._stray_positions[item]

@@ -1,23 +1,22 @@
 """Picks for one person."""
 
-import json
 import secrets
+from array import array
 from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nearwise.catalog.catalog import Catalog, interior_of
+from nearwise.catalog.interior import UNKNOWN
 from nearwise.core import checks
 from nearwise.core.errors import InputError
-from nearwise.core.ids import Id, Ids, as_list, plain
-from nearwise.people.person import Person, Reaction
-from nearwise.storage.archive import check_version
-from nearwise.taste import variety
-from nearwise.taste.batch import best_for_each
-from nearwise.taste.model import Offer
+from nearwise.core.ids import Id, as_list, plain
+from nearwise.people import saved
+from nearwise.people.batches import best_for_all
+from nearwise.people.person import Manner, Person
 
-FORMAT_VERSION = 1
 STRATEGIES = ("ucb", "thompson")
 
 
@@ -29,7 +28,7 @@ class Estimate(NamedTuple):
 
 
 class Reason(NamedTuple):
-    """An item reacted to, its mean reward, and how far that moved another item's mean."""
+    """An item reacted to, its mean reward, and how far that moved another item's score."""
 
     item: Id
     reward: float
@@ -37,11 +36,15 @@ class Reason(NamedTuple):
 
 
 class Recommender:
-    """Learns one person's taste from their reactions, which are its whole state.
+    """Learns one person's taste from their reactions and events, which are its whole state.
 
     It picks from `catalog`. `strategy` is "ucb" or "thompson". `width` is how many posterior
     deviations it explores with. The same reactions and `seed` give the same picks, however often
     `recommend` was called.
+
+    `popularity` is how much being widely chosen counts: 1 as calibrated, 0 not at all. On ratings,
+    0 ranks by the expected rating alone. `unknown` says what to do about items and kinds of event
+    that the catalogue lacks: raise an "error", or "ignore" them but keep their events in the state.
 
     >>> catalog = Catalog.from_features([[0.0], [0.1], [0.9], [1.0]])
     >>> person = Recommender(catalog)
@@ -57,21 +60,30 @@ class Recommender:
         strategy: str = "ucb",
         width: float | None = None,
         seed: int | None = None,
+        popularity: float | None = None,
+        unknown: str = "error",
     ) -> None:
         if not isinstance(catalog, Catalog):
             raise InputError(f"a Recommender needs a Catalog, not a {type(catalog).__name__}")
-        self._ids = interior_of(catalog).items.ids
-        self._person = Person(
-            interior_of(catalog),
+        inner = interior_of(catalog)
+        manner = Manner(
             checks.one_of("strategy", strategy, STRATEGIES),
             None if width is None else checks.number("width", width, 0, 1e6),
             secrets.randbits(52) if seed is None else checks.whole("seed", seed, least=0),
+            None if popularity is None else checks.number("popularity", popularity, 0, 1e3),
+            checks.one_of("unknown", unknown, UNKNOWN),
         )
+        if popularity and inner.known.is_rated and not inner.known.has_history:
+            raise InputError(
+                "this catalogue is from an earlier release and does not know how widely its items "
+                "are chosen; rebuild it to use popularity"
+            )
+        self._ids, self._person = inner.items.ids, Person(inner, manner)
 
     @property
     def reactions(self) -> list[tuple[Id, float]]:
         """(item, reward) pairs, oldest first."""
-        return [(self._ids.at(item), reward) for item, reward in self._person.reactions]
+        return self._person.reactions()
 
     def recommend(
         self,
@@ -81,19 +93,22 @@ class Recommender:
         exclude: Iterable[Id] | None = None,
         repeat: bool = False,
         diverse: bool = True,
+        where: Mapping[str, Any] | None = None,
+        now: Any = None,
     ) -> list[Id]:
         """Up to `count` ids, best first.
 
-        Items with a reaction are left out unless `repeat`. With `diverse`, a near copy of an
-        earlier pick is taken only when nothing else is left.
+        Items with a reaction or an event are left out unless `repeat`. With `diverse`, a near copy
+        of an earlier pick is taken only when nothing else is left.
 
-        `among` limits the call to some ids, and `exclude` leaves some out.
+        `among` limits the call to some ids, and `exclude` leaves some out. `where` maps columns of
+        the catalogue's features to a value, a list of values, or a (lowest, highest) tuple. Events
+        fade until `now`, by default the later of the catalogue's last event and the person's.
         """
-        count = checks.whole("count", count, least=0)
-        offer = _offer(self._ids, among, exclude, repeat)
-        if count == 0 or (offer.among is not None and not len(offer.among)):
-            return []
-        best = self._person.model.best(count, offer, self._person.exploration(), diverse)
+        person, count = self._person, checks.whole("count", count, least=0)
+        offer = person.catalog.offer(among, exclude, where, person.manner.unknown, repeat)
+        with person.model.at(_moment(now)):
+            best = person.model.best(count, offer, person.exploration(), diverse) if count else []
         return [*map(self._ids.at, best)]
 
     @staticmethod
@@ -103,11 +118,14 @@ class Recommender:
         *,
         among: Iterable[Id] | None = None,
         exclude: Iterable[Id] | None = None,
+        repeat: bool = False,
         diverse: bool = True,
+        where: Mapping[str, Any] | None = None,
+        now: Any = None,
     ) -> list[list[Id]]:
         """What `recommend` gives each of these `people` of one catalogue, but sooner.
 
-        `count`, `among`, `exclude` and `diverse` apply to everyone.
+        `count`, `among`, `exclude`, `repeat`, `diverse`, `where` and `now` apply to everyone.
         """
         everyone, count = as_list(people, "people"), checks.whole("count", count, least=0)
         persons = [person_of(one) for one in everyone if isinstance(one, Recommender)]
@@ -115,37 +133,57 @@ class Recommender:
             raise InputError("people must be Recommenders that share one Catalog object")
         if not persons:
             return []
-        catalog, size = persons[0].catalog, variety.pool_sizes(count, diverse)[0]
-        offer = _offer(catalog.items.ids, among, exclude, repeat=False)
-        if count == 0 or (offer.among is not None and not len(offer.among)):
-            return [[] for _ in persons]
-        queries = [one.model.query(offer, one.exploration()) for one in persons]
-        pools = best_for_each(
-            catalog.index.offered, catalog.index.screen, queries, size, offer.among
-        )
-        return [
-            [
-                *map(
-                    catalog.items.ids.at,
-                    one.model.best(count, offer, one.exploration(), diverse, pool),
-                )
-            ]
-            for one, pool in zip(persons, pools, strict=True)
-        ]
+        unknown = "error" if any(one.manner.unknown == "error" for one in persons) else "ignore"
+        catalog, present = persons[0].catalog, _moment(now)
+        offer = catalog.offer(among, exclude, where, unknown, repeat)
+        with ExitStack() as stack:
+            for one in persons:
+                stack.enter_context(one.model.at(present))
+            found = best_for_all(persons, count, offer, diverse) if count else [[]] * len(persons)
+        return [[*map(catalog.items.ids.at, best)] for best in found]
 
     def update(self, item: Id, reward: float) -> None:
         """Record a `reward` on the catalogue's scale. Repeats for one `item` are averaged."""
-        self._person.record([self._checked(item, reward)])
+        reward = self._checked(item, reward)
+        self._person.react(self._person.positions([item])[0], reward)
 
     def update_many(self, reactions: Iterable[tuple[Id, float]] | Mapping[Id, float]) -> None:
         """Record `reactions`, (item, reward) pairs: all of them or, if one is bad, none."""
-        pairs = as_list(
-            reactions.items() if hasattr(reactions, "items") else reactions, "reactions"
-        )
-        for pair in pairs:
-            if not isinstance(pair, tuple | list) or len(pair) != 2:
-                raise InputError(f"a reaction is an (item, reward) pair, not {pair!r}")
-        self._person.record([self._checked(*pair) for pair in pairs])
+        items, rewards = _columns(reactions)
+        low, high = self._person.catalog.reward_range
+        try:
+            values = np.frombuffer(array("d", rewards))
+        except (TypeError, OverflowError):
+            values = np.array([np.nan])
+        if len(values) and not low <= values.min() <= values.max() <= high:
+            values = np.array([*map(self._checked, items, rewards)])
+        self._person.react_to_many(self._person.positions(items), values)
+
+    def add_events(
+        self,
+        table: Any,
+        *,
+        item: str | None = None,
+        time: str | None = None,
+        event: str | None = None,
+        quantity: str | None = None,
+        time_format: str | None = None,
+    ) -> None:
+        """Record what the person viewed, bought or returned: all of it or, if a row is bad, none.
+
+        `table` has the columns `item` and `time`, and may have `event` and `quantity`. These and
+        `time_format` mean what they do in `Catalog.from_events`. Events of one item add up.
+        """
+        from nearwise.tables.events import read_events
+
+        columns = {"item": item, "time": time, "event": event, "quantity": quantity}
+        log = read_events(table, with_users=False, time_format=time_format, **columns)
+        positions = self._person.positions([*map(self._ids.resolve, log.item_ids.tolist())])
+        self._person.do(positions[log.items], log.kind_names, log.kinds, log.times)
+
+    def forget(self, item: Id) -> None:
+        """Take back every reaction to `item` and every event of it, if there are any."""
+        self._person.forget(self._person.positions([item])[0])
 
     def estimate(self, item: Id) -> Estimate:
         """The reward to expect for `item`, and the deviation of that expectation."""
@@ -153,45 +191,43 @@ class Recommender:
 
     def reasons(self, item: Id, count: int = 3) -> list[Reason]:
         """The `count` reactions that moved `item` most against the average one, largest first."""
-        count, (low, high) = (
-            checks.whole("count", count, least=0),
-            self._person.catalog.reward_range,
-        )
-        effects = self._person.model.effects(self._ids.position(item))
-        strongest = sorted(effects, key=lambda seen: -abs(effects[seen]))[:count]
+        count, model = checks.whole("count", count, least=0), self._person.model
+        low, high = self._person.catalog.reward_range
+        effects = (high - low) * model.effects(self._ids.position(item))
+        sizes = np.abs(effects)
+        rows = np.flatnonzero(sizes)
+        if 0 < count < len(rows):
+            rows = np.flatnonzero(sizes >= np.partition(sizes, -count)[-count])
+        rows = rows[np.argsort(-sizes[rows], kind="stable")[:count]]
+        seen = model.summary.tallies[rows][["item", "value"]].tolist()
         return [
-            Reason(self._ids.at(seen), self._mean_reward(seen), (high - low) * effects[seen])
-            for seen in strongest
-            if effects[seen]
+            Reason(self._ids.at(at), float(f"{low + (high - low) * value:.12g}"), effect)
+            for (at, value), effect in zip(seen, effects[rows].tolist(), strict=True)
         ]
 
     def to_json(self) -> str:
         """The whole state."""
-        person = self._person
-        settings = {"strategy": person.strategy, "width": person.width, "seed": person.seed}
-        return json.dumps({"version": FORMAT_VERSION, **settings, "reactions": self.reactions})
+        return saved.dump(self._person)
 
     @classmethod
-    def from_json(cls, catalog: Catalog, text: str | bytes) -> "Recommender":
-        """The person that `to_json` wrote as `text`, on this `catalog`."""
-        try:
-            state = json.loads(text)
-            check_version("this person's state", state["version"], FORMAT_VERSION)
-            settings = {name: state[name] for name in ("strategy", "width", "seed")}
-            reactions = state["reactions"]
-        except (json.JSONDecodeError, UnicodeError, KeyError, TypeError) as error:
-            raise InputError(f"this is not a state that to_json wrote: {error!r}") from error
-        person = cls(catalog, **settings)
-        person.update_many(reactions)
+    def from_json(
+        cls, catalog: Catalog, text: str | bytes, *, unknown: str | None = None
+    ) -> "Recommender":
+        """The person that `to_json` wrote as `text`, on this `catalog`.
+
+        `unknown` replaces that setting, for a catalogue that has lost some of the person's items.
+        """
+        state = saved.parse(text)
+        if unknown is not None:
+            state.settings["unknown"] = unknown
+        person = cls(catalog, **state.settings)
+        person.update_many(state.reactions)
+        saved.restore_events(person_of(person), state)
         return person
 
-    def _checked(self, item: Any, reward: Any) -> Reaction:
-        position, name = self._ids.position(item), f"the reward for item {plain(item)!r}"
-        return Reaction(position, checks.number(name, reward, *self._person.catalog.reward_range))
-
-    def _mean_reward(self, item: int) -> float:
-        rewards = [reward for seen, reward in self._person.reactions if seen == item]
-        return sum(rewards) / len(rewards)
+    def _checked(self, item: Any, reward: Any) -> float:
+        name = f"the reward for item {plain(item)!r}"
+        return checks.number(name, reward, *self._person.catalog.reward_range)
 
 
 def person_of(recommender: Recommender) -> Person:
@@ -199,9 +235,19 @@ def person_of(recommender: Recommender) -> Person:
     return recommender._person  # noqa: SLF001
 
 
-def _offer(ids: Ids, among: Any, exclude: Any, repeat: bool) -> Offer:
-    return Offer(
-        None if among is None else np.unique(ids.positions(among, "among")),
-        frozenset(() if exclude is None else ids.positions(exclude, "exclude").tolist()),
-        repeat,
-    )
+def _columns(reactions: Any) -> tuple[list[Any], list[Any]]:
+    if isinstance(reactions, dict):
+        return [*reactions], [*reactions.values()]
+    pairs = as_list(reactions.items() if hasattr(reactions, "items") else reactions, "reactions")
+    for pair in pairs:
+        if not isinstance(pair, tuple | list) or len(pair) != 2:
+            raise InputError(f"a reaction is an (item, reward) pair, not {pair!r}")
+    return [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+
+
+def _moment(now: Any) -> float | None:
+    if now is None:
+        return None
+    from nearwise.tables.times import moment
+
+    return moment("now", now)

@@ -2,7 +2,8 @@
 
 The matrix product of people and items gives everyone an upper bound, with the prior's deviation for
 the bonus. It is made a tile at a time and compared while still in registers, where BLAS would write
-it out. Only items whose bound could win are scored exactly, by the single scan's kernel.
+it out. Only items whose bound could win are scored exactly, by the single scan's kernel. That
+covers rewards alone, and not what a history adds about choices.
 """
 
 from collections.abc import Iterator
@@ -13,7 +14,7 @@ import numpy as np
 from nearwise.core.compiling import bare_kernel, in_threads, slices, thread_count
 from nearwise.core.lanes import LANES, at_least, load, multiply_add, splat
 from nearwise.taste.prior import Prior
-from nearwise.taste.scan import ROUNDING, Screen, consider
+from nearwise.taste.scan import EVERY_ITEM, NO_LAYER, ROUNDING, Screen, consider
 
 STRETCH = 1_024  # items that a person can rule out at once
 MOST_PEOPLE = 512  # their tastes stay in a core's cache
@@ -39,10 +40,9 @@ class People(NamedTuple):
 
 
 def best_for_each(
-    prior: Prior, screen: Screen, queries: list[Query], count: int, among: np.ndarray | None
+    prior: Prior, screen: Screen, queries: list[Query], count: int, positions: np.ndarray
 ) -> list[tuple[np.ndarray, np.ndarray]]:
-    """What `best_items` gives for each query: positions and scores."""
-    positions = np.arange(len(prior.mean)) if among is None else among
+    """What `best_items` gives for each query among these items: positions and scores."""
     count, size = min(count, len(positions)), min(MOST_PEOPLE, -(-len(queries) // thread_count()))
 
     def search(some: slice) -> list:
@@ -60,7 +60,7 @@ def _search(
     reaches = np.linalg.norm(aims[:, :-2], axis=1) + aims[:, -2]
     scores, best = np.full((size, count), -np.inf, np.float32), np.full((size, count), -1)
     caches = np.zeros(len(variances), np.float32), np.zeros(len(variances), np.uint16)
-    catalog = prior.mean, prior.factors, variances, *caches
+    catalog = prior.mean, prior.factors, variances, *caches, NO_LAYER[:2], EVERY_ITEM
     people = People(aims, *_ragged(gains), *_ragged(barred), scores, best)
     scratch = np.empty(size, np.int64), np.zeros((aims.shape[1], LANES), np.float32)
     _sweep(positions, catalog, people, reaches, *scratch)
@@ -124,13 +124,14 @@ def _offer_tile(
 
 @bare_kernel
 def _score_exactly(person: int, items: np.ndarray, mask: int, catalog: Any, people: People) -> None:
-    means, factors, variances, explained, applied = catalog
+    means, factors, variances, explained, applied, (fames, directions), allowed = catalog
     aims, gains, gain_starts, barred, barred_starts, scores, best = people
     own_gains = gains[gain_starts[person] : gain_starts[person + 1]]
     own_barred = barred[barred_starts[person] : barred_starts[person + 1]]
-    state = means, factors, variances, own_gains, explained, applied
-    theta, width, heap = aims[person][:-2], aims[person, -2], (scores[person], best[person])
+    state = means, factors, variances, own_gains, explained, applied, fames, directions
+    theta, heap, zero = aims[person][:-2], (scores[person], best[person]), np.float32(0)
+    aim = np.float32(1), theta, zero, aims[person, -2], zero, theta[:0]
     for lane, item in enumerate(items):
         if mask >> lane & 1:
-            consider(item, state, theta, width, own_barred, heap)
+            consider(item, zero, state, aim, (own_barred, allowed), heap)
             explained[item] = applied[item] = 0  # the next person starts afresh

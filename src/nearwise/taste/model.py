@@ -1,27 +1,19 @@
 """What every model of a person offers. Items are positions, and values run from 0 to 1."""
 
-from collections.abc import Iterable
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-
-class Event(NamedTuple):
-    """One thing that a person did."""
-
-    item: int
-    value: float
-    weight: float = 1.0  # in ordinary reactions
-    kind: str | None = None
-    time: float | None = None  # in seconds since 1970
+NOTHING = np.empty(0, np.int64)
 
 
 class Offer(NamedTuple):
     """The items that one call may pick."""
 
-    among: np.ndarray | None = None  # distinct, and not empty
-    excluded: frozenset[int] = frozenset()
+    among: np.ndarray | None = None  # ascending
+    excluded: np.ndarray = NOTHING
     repeat: bool = False  # whether items with events are allowed
+    allowed: np.ndarray | None = None  # a flag for every item
 
 
 class Exploration(NamedTuple):
@@ -34,8 +26,8 @@ class Exploration(NamedTuple):
 class PersonModel(Protocol):
     """`Recommender`, calibration, `evaluate` and the service all play a person through this."""
 
-    def observe(self, events: Iterable[Event]) -> None:
-        """Learn from more events."""
+    def observe(self, events: np.ndarray) -> None:
+        """Learn from more `events.EVENT` records."""
 
     def best(self, count: int, offer: Offer, exploration: Exploration, diverse: bool) -> list[int]:
         """Up to `count` items, best first."""
@@ -43,5 +35,5 @@ class PersonModel(Protocol):
     def estimates(self, items: np.ndarray) -> np.ndarray:
         """Each item's expected value and the deviation of that expectation: (items, 2)."""
 
-    def effects(self, item: int) -> dict[int, float]:
-        """How far the events of each item moved this one, beyond the average item."""
+    def effects(self, item: int) -> np.ndarray:
+        """How far each item with events moved this one's score, beyond the average item's."""

@@ -31,6 +31,8 @@ class Tuning(NamedTuple):
     mix: Any  # None once a prior without tentative factors is finished
     noise: float
     width: float
+    noise_floor: float = 1.0  # an item's noise has the variance noise² · (floor + slope · mean)
+    noise_slope: float = 0.0
 
 
 @dataclass(frozen=True)

@@ -4,21 +4,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearwise.taste.model import Event, Exploration, Offer, PersonModel
+from nearwise.taste.events import reaction
+from nearwise.taste.model import Exploration, Offer, PersonModel
 
 
 class Newcomer(NamedTuple):
-    items: np.ndarray  # on offer
+    items: np.ndarray
     rewards: np.ndarray
     picks: int
+    is_all: bool = True  # whether only these are on offer; any other item's reward is 0
 
 
 def replay(model: PersonModel, exploration: Exploration, newcomer: Newcomer) -> float:
     """The total reward of a newcomer who answers every pick."""
     rewards = dict(zip(newcomer.items.tolist(), newcomer.rewards.tolist(), strict=True))
-    offer, total = Offer(np.sort(newcomer.items)), 0.0
+    offer, total = Offer(np.sort(newcomer.items).astype(np.int64) if newcomer.is_all else None), 0.0
     for _ in range(newcomer.picks):
         (item,) = model.best(1, offer, exploration, diverse=False)
-        model.observe([Event(item, rewards[item])])
-        total += rewards[item]
+        model.observe(reaction(item, rewards.get(item, 0.0)))
+        total += rewards.get(item, 0.0)
     return total

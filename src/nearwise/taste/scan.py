@@ -1,7 +1,8 @@
-"""The exact best items under a posterior, without reading most of the factors.
+"""The exact best items for a person, without reading most of the factors.
 
 Items lie in blocks. A block's bounding box can rule all of it out. Otherwise one-byte copies of its
-factors give each item an upper bound, and only items that could still win are scored exactly.
+factors give each item an upper bound, and only items that could still win are scored exactly. Items
+with votes, which no bound covers, are scored first.
 """
 
 from functools import partial
@@ -11,17 +12,19 @@ import numpy as np
 
 from nearwise.core.compiling import bare_kernel, kernel, slices
 from nearwise.core.lanes import LANES, load, multiply_add, splat, store
+from nearwise.core.slots import EMPTY, slot_of
 from nearwise.core.vectors import dot, squared_lengths
-from nearwise.taste.prior import Prior
 
 BLOCK = 4 * LANES
 LEVELS = 127
 ROUNDING = 2e-5  # bounds are loosened by this share, which covers float32's error
-_EVERY_ITEM = np.empty(0, np.int64)
+WORTH_DECODING = 6  # fewer hopeful items than this in a block are scored sooner one by one
+EVERY_ITEM = np.empty(0, np.bool_)
+_NO_POSITIONS = np.empty(0, np.int64)
 
 
 class Screen(NamedTuple):
-    """A coarse copy of a prior: factors ≈ centre + step · code, to within half a step."""
+    """A coarse copy of means and factors: factors ≈ centre + step · code, to within half a step."""
 
     codes: np.ndarray  # (blocks, rank, BLOCK) int8
     centres: np.ndarray  # (blocks, rank)
@@ -31,21 +34,43 @@ class Screen(NamedTuple):
     variances: np.ndarray  # (items,) of factors · θ under the prior
 
     @classmethod
-    def of(cls, prior: Prior) -> "Screen":
-        size, rank = prior.factors.shape
+    def of(cls, means: np.ndarray, factors: np.ndarray) -> "Screen":
+        size, rank = factors.shape
         starts = np.arange(0, size, BLOCK)
         codes = np.zeros((len(starts), rank, BLOCK), np.int8)
         centres, steps = np.empty((2, len(starts), rank), np.float32)
         for block, rows in enumerate(slices(size, BLOCK)):
-            part = prior.factors[rows]
+            part = factors[rows]
             low, high = part.min(axis=0), part.max(axis=0)
             centres[block], steps[block] = (low + high) / 2, (high - low) / (2 * LEVELS) + 1e-30
             levels = np.rint((part - centres[block]) / steps[block]).clip(-LEVELS, LEVELS)
             codes[block, :, : len(part)] = levels.T
-        variances = squared_lengths(prior.factors)
+        variances = squared_lengths(factors)
         top_lengths = np.sqrt(np.maximum.reduceat(variances, starts))
-        top_means = np.maximum.reduceat(prior.mean, starts)
+        top_means = np.maximum.reduceat(means, starts)
         return cls(codes, centres, steps, top_means, top_lengths, variances)
+
+
+def _no_layer() -> tuple:
+    arrays = np.zeros(1, "f4"), np.zeros((1, 1), "f4")
+    layer = tuple(array[:0] for array in (*arrays, *Screen.of(*arrays)))
+    for array in layer:
+        array.flags.writeable = False
+    return layer
+
+
+NO_LAYER = _no_layer()
+
+
+class Aim(NamedTuple):
+    """An item's score is the sum of these, each times the item's:"""
+
+    level: float  # prior mean,
+    theta: np.ndarray  # factors,
+    width: float  # posterior deviation,
+    popularity: float  # log of popularity,
+    heading: np.ndarray  # direction,
+    votes: float  # and asinh of votes.
 
 
 class Variances:
@@ -56,69 +81,77 @@ class Variances:
     """
 
     def __init__(self, size: int, rank: int) -> None:
-        self._gains = np.empty((max(2 * rank, 64), rank), np.float32)
-        self._count, self._size = 0, size
+        self._gains, self._size = np.empty((0, rank), np.float32), size
         self._cache: tuple[np.ndarray, np.ndarray] | None = None
 
-    def add(self, gain: np.ndarray) -> None:
-        if self._count == len(self._gains):  # the same total in at most `rank` rows
-            self._count, self._cache = len(gain), None
-            self._gains[: len(gain)] = np.linalg.qr(self._gains.astype(np.float64), mode="r")
-        self._gains[self._count] = gain
-        self._count += 1
+    def add(self, gains: np.ndarray) -> None:
+        self._gains = np.concatenate([self._gains, gains])
+        if len(self._gains) > max(2 * gains.shape[1], 64):  # the same total in `rank` rows
+            self.restart(np.asarray(np.linalg.qr(self._gains.astype(np.float64), mode="r")))
+
+    def restart(self, gains: np.ndarray) -> None:
+        self._gains, self._cache = np.ascontiguousarray(gains, np.float32), None
 
     def gains(self) -> np.ndarray:
-        return self._gains[: self._count]
+        return self._gains
 
     def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The gains, each item's explained variance, and how many gains that includes."""
         if self._cache is None:
             self._cache = np.zeros(self._size, np.float32), np.zeros(self._size, np.uint16)
-        return self.gains(), *self._cache
+        return self._gains, *self._cache
 
 
 def best_items(
-    prior: Prior,
-    screen: Screen,
+    layers: tuple[tuple, tuple],
     variances: Variances,
-    theta: np.ndarray,
-    width: float,
+    aim: Aim,
+    votes: tuple[np.ndarray, np.ndarray],
     count: int,
     barred: np.ndarray,
-    among: np.ndarray | None,
+    among: np.ndarray | None = None,
+    allowed: np.ndarray = EVERY_ITEM,
 ) -> tuple[np.ndarray, np.ndarray, int]:
-    """The `count` best items by mean + width · deviation, their scores, and the blocks opened.
+    """The `count` best items, their scores, and the number of blocks opened.
 
     `barred` is sorted, and `among` holds no repeats. Ties go to the lower position.
     """
+    scalars = np.array([aim.level, aim.width, aim.popularity, aim.votes], np.float32)
     return _best_items(
-        (prior.mean, prior.factors, screen.variances, *variances.arrays()),
-        tuple(screen),
-        theta.astype(np.float32),
-        np.float32(width),
-        min(count, len(prior.mean)),
-        barred,
-        _EVERY_ITEM if among is None else among,
+        *layers,
+        variances.arrays(),
+        (aim.theta.astype(np.float32), aim.heading, scalars),
+        votes,
+        min(count, len(layers[0][0])),
+        (barred, allowed),
+        _NO_POSITIONS if among is None else among,
+        among is None,
     )
 
 
 @kernel
 def _best_items(
-    items: Any,
-    screen: Any,
-    theta: np.ndarray,
-    width: Any,
+    rewards: Any,
+    choices: Any,
+    cache: Any,
+    vectors: Any,
+    votes: Any,
     count: int,
-    barred: np.ndarray,
+    limits: Any,
     among: np.ndarray,
+    is_whole: bool,
 ) -> tuple[np.ndarray, np.ndarray, int]:
+    theta, heading, (level, width, popularity, weight) = vectors
     best = np.full(count, -np.inf, np.float32), np.full(count, -1)  # a heap, worst first
+    items = rewards[0], rewards[1], rewards[7], cache[0], cache[1], cache[2], choices[0], choices[1]
+    aim = level, theta, np.sqrt(dot(theta, theta)), width, popularity, heading
     opened = 0
-    scratch = np.empty_like(theta), np.empty(BLOCK, np.float32)
-    if len(among):
-        _consider_all(among, items, theta, width, barred, best)
+    if is_whole:
+        _consider_voted(votes, weight, items, aim, limits, best)
+        scratch = np.empty(max(len(theta), len(heading)), np.float32), np.empty((3, BLOCK), "f4")
+        opened = _scan(rewards, choices, items, aim, limits, votes[0], best, *scratch)
     else:
-        opened = _scan(items, screen, theta, width, barred, best, *scratch)
+        _consider_all(among, votes, weight, items, aim, limits, best)
     scores, positions = best
     order = np.argsort(positions)
     order = order[np.argsort(-scores[order], kind="mergesort")][: np.sum(positions >= 0)]
@@ -127,66 +160,127 @@ def _best_items(
 
 @bare_kernel
 def _scan(
+    rewards: Any,
+    choices: Any,
     items: Any,
-    screen: Any,
-    theta: np.ndarray,
-    width: float,
-    barred: np.ndarray,
+    aim: Any,
+    limits: Any,
+    voted: np.ndarray,
     best: Any,
     weights: np.ndarray,
-    bounds: np.ndarray,
+    scratch: np.ndarray,
 ) -> int:
-    means, _, variances, _, explained, _ = items
-    codes, centres, steps, top_means, top_lengths, _ = screen
-    opened, length, scores = 0, np.sqrt(dot(theta, theta)), best[0]
+    means, _, codes, centres, steps, top_means, top_lengths, variances = rewards
+    fames, _, way_codes, way_centres, way_steps, top_fames, top_ways, _ = choices
+    level, theta, length, width, popularity, heading = aim
+    chosen, rewarded, bounds = scratch[0], scratch[1], scratch[2]
+    opened, scores, explained, zero = 0, best[0], items[4], np.float32(0)
+    way_length = np.sqrt(dot(heading, heading))
+    chosen[:] = 0
     for block in range(len(codes)):
         most, bonus = top_lengths[block] * length, top_lengths[block] * width
-        slack = np.float32(ROUNDING) * (abs(top_means[block]) + most + bonus)
-        if top_means[block] + most + bonus + slack < scores[0]:
+        base, fame, way = level * top_means[block], zero, zero
+        if len(fames):
+            fame, way = popularity * top_fames[block], way_length * top_ways[block]
+        slack = np.float32(ROUNDING) * (abs(base) + most + bonus + abs(fame) + way)
+        floor = scores[0] - slack
+        if base + most + bonus + fame + way < floor:
             continue
-        base, reach = dot(centres[block], theta), np.float32(0)
-        for j in range(len(weights)):
-            weights[j] = steps[block, j] * theta[j]
-            reach += abs(weights[j])
-        if top_means[block] + base + LEVELS * reach + bonus + slack < scores[0]:
-            continue
-        opened += 1
-        decode(codes[block], weights, base + reach / np.float32(2) + slack, bounds)
         rows = slice(block * BLOCK, (block + 1) * BLOCK)
-        if _add_rest(bounds, means[rows], variances[rows], explained[rows], width, scores[0]):
-            for at in range(len(means[rows])):
-                if bounds[at] >= scores[0]:
-                    consider(block * BLOCK + at, items, theta, width, barred, best)
+        own = means[rows], variances[rows], explained[rows]
+        if len(fames):
+            chosen[:] = 0
+            if way:
+                centre, reach = _weigh(way_centres[block], way_steps[block], heading, weights)
+                decode(way_codes[block], weights[: len(heading)], centre + reach / 2, chosen)
+            for at, fame in enumerate(fames[rows]):
+                chosen[at] += popularity * fame
+                rewarded[at] = length * np.sqrt(own[1][at])
+            hopeful = _add_rest(bounds, chosen, rewarded, own, level, width, floor)
+        else:
+            hopeful = BLOCK
+        if hopeful >= WORTH_DECODING:
+            centre, reach = _weigh(centres[block], steps[block], theta, weights)
+            if not len(fames) and base + centre + LEVELS * reach + bonus < floor:
+                continue
+            decode(codes[block], weights[: len(theta)], centre + reach / 2, rewarded)
+            hopeful = _add_rest(bounds, chosen, rewarded, own, level, width, floor)
+        opened += 1
+        for at in range(len(own[0]) if hopeful else 0):
+            item = block * BLOCK + at
+            if bounds[at] + slack >= scores[0] and voted[slot_of(voted, item)] == EMPTY:
+                consider(item, zero, items, aim, limits, best)
     return opened
 
 
 @bare_kernel
+def _weigh(centre: np.ndarray, step: np.ndarray, vector: np.ndarray, weights: np.ndarray) -> tuple:
+    """Fill in the weights of a block's codes. Returns the centre's score, and one step's reach."""
+    reach = np.float32(0)
+    for j in range(len(vector)):
+        weights[j] = step[j] * vector[j]
+        reach += abs(weights[j])
+    return dot(centre, vector), reach
+
+
+@bare_kernel
+def _consider_voted(votes: Any, weight: Any, items: Any, aim: Any, limits: Any, best: Any) -> None:
+    """Those with the most votes go first, so that the rest are soon ruled out."""
+    slots, counts = votes
+    means, _, variances, _, _, _, fames, _ = items
+    level, _, length, width, popularity, heading = aim
+    way, many = np.sqrt(dot(heading, heading)) * np.float32(1.001), max(counts) / 3
+    for first in (True, False):
+        for at, item in enumerate(slots):
+            if item != EMPTY and (counts[at] >= many) == first:
+                most = level * means[item] + (length + width) * np.sqrt(variances[item]) + way
+                most += popularity * fames[item] if len(fames) else 0
+                if most + weight * max(counts[at], 0) + ROUNDING * abs(most) >= best[0][0]:
+                    consider(item, weight * np.arcsinh(counts[at]), items, aim, limits, best)
+
+
+@bare_kernel
 def _consider_all(
-    among: np.ndarray, items: Any, theta: np.ndarray, width: float, barred: np.ndarray, best: Any
+    among: np.ndarray, votes: Any, weight: Any, items: Any, aim: Any, limits: Any, best: Any
 ) -> None:
+    slots, counts = votes
     for item in among:
-        consider(item, items, theta, width, barred, best)
+        count = counts[slot_of(slots, item)]
+        consider(item, weight * np.arcsinh(count) if count else count, items, aim, limits, best)
 
 
 @partial(bare_kernel, inline="always")
-def consider(
-    item: int, items: Any, theta: np.ndarray, width: float, barred: np.ndarray, best: Any
-) -> None:
+def consider(item: int, boost: Any, items: Any, aim: Any, limits: Any, best: Any) -> None:
     """Score one item exactly, and keep it if it beats the worst of the best."""
-    means, factors, variances, gains, explained, applied = items
-    row = factors[item]
-    score = means[item] + dot(row, theta)
+    (barred, allowed), (scores, positions) = limits, best
+    if not len(allowed) or allowed[item]:
+        score = _score(item, boost, items, aim, scores[0])
+        if (score, -item) > (scores[0], -positions[0]):
+            at = np.searchsorted(barred, item)
+            if at == len(barred) or barred[at] != item:
+                _replace_worst(scores, positions, score, item)
+
+
+@bare_kernel
+def _score(item: int, boost: Any, items: Any, aim: Any, floor: Any) -> Any:
+    """The item's score, or −∞ as soon as that is sure to be below `floor`."""
+    means, factors, variances, gains, explained, applied, fames, directions = items
+    level, theta, length, width, popularity, heading = aim
+    score, row, lost = level * means[item] + boost, factors[item], np.float32(-np.inf)
+    if len(fames):
+        score += popularity * fames[item] + dot(directions[item], heading)
+        if score + (length + width) * np.sqrt(variances[item]) * np.float32(1.001) < floor:
+            return lost
+    score += dot(row, theta)
     if width > 0:
+        if score + width * np.sqrt(abs(variances[item] - explained[item])) < floor:
+            return lost
         for gain in range(applied[item], len(gains)):
             shift = dot(row, gains[gain])
             explained[item] += shift * shift
         applied[item] = len(gains)
         score += width * np.sqrt(max(variances[item] - explained[item], np.float32(0)))
-    scores, positions = best
-    if (score, -item) > (scores[0], -positions[0]):
-        at = np.searchsorted(barred, item)
-        if at == len(barred) or barred[at] != item:
-            _replace_worst(scores, positions, score, item)
+    return score
 
 
 @bare_kernel
@@ -205,7 +299,7 @@ def _replace_worst(scores: np.ndarray, positions: np.ndarray, score: float, item
 @bare_kernel
 def decode(codes: np.ndarray, weights: np.ndarray, base: Any, out: np.ndarray) -> None:
     """out ← base + weights · codes."""
-    a = b = c = d = splat(base)
+    a = b = c = d = splat(np.float32(base))
     for j in range(len(weights)):
         weight, at = splat(weights[j]), j * BLOCK
         a = multiply_add(weight, load(codes, at), a)
@@ -220,16 +314,12 @@ def decode(codes: np.ndarray, weights: np.ndarray, base: Any, out: np.ndarray) -
 
 @bare_kernel
 def _add_rest(
-    bounds: np.ndarray,
-    means: np.ndarray,
-    variances: np.ndarray,
-    explained: np.ndarray,
-    width: float,
-    floor: float,
+    bounds: Any, chosen: Any, rewarded: Any, own: Any, level: Any, width: Any, floor: Any
 ) -> int:
-    """Add each item's prior mean and stale bonus to its bound; count those that reach `floor`."""
-    reaching = 0
+    """Bounds from both parts, the prior mean and the stale bonus. Counts those reaching `floor`."""
+    (means, variances, explained), reaching = own, 0
     for at in range(len(means)):
-        bounds[at] += means[at] + width * np.sqrt(abs(variances[at] - explained[at]))
+        bonus = width * np.sqrt(abs(variances[at] - explained[at]))
+        bounds[at] = chosen[at] + rewarded[at] + level * means[at] + bonus
         reaching += bounds[at] >= floor
     return reaching

@@ -5,7 +5,8 @@ import numpy as np
 from nearwise.core.compiling import kernel
 from nearwise.core.vectors import dot
 
-NEAR_COPY = 0.9  # 2 x·y / (|x|² + |y|²), between factors taken from the catalogue's centre
+# Near copies have 2 x·y / (|x|² + |y|²) above this, with factors taken from the catalogue's centre.
+NEAR_COPY, VERSION_1_NEAR_COPY = 0.9999, 0.9
 MOST_VARIED = 100  # later picks follow the score alone
 POOL_GROWTH, LARGEST_POOL = 8, 20_000
 
@@ -28,6 +29,7 @@ def varied(
     noises: np.ndarray,
     width: float,
     count: int,
+    near_copy: float,
 ) -> tuple[np.ndarray, bool]:
     """Choose from a pool sorted by score. Also says whether it had enough distinct items.
 
@@ -48,9 +50,20 @@ def varied(
         state[pick] = 2
         deviation = np.sqrt(variances[pick] + noises[pick])
         for item in np.flatnonzero(state < 2):
-            if 2 * dot(centred[item], centred[pick]) > NEAR_COPY * (squares[item] + squares[pick]):
+            if 2 * dot(centred[item], centred[pick]) > near_copy * (squares[item] + squares[pick]):
                 state[item] = 1
             covariance = dot(spread[item], spread[pick]) - dot(shifts[item], shifts[pick])
             shifts[item, turn] = covariance / deviation
             variances[item] = max(variances[item] - shifts[item, turn] ** 2, 0)
     return np.concatenate((picks, np.flatnonzero(state < 2)))[:count], enough
+
+
+@kernel
+def has_copies(items: np.ndarray, factors: np.ndarray, centre: np.ndarray) -> bool:
+    centred = factors[items[:MOST_VARIED]] - centre
+    squares = np.array([dot(row, row) for row in centred])
+    for at, row in enumerate(centred):
+        for other in range(at):
+            if 2 * dot(row, centred[other]) > NEAR_COPY * (squares[at] + squares[other]):
+                return True
+    return False

@@ -2,28 +2,34 @@
 
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from nearwise.catalog.build import calibration
-from nearwise.catalog.build.from_likes import likes_draft
-from nearwise.catalog.build.from_ratings import ratings_draft
-from nearwise.catalog.build.from_structure import feature_draft, graph_draft, linear_factors
+from nearwise.catalog.build.fitting import Fit, Fitter, Settings
+from nearwise.catalog.build.from_events import fit_events
+from nearwise.catalog.build.from_structure import (
+    feature_draft,
+    graph_draft,
+    linear_factors,
+    links_choice,
+)
 from nearwise.catalog.build.history import Interactions, Range
 from nearwise.catalog.interior import Parts
 from nearwise.catalog.placing import Guide
 from nearwise.catalog.traits import Traits, item_column, read_traits
 from nearwise.core import checks
 from nearwise.core.errors import InputError, did_you_mean
-from nearwise.core.ids import comparable, locate
+from nearwise.core.ids import as_list, comparable, locate
 from nearwise.graph.adjacency import undirected
 from nearwise.graph.neighbors import METRICS
+from nearwise.tables.events import EventLog
 from nearwise.tables.graphs import Edges
 from nearwise.tables.reader import read_table
-from nearwise.taste.prior import Draft, Tuning
+from nearwise.tables.times import duration
 
 log = logging.getLogger("nearwise")
 MOST_RANK = 1_024
@@ -43,6 +49,7 @@ class Recipe:
     calibrate: bool = True
     titles: Any = None
     title: str | None = None
+    retire: Any = ()
     seed: int = 0
 
     @classmethod
@@ -58,6 +65,7 @@ class Recipe:
         checks.one_of("metric", self.metric, METRICS)
         checks.one_of("basis", self.basis, ("graph", "eigenfunctions"))
         self.fixed((0, 1))
+        object.__setattr__(self, "retire", as_list(self.retire, "retire"))
 
     def fixed(self, reward_range: Range) -> dict[str, float]:
         """The settings that the user chose, on the prior's scale."""
@@ -68,6 +76,11 @@ class Recipe:
             fixed["noise"] = checks.positive("noise", self.noise) / span
         return fixed
 
+    def fitter(
+        self, reward_range: Range, traits: np.ndarray | None = None, has_ratings: bool = False
+    ) -> Fitter:
+        return Fitter(self.rank, self.seed, self.fixed(reward_range), traits, has_ratings)
+
     def rng(self) -> np.random.Generator:
         return np.random.default_rng(self.seed)
 
@@ -75,45 +88,52 @@ class Recipe:
 def build_from_history(
     history: Interactions, features: Any, item: str | None, recipe: Recipe
 ) -> Parts:
-    source, vectors, described = "ratings" if history.has_ratings else "likes", None, None
-    if features is not None:
-        described = _read_traits(features, item, recipe)
-        history, vectors = _join(history, described)
-        source += " and features"
-    model = ratings_draft if history.has_ratings else likes_draft
+    ids, traits, vectors = _with_features(history.ids, features, item, recipe)
+    old = history.matrix
+    matrix = sp.csr_array((old.data, old.indices, old.indptr), (old.shape[0], len(ids)))
+    fitter = recipe.fitter(history.reward_range, vectors, history.has_ratings)
+    history = history._replace(ids=ids, matrix=matrix)
+    settings = calibration.calibrate(history, fitter) if recipe.calibrate else Settings()
+    log.info("Fitting on all %s users", f"{matrix.shape[0]:,}")
+    source = "ratings" if history.has_ratings else "likes"
+    facts = _facts(source, traits, matrix.shape[0], matrix.nnz, settings)
+    return _finish(ids, fitter.fit(matrix), history.reward_range, recipe, facts, traits, settings)
 
-    def draft_from(matrix: sp.csr_array) -> Draft:
-        return model(matrix, vectors, recipe.rank, recipe.rng())
 
-    multiples, held_out = Tuning(1.0, 1.0, 1.0), 0
-    if recipe.calibrate:
-        fixed = recipe.fixed(history.reward_range)
-        multiples, held_out = calibration.calibrate(
-            history, draft_from, recipe.rank, fixed, recipe.rng()
-        )
-    log.info("Fitting on all %s users", f"{history.matrix.shape[0]:,}")
-    facts = {
-        "source": source,
-        "users": history.matrix.shape[0],
-        "reactions": int(history.matrix.nnz),
-        "calibrated_on": held_out,
-    }
-    draft = draft_from(history.matrix)
-    return _finish(history.ids, draft, history.reward_range, recipe, facts, described, multiples)
+def build_from_events(
+    events: EventLog, features: Any, item: str | None, weights: Any, half_life: Any, recipe: Recipe
+) -> Parts:
+    half_life = None if half_life is None else duration("half_life", half_life)
+    ids, traits, vectors = _with_features(events.item_ids, features, item, recipe)
+    fitter, events = recipe.fitter((0, 1), vectors), events._replace(item_ids=ids)
+    fit, settings = fit_events(events, fitter, weights, half_life, recipe.calibrate)
+    facts = _facts("events", traits, int(events.users.max()) + 1, len(events.users), settings)
+    facts["weights"] = {kind: fit.reading.worth[kind] for kind in events.kind_names}
+    return _finish(ids, fit, (0.0, 1.0), recipe, facts, traits, settings)
 
 
 def build_from_features(features: Any, item: str | None, span: Range, recipe: Recipe) -> Parts:
     traits = _read_traits(features, item, recipe)
     log.info("Finding neighbours and eigenvectors of %s items", f"{len(traits.ids):,}")
-    draft = feature_draft(traits, recipe.rank, recipe.neighbors, recipe.basis, recipe.seed)
-    return _finish(traits.ids, draft, span, recipe, {"source": "features"}, traits)
+    draft, graph = feature_draft(traits, recipe.rank, recipe.neighbors, recipe.basis, recipe.seed)
+    fit = Fit(draft, links_choice(graph))
+    return _finish(traits.ids, fit, span, recipe, {"source": "features"}, traits, Settings())
 
 
 def build_from_graph(edges: Edges, span: Range, recipe: Recipe) -> Parts:
     weights = undirected(edges.weights, edges.ids)
     log.info("Finding eigenvectors of %s nodes", f"{len(edges.ids):,}")
-    draft = graph_draft(weights, recipe.rank, recipe.seed)
-    return _finish(edges.ids, draft, span, recipe, {"source": "graph", "edges": weights.nnz // 2})
+    fit = Fit(graph_draft(weights, recipe.rank, recipe.seed), links_choice(weights))
+    facts = {"source": "graph", "edges": weights.nnz // 2}
+    return _finish(edges.ids, fit, span, recipe, facts, None, Settings())
+
+
+def _facts(
+    source: str, traits: Traits | None, users: int, reactions: int, settings: Settings
+) -> dict[str, Any]:
+    source += " and features" * (traits is not None)
+    counts = {"users": users, "reactions": int(reactions), "calibrated_on": settings.users}
+    return {"source": source} | counts
 
 
 def _read_traits(features: Any, item: str | None, recipe: Recipe) -> Traits:
@@ -122,9 +142,14 @@ def _read_traits(features: Any, item: str | None, recipe: Recipe) -> Traits:
     return read_traits(features, item, title, recipe.metric, recipe.rng())
 
 
-def _join(history: Interactions, traits: Traits) -> tuple[Interactions, np.ndarray]:
+def _with_features(
+    history_ids: np.ndarray, features: Any, item: str | None, recipe: Recipe
+) -> tuple[np.ndarray, Traits | None, np.ndarray | None]:
     """Add the items that have only features. Those that have only history get average traits."""
-    known, described = comparable(history.ids, traits.ids)
+    if features is None:
+        return history_ids, None, None
+    traits = _read_traits(features, item, recipe)
+    known, described = comparable(history_ids, traits.ids)
     is_new = locate(described, known) < 0
     if is_new.all():
         raise InputError(
@@ -133,27 +158,28 @@ def _join(history: Interactions, traits: Traits) -> tuple[Interactions, np.ndarr
         )
     ids = np.concatenate([known, described[is_new]])
     rows = locate(ids, described)
-    old = history.matrix
-    matrix = sp.csr_array((old.data, old.indices, old.indptr), (old.shape[0], len(ids)))
-    vectors = linear_factors(traits)[rows] * (rows >= 0)[:, None]
-    return history._replace(ids=ids, matrix=matrix), vectors
+    return ids, traits, linear_factors(traits)[rows] * (rows >= 0)[:, None]
 
 
 def _finish(
     ids: np.ndarray,
-    draft: Draft,
+    fit: Fit,
     reward_range: Range,
     recipe: Recipe,
     facts: dict[str, Any],
-    traits: Traits | None = None,
-    multiples: Tuning = Tuning(1.0, 1.0, 1.0),  # noqa: B008 (a tuple cannot change)
+    traits: Traits | None,
+    settings: Settings,
 ) -> Parts:
-    tuning = calibration.apply(draft.defaults, multiples, recipe.fixed(reward_range))
-    prior, titles = draft.prior(tuning.mix, recipe.rank), find_titles(ids, recipe, traits)
-    if draft.tentative is None:
+    tuning = recipe.fitter(reward_range).tuning(fit, settings.multiples)
+    prior, titles = fit.draft.prior(tuning.mix, recipe.rank), find_titles(ids, recipe, traits)
+    if fit.draft.tentative is None:
         tuning = tuning._replace(mix=None)
-    guide = None if traits is None else Guide.of(traits, ids, recipe.rng())
-    return Parts(ids, titles, prior, tuning, reward_range, facts, guide)
+    choice = replace(fit.choice, blend=settings.blend or fit.choice.blend)
+    parts = Parts(ids, titles, prior, tuning, reward_range, facts, choice, fit.reading)
+    if traits is not None:
+        attributes = traits.attributes and traits.attributes.take(locate(ids, traits.ids))
+        parts = parts._replace(guide=Guide.of(traits, ids, recipe.rng()), attributes=attributes)
+    return parts._replace(retired=recipe.retire)
 
 
 def find_titles(ids: np.ndarray, recipe: Recipe, traits: Traits | None) -> list[str | None] | None:

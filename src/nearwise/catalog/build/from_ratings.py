@@ -16,6 +16,7 @@ from nearwise.catalog.build.regression import (
 )
 from nearwise.core.vectors import side_by_side, unit_rows, unit_spread
 from nearwise.graph.subspace import leading_factors
+from nearwise.taste.events import Reading
 from nearwise.taste.prior import Draft, Tuning
 
 USER_SHRINKAGE = 3
@@ -135,3 +136,16 @@ def _taste_root(
         scatter = posteriors.sum(axis=0) + slopes.T @ slopes
         covariance = (scatter + GUESS_WEIGHT * guess) / (len(slopes) + GUESS_WEIGHT)
     return np.linalg.cholesky(covariance).astype(np.float32)
+
+
+def reading_of(ratings: sp.csr_array) -> Reading:
+    """A rating is a whole like from half a deviation above the mean, and none from one below."""
+    level, deviation = float(ratings.data.mean()), max(float(ratings.data.std()), 0.05)
+    neutral = min(max(level - deviation, 0.1), 0.75)
+    return Reading(neutral=neutral, full=min(max(level + deviation / 2, neutral + 0.1), 1.0))
+
+
+def as_likes(ratings: sp.csr_array, reading: Reading, least: float = 0.0) -> sp.csr_array:
+    """`least` is what any rating counts for, since the user did choose the item."""
+    liking = (ratings.data - reading.neutral) / (reading.full - reading.neutral)
+    return with_values(ratings, least + (1 - least) * liking.clip(0, 1))

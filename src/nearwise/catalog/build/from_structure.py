@@ -6,17 +6,22 @@ The constants were chosen across several data sets at once; docs/maths/recommend
 import numpy as np
 import scipy.sparse as sp
 
+from nearwise.catalog.build.edges import strongest_edges
+from nearwise.catalog.build.history import with_values
 from nearwise.catalog.traits import Traits
 from nearwise.core.compiling import slices
 from nearwise.core.vectors import side_by_side, squared_lengths, unit_rows, unit_spread
 from nearwise.graph import eigenbasis, neighbor_graph
 from nearwise.graph.eigenfunctions import eigenfunctions
 from nearwise.graph.neighbors import distinct_rows
+from nearwise.taste.blend import KNOTS, Blend, Weights
+from nearwise.taste.choice import Choice
 from nearwise.taste.prior import Draft, Tuning
 
 ADDED_DEGREE = 5
 SHIFT = 0.1  # eigenvector j gets the deviation 1 / (λⱼ − λ₁ + SHIFT)
 HALF_LENGTH_DEGREE = 4
+LINK_VOTES = 0.1
 
 
 def graph_draft(weights: sp.csr_array, rank: int, seed: int) -> Draft:
@@ -25,6 +30,13 @@ def graph_draft(weights: sp.csr_array, rank: int, seed: int) -> Draft:
     mean = 0.08 + 0.02 * np.sqrt(squared_lengths(factors))
     factors *= 0.4
     return Draft(mean, factors, np.full(len(mean), 0.05), Tuning(1.0, 0.05**0.5, 0.7))
+
+
+def links_choice(weights: sp.csr_array) -> Choice:
+    """The neighbours of likes that a person brings. Answers to our picks gain nothing from it."""
+    size, brought = weights.shape[0], [Weights(votes=LINK_VOTES)] * len(KNOTS)
+    no_history = np.zeros(size, np.float32), np.zeros((size, 0), np.float32)
+    return Choice(*no_history, strongest_edges(weights), Blend.of(brought, Weights()))
 
 
 def graph_factors(weights: sp.csr_array, rank: int, seed: int) -> np.ndarray:
@@ -45,19 +57,25 @@ def graph_factors(weights: sp.csr_array, rank: int, seed: int) -> np.ndarray:
     return factors
 
 
-def feature_draft(traits: Traits, rank: int, neighbors: int, basis: str, seed: int) -> Draft:
-    """Linear tastes, tastes that are smooth on the neighbour graph, and the person's own level."""
+def feature_draft(
+    traits: Traits, rank: int, neighbors: int, basis: str, seed: int
+) -> tuple[Draft, sp.csr_array]:
+    """Linear tastes, tastes that are smooth on the neighbour graph, and the person's own level.
+
+    That graph is returned too.
+    """
     deviation = 0.25  # of a reaction, on a scale of 0 to 1
     size, columns = traits.vectors.shape
     count = max(rank // 2, rank - columns - 1, 1)
     if basis == "graph":
-        smooth = neighbor_factors(traits.vectors, count, neighbors, seed)
+        smooth, graph = neighbor_factors(traits.vectors, count, neighbors, seed)
     else:
-        smooth = eigenfunction_factors(traits.vectors, count)
+        smooth, graph = eigenfunction_factors(traits.vectors, count), sp.csr_array((size, size))
     factors = side_by_side(linear_factors(traits), smooth, np.ones(size))
     factors *= deviation * np.r_[[0.6] * columns, [0.5] * smooth.shape[1], 1]
     half = deviation**2 / 2
-    return Draft(np.full(size, 0.5), factors, np.full(size, half), Tuning(1.0, half**0.5, 0.6))
+    tuning = Tuning(1.0, half**0.5, 0.6)
+    return Draft(np.full(size, 0.5), factors, np.full(size, half), tuning), graph
 
 
 def linear_factors(traits: Traits) -> np.ndarray:
@@ -73,13 +91,27 @@ def eigenfunction_factors(vectors: np.ndarray, rank: int) -> np.ndarray:
     return unit_rows(np.concatenate(parts) / np.sqrt(functions.values, dtype=np.float32))
 
 
-def neighbor_factors(vectors: np.ndarray, rank: int, neighbors: int, seed: int) -> np.ndarray:
-    """Unit rows from a graph of the distinct vectors, since copies would only join each other."""
-    first, copy_of = distinct_rows(vectors)
+def neighbor_factors(
+    vectors: np.ndarray, rank: int, neighbors: int, seed: int
+) -> tuple[np.ndarray, sp.csr_array]:
+    """Unit rows, and their graph. It joins distinct vectors: copies would only join each other."""
+    (first, copy_of), size = distinct_rows(vectors), len(vectors)
     if len(first) == 1:
-        return np.zeros((len(vectors), 0), np.float32)
-    if len(first) == len(vectors):
-        first = copy_of = slice(None)  # type: ignore[assignment]
-    graph = neighbor_graph(vectors[first], neighbors, seed=seed)
-    graph.data[:] = 1
-    return unit_rows(graph_factors(graph, rank, seed))[copy_of]
+        return np.zeros((size, 0), np.float32), sp.csr_array((size, size))
+    has_copies = len(first) < size
+    graph = neighbor_graph(vectors[first] if has_copies else vectors, neighbors, seed=seed)
+    factors = unit_rows(graph_factors(with_values(graph, np.ones(graph.nnz)), rank, seed))
+    if not has_copies:
+        return factors, graph
+    rows = graph[copy_of]  # every copy points to the first of its neighbours' copies
+    graph = sp.csr_array((rows.data, first[rows.indices], rows.indptr), (size, size))
+    return factors[copy_of], graph + _among_copies(copy_of, neighbors)
+
+
+def _among_copies(copy_of: np.ndarray, most: int) -> sp.csr_array:
+    """Links of weight 1 from each row to its next few copies, and back."""
+    order = np.argsort(copy_of, kind="stable")
+    ends = np.hstack([[order[:-step], order[step:]] for step in range(1, most + 1)])
+    ends = ends[:, copy_of[ends[0]] == copy_of[ends[1]]]
+    links = sp.csr_array((np.ones(ends.shape[1]), tuple(ends)), (len(order),) * 2)
+    return links + links.T

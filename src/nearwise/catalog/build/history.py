@@ -27,6 +27,7 @@ def read_likes(source: Any, user: str | None, item: str | None) -> Interactions:
     """A repeated row counts once."""
     table = read_table(source, user, item)
     user_column, item_column = table.require(user=user, item=item)
+    table.leave_out_blanks(user_column)
     (users,), (ids, (items,)) = table.ids(user_column)[1], table.ids(item_column)
     matrix = sp.csr_array((np.ones(len(users), np.float32), (users, items)))
     matrix.data[:] = 1
@@ -40,6 +41,7 @@ def read_ratings(
     stated = None if reward_range is None else checked_range(reward_range)
     table = read_table(source, user, item, rating)
     user_column, item_column, rating_column = table.require(user=user, item=item, rating=rating)
+    table.leave_out_blanks(user_column)
     ratings = table.numbers(rating_column, *(stated or ()))
     low, high = stated or _scale_of(ratings, table.name)
     (users,), (ids, (items,)) = table.ids(user_column)[1], table.ids(item_column)
@@ -92,8 +94,7 @@ def split_users(
     """
     users = history.shape[0]
     able = rng.permutation(np.flatnonzero(np.diff(history.indptr) >= least))[:most]
-    size = max(min(users // FOLDS, -(-len(able) // 2)), 1) if users < 20 * most else most
-    for part in slices(len(able), max(size, -(-len(able) // FOLDS))):
+    for part in slices(len(able), max(-(-users // FOLDS), 1)):
         yield history[np.setdiff1d(np.arange(users), able[part])], history[able[part]]
 
 

@@ -6,11 +6,11 @@ from collections import OrderedDict
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+import numpy as np
 from pydantic_core import to_json
 
 from nearwise.catalog.catalog import Catalog, ids_of
 from nearwise.people.described import describe_picks
-from nearwise.people.person import Reaction
 from nearwise.people.recommender import Recommender, person_of
 from nearwise.service.bodies import PickRequest
 
@@ -63,11 +63,12 @@ class People:
             entry = _Entry(Recommender(self._catalog, strategy=self._strategy, seed=seed))
         low, high = self._catalog.reward_range
         new = [
-            Reaction(position, min(max(reward, low), high))
+            (position, min(max(reward, low), high))
             for stored, reward in rows[len(entry.rows) :]
             if (position := self._position(stored)) is not None
         ]
-        person_of(entry.recommender).record(new)
+        positions, rewards = np.array(new).reshape(-1, 2).T
+        person_of(entry.recommender).react_to_many(positions, rewards)
         return _Entry(entry.recommender, rows)
 
     def _answer(self, recommender: Recommender, wanted: PickRequest) -> bytes:

@@ -1,0 +1,190 @@
+"""Edges from a history: each item's regression on the items that are chosen with it most.
+
+This is EASE (Steck 2019) on a sparse pattern, solved without forming any items × items matrix.
+"""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from nearwise.catalog.build.history import per_entry, with_values
+from nearwise.core.compiling import in_threads, kernel, slices
+from nearwise.taste.choice import VOTE_SCALE, Edges
+
+EDGES_PER_ITEM, MOST_EDGES = 125, 25_000_000
+MOST_PER_USER = 1_000  # a user costs the square of their number of likes
+HEAVY_USERS = 0.25  # a user weighs their number of likes to minus this power
+POPULAR_TARGETS = 0.4  # neighbours are ranked by shared fans / their own fans to this power
+RIDGE, DROPOUT = 30.0, 3.0  # an item's penalty is RIDGE + DROPOUT × its fans
+STEPS, SHARES = 3, 2
+
+
+def fit_edges(likes: sp.csr_array, rate: np.ndarray, rng: np.random.Generator) -> Edges:
+    """`likes` is users × items, from 0 to 1, and `rate` each item's mean."""
+    likes, size = _thinned(likes, rng), likes.shape[1]
+    sizes = likes.sum(axis=1)
+    users = sizes.clip(1) ** -HEAVY_USERS
+    users *= sizes.sum() / (users @ sizes or 1)
+    likes = with_values(likes, likes.data * per_entry(likes, np.sqrt(users)))
+    fans = np.bincount(likes.indices, likes.data**2, size).astype(np.float32)
+    starts, targets, shared = _neighbours(likes, fans)
+    weights = _regress(likes, (starts, targets), shared, fans)
+    weights *= (VOTE_SCALE / np.sqrt(rate, dtype=np.float32))[targets]
+    return Edges(starts, targets, weights)
+
+
+def strongest_edges(weights: sp.csr_array, most: int = 30) -> Edges:
+    """Of a graph, each weight divided by the geometric mean of its ends' degrees."""
+    degrees = weights.sum(axis=1)
+    scale = sp.diags_array(np.where(degrees > 0, degrees, 1) ** -0.5)
+    scaled = sp.csr_array(scale @ weights @ scale)
+    order = np.lexsort((-scaled.data, per_entry(scaled, np.arange(scaled.shape[0]))))
+    scaled.data[order[np.arange(scaled.nnz) - per_entry(scaled, scaled.indptr[:-1]) >= most]] = 0
+    scaled.eliminate_zeros()
+    return Edges.of(scaled * 10)  # so that one of ten neighbours gets a vote of 1
+
+
+def _thinned(likes: sp.csr_array, rng: np.random.Generator) -> sp.csr_array:
+    chances = MOST_PER_USER / np.diff(likes.indptr).clip(1)
+    if chances.min() >= 1:
+        return likes
+    kept = likes.copy()
+    kept.data *= rng.random(kept.nnz, np.float32) < per_entry(kept, chances)
+    kept.eliminate_zeros()
+    return kept
+
+
+def _arrays(matrix: sp.csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    return (
+        matrix.indptr.astype(np.int64),
+        matrix.indices.astype("i4", copy=False).view("u4"),
+        matrix.data,
+    )
+
+
+def _neighbours(likes: sp.csr_array, fans: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Each item's start, its neighbours, and the weight of the fans that they share."""
+    size = len(fans)
+    most = min(EDGES_PER_ITEM, max(MOST_EDGES // size, 10))
+    shared = _arrays(likes), _arrays(likes.T.tocsr()), fans.clip(1e-9) ** -POPULAR_TARGETS, most
+    parts = in_threads(
+        lambda rows: _strongest(rows.start, rows.stop, *shared), slices(size, size // 64 + 1)
+    )
+    counts, targets, weights = map(np.concatenate, zip(*parts, strict=True))
+    return np.r_[0, np.cumsum(counts)], targets, weights
+
+
+@kernel
+def _strongest(
+    first: int, last: int, by_user: tuple, by_item: tuple, discount: np.ndarray, most: int
+) -> tuple:
+    (user_starts, items, values), (item_starts, users, own_values) = by_user, by_item
+    shared, met = np.zeros(len(discount), np.float32), np.empty(len(discount) + 1, np.uint32)
+    counts, size = np.zeros(last - first, np.int64), (last - first) * most
+    targets, weights, filled = np.empty(size, np.int32), np.empty(size, np.float32), 0
+    for item in range(first, last):
+        found, shared[item] = 0, 1  # so that it never meets itself
+        for at in range(item_starts[item], item_starts[item + 1]):
+            user, value = users[at], own_values[at]
+            for entry in range(np.uint64(user_starts[user]), np.uint64(user_starts[user + 1])):
+                other = met[found] = items[entry]
+                found += shared[other] == 0
+                shared[other] += value * values[entry] + np.float32(1e-30)
+        kept = met[:found]
+        if found > most:
+            kept = kept[_largest(shared[kept] * discount[kept], most)]
+        for other in np.sort(kept):
+            targets[filled], weights[filled] = other, shared[other]
+            filled += 1
+        counts[item - first], shared[item] = len(kept), 0
+        for other in met[:found]:
+            shared[other] = 0
+    return counts, targets[:filled].copy(), weights[:filled].copy()
+
+
+@kernel
+def _largest(scores: np.ndarray, count: int) -> np.ndarray:
+    """The places of the `count` largest, by bisection on the bits of these positive floats."""
+    bits = scores.view(np.int32)
+    low, high = bits.min(), bits.max() + 1  # at least `count` reach `low`, and fewer `high`
+    while high - low > 1:
+        middle, reaching = np.int32((low + high) // 2), 0
+        for value in bits:
+            reaching += value >= middle
+        if reaching == count:
+            return np.flatnonzero(bits >= middle)
+        low, high = (middle, high) if reaching > count else (low, middle)
+    return np.concatenate((np.flatnonzero(bits > low), np.flatnonzero(bits == low)))[:count]
+
+
+def _regress(likes: sp.csr_array, pattern: tuple, shared: np.ndarray, fans: np.ndarray) -> Any:
+    """Conjugate gradients on every target's regression at once. It uses up `shared`."""
+    penalties = (RIDGE + DROPOUT * fans).astype(np.float32)
+    pattern, arrays = (pattern[0], pattern[1].view("u4")), _arrays(likes)
+    cuts = np.searchsorted(likes.indptr, np.linspace(0, likes.nnz, SHARES + 1)).clip(
+        0, len(likes.indptr) - 1
+    )
+    solution, direction = np.zeros_like(shared), np.zeros_like(shared)
+    state, sizes = (solution, shared, direction), np.ones(len(fans))
+    for _ in range(STEPS):
+        sizes = _turn(pattern, state, 1 / (fans + penalties), sizes)
+        images = in_threads(
+            lambda at: _gram_times(cuts[at], cuts[at + 1], arrays, pattern, direction),
+            range(SHARES),
+        )
+        for other in images[1:]:
+            images[0] += other
+        _step(pattern, state, images[0], penalties, sizes)
+    return solution
+
+
+@kernel
+def _gram_times(first: int, last: int, likes: tuple, pattern: tuple, weights: np.ndarray) -> Any:
+    """likesᵀ likes weights, at the pattern's entries only, over some of the users."""
+    (user_starts, items, values), (starts, targets) = likes, pattern
+    image, predicted = np.zeros_like(weights), np.zeros(len(starts) - 1, np.float32)
+    for user in range(first, last):
+        entries = range(user_starts[user], user_starts[user + 1])
+        for at in entries:
+            for edge in range(np.uint64(starts[items[at]]), np.uint64(starts[items[at] + 1])):
+                predicted[targets[edge]] += values[at] * weights[edge]
+        for at in entries:
+            for edge in range(np.uint64(starts[items[at]]), np.uint64(starts[items[at] + 1])):
+                image[edge] += values[at] * predicted[targets[edge]]
+        if len(entries) * 1_000 > len(predicted):
+            predicted[:] = 0
+            continue
+        for at in entries:
+            for edge in range(np.uint64(starts[items[at]]), np.uint64(starts[items[at] + 1])):
+                predicted[targets[edge]] = 0
+    return image
+
+
+@kernel
+def _turn(pattern: tuple, state: tuple, scales: np.ndarray, before: np.ndarray) -> np.ndarray:
+    """Set the next direction. Returns each target's scaled, squared residual."""
+    (starts, targets), (_, residual, direction) = pattern, state
+    sizes = np.zeros(len(scales))
+    for item, scale in enumerate(scales):
+        for edge in range(starts[item], starts[item + 1]):
+            sizes[targets[edge]] += scale * residual[edge] ** 2
+    kept = (sizes / (before + 1e-60)).astype(np.float32)
+    for item, scale in enumerate(scales):
+        for edge in range(starts[item], starts[item + 1]):
+            direction[edge] = scale * residual[edge] + kept[targets[edge]] * direction[edge]
+    return sizes
+
+
+@kernel
+def _step(pattern: tuple, state: tuple, image: np.ndarray, penalties: Any, sizes: Any) -> None:
+    (starts, targets), (solution, residual, direction) = pattern, state
+    curvatures = np.zeros(len(sizes))
+    for item, penalty in enumerate(penalties):
+        for edge in range(starts[item], starts[item + 1]):
+            image[edge] += penalty * direction[edge]
+            curvatures[targets[edge]] += direction[edge] * image[edge]
+    lengths = (sizes / (curvatures + 1e-60)).astype(np.float32)
+    for edge, target in enumerate(targets):
+        solution[edge] += lengths[target] * direction[edge]
+        residual[edge] -= lengths[target] * image[edge]

@@ -1,0 +1,49 @@
+"""How much each signal counts in an item's score, given how many likes and dislikes there are."""
+
+import math
+from bisect import bisect_right
+from typing import NamedTuple
+
+import numpy as np
+
+KNOTS = (0, 1, 3, 10, 30, 100)  # numbers of likes; weights are linear in log(1 + likes) between
+_PLACES = [math.log1p(likes) for likes in KNOTS]
+ASKED_FROM = 1 / 3  # with this share of dislikes, a person is taken to be answering our picks
+
+
+class Weights(NamedTuple):
+    """In units of reward. The last two apply to items that the person has had."""
+
+    reward: float = 1.0
+    popularity: float = 0.0
+    direction: float = 0.0
+    votes: float = 0.0
+    had: float = 0.0
+    strength: float = 0.0
+
+
+class Blend(NamedTuple):
+    """Each table has a row of `Weights` for each knot."""
+
+    brought: np.ndarray  # for likes that the person volunteered
+    again: np.ndarray  # the same, when items may be picked again
+    asked: np.ndarray  # for answers to our own picks
+
+    @classmethod
+    def of(cls, brought: list[Weights], asked: Weights | None = None) -> "Blend":
+        table = np.array(brought, np.float64)
+        return cls(table, table, table if asked is None else np.array([asked] * len(KNOTS)))
+
+    def weights(self, likes: float, dislikes: float, repeat: bool) -> Weights:
+        knot, share = between_knots(likes)
+        rows, own = slice(knot, knot + 2), self.again if repeat else self.brought
+        asked = min(dislikes / (ASKED_FROM * (likes + dislikes)), 1.0) if dislikes else 0.0
+        low, high = own[rows] + asked * (self.asked[rows] - own[rows]) if asked else own[rows]
+        return Weights(*(low + share * (high - low)).tolist())
+
+
+def between_knots(likes: float) -> tuple[int, float]:
+    """The knot below, and the share of the way to the next."""
+    place = min(math.log1p(likes), _PLACES[-1])
+    knot = min(bisect_right(_PLACES, place), len(KNOTS) - 1) - 1
+    return knot, (place - _PLACES[knot]) / (_PLACES[knot + 1] - _PLACES[knot])

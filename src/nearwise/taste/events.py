@@ -1,0 +1,124 @@
+"""What a person did, and what that adds up to for each item."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearwise.core.compiling import kernel
+from nearwise.core.slots import EMPTY, new_slots, slot_of
+
+# The kinds of event. Any higher number is a deed, such as a view or a purchase.
+REACTION, MISS, FIRST_DEED = 0, 1, 2
+EVENT = np.dtype(
+    [
+        ("item", "i8"),  # negative if the catalogue lacks it
+        ("value", "f8"),  # a reaction's reward, or a deed's worth in likes
+        ("weight", "f8"),  # for a miss, the chance that the person looked
+        ("kind", "i8"),
+        ("time", "f8"),  # seconds since 1970; NaN never fades
+    ]
+)
+TALLY = np.dtype(
+    [
+        ("item", "i8"),
+        ("reactions", "f8"),  # their total weight
+        ("rewards", "f8"),  # and weighted sum
+        ("deeds", "f8"),  # their total worth, faded
+        ("overlooked", "f8"),  # the chance that every miss went unseen
+        ("is_had", "?"),  # it has an event other than a miss
+        ("value", "f8"),  # the mean of all that, as one reward
+        ("precision", "f8"),  # of that value, as a measurement of the person's taste
+        ("liking", "f8"),
+        ("disliking", "f8"),
+    ],
+    align=True,
+)
+STEP = np.dtype([("item", "i8"), ("precision", "f8"), ("pull", "f8")])
+USUAL_WORTH = {
+    **dict.fromkeys(["purchase", "buy", "order", "transaction", "like", "favorite"], 1.0),
+    **dict.fromkeys(["cart", "addtocart", "add_to_cart", "wishlist", "save"], 0.5),
+    **dict.fromkeys(["view", "click"], 0.2),
+    **dict.fromkeys(["return", "refund", "dislike"], -1.0),
+}
+
+
+class Reading(NamedTuple):
+    """How a catalogue reads events."""
+
+    worth: Mapping[str, float] = USUAL_WORTH  # of each kind of deed
+    half_life: float = math.inf  # in seconds
+    present: float = -math.inf  # the time of the catalogue's last event
+    neutral: float = 0.5  # a reward below this is a dislike
+    full: float = 1.0  # and from this on, a whole like
+
+
+def make_events(
+    items: Any, values: Any, weights: Any = 1.0, kinds: Any = REACTION, times: Any = math.nan
+) -> np.ndarray:
+    events = np.empty(len(items), EVENT)
+    events["item"], events["value"], events["weight"] = items, values, weights
+    events["kind"], events["time"] = kinds, times
+    return events
+
+
+def reaction(item: int, value: float) -> np.ndarray:
+    return np.array([(item, value, 1.0, REACTION, math.nan)], EVENT)
+
+
+@kernel
+def tally(
+    events: np.ndarray, prior: Any, noise: Any, reading: Any
+) -> tuple[np.ndarray, np.ndarray]:
+    """A `TALLY` for each item in order of first mention, and a `STEP` for each event.
+
+    A step is what the event added to its item's precision, and to precision × (value − mean).
+    """
+    (means, own_variances), (noise_floor, noise_slope) = prior, noise
+    half_life, present, neutral, full = reading
+    slots = new_slots(len(events), len(means))
+    rows, found = np.empty(len(slots), np.int32), 0
+    tallies, steps = np.zeros(min(len(events), len(means)), TALLY), np.zeros(len(events), STEP)
+    for at in range(len(events)):
+        event, step = events[at], steps[at]
+        if event.item < 0:
+            continue
+        slot = slot_of(slots, event.item)
+        if slots[slot] == EMPTY:
+            slots[slot], rows[slot] = event.item, found
+            tallies[found].item, tallies[found].overlooked = event.item, 1.0
+            found += 1
+        row, mean = tallies[rows[slot]], means[event.item]
+        precision, pull = row.precision, row.precision * (row.value - mean)
+        age = present - event.time
+        _add(row, event, 0.5 ** (age / half_life) if age > 0 else 1.0)
+        _sum_up(row, own_variances[event.item], noise_floor + noise_slope * mean, neutral, full)
+        step.item, step.precision = event.item, row.precision - precision
+        step.pull = row.precision * (row.value - mean) - pull
+    return tallies[:found], steps
+
+
+@kernel
+def _add(row: Any, event: Any, share_left: float) -> None:
+    weight = event.weight * share_left
+    row.is_had |= event.kind != MISS
+    if event.kind == REACTION:
+        row.reactions += weight
+        row.rewards += weight * event.value
+    elif event.kind == MISS:
+        row.overlooked *= 1 - weight
+    else:
+        row.deeds += weight * event.value
+
+
+@kernel
+def _sum_up(row: Any, own_variance: float, noise: float, neutral: float, full: float) -> None:
+    """Deeds add up to one reaction at most. Misses count only until the person acts."""
+    deeds = min(abs(row.deeds), 1.0)
+    weight = row.reactions + deeds
+    sure = min(weight, 1.0) if row.is_had else 1 - row.overlooked
+    row.value = (row.rewards + deeds * (row.deeds > 0)) / weight if weight else 0.0
+    row.precision = sure / (own_variance + noise / max(weight, 1.0))
+    row.liking = sure * min(max(row.value - neutral, 0.0) / (full - neutral), 1.0)
+    row.disliking = sure * max(neutral - row.value, 0.0) / neutral
