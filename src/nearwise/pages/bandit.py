@@ -12,11 +12,19 @@ from nearwise.core.errors import InputError
 from nearwise.core.ids import Id, Ids, as_list
 from nearwise.inference.rank_one import checked_examination
 from nearwise.pages import saved
-from nearwise.pages.click_log import MOST_SLOTS, read_clicks
-from nearwise.pages.estimates import Estimates, intervals, unlinked_slots
-from nearwise.pages.kernels import OPEN, arrange
+from nearwise.pages.calls import (
+    checked_offer,
+    checked_page,
+    checked_report,
+    checked_visitor,
+    read_persons,
+)
+from nearwise.pages.click_log import MOST_SLOTS, read_clicks, read_contexts
+from nearwise.pages.context_model import FieldEstimates
+from nearwise.pages.estimates import intervals, unlinked_slots
 from nearwise.pages.pool import PagePool
-from nearwise.pages.state import PageSettings, PageState, check_enough
+from nearwise.pages.state import PageSettings, PageState
+from nearwise.people.recommender import Recommender
 from nearwise.storage.atomic import PathLike
 
 METHODS = ("ep", "variational", "gibbs")  # those that depend on the counts alone
@@ -78,15 +86,26 @@ class PageBandit:
         return list(self._state.slots)
 
     def recommend(
-        self, *, among: Iterable[Id] | None = None, pinned: Mapping[Id, Id] | None = None
+        self,
+        *,
+        among: Iterable[Id] | None = None,
+        pinned: Mapping[Id, Id] | None = None,
+        exclude: Iterable[Id] | None = None,
+        repeat: bool = False,
+        person: Recommender | None = None,
+        context: Mapping[str, Any] | None = None,
     ) -> list[Id]:
         """A page of distinct ids, one per slot. `pinned` maps slots to the items they must hold.
 
-        `among` limits the other slots to some ids.
+        `among` limits the other slots to some ids, and `exclude` keeps some out of them.
+
+        `person` is a `Recommender` on this bandit's catalogue, whose taste the page follows. What
+        they clicked is left out unless `repeat`. `context` maps up to 256 names to numbers, words
+        or bools that describe the visit; None and NaN mean missing.
         """
-        return self._state.named(
-            self._state.model.draw(*self._offer(among, pinned), self._state.exploration)
-        )
+        state = self._state
+        offer = checked_offer(state, among, pinned, exclude)
+        return state.named(state.draw(offer, checked_visitor(state, person, context), 1, repeat)[0])
 
     def pool(
         self,
@@ -94,26 +113,43 @@ class PageBandit:
         *,
         among: Iterable[Id] | None = None,
         pinned: Mapping[Id, Id] | None = None,
+        exclude: Iterable[Id] | None = None,
+        repeat: bool = False,
+        person: Recommender | None = None,
+        context: Mapping[str, Any] | None = None,
     ) -> PagePool:
         """Draw pages to serve from, when their propensities are to be logged.
 
-        `size` is their number. `among` and `pinned` are as for `recommend`.
+        `size` is their number. `among`, `pinned`, `exclude`, `repeat`, `person` and `context` are
+        as for `recommend`.
         """
-        size, offer = checks.whole("size", size, most=1_000_000), self._offer(among, pinned)
-        pages = [
-            self._state.named(self._state.model.draw(*offer, self._state.exploration))
-            for _ in range(size)
-        ]
-        return PagePool(pages, int(self._state.model.stream[0]))
+        size, state = checks.whole("size", size, most=1_000_000), self._state
+        offer = checked_offer(state, among, pinned, exclude)
+        pages = state.draw(offer, checked_visitor(state, person, context), size, repeat)
+        return PagePool([*map(state.named, pages)], int(state.model.stream[0]))
 
-    def update(self, page: Sequence[Id], clicks: Sequence[int]) -> None:
-        """Learn from any `page`, whenever its `clicks` are known: a 0 or 1 for each slot."""
-        self._state.learn(*self._checked(page, clicks))
+    def update(
+        self,
+        page: Sequence[Id],
+        clicks: Sequence[int],
+        *,
+        person: Recommender | None = None,
+        context: Mapping[str, Any] | None = None,
+    ) -> None:
+        """Learn from any `page`, whenever its `clicks` are known: a 0 or 1 for each slot.
 
-    def update_many(self, reports: Iterable[tuple[Sequence[Id], Sequence[int]]]) -> None:
-        """Learn from `reports`, (page, clicks) pairs: all of them or, if one is bad, none."""
-        for page, clicks in [self._checked(page, clicks) for page, clicks in reports]:
-            self._state.learn(page, clicks)
+        Give the `person` and `context` that it was shown to. The person learns from it too.
+        """
+        state = self._state
+        state.learn(*checked_page(state, page, clicks), checked_visitor(state, person, context))
+
+    def update_many(self, reports: Iterable[Sequence[Any]]) -> None:
+        """Learn from `reports`: all of them or, if one is bad, none.
+
+        Each is (page, clicks), or (page, clicks, {"person": ..., "context": ...}).
+        """
+        for report in [checked_report(self._state, one) for one in as_list(reports, "reports")]:
+            self._state.learn(*report)
 
     def add_log(
         self,
@@ -124,34 +160,46 @@ class PageBandit:
         click: str | None = None,
         impressions: str | None = None,
         cap_clicks: bool = False,
+        context: Iterable[str] | None = None,
+        people: Mapping[Id, Recommender] | None = None,
+        user: str | None = None,
     ) -> None:
         """Learn from rows of (item, slot, click), or of counts with a column of impressions.
 
         `item`, `slot`, `click` and `impressions` name the columns of `table`. `cap_clicks` lowers a
         row's clicks to its impressions instead of refusing it. With a half-life, single impressions
         are taken to be in order, oldest first, and counts to be spread evenly.
+
+        `context` names the columns that describe the visit. `people` maps ids in the column `user`
+        to the persons who learn from those rows; other rows count as anonymous.
         """
         from nearwise.tables.reader import read_table
 
         columns = {"item": item, "slot": slot, "click": click, "impressions": impressions}
-        self._state.add_rows(read_clicks(read_table(table, *columns.values()), columns, cap_clicks))
+        fields = [] if context is None else as_list(context, "context")
+        log = read_table(table, *columns.values(), user, *fields)
+        rows = read_clicks(log, columns, cap_clicks)
+        persons = read_persons(self._state, log, rows, people, user)
+        self._state.add_rows(rows, read_contexts(log, fields) if fields else None, persons)
 
     def merge(self, other: "PageBandit") -> None:
-        """Add the `other` state's counts as they stand, and take in any items that only it has."""
+        """Add the `other` state's counts as they stand, and take in any items that only it has.
+
+        Counts add exactly. What was learned from context and persons is combined approximately.
+        """
         ours, theirs = self._state, state_of(other)
         if theirs.slots != ours.slots:
             raise InputError(f"cannot merge slots {other.slots} into slots {self.slots}")
-        shown, counts = theirs.model.counts()
+        ours.check_merge(theirs)
         if not ours.on_catalog:
             self.add_items(item for item in other.items if item not in ours.ids.index)
-            ours.include(theirs.named(shown))
-        ours.model.add(ours.ids.positions(theirs.named(shown), "items"), counts)
+        ours.merge(theirs)
 
     def add_items(self, items: Iterable[Id]) -> None:
         """Offer new `items`, or retired ones again. With a catalogue, they must be in it."""
         added, state = Ids.of(items, "items").all, self._state
         state.include(added)
-        state.active[state.ids.positions(added, "items")] = True
+        state.offer(state.ids.positions(added, "items"))
 
     def retire(self, items: Iterable[Id]) -> None:
         """Stop showing `items`. Their counts stay, and their late clicks are still taken."""
@@ -159,7 +207,7 @@ class PageBandit:
 
     def counts(self) -> dict[tuple[Id, Id], tuple[float, float]]:
         """(clicks, impressions) for each (item, slot) that has been shown."""
-        shown, counts = self._state.model.counts()
+        shown, counts = self._state.counted().counts()
         return {
             (item, slot): (clicks, clicks + misses)
             for item, row in zip(self._state.named(shown), counts.tolist(), strict=True)
@@ -167,31 +215,44 @@ class PageBandit:
             if clicks + misses
         }
 
-    def estimates(self, items: Iterable[Id] | None = None, *, level: float = 0.95) -> Estimates:
-        """Intervals at this `level` for every slot and for `items`, by default all on offer."""
+    def estimates(
+        self, items: Iterable[Id] | None = None, *, level: float = 0.95
+    ) -> FieldEstimates:
+        """Intervals at this `level` for every slot and for `items`, by default all on offer.
+
+        The result's attribute `fields` says how far each context field moves an item's log-odds of
+        a click, largest first.
+        """
         level = checks.number("level", level, 0.01, 0.9999)
         at = (
             np.flatnonzero(self._state.active)
             if items is None
             else self._state.ids.positions(items, "items")
         )
-        by_item, by_slot = self._state.model.estimates(at, level)
+        by_item, by_slot = self._state.counted().estimates(at, level)
         impressions = self._state.model.counts()[1].sum(axis=2)
         unlinked = [] if self._state.settings.examination else unlinked_slots(impressions)
-        return Estimates(
+        context = self._state.context
+        if context is not None and context.impressions > impressions.sum() / 2:
+            # Counts alone would credit a slot with how well its items suited their visitors.
+            by_slot = context.slot_estimates(level)
+        found = FieldEstimates(
             intervals(self._state.named(at), by_item),
             intervals(self.slots, by_slot),
             [self._state.slots[slot] for slot in unlinked],
         )
+        found.fields = {} if context is None else context.effects()
+        return found
 
-    def best_page(self) -> list[Id]:
-        """With no exploration. Items rank by their intervals' low ends, so the untried lose."""
-        by_item, by_slot = self._state.model.estimates(np.arange(len(self._state.active)), 0.95)
-        return self._state.named(
-            arrange(
-                by_item[:, 1].copy(), by_slot[:, 0].copy(), self._state.active, self._state.unpinned
-            )
-        )
+    def best_page(
+        self, *, person: Recommender | None = None, context: Mapping[str, Any] | None = None
+    ) -> list[Id]:
+        """With no exploration, for this `person` and `context` or else for anyone.
+
+        Without a person, items rank by their intervals' low ends, so the untried lose.
+        """
+        state = self._state
+        return state.named(state.best_page(checked_visitor(state, person, context)))
 
     def save(self, path: PathLike) -> None:
         """Write the state at `path`, whole or not at all. A catalogue is not included."""
@@ -201,37 +262,6 @@ class PageBandit:
     def load(cls, path: PathLike, catalog: Catalog | None = None) -> "PageBandit":
         """Read `path`. A state that was made on a `catalog` needs that one, or a rebuilt one."""
         return bandit_of(saved.load(path, None if catalog is None else interior_of(catalog)), cls)
-
-    def _offer(self, among: Any, pinned: Mapping[Id, Id] | None) -> tuple[np.ndarray, np.ndarray]:
-        """Which items may fill the open slots, and each slot's pinned item."""
-        if among is None and not pinned:
-            return self._state.active, self._state.unpinned
-        offered, page = self._state.active.copy(), self._state.unpinned.copy()
-        if among is not None:
-            offered &= (
-                np.bincount(self._state.ids.positions(among, "among"), minlength=len(offered)) > 0
-            )
-        for slot, item in (pinned or {}).items():
-            at = self._state.ids.position(item)
-            if at in page or not self._state.active[at]:
-                raise InputError(f"item {item!r} is {'pinned twice' if at in page else 'retired'}")
-            page[self._state.slot_at(slot)], offered[at] = at, False
-        check_enough(np.count_nonzero(offered), np.count_nonzero(page == OPEN))
-        return offered, page
-
-    def _checked(self, page: Any, clicks: Any) -> tuple[np.ndarray, np.ndarray]:
-        items, size = self._state.ids.positions(page, "a page"), len(self._state.slots)
-        clicks = as_list(clicks, "clicks")
-        if not len(items) == len(clicks) == size:
-            raise InputError(
-                f"{size} slots need {size} items and clicks, not {len(items)} and {len(clicks)}"
-            )
-        if len(set(items.tolist())) < size:
-            raise InputError(f"the page {self._state.named(items)} repeats an item")
-        try:
-            return items, np.array([_CLICKS[click] for click in clicks])
-        except (KeyError, TypeError):
-            raise InputError(f"clicks must be 0 or 1, not {clicks}") from None
 
 
 def state_of(bandit: PageBandit) -> PageState:

@@ -1,13 +1,17 @@
 """Click logs and tables of counts, summed by (item, slot)."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from nearwise.core.errors import InputError
+from nearwise.pages.context_fields import LARGEST_NUMBER, MOST_FIELDS, checked_context
+from nearwise.pages.kernels import OPEN
 from nearwise.tables.table import Table
 
 MOST_SLOTS = 1_000
+ContextRows = dict[str, list[Any]]  # each field's value in every row
 
 
 class ClickRows(NamedTuple):
@@ -61,3 +65,43 @@ def read_clicks(table: Table, columns: Mapping[str, Any], cap_clicks: bool) -> C
     (item_ids, (items,)), (slot_ids, (slots,)) = table.ids(item), table.ids(slot)
     table.check(slots < MOST_SLOTS, slot, f"is past the limit of {MOST_SLOTS:,} different slots")
     return ClickRows(item_ids, slot_ids, items, slots, np.minimum(clicks, impressions), impressions)
+
+
+def read_contexts(table: Table, names: list[str]) -> ContextRows:
+    if len(names) > MOST_FIELDS:
+        raise InputError(f"context has {len(names):,} fields, past the limit of {MOST_FIELDS}")
+    checked_context(dict.fromkeys(names))
+    fields: ContextRows = {}
+    for name in names:
+        column = table.find(f"field {name}", name)
+        assert column is not None
+        if table.types[column] != "BOOLEAN" and table.is_numeric(column):
+            numbers = (
+                table.numbers_as_written(column)
+                if table.types[column] == "VARCHAR"
+                else table.computed(f"c{column}")
+            )
+            table.check(~(np.abs(numbers) > LARGEST_NUMBER), column, "is too large")
+            fields[name] = numbers.tolist()
+            continue
+        words = table.texts(column)
+        if {word.lower() for word in set(words) if word} <= {"true", "false"}:
+            words = [word and word.lower() for word in words]
+        fields[name] = [*words]
+    return fields
+
+
+def pages_of(
+    items: np.ndarray, slots: np.ndarray, clicks: np.ndarray, weights: np.ndarray, size: int
+) -> Iterator[tuple[np.ndarray, np.ndarray, float]]:
+    """One person's rows as (page, clicks, weight), with OPEN in the slots that no row fills.
+
+    A page ends where a slot or an item comes again, or the rows' weight changes.
+    """
+    page, clicked, last = np.full(size, OPEN), np.zeros(size, np.int64), weights[0]
+    for item, slot, click, weight in zip(items, slots, clicks, weights, strict=True):
+        if page[slot] != OPEN or item in page or weight != last:
+            yield page, clicked, float(last)
+            page, clicked = np.full(size, OPEN), np.zeros(size, np.int64)
+        page[slot], clicked[slot], last = item, click, weight
+    yield page, clicked, float(last)

@@ -55,9 +55,14 @@ def verify(path: PathLike, kind: str) -> None:
 
 
 def _written(state: PageState) -> tuple[Facts, dict[str, np.ndarray]]:
-    (items, arrays), settings = state.model.to_arrays(), state.settings
+    (items, arrays), settings = state.counted().to_arrays(), state.settings
     arrays["items"] = pack_json(state.named(items))
     arrays["retired"] = pack_json(state.named(np.flatnonzero(~state.active)))
+    for part, model in {"context": state.context, "personal": state.personal}.items():
+        if model is not None:
+            items, own = model.to_arrays()
+            own = own | {"items": pack_json(state.named(items))}
+            arrays |= {f"{part}.{name}": array for name, array in own.items()}
     facts = {
         "slots": state.slots,
         "on_catalog": state.on_catalog,
@@ -91,6 +96,14 @@ def _read(
     if gone := np.sum(positions < 0):
         warnings.warn(f"{gone} items with counts are no longer in the catalogue", stacklevel=4)
     state.model.restore(positions, arrays, version)
+    for part, model in {"context": state.context_model, "personal": state.personal_pages}.items():
+        own = {key.partition(".")[2]: arrays[key] for key in arrays if key.startswith(f"{part}.")}
+        if own:
+            archive.require(state.on_catalog or part == "context", "its persons have no catalogue")
+            positions = np.array(
+                [known.get(one, -1) for one in unpack_json(own["items"])], np.int64
+            )
+            model().restore(positions, own)
     state.retire(np.array([known[item] for item in retired if item in known], np.int64))
     state.fading = Fading(settings.half_life, facts["unfaded"])
     return state

@@ -1,7 +1,7 @@
 """One page inside nearwise: its items and slots, its model, and how its evidence fades."""
 
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -9,11 +9,22 @@ from nearwise.catalog.interior import Interior
 from nearwise.core.errors import InputError
 from nearwise.core.ids import Id, Ids, plain
 from nearwise.pages.catalog_model import CatalogModel
-from nearwise.pages.click_log import ClickRows
+from nearwise.pages.click_log import ClickRows, ContextRows, pages_of
+from nearwise.pages.context_fields import NO_FIELDS, Context
+from nearwise.pages.context_model import ContextModel
 from nearwise.pages.fading import Fading
 from nearwise.pages.item_model import ItemModel
-from nearwise.pages.kernels import OPEN
+from nearwise.pages.kernels import OPEN, arrange
 from nearwise.pages.model import PageModel
+from nearwise.people.person import Person
+
+if TYPE_CHECKING:
+    from nearwise.pages.person_model import PersonalPages
+
+MOST_UNCOUNTED = 200  # persons' pages that an anonymous page may be drawn without
+Offer = tuple[np.ndarray, np.ndarray]  # which items may fill the open slots, and the pinned ones
+Visitor = tuple[Person | None, Context | None]
+ANYONE: Visitor = None, None
 
 
 class PageSettings(NamedTuple):
@@ -44,6 +55,11 @@ class PageState:
             self.model = ItemModel(*shape, settings.method, settings.examination, seed)
         self.unpinned = np.full(len(slots), OPEN)
         self.exploration = settings.exploration or self.model.usual_exploration
+        self.catalog = items if isinstance(items, Interior) else None
+        # Both are made on first use, so a page that needs neither pays nothing for them.
+        self.context: ContextModel | None = None
+        self.personal: PersonalPages | None = None
+        self._uncounted, self._offers_catalog = 0, True
 
     def named(self, positions: np.ndarray) -> list[Id]:
         ids = self.ids.all
@@ -55,25 +71,127 @@ class PageState:
                 return self.slots.index(label)
         raise InputError(f"unknown slot {plain(slot)!r}; the slots are {list(self.slots)}")
 
-    def learn(self, page: np.ndarray, clicks: np.ndarray) -> None:
+    def counted(self) -> PageModel:
+        """The model, once it has been given the persons' pages that it had not counted."""
+        if self.personal is not None:
+            items, counts = self.personal.take_pending()
+            if len(items):
+                self.model.add(items, counts)
+            self._uncounted = 0
+        return self.model
+
+    def context_model(self) -> ContextModel:
+        if self.context is None:
+            counts = self.counted().counts()
+            shape = len(self.active), len(self.slots)
+            self.context = ContextModel(self.catalog, *shape, self.settings.examination)
+            self.context.add(*counts)
+        return self.context
+
+    def personal_pages(self) -> "PersonalPages":
+        from nearwise.pages.person_model import PersonalPages
+
+        if self.personal is None:
+            assert self.catalog is not None
+            self.personal = PersonalPages(
+                self.catalog, len(self.slots), self.settings.examination, self.model.stream
+            )
+        return self.personal
+
+    def draw(
+        self, offer: Offer, visitor: Visitor, count: int, repeat: bool = False
+    ) -> Sequence[np.ndarray] | np.ndarray:
+        (offered, pinned), (person, context) = offer, visitor
+        if person is not None:
+            return self._draw_for(person, context, offer, self.exploration, count, repeat)
+        if context is not None and self.context is not None:
+            exploration, stream = self.settings.exploration, self.model.stream
+            return self.context.draw(context, offered, pinned, exploration, count, stream)
+        if self._uncounted > MOST_UNCOUNTED:
+            self.counted()
+        if count == 1:
+            return (self.model.draw(offered, pinned, self.exploration),)
+        return [self.model.draw(offered, pinned, self.exploration) for _ in range(count)]
+
+    def best_page(self, visitor: Visitor) -> np.ndarray:
+        (person, context), offer = visitor, (self.active, self.unpinned)
+        if person is not None:
+            return self._draw_for(person, context, offer, 0.0, 1, False)[0]
+        if context is not None and self.context is not None:
+            return self.context.draw(context, *offer, 0.0, 1, self.model.stream.copy())[0]
+        by_item, by_slot = self.counted().estimates(np.arange(len(self.active)), 0.95)
+        return arrange(by_item[:, 1].copy(), by_slot[:, 0].copy(), *offer)
+
+    def learn(self, page: np.ndarray, clicks: np.ndarray, visitor: Visitor = ANYONE) -> None:
+        person, context = visitor
         if self.fading.half_life:
             self._age(1)
-        self.model.learn(page, clicks)
+        if context is not None or self.context is not None:
+            self.context_model().learn(page, clicks, context or NO_FIELDS)
+        if person is None:
+            self.model.learn(page, clicks)
+        else:
+            self.personal_pages().learn(page, clicks, person)
+            self._uncounted += 1
 
-    def add_rows(self, rows: ClickRows) -> None:
-        """Rows of single impressions are taken to be in order, oldest first."""
+    def add_counts(self, items: np.ndarray, counts: np.ndarray) -> None:
+        """Distinct items' (items, slots, 2) clicks and misses, from unknown visitors."""
+        self.model.add(items, counts)
+        if self.context is not None:
+            self.context.add(items, counts)
+
+    def add_rows(
+        self,
+        rows: ClickRows,
+        contexts: ContextRows | None = None,
+        persons: Sequence[tuple[Person, np.ndarray]] = (),
+    ) -> None:
+        """Rows of single impressions are taken to be in order, oldest first.
+
+        `persons` holds each known person with the numbers of their rows.
+        """
         items = self.ids.positions(map(self.ids.resolve, rows.item_ids.tolist()), "items")
-        slots = [*map(self.slot_at, rows.slot_ids.tolist())]
+        slots = np.array([*map(self.slot_at, rows.slot_ids.tolist())])
         pages = float(rows.impressions.sum()) / len(self.slots)
         if np.all(rows.impressions == 1):
             numbers = np.arange(1, len(rows.items) + 1) / len(self.slots)
             weights: Any = self.fading.weights(np.ceil(numbers).clip(max=pages), pages)
         else:
-            weights = self.fading.mean_weight(pages)
-        counts = np.zeros((len(items), len(self.slots), 2))
-        counts[:, slots] = rows.counts(weights)
+            weights = np.full(len(rows.items), self.fading.mean_weight(pages))
         self._age(pages)
+        counts = np.zeros((len(items), len(self.slots), 2))
+        if contexts is not None:
+            tallies = weights[:, None] * np.c_[rows.clicks, rows.impressions - rows.clicks]
+            self.context_model().add_rows(items[rows.items], slots[rows.slots], tallies, contexts)
+        elif self.context is not None:
+            counts[:, slots] = rows.counts(weights)
+            self.context.add(items, counts)
+        for person, own in persons:
+            shown = items[rows.items[own]], slots[rows.slots[own]], rows.clicks[own]
+            for page, clicks, last in pages_of(*shown, weights[own], len(self.slots)):
+                self.personal_pages().learn(page, clicks, person, last)
+            weights[own] = 0
+        counts[:, slots] = rows.counts(weights)
         self.model.add(items, counts)
+        self.counted()
+
+    def check_merge(self, other: "PageState") -> None:
+        if other.context is not None and other.on_catalog != self.on_catalog:
+            raise InputError("cannot merge what context taught on a catalogue and without one")
+
+    def merge(self, other: "PageState") -> None:
+        shown, counts = other.counted().counts()
+        self.include(other.named(shown))
+        items = self.ids.positions(other.named(shown), "items")
+        positions = np.full(len(other.active), -1)
+        positions[shown] = items
+        if other.context is None:
+            self.add_counts(items, counts)
+        else:
+            self.context_model().merge(other.context, shown, items, counts)
+            self.model.add(items, counts)
+        if other.personal is not None and self.on_catalog:
+            self.personal_pages().merge(other.personal, positions)
 
     def include(self, items: Iterable[Id]) -> None:
         """Make room for the items that are new, without offering them. A catalogue has no room."""
@@ -82,17 +200,45 @@ class PageState:
             self.ids = Ids.of([*self.ids.all, *new], "items")
             self.active = np.r_[self.active, np.zeros(len(new), bool)]
             self.model.grow(len(self.active))
+            if self.context is not None:
+                self.context.grow(len(self.active))
+
+    def offer(self, positions: np.ndarray) -> None:
+        self.active[positions] = True
+        self._compare_with_catalog()
 
     def retire(self, positions: np.ndarray) -> None:
         active = self.active.copy()
         active[positions] = False
         check_enough(np.count_nonzero(active), len(self.slots))
         self.active = active
+        self._compare_with_catalog()
+
+    def _compare_with_catalog(self) -> None:
+        if self.catalog is not None:
+            retired = np.flatnonzero(~self.active)
+            self._offers_catalog = np.array_equal(retired, self.catalog.items.retired)
+
+    def _draw_for(
+        self,
+        person: Person,
+        context: Context | None,
+        offer: Offer,
+        exploration: float,
+        count: int,
+        repeat: bool,
+    ) -> np.ndarray:
+        offered = None if offer[0] is self.active and self._offers_catalog else offer[0]
+        shifts = None if context is None or self.context is None else self.context.shifts(context)
+        pages = self.personal_pages()
+        return pages.draw(person, offered, offer[1], exploration, count, repeat, shifts)
 
     def _age(self, pages: float) -> None:
         share, self.fading = self.fading.after(pages)
         if share < 1:
-            self.model.fade(share)
+            for model in (self.model, self.context, self.personal):
+                if model is not None:
+                    model.fade(share)
 
 
 def check_enough(items: Any, slots: Any) -> None:
