@@ -16,6 +16,8 @@ import pandas as pd
 from measure import report
 
 from nearwise.experiments import _logged, evaluate_log
+from nearwise.experiments.log_rows import read_rows
+from nearwise.tables.reader import read_table
 
 PEER = """
 import json, sys, numpy, obp.ope as ope
@@ -32,10 +34,7 @@ print(json.dumps({name: kind().estimate_policy_value(**inputs) for name, kind in
 
 def theirs(python: str, path: str, chances: np.ndarray) -> dict[str, float]:
     """Both sides get our model of the clicks, since doubly robust estimates depend on it."""
-    log, rows = (
-        pd.read_csv(path),
-        _logged._read(path, dict.fromkeys(("item", "slot", "click")), None)[0],
-    )
+    log, rows = pd.read_csv(path), read_rows(read_table(path), None, None, None)
     models = np.empty((len(log), *chances.shape))
     for half, model in _logged.cross_fitted(rows):
         models[half] = model

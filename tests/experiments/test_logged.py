@@ -1,12 +1,16 @@
 import json
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 
 from nearwise import InputError, PageBandit
 from nearwise.experiments import _logged, evaluate_log
+from nearwise.experiments._log_policy import Target
+from nearwise.experiments.log_rows import Offers
 from nearwise.pages.click_log import ClickRows
 
 RATES = np.outer([0.3, 0.2, 0.1, 0.05], [1, 0.5])
@@ -45,7 +49,9 @@ def test_intervals_cover_the_truth_in_500_logs():
     for seed in range(500):
         *columns, propensities = simulated(2_000, seed).values()
         rows = ClickRows(np.arange(4), np.arange(2), *columns, np.ones(2_000))
-        found = overall(_logged._by_weights(rows, TARGET, propensities)[0])
+        target = Target(TARGET, Offers(sparse.csr_array(np.ones((1, 4))), np.zeros(2_000, int)))
+        logged = _logged._with_model(rows, target, propensities)
+        found = overall(_logged._by_weights(rows, logged).estimates)
         del found["replay"]  # unbiased only under uniform logging
         covered.append([one["low"] <= TRUTH <= one["high"] for one in found.values()])
     assert np.all(np.abs(np.mean(covered, axis=0) - 0.95) <= 0.03)
@@ -83,6 +89,39 @@ def test_bad_propensities_are_refused_by_row(bad):
     log["propensity"][6] = bad
     with pytest.raises(InputError, match="row 7, column 'propensity'"):
         evaluate_log(log)
+
+
+def test_a_page_is_named_and_taken_slot_by_slot(cli):
+    log = pd.DataFrame(simulated(6_000))
+    log["slot"] = np.array(["top", "side bar"])[log["slot"]]
+    log["item"] = np.array(["a", "b=1", "c", "d"])[log["item"]]
+    log.to_csv("log.csv", index=False)
+    command = "evaluate", "--log", "log.csv"
+    assert "Slot by slot: 'side bar=b=1' top=a" in cli(*command)
+    named, ordered = (
+        cli(*command, "--page", *page).splitlines()[2:]
+        for page in (["top=a", "side bar=b=1"], ["b=1", "a"])
+    )
+    assert named == ordered
+    assert "'tip=a' does not fit" in cli(*command, "--page", "tip=a", "side bar=c", fails=True)
+    assert "the page names ['top']" in cli(*command, "--page", "top=a", fails=True)
+
+
+def test_a_log_without_slots_has_one(cli):
+    row = np.arange(4_000)
+    clicks = row // 4 % 10 < np.where(row % 4 == 3, 2, 1)
+    pd.DataFrame({"item": row % 4, "click": clicks, "propensity": 0.25}).to_csv("log.csv")
+    result = json.loads(cli("evaluate", "--log", "log.csv", "--page", 3, "--json"))
+    assert (result["logged_rate"], result["verdict"]) == (0.125, "better")
+    assert overall(result["estimates"])["inverse propensity"]["estimate"] == pytest.approx(0.2)
+
+
+def test_rates_lie_within_their_intervals_and_within_0_and_1():
+    for seed, common in product(range(8), (0.02, 0.98)):
+        log = simulated(300, seed)
+        log["click"] = np.random.default_rng(seed).random(300) < common
+        for one in evaluate_log(log, [0, 3])["estimates"]:
+            assert 0 <= one["low"] <= one["estimate"] <= one["high"] <= 1
 
 
 def test_the_command_takes_a_page_a_file_or_a_state_and_writes_reports(cli, ratings):

@@ -35,6 +35,9 @@ def run(options: Namespace) -> None:
     for flag in ("split", "weights", "half_life", "time_format", *columns):
         if getattr(options, flag) is not None and not options.events:
             raise InputError(f"--{flag.replace('_', '-')} goes with --events")
+    for flag in evaluate_log.OWN_FLAGS:
+        if getattr(options, flag) is not None and not options.log:
+            raise InputError(f"--{flag.replace('_', '-')} goes with --log")
     if options.log:
         evaluate_log.run(options)
     elif options.events:

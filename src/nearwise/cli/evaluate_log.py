@@ -7,7 +7,8 @@ from nearwise import InputError
 from nearwise.cli import inputs
 from nearwise.cli.output import print_json, print_table, printable, progress
 
-ROLES = ("item", "slot", "click", "propensity")
+ROLES = ("item", "slot", "click", "propensity", "offered", "chance", "group", "user")
+OWN_FLAGS = ("offered_column", "chance_column", "group_column", "control")
 DESCRIBED = {
     "best": "the best page of the log's first half, judged on the second",
     "uniform": "every item equally likely in every slot",
@@ -15,31 +16,62 @@ DESCRIBED = {
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    group = parser.add_argument_group(
-        "the policy to judge on a --log"
-    ).add_mutually_exclusive_group()
+    section = parser.add_argument_group("what to judge on a --log")
+    group = section.add_mutually_exclusive_group()
     group.add_argument("--policy", help="best (default), uniform, or a file of item, slot, chance")
-    group.add_argument("--page", nargs="+", metavar="ITEM", help="in the order of the sorted slots")
+    group.add_argument(
+        "--page", nargs="+", metavar="SLOT=ITEM", help="or items in the order of the sorted slots"
+    )
     group.add_argument("--state", help="a saved PageBandit; give its CATALOG if it has one")
+    group.add_argument("--chance-column", metavar="NAME", help="a policy's chance of each row")
+    group.add_argument("--group-column", metavar="NAME", help="compare the two groups in it")
+    section.add_argument("--control", metavar="GROUP", help="its name (default: control)")
+    section.add_argument("--offered-column", metavar="NAME", help="items on offer then, as a|b|c")
 
 
 def run(options: Namespace) -> None:
     from nearwise.experiments import evaluate_log
-    from nearwise.reports import result_pages
+    from nearwise.reports import log_pages
 
     with progress("Reading"):
         table = inputs.table(options.log, options)
         columns = {role: getattr(options, f"{role}_column") for role in ROLES}
         name, policy = _policy(options, table)
-        result = {"policy": name} | evaluate_log(table, policy, **columns)
+        result = {"policy": name} | evaluate_log(table, policy, control=options.control, **columns)
         result["read"] = inputs.describe(table)
     if options.report:
-        result_pages.log_report(result).save(options.report)
+        log_pages.log_report(result).save(options.report)
     if options.json:
         print_json(result)
         return
-    print(*map(printable, [*result["read"], *result_pages.log_summary(result), ""]), sep="\n")
-    print_table(*result_pages.log_table(result))
+    print(*map(printable, [*result["read"], *log_pages.log_summary(result), ""]), sep="\n")
+    print_table(*log_pages.log_table(result))
+
+
+def _rows(options: Namespace, log: Any) -> Any:
+    from nearwise.experiments.log_rows import read_rows
+
+    return read_rows(log, options.item_column, options.slot_column, options.click_column)
+
+
+def _page(words: list[str], options: Namespace, log: Any) -> Any:
+    """Items in order, or a mapping from slot to item. Ids may themselves hold an equals sign."""
+    if not any("=" in word for word in words):
+        return words
+    rows = _rows(options, log)
+    items, slots = set(map(str, rows.item_ids)), [*map(str, rows.slot_ids)]
+    if all(word in items or "=" not in word for word in words):
+        return words
+    page = {}
+    for word in words:
+        slot = max((one for one in slots if word.startswith(f"{one}=")), key=len, default=None)
+        if slot is None or slot in page:
+            raise InputError(
+                f"--page takes SLOT=ITEM once for each of the slots {', '.join(slots)}, "
+                f"and {word!r} does not fit"
+            )
+        page[slot] = word.removeprefix(f"{slot}=")
+    return page
 
 
 def _policy(options: Namespace, log: Any) -> tuple[str, Any]:
@@ -50,16 +82,21 @@ def _policy(options: Namespace, log: Any) -> tuple[str, Any]:
     from nearwise import Catalog, PageBandit
     from nearwise.core.ids import locate
 
+    if options.group_column:
+        return "the groups as they ran", "best"
+    if options.chance_column:
+        return f"the chances in column {options.chance_column!r}", "best"
     if options.page:
-        return f"the page {', '.join(options.page)}", options.page
+        return f"the page {', '.join(options.page)}", _page(options.page, options, log)
     name = options.state or options.policy or "best"
     if not options.state and (name in DESCRIBED or not Path(name).suffix):
         return DESCRIBED.get(name, name), name
-    columns = log.require(item=options.item_column, slot=options.slot_column)
-    slots = log.ids(columns[1])[0]
+    slots = _rows(options, log).slot_ids
     if options.state:
         bandit = PageBandit.load(name, Catalog.load(options.catalog) if options.catalog else None)
         order = locate(slots, np.array(bandit.slots, object))
+        if len(slots) == len(bandit.slots) == 1:  # a log need not name its only slot
+            order[0] = 0
         if order.min() < 0:
             raise InputError(f"the log has slots {slots.tolist()}, and the state {bandit.slots}")
         return name, {

@@ -105,37 +105,6 @@ def _interval(score: Result) -> list[float]:
     return [score["mean"] + side * Z * score["error"] for side in (0, -1, 1)]
 
 
-def log_summary(result: Result) -> list[str]:
-    counts = "{clicks:,} clicks in {impressions:,} impressions: a logged rate of {logged_rate:.3g}."
-    verdict = result["verdict"]
-    said = (
-        "The log supports no conclusion."
-        if verdict == "no conclusion"
-        else f"The policy would have done {verdict}."
-    )
-    return [f"Policy: {result['policy']}.", counts.format(**result), said, *result["notes"]]
-
-
-def log_table(result: Result) -> tuple[list[str], list[list[Any]]]:
-    headings = ["slot", "estimator", "click rate", "95% interval", "effective impressions"]
-    return headings, [
-        ["all" if slot is None else slot, name, estimate, [low, high], round(size)]
-        for slot, name, estimate, low, high, size in map(dict.values, result["estimates"])
-    ]
-
-
-def log_report(result: Result) -> Report:
-    report, (headings, rows) = Report("A policy judged on a log"), log_table(result)
-    report.text(*result["read"], *log_summary(result))
-    ends = [(f"{name} ({slot})", estimate, *span) for slot, name, estimate, span, _ in rows]
-    measure = "clicks per impression; the dotted line is the logged rate"
-    report.figure(
-        intervals(ends[:MOST_DRAWN], measure, result["logged_rate"]), "Estimated click rates"
-    )
-    report.table(headings, rows)
-    return report
-
-
 def pages_report(results: dict[str, Result], read: list[str]) -> Report:
     """`results` are by heading, which is empty for a log without groups."""
     report = Report("Items and slots")
