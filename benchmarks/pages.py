@@ -1,7 +1,11 @@
 """Speed of the rank-1 inferences and of PageBandit. `nearwise simulate` measures their regret.
 
-python benchmarks/pages.py [page_round] [growth] [catalog]
+python benchmarks/pages.py [page_round] [growth] [catalog] [context_round] [context_clicks] [person]
 """
+
+from collections.abc import Callable
+from itertools import cycle
+from typing import Any
 
 import numpy as np
 from measure import median_seconds, report, run_named, timed
@@ -95,5 +99,121 @@ def catalog() -> None:
     report("a page round after 10,000 pages", ours * 1e3, "ms", f"{ours / one_pass:.2f}× a pass")
 
 
+Round = Callable[[dict[str, Any], Callable[[list[int]], np.ndarray]], None]
+THREE_SLOTS = np.array([0.6, 0.3, 1])
+THEIR_SETTINGS = (
+    "--epsilon 0.05",
+    "--epsilon 0.05 -l 0.05",
+    "--epsilon 0.1 -l 0.005",
+    "--squarecb -l 0.05",
+)
+
+
+def our_round(items: int, seed: int = 0) -> Round:
+    bandit = nearwise.PageBandit(range(items), 3, seed=seed)
+
+    def play(context: dict[str, Any], clicks_on: Callable[[list[int]], np.ndarray]) -> None:
+        page = bandit.recommend(context=context)
+        bandit.update(page, clicks_on(page), context=context)
+
+    return play
+
+
+def rival_round(items: int, settings: str, seed: int = 0) -> Round:
+    """Vowpal Wabbit fills its slots in order, so it is given them most examined first."""
+    from vowpalwabbit import Workspace
+
+    model = Workspace(f"--ccb_explore_adf -q sa --quiet --random_seed {seed} {settings}")
+    actions = [f"ccb action |a item{item}" for item in range(items)]
+    order = np.argsort(-THREE_SLOTS).tolist()
+    turns = np.argsort(order).tolist()
+
+    def play(context: dict[str, Any], clicks_on: Callable[[list[int]], np.ndarray]) -> None:
+        fields = [
+            f"{name}={value.replace(' ', '_')}" if isinstance(value, str) else f"{name}:{value}"
+            for name, value in context.items()
+        ]
+        lines = ["ccb shared |s " + " ".join(fields), *actions]
+        chosen = [slot[0] for slot in model.predict(lines + ["ccb slot |"] * 3)]
+        clicks = clicks_on([chosen[turn][0] for turn in turns])
+        labels = [
+            f"ccb slot {item}:{-int(clicks[slot])}:{chance} |"
+            for (item, chance), slot in zip(chosen, order, strict=True)
+        ]
+        model.learn(lines + labels)
+
+    return play
+
+
+def context_round() -> None:
+    rng = np.random.default_rng(0)
+    contexts = [
+        {f"word{at}": f"value{rng.integers(5)}" for at in range(4)}
+        | {f"number{at}": round(rng.normal(), 3) for at in range(4)}
+        for _ in range(500)
+    ]
+    clicks = cycle((rng.random((499, 3)) < 0.1).tolist())
+
+    def seconds(play: Round) -> float:
+        return timed(lambda: [play(one, lambda page: next(clicks)) for one in contexts])[0] / 500
+
+    pair = our_round(20), rival_round(20, THEIR_SETTINGS[0])
+    ours, theirs = np.median([[*map(seconds, pair)] for _ in range(7)], axis=0)
+    report("Vowpal Wabbit --ccb_explore_adf -q sa, 8 fields", theirs * 1e6, "µs")
+    report("PageBandit with context", ours * 1e6, "µs", f"{theirs / ours:.1f}× faster")
+
+
+def clicks_won(play: Round, contexts: list[Any], attraction: np.ndarray, seed: int = 0) -> float:
+    """Expected clicks over 6,000 visits. Each context has a row of `attraction`."""
+    rng, won = np.random.default_rng([1, seed]), []
+    for row in rng.integers(len(contexts), size=6_000):
+
+        def clicks_on(page: list[int], row: int = row) -> np.ndarray:
+            chances = attraction[row, page] * THREE_SLOTS
+            won.append(chances.sum())
+            return rng.random(3) < chances
+
+        play(contexts[row], clicks_on)
+    return sum(won)
+
+
+def context_clicks() -> None:
+    rng = np.random.default_rng(0)
+    words, numbers = rng.integers(5, size=5_000), rng.normal(size=5_000)
+    contexts = [
+        {"word": f"value{word}", "number": number, "noise": rng.normal()}
+        for word, number in zip(words, numbers.tolist(), strict=True)
+    ]
+    effects = rng.normal(size=(5, 20))[words] + np.outer(numbers, rng.normal(size=20))
+    levels = rng.normal(-1.6, 0.25, 20)
+    for name, strength in {"strong": 0.5, "weak": 0.12, "useless": 0}.items():
+        world = contexts, ndtr(levels + strength * effects)
+        ours = clicks_won(our_round(20), *world)
+        theirs = max(clicks_won(rival_round(20, one), *world) for one in THEIR_SETTINGS)
+        report(f"clicks, {name} context", ours, "", f"{ours / theirs:.2f}× Vowpal Wabbit's best")
+
+
+def person() -> None:
+    rng = np.random.default_rng(0)
+    items = nearwise.Catalog.from_features(rng.standard_normal((100_000, 64), dtype=np.float32))
+    bandit, clicks = nearwise.PageBandit(items, 5, seed=0), (rng.random((10, 5)) < 0.2).tolist()
+
+    def on_pages() -> None:
+        visitor = nearwise.Recommender(items, seed=0)
+        for clicked in clicks:
+            bandit.update(bandit.recommend(person=visitor), clicked, person=visitor)
+
+    def alone() -> None:
+        visitor = nearwise.Recommender(items, seed=0)
+        for clicked in clicks:
+            for item, click in zip(visitor.recommend(5), clicked, strict=True):
+                visitor.update(item, float(click))
+
+    ours, base = np.median([[timed(on_pages)[0], timed(alone)[0]] for _ in range(21)], axis=0) / 10
+    report("recommend(5) and five updates, 100,000 items", base * 1e3, "ms")
+    report("a person's page round", ours * 1e3, "ms", f"{ours / base:.2f}× their time")
+
+
 if __name__ == "__main__":
-    run_named({work.__name__: work for work in (page_round, growth, catalog)})
+    works = page_round, growth, catalog, context_round, context_clicks, person
+    run_named({work.__name__: work for work in works})

@@ -40,9 +40,9 @@ class PageBandit:
     repeatable.
 
     `exploration` runs from 0.01 to 1, which is plain Thompson sampling. For unrelated items it is
-    the chance that an item is drawn from its posterior rather than set to its mean: 0.4 by default,
-    and 1 for "gibbs". On a catalogue it is the share of the posterior's variance that draws have,
-    0.25 by default.
+    the chance that an item is drawn from its posterior rather than put near its mean, lowered when
+    there are over four items a slot: 0.4 by default, and 1 for "gibbs". On a catalogue it is the
+    share of the posterior's variance that draws have, 0.25 by default.
 
     >>> bandit = PageBandit(["boots", "coat", "hat"], slots=["top", "side"], seed=0)
     >>> bandit.update(["hat", "coat"], clicks=[1, 0])

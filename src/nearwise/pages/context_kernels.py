@@ -13,14 +13,13 @@ import numpy as np
 from nearwise.core.compiling import bare_kernel, kernel
 from nearwise.core.streams import normal, uniform
 from nearwise.inference.probit import OWN_VARIANCE, normal_cdf
-from nearwise.pages.kernels import OPEN, arrange
+from nearwise.pages.context_slots import count
+from nearwise.pages.kernels import CROWD, OPEN, arrange
 
 LEVEL = -1.28  # the probit of a click rate of 0.1
 PRECISION, NATURAL = range(2)
 SEEN, MEAN, SQUARES, FIELD, IS_WORD = range(5)  # what `columns` holds
 SHARED, VARYING, VISITS = range(3)  # what `fields` holds: two prior variances, and a count
-CLICKS, EXPOSURE = range(2)
-BANDS = 16  # of predicted attraction, each two thirds of the one before
 FARTHEST = 4.0  # deviations that a number counts for at most
 ITEM_VARIANCE, CONTEXT_VARIANCE = 0.25, 0.1  # first guesses; all fields share the second
 GUESS_WEIGHT = 2.0  # how many well-measured weights a guess is worth
@@ -32,7 +31,7 @@ class Weights(NamedTuple):
     own: np.ndarray  # (2, items) on a catalogue, the evidence about what its factors miss
     columns: np.ndarray  # (columns, 5)
     fields: np.ndarray  # (columns, 3)
-    bands: np.ndarray  # (2, BANDS, slots) clicks and predicted attraction
+    bands: np.ndarray  # (2, GROUPS, slots) clicks and predicted attraction
     slots: np.ndarray  # (3, slots) chances, their logarithms' variances, and known chances or 0
 
 
@@ -79,12 +78,17 @@ def draw_page(
     exploration: float,
     stream: np.ndarray,
 ) -> np.ndarray:
-    """An item is drawn with chance `exploration`, and otherwise set to its mean."""
+    """An item is drawn with chance `exploration`, and otherwise set to its mean.
+
+    The odds fall as items crowd, or a fluke would fill every slot.
+    """
     scores, seen = means.copy(), slots[0].copy()
+    crowding = max(1.0, np.count_nonzero(offered) / (CROWD * len(pinned)))
+    share = exploration / (exploration + (1 - exploration) * crowding)
     for item in range(len(scores)):
         if exploration == 0:
             scores[item] -= CAUTION * math.sqrt(variances[item])
-        elif uniform(stream) <= exploration:
+        elif uniform(stream) <= share:
             scores[item] += math.sqrt(variances[item]) * normal(stream)
         else:
             scores[item] += 1e-9 * uniform(stream)  # ties are broken fairly
@@ -141,7 +145,8 @@ def learn_page(
     for entry in range(size):
         z[entry] = encode(columns, fields, int(row[entry]), row[size + entry])
     width = 2 if is_plain else sites.shape[2]
-    parts = np.empty((size, width, 3))
+    parts, predicted = np.empty((size, width, 3)), np.zeros(len(page))
+    changes = np.zeros((len(page), size, width, 2))
     for slot in range(len(page)):
         item = page[slot]
         if item == OPEN:
@@ -161,10 +166,7 @@ def learn_page(
                 m = v * sites[at, NATURAL, unit]
                 parts[entry, k, 0], parts[entry, k, 1], parts[entry, k, 2] = x, m, v
                 mean, variance = mean + x * m, variance + x * x * v
-        chance = max(normal_cdf(mean / math.sqrt(1 + variance)), 1e-9)
-        band = min(int(-math.log(chance) / math.log(1.5)), BANDS - 1)
-        bands[CLICKS, band, slot] += weight * clicks[slot]
-        bands[EXPOSURE, band, slot] += weight * chance
+        predicted[slot] = max(normal_cdf(mean / math.sqrt(1 + variance)), 1e-9)
 
         up, up_bend = tilt(mean, variance, slots[0, slot], True)
         down, down_bend = tilt(mean, variance, slots[0, slot], False)
@@ -174,48 +176,25 @@ def learn_page(
         scale = weight / (1 + max(weight - 1, 0.0) * bend * variance)
         slope, bend = scale * slope, scale * bend
         for entry in range(size):
-            at = int(row[entry])
             for k in range(width):
-                unit = k * (item + 1) if is_plain else k
                 x, m, v = parts[entry, k, 0], parts[entry, k, 1], parts[entry, k, 2]
                 gain = x / max(1 - v * x * x * bend, 1e-9)
-                sites[at, PRECISION, unit] += gain * x * bend
-                sites[at, NATURAL, unit] += gain * (slope + m * x * bend)
+                changes[slot, entry, k, PRECISION] = gain * x * bend
+                changes[slot, entry, k, NATURAL] = gain * (slope + m * x * bend)
         if not is_plain:
             gain = 1 / max(1 - own_variance * bend, 1e-9)
             own[PRECISION, item] += gain * bend
             own[NATURAL, item] += gain * (slope + own_mean * bend)
-
-
-@kernel
-def fit_slots(bands: np.ndarray, slots: np.ndarray, steps: int) -> None:
-    """Clicks are Poisson in prediction × a factor for its band × a factor for the slot.
-
-    So slots are compared only on items that were predicted to do equally well. Otherwise the slot
-    that holds the best items would be credited with every error in their predictions.
-    """
-    if slots[2, 0] > 0:
-        return
-    size = slots.shape[1]
-    sums = np.empty((3, size))
-    for _ in range(steps):
-        sums[:] = 1.0
-        for band in range(BANDS):
-            clicks = exposure = 1.0
-            for slot in range(size):
-                clicks += bands[CLICKS, band, slot]
-                exposure += bands[EXPOSURE, band, slot] * slots[0, slot]
-            for slot in range(size):
-                expected = bands[EXPOSURE, band, slot] * clicks / exposure
-                sums[0, slot] += bands[CLICKS, band, slot]
-                sums[1, slot] += expected
-                share = bands[EXPOSURE, band, slot] * slots[0, slot] / exposure
-                sums[2, slot] += expected * slots[0, slot] * (1 - share)
-        best = 0.0
-        for slot in range(size):
-            best = max(best, sums[0, slot] / sums[1, slot])
-        for slot in range(size):
-            slots[0, slot], slots[1, slot] = sums[0, slot] / sums[1, slot] / best, 1 / sums[2, slot]
+    # Only now do the weights move, so that no click changes a prediction for its own page.
+    for slot in range(len(page)):
+        if page[slot] == OPEN:
+            continue
+        for entry in range(size):
+            for k in range(width):
+                unit = k * (page[slot] + 1) if is_plain else k
+                for part in range(2):
+                    sites[int(row[entry]), part, unit] += changes[slot, entry, k, part]
+        count(bands, predicted, slot, clicks[slot], weight, columns[0, SEEN])
 
 
 @kernel

@@ -12,6 +12,7 @@ from nearwise.catalog.interior import Interior
 from nearwise.core.streams import normal
 from nearwise.inference.probit import OWN_VARIANCE
 from nearwise.pages import context_kernels as kernels
+from nearwise.pages import context_slots
 from nearwise.pages.click_log import ContextRows
 from nearwise.pages.context_factors import Factors
 from nearwise.pages.context_fields import Context, checked_context
@@ -90,8 +91,8 @@ class ContextModel:
         if context.keys:
             store.impressions += weight * len(page)
         store.steps += 1
-        if store.steps % 4 == 0:
-            kernels.fit_slots(weights.bands, weights.slots, 2)
+        if store.steps % 8 == 0:
+            context_slots.fit_slots(weights.bands, weights.slots, 3)
         if store.steps % (8 + weights.sites.size // (2 * WEIGHTS_PER_STEP)) == 0:
             kernels.fit_priors(weights.sites, weights.columns, weights.fields)
 
@@ -124,10 +125,10 @@ class ContextModel:
             if not slots[2, 0]:
                 seen = (clicks.sum(axis=0) + 1) / (rates @ shown + 1)
                 seen /= seen.max()
-        band = (-np.log(rates) // math.log(1.5)).clip(max=kernels.BANDS - 1).astype(int)
-        np.add.at(bands[kernels.CLICKS], band, clicks)
-        np.add.at(bands[kernels.EXPOSURE], band, rates[:, None] * shown)
-        kernels.fit_slots(bands, slots, 100)
+        band = (-np.log(rates) // math.log(1.5)).clip(max=context_slots.BANDS - 1).astype(int)
+        np.add.at(bands[context_slots.CLICKS], band, clicks)
+        np.add.at(bands[context_slots.EXPOSURE], band, rates[:, None] * shown)
+        context_slots.fit_slots(bands, slots, 100)
 
         levels = ndtri(rates)
         precisions = (shown @ seen) * np.exp(-(levels**2)) / (2 * math.pi * rates * (1 - rates))
@@ -167,7 +168,7 @@ class ContextModel:
 
     def slot_estimates(self, level: float) -> np.ndarray:
         slots = self._store.weights.slots.copy()
-        kernels.fit_slots(self._store.weights.bands, slots, 200)
+        context_slots.fit_slots(self._store.weights.bands, slots, 2_000)
         best = slots[0].argmax()
         variances = (slots[1] + slots[1, best]) * (np.arange(slots.shape[1]) != best)
         return slot_intervals(slots[0] / slots[0, best], variances, level)

@@ -8,6 +8,7 @@ import numpy as np
 
 from nearwise.core.packing import pack_json, unpack_json
 from nearwise.pages import context_kernels as kernels
+from nearwise.pages import context_slots
 from nearwise.pages.context_fields import MOST_COLUMNS, MOST_FIELDS, Columns, Context, Key
 from nearwise.pages.context_kernels import FIELD, IS_WORD, MEAN, SEEN, SQUARES, VISITS, Weights
 from nearwise.pages.model import MOST_EVIDENCE
@@ -26,7 +27,7 @@ class ContextStore:
             np.zeros((2, own)),
             np.zeros((1, 5)),
             np.array([[1.0, kernels.ITEM_VARIANCE, 0.0]]),
-            np.zeros((2, kernels.BANDS, slots)),
+            np.zeros((2, context_slots.GROUPS, slots)),
             chances,
         )
         self.columns, self.impressions, self.steps = Columns(), 0.0, 0
@@ -75,7 +76,7 @@ class ContextStore:
             fields[int(columns[at, FIELD]), VISITS] += seen
         self.weights.bands[:] += source.bands
         self.impressions += other.impressions
-        kernels.fit_slots(self.weights.bands, self.weights.slots, 100)
+        context_slots.fit_slots(self.weights.bands, self.weights.slots, 100)
         for _ in range(20):
             kernels.fit_priors(self.weights.sites, self.weights.columns, self.weights.fields)
 

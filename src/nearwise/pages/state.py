@@ -159,21 +159,21 @@ class PageState:
         else:
             weights = np.full(len(rows.items), self.fading.mean_weight(pages))
         self._age(pages)
+        self.counted()
         counts = np.zeros((len(items), len(self.slots), 2))
+        counts[:, slots] = rows.counts(weights)
         if contexts is not None:
             tallies = weights[:, None] * np.c_[rows.clicks, rows.impressions - rows.clicks]
             self.context_model().add_rows(items[rows.items], slots[rows.slots], tallies, contexts)
         elif self.context is not None:
-            counts[:, slots] = rows.counts(weights)
             self.context.add(items, counts)
         for person, own in persons:
             shown = items[rows.items[own]], slots[rows.slots[own]], rows.clicks[own]
             for page, clicks, last in pages_of(*shown, weights[own], len(self.slots)):
-                self.personal_pages().learn(page, clicks, person, last)
-            weights[own] = 0
-        counts[:, slots] = rows.counts(weights)
+                self._learn_logged(page, clicks, person, last)
+        if persons:
+            self.personal_pages().take_pending()  # these rows are all counted below
         self.model.add(items, counts)
-        self.counted()
 
     def check_merge(self, other: "PageState") -> None:
         if other.context is not None and other.on_catalog != self.on_catalog:
@@ -213,6 +213,16 @@ class PageState:
         check_enough(np.count_nonzero(active), len(self.slots))
         self.active = active
         self._compare_with_catalog()
+
+    def _learn_logged(
+        self, page: np.ndarray, clicks: np.ndarray, person: Person, weight: float
+    ) -> None:
+        """Part of a page teaches the person, but not the slots."""
+        personal, slots = self.personal_pages(), np.flatnonzero(page != OPEN)
+        if len(slots) == len(page):
+            personal.learn(page, clicks, person, weight)
+        else:
+            person.see_page(page[slots], clicks[slots], personal.examination()[slots])
 
     def _compare_with_catalog(self) -> None:
         if self.catalog is not None:
