@@ -55,3 +55,32 @@ def test_more_clicks_than_impressions_are_refused_or_capped(cli):
     assert "row 2" in cli("pages", "counts.csv", "--save", "state", fails=True)
     assert not Path("state").exists()
     assert json.loads(cli("pages", "counts.csv", "--cap-clicks", "--json"))["clicks"] == 6
+
+
+def counts_file(clicks, impressions):
+    rows = (
+        f"{item},{slot},{count},{impressions}\n"
+        for item, count in enumerate(clicks)
+        for slot in ("top", "side")
+    )
+    Path("counts.csv").write_text("item,slot,clicks,impressions\n" + "".join(rows))
+    return "counts.csv"
+
+
+@pytest.mark.parametrize("clicks", [[0, 0, 0, 0, 0], [1, 0, 1, 0, 1]])
+def test_no_page_is_named_from_too_few_clicks(cli, clicks):
+    printed = cli("pages", counts_file(clicks, 2_000))
+    assert "too few clicks to choose" in printed
+    assert "best page" not in printed
+    assert json.loads(cli("pages", "counts.csv", "--json"))["too_few_clicks"]
+
+
+def test_more_clicks_make_the_best_page_surer(cli):
+    def result(clicks, times):
+        file = counts_file(np.multiply(clicks, times), 100 * times)
+        return json.loads(cli("pages", file, "--json"))
+
+    few, many = (result([12, 10, 8, 3, 2], times) for times in (1, 1_000))
+    assert few["best_page_confidence"] < 0.9 < 0.99 < many["best_page_confidence"]
+    assert "The chance is over 99%" in cli("pages", "counts.csv")
+    assert not result([5] * 5, 10_000)["too_few_clicks"]  # known to be alike

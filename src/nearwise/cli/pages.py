@@ -94,6 +94,8 @@ def _fit(options: Namespace) -> tuple[dict[Any, "PageBandit"], list[str]]:
 
 
 def _print(heading: str, result: dict[str, Any]) -> None:
+    from nearwise.pages.described import verdict
+
     totals = "{clicks:,.0f} clicks in {impressions:,.0f} impressions".format(**result)
     print(f"\n{printable(heading)}{totals}\n")
     if not result["separable"]:
@@ -112,10 +114,10 @@ def _print(heading: str, result: dict[str, Any]) -> None:
         ([one["item"], one["estimate"], [one["low"], one["high"]]] for one in result["items"]),
     )
     print()
-    print_table(
-        ["slot", "examination over the best's", "95% interval", "best page"],
-        (
-            [one["slot"], one["estimate"], [one["low"], one["high"]], item]
-            for one, item in zip(result["slots"], result["best_page"], strict=True)
-        ),
-    )
+    columns = ["slot", "examination over the best's", "95% interval"]
+    slots = [[one["slot"], one["estimate"], [one["low"], one["high"]]] for one in result["slots"]]
+    if not result["too_few_clicks"]:
+        columns.append("best page")
+        slots = [[*row, item] for row, item in zip(slots, result["best_page"], strict=True)]
+    print_table(columns, slots)
+    print(f"\n{verdict(result)}")

@@ -90,8 +90,10 @@ class Pages:
             return None
         state = state_of(policy)
         assert isinstance(state.model, ItemModel)
-        half_life = state.settings.half_life or 0.0
-        return partial(play_pages, state.model.posterior, state.exploration, half_life, self._world)
+        model, half_life = state.model, state.settings.half_life or 0.0
+        return partial(
+            play_pages, model.posterior, model.pages, state.exploration, half_life, self._world
+        )
 
 
 class PagePolicy(PageBandit):

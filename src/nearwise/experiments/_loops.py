@@ -61,6 +61,7 @@ def show_page(world: PageWorld, page: np.ndarray, clicks: np.ndarray) -> float:
 @kernel
 def play_pages(
     state: RankOneState,
+    pages: np.ndarray,
     exploration: float,
     half_life: float,
     world: PageWorld,
@@ -80,6 +81,6 @@ def play_pages(
             share = share_left(half_life, float(shown), shown + 1.0) if half_life else 1.0
             if share < 1:
                 fade(state, share)
-            learn_page(state, page, clicks)
+            learn_page(state, pages, page, clicks)
         curve[at], done = regret, until
     return curve

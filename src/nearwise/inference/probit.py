@@ -132,8 +132,8 @@ def converge(state: ProbitState, rows: int) -> None:
 
 def variances(
     state: ProbitState, features: np.ndarray, rows: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Of f for these items (row −1: never shown), and of each slot's log chance.
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Of f for these items (row −1: never shown), of f with the slots' log chances, and of those.
 
     They come from the joint curvature of θ and the slots: taken apart, intervals are too narrow.
     """
@@ -153,6 +153,7 @@ def variances(
     shown = rows >= 0
     k = np.where(shown, k[rows], 1)
     gradient = k[:, None] * np.c_[features, -OWN_VARIANCE * coupling[rows] * shown[:, None]]
-    slots = np.zeros(len(seen))
-    slots[free] = np.diag(covariance)[len(state.mean) :]
-    return OWN_VARIANCE * k + np.sum(gradient @ covariance * gradient, axis=1), slots
+    rank, along = len(state.mean), gradient @ covariance
+    between, slots = np.zeros((len(rows), len(seen))), np.zeros((len(seen), len(seen)))
+    between[:, free], slots[np.ix_(free, free)] = along[:, rank:], covariance[rank:, rank:]
+    return OWN_VARIANCE * k + np.sum(along * gradient, axis=1), between, slots

@@ -1,5 +1,6 @@
 """One interface over every way to infer the rank-1 model."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ EP, FILTER, VARIATIONAL, INCREMENTAL, GIBBS = range(5)
 PROJECTIONS = ("moments", "kl")
 SWEEPS_PER_DRAW, SUMMARY_SWEEPS = 2, 4_000
 CERTAIN = 1e13  # the weight of a prior that states a known chance
+LEAST_HOPE, MOST_HOPE = 0.25, 0.75  # deviations above its mean at which an undrawn item is put
 MOST_CELLS = 50_000_000
 
 
@@ -127,15 +129,16 @@ def new_state(
     )
 
 
-def converge(state: RankOneState) -> None:
+def converge(state: RankOneState, tolerance: float = 1e-8) -> None:
+    """Expectation propagation stops when a sweep moves no mean by this share."""
     nodes, cells = state.nodes, state.cells
     if state.method in (FILTER, INCREMENTAL):
         return
-    _first_guess(nodes, cells)
+    first_guess(nodes, cells)
     if state.method == VARIATIONAL:
         _mean_field.alternate(nodes, cells, 1e-9)
         return
-    _propagate(nodes, cells, state.by_kl)
+    _propagate(nodes, cells, state.by_kl, tolerance)
     if state.method == GIBBS:
         nodes[:, CHAIN] = (nodes[:, A] / (nodes[:, A] + nodes[:, B])).clip(max=1 - 1e-16)
         _gibbs.summarize(nodes, cells, state.stream, SUMMARY_SWEEPS)
@@ -173,10 +176,11 @@ def settle(state: RankOneState) -> None:
 
 @kernel
 def draw(state: RankOneState, exploration: float) -> np.ndarray:
-    """A chance for every node. An item is drawn with chance `exploration`, else set to its mean.
+    """A chance for every node. An item is drawn with chance `exploration`, else put near its mean.
 
     That keeps the posterior's tails (Jin et al. 2023), where narrower draws would starve an item
     that began badly. Slots are always drawn: a wrong order of slots is slow to correct itself.
+    An undrawn item still moves a little at random, so that ties fall fairly.
     """
     nodes, cells, stream = state.nodes, state.cells, state.stream
     if state.method == GIBBS:
@@ -186,15 +190,21 @@ def draw(state: RankOneState, exploration: float) -> np.ndarray:
     for node in range(len(nodes)):
         is_drawn = node >= len(cells) or exploration >= 1 or uniform(stream) <= exploration
         if state.method == GIBBS:
-            chances[node] = nodes[node, CHAIN] if is_drawn else _gibbs.item_mean(nodes, cells, node)
+            chances[node] = nodes[node, CHAIN]
+            if not is_drawn:
+                chances[node] = _gibbs.item_mean(nodes, cells, node) * (1 - 1e-4 * uniform(stream))
         elif is_drawn:
             chances[node] = beta(stream, nodes[node, A], nodes[node, B])
         else:
-            chances[node] = mean_of(nodes, node)
+            mean = mean_of(nodes, node)
+            deviation = math.sqrt(mean * (1 - mean) / (nodes[node, A] + nodes[node, B] + 1))
+            chances[node] = mean + deviation * (
+                LEAST_HOPE + (MOST_HOPE - LEAST_HOPE) * uniform(stream)
+            )
     return chances
 
 
-def _first_guess(nodes: np.ndarray, cells: np.ndarray) -> None:
+def first_guess(nodes: np.ndarray, cells: np.ndarray) -> None:
     """Blame the items for every miss, and let each slot keep its share of the best click rate."""
     clicks, misses = cells[..., CLICKS], cells[..., MISSES]
     rates = (clicks.sum(axis=0) + 1) / ((clicks + misses).sum(axis=0) + 2)
@@ -205,7 +215,7 @@ def _first_guess(nodes: np.ndarray, cells: np.ndarray) -> None:
 
 
 @kernel
-def _propagate(nodes: np.ndarray, cells: np.ndarray, by_kl: bool) -> None:
+def _propagate(nodes: np.ndarray, cells: np.ndarray, by_kl: bool, tolerance: float) -> None:
     before, size = np.zeros(len(nodes)), cells.shape[0] * cells.shape[1]
     for _ in range(max(100, min(3_000, 20_000_000 // size))):
         _propagation.revisit_some(nodes, cells, -1, size, by_kl)
@@ -213,5 +223,5 @@ def _propagate(nodes: np.ndarray, cells: np.ndarray, by_kl: bool) -> None:
         for node in range(len(nodes)):
             moved = max(moved, abs(1 - before[node] / mean_of(nodes, node)))
             before[node] = mean_of(nodes, node)
-        if moved < 1e-8:
+        if moved < tolerance:
             break

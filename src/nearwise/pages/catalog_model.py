@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import log_ndtr, ndtr, ndtri
 
 from nearwise.catalog.interior import Interior
 from nearwise.core.compiling import kernel
@@ -15,7 +15,7 @@ from nearwise.core.vectors import dot
 from nearwise.inference import probit
 from nearwise.inference.probit import EXPOSURE, KNOWN, OWN_VARIANCE, PULL, SLOT_CLICKS, ProbitState
 from nearwise.inference.rank_one import checked_examination
-from nearwise.pages.estimates import slot_intervals
+from nearwise.pages.estimates import Uncertainty, best_slot_floor, high_end_widening, slot_intervals
 from nearwise.pages.kernels import keep_best, place
 from nearwise.pages.model import MOST_EVIDENCE
 from nearwise.storage.archive import checked, require, require_within
@@ -101,13 +101,16 @@ class CatalogModel:
         scores = np.where(
             rows >= 0, state.terms[rows, probit.SCORE], levels + features @ state.mean
         )
-        item_variances, slot_variances = probit.variances(state, features, rows)
-        reach, seen = (
-            ndtri((1 + level) / 2) * np.sqrt(item_variances),
-            probit.examination(state.slots),
-        )
-        ends = ndtr(scores[:, None] + np.outer(reach, [0, -1, 1]))
-        return ends * seen.max(), slot_intervals(seen / seen.max(), slot_variances, level)
+        variances, between, slots = probit.variances(state, features, rows)
+        seen, z = probit.examination(state.slots), ndtri((1 + level) / 2)
+        bounded = scores.clip(-probit.MOST_SCORE, probit.MOST_SCORE)
+        slope = np.exp(-(bounded**2) / 2 - log_ndtr(bounded)) / math.sqrt(2 * math.pi)  # of ln Φ
+        unsure = Uncertainty(variances * slope**2, between * slope[:, None], slots)
+        floor, floor_variances = best_slot_floor(seen / seen.max(), unsure)
+        low = floor * ndtr(scores - z * np.sqrt(floor_variances) / slope)
+        widening = high_end_widening(state.counts.sum(axis=(1, 2)))
+        ends = np.c_[ndtr(scores), low, ndtr(scores + z * np.sqrt(widening * variances))]
+        return ends * seen.max(), slot_intervals(seen / seen.max(), slots, level)
 
     def to_arrays(self) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         items = np.argsort(self._row_of, kind="stable")[len(self._row_of) - self._rows :]

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from nearwise.pages.bandit import PageBandit
+from nearwise.pages.confidence import NEAR_BEST, confidence_in
 
 CELL = ("item", "slot", "clicks", "impressions")
 
@@ -21,9 +22,31 @@ def describe_page(bandit: PageBandit, most_items: int | None = None) -> dict[str
     ranked = sorted(estimates.items.items(), key=lambda pair: -pair[1].low)
     best_slots = sorted(estimates.slots, key=lambda slot: -estimates.slots[slot].estimate)
     best = {slot: item for slot, (item, _) in zip(best_slots, ranked, strict=False)}
+    page = [best[slot] for slot in bandit.slots]
+    sure = confidence_in(
+        [estimates.items[item] for item in page],
+        [found for _, found in ranked[len(page) :]],
+        list(estimates.slots.values()),
+    )
+    # Items that are known to be alike leave any page near the best, which is an answer too.
+    can_choose = clicks > 0 and (sure.above_random >= 0.95 or sure.near_best >= 0.8)
     return summary | {
         "items": [{"item": item, **found._asdict()} for item, found in ranked[:most_items]],
         "slots": [{"slot": slot, **found._asdict()} for slot, found in estimates.slots.items()],
         "unlinked_slots": estimates.unlinked,
-        "best_page": [best[slot] for slot in bandit.slots],
+        "best_page": page,
+        "best_page_confidence": sure.near_best,
+        "too_few_clicks": not can_choose,
     }
+
+
+def verdict(result: dict[str, Any]) -> str:
+    """How sure the best page of a separable `result` is, in a sentence."""
+    if result["too_few_clicks"]:
+        return "There are too few clicks to choose a page."
+    chance = result["best_page_confidence"]
+    sure = "over 99%" if chance > 0.99 else "under 1%" if chance < 0.01 else f"about {chance:.0%}"
+    return (
+        f"The chance is {sure} that this page gets at least {NEAR_BEST:.0%} "
+        "of the clicks that the best possible page would."
+    )

@@ -9,20 +9,22 @@ from scipy.special import betaincinv
 
 from nearwise.inference import layout
 from nearwise.inference.layout import CLICKS, MISSES
-from nearwise.inference.rank_one import converge, new_state
-from nearwise.pages.estimates import slot_intervals
+from nearwise.inference.rank_one import RankOneState, new_state
+from nearwise.pages.estimates import Uncertainty, best_slot_floor, high_end_widening, slot_intervals
 from nearwise.pages.kernels import draw_page, fade, learn_page
 from nearwise.pages.model import MOST_EVIDENCE
+from nearwise.pages.prior import converge_with_prior, learn_prior
 from nearwise.storage.archive import checked, require_within
 
 
 class ItemModel:
-    """The `PageModel` in which each item is learned by itself."""
+    """The `PageModel` in which items share nothing but a prior."""
 
     usual_exploration = 0.4
 
     def __init__(self, items: int, slots: int, method: str, examination: Any, seed: Any) -> None:
         self.posterior = new_state(items, slots, method, examination=examination, seed=seed)
+        self.pages = np.zeros(1, np.int64)  # learned one by one
         self._slots_known = examination is not None
         if method == "gibbs":
             self.usual_exploration = 1.0  # it is the exact reference
@@ -35,7 +37,7 @@ class ItemModel:
         return draw_page(self.posterior, exploration, offered, pinned)
 
     def learn(self, page: np.ndarray, clicks: np.ndarray) -> None:
-        learn_page(self.posterior, page, clicks)
+        learn_page(self.posterior, self.pages, page, clicks)
 
     def fade(self, share: float) -> None:
         fade(self.posterior, share)
@@ -46,6 +48,7 @@ class ItemModel:
             nodes=np.insert(old.nodes, known, layout.new_nodes(items - known), axis=0),
             cells=np.pad(old.cells, [(0, items - known), (0, 0), (0, 0)]),
         )
+        learn_prior(self.posterior)
 
     def counts(self) -> tuple[np.ndarray, np.ndarray]:
         counts = self.posterior.cells[..., : MISSES + 1]
@@ -54,50 +57,49 @@ class ItemModel:
 
     def add(self, items: np.ndarray, counts: np.ndarray) -> None:
         self.posterior.cells[items, :, : MISSES + 1] += counts
-        converge(self.posterior)
+        converge_with_prior(self.posterior)
 
     def estimates(self, items: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
         fitted = copy.deepcopy(self.posterior)
-        converge(fitted)
-        u, v = np.split(fitted.nodes[:, [layout.A, layout.B]], [len(fitted.cells)])
-        attraction, examination = u[:, 0] / u.sum(axis=1), v[:, 0] / v.sum(axis=1)
-        impressions = fitted.cells[..., CLICKS] + fitted.cells[..., MISSES]
-        item_variances, slot_variances = self._log_variances(u, v, impressions)
-        mean = attraction[items] * examination.max()
-        # A Beta with that mean and relative variance keeps the interval honest at few clicks.
-        size = ((1 - mean) / (mean * item_variances[items]) - 1).clip(1)
-        tails = np.array([1 - level, 1 + level]) / 2
-        ends = betaincinv((mean * size)[:, None], ((1 - mean) * size)[:, None], tails)
-        relative = examination / examination.max()
-        return np.c_[mean, ends], slot_intervals(relative, slot_variances, level)
+        converge_with_prior(fitted)
+        means = fitted.nodes[:, layout.A] / fitted.nodes[:, : layout.B + 1].sum(axis=1)
+        attraction, examination = np.split(means, [len(fitted.cells)])
+        unsure = self._uncertainty(fitted, attraction, examination)
+        mean, relative = attraction[items] * examination.max(), examination / examination.max()
+        floor, floor_variances = best_slot_floor(relative, unsure)
+        low = _quantile(mean * floor, floor_variances[items], (1 - level) / 2)
+        variances = unsure.items[items]
+        # One more click offsets the prior's pull on the best items, as in an exact Poisson limit.
+        hopeful = mean * (1 + variances) / (1 + mean * variances)
+        widening = high_end_widening(fitted.cells[..., : MISSES + 1].sum(axis=(1, 2)))
+        high = _quantile(hopeful, widening * variances / (1 + variances), (1 + level) / 2)
+        by_item = np.c_[mean, np.minimum(low, mean), np.maximum(high, mean)]
+        return by_item, slot_intervals(relative, unsure.slots, level)
 
-    def _log_variances(
-        self, u: np.ndarray, v: np.ndarray, impressions: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Of ln(uᵢ · best v) and ln(vⱼ / best v), from the likelihood's joint curvature.
+    def _uncertainty(
+        self, fitted: RankOneState, attraction: np.ndarray, examination: np.ndarray
+    ) -> Uncertainty:
+        """From the likelihood's joint curvature.
 
         The Betas ignore that items and slots trade off, which matters when items seldom move.
         """
-        attraction, examination = u[:, 0] / u.sum(axis=1), v[:, 0] / v.sum(axis=1)
+        impressions = fitted.cells[..., CLICKS] + fitted.cells[..., MISSES]
         chances = np.outer(attraction, examination)
         information = impressions * chances / (1 - chances).clip(1e-15)
-        by_item = information.sum(axis=1)
-        # What a Beta knows beyond its cells comes from the prior, which is worth 3 at the most.
-        by_item += (u[:, 0] * (u.sum(axis=1) + 1) / u[:, 1] - by_item).clip(0.01, 3)
-        free = (np.arange(len(v)) != examination.argmax()) & (not self._slots_known)
-        shares = information[:, free] / by_item[:, None]
-        curvature = (
-            np.diag(0.25 + information[:, free].sum(axis=0)) - shares.T @ information[:, free]
-        )
-        covariance = np.linalg.inv(curvature)
-        slots = np.zeros(len(v))
-        slots[free] = np.diag(covariance)
-        return 1 / by_item + np.sum(shares @ covariance * shares, axis=1), slots
+        prior = fitted.nodes[: len(attraction), layout.PRIOR_A]
+        by_item = information.sum(axis=1) + np.minimum(prior, 1) / (1 - attraction).clip(1e-15)
+        free = (np.arange(len(examination)) != examination.argmax()) & (not self._slots_known)
+        shares = information / by_item[:, None]
+        curvature = np.diag(0.25 + information.sum(axis=0)) - shares.T @ information
+        slots = np.zeros_like(curvature)
+        slots[np.ix_(free, free)] = np.linalg.inv(curvature[np.ix_(free, free)])
+        between = -shares @ slots
+        return Uncertainty(1 / by_item - np.sum(between * shares, axis=1), between, slots)
 
     def to_arrays(self) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         state = self.posterior
         arrays = {"nodes": state.nodes, "cells": state.cells, "stream": state.stream}
-        return np.arange(len(state.cells)), arrays | {"cursor": state.cursor}
+        return np.arange(len(state.cells)), arrays | {"cursor": state.cursor, "pages": self.pages}
 
     def restore(self, items: np.ndarray, arrays: Mapping[str, np.ndarray], version: int) -> None:
         new = self.posterior
@@ -112,3 +114,14 @@ class ItemModel:
         require_within("cells", cells[..., : MISSES + 1], 0, MOST_EVIDENCE)
         new.cursor[:], new.nodes[:], new.cells[:] = cursor, nodes, cells
         new.stream[:] = checked(arrays, "stream", np.uint64, 1)
+        if version == 1:  # its Betas rest on a flat prior
+            converge_with_prior(new)
+        else:
+            self.pages[:] = checked(arrays, "pages", np.int64, 1)
+            require_within("pages", self.pages, 0, 2**62)
+
+
+def _quantile(mean: np.ndarray, log_variance: np.ndarray, tail: float) -> np.ndarray:
+    """Of a Beta with this mean and relative variance, which stays honest at few clicks."""
+    size = ((1 - mean) / (mean * log_variance) - 1).clip(1)
+    return betaincinv(mean * size, (1 - mean) * size, tail)
