@@ -28,7 +28,7 @@ def niches():
 def log():
     """Item 2000 sold only at first and 2001 only of late. Views are at random."""
     rng, bought = np.random.default_rng(0), niche_likes(niches=20, users=400)
-    bought = pd.concat([bought, bought.sample(frac=0.5, random_state=0)])
+    bought = pd.concat([bought, bought.sample(frac=2, replace=True, random_state=0)])
     bought = bought.assign(event="purchase", time=START + DAY * rng.uniform(0, 200, len(bought)))
     viewed = bought.assign(event="view", item=rng.integers(160, size=len(bought)))
     fads = pd.DataFrame({"user": np.r_[0:400], "item": np.repeat([2000, 2001], [250, 150])})

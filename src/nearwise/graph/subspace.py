@@ -42,7 +42,11 @@ def whitening(block: np.ndarray) -> tuple[np.ndarray, float]:
 
 
 def leading_factors(
-    apply: Callable[[np.ndarray], np.ndarray], size: int, rank: int, rng: np.random.Generator
+    apply: Callable[[np.ndarray], np.ndarray],
+    size: int,
+    rank: int,
+    rng: np.random.Generator,
+    steps: int = POWER_STEPS,
 ) -> np.ndarray:
     """X, (size, ≤ rank), such that XXᵀ is about the leading positive part of a symmetric operator.
 
@@ -52,7 +56,7 @@ def leading_factors(
         basis = np.eye(size, dtype=np.float32)
     else:
         basis = rng.standard_normal((size, rank + SPARE), dtype=np.float32)
-        for _ in range(POWER_STEPS):
+        for _ in range(steps):
             image = apply(basis)
             # A trace of the old basis keeps the block independent if the operator's rank is low.
             basis *= 1e-4 * max(image.max(), 1e-20) / basis.max()

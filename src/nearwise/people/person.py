@@ -61,6 +61,12 @@ class Person:
         """These were shown, in slots looked at with these chances, and not clicked."""
         self.model.observe(make_events(positions, 0.0, chances, MISS))
 
+    def see_page(self, page: np.ndarray, clicks: np.ndarray, chances: np.ndarray) -> None:
+        """A click is the highest reward. `chances` say how much of a dislike each miss is."""
+        weights, kinds = np.where(clicks, 1.0, chances), np.where(clicks, REACTION, MISS)
+        self.model.observe(make_events(page, clicks, weights, kinds))
+        self.rewards += [float(self.catalog.reward_range[1])] * int(np.count_nonzero(clicks))
+
     def do(self, positions: np.ndarray, names: list[str], kinds: np.ndarray, times: Any) -> None:
         """Deeds, whose `kinds` index into `names`."""
         worth = self.catalog.known.reading.worth

@@ -35,11 +35,10 @@ class Belief:
         self.posterior.mean, self.posterior.root, gains = from_information(*information)
         self.variances.restart(gains)
 
-    def estimates(self, items: np.ndarray, tallies: np.ndarray, theta: np.ndarray) -> np.ndarray:
-        """Rows of mean and deviation. `tallies` has a row for each item, empty if unseen."""
-        prior = self._prior
-        arrays = prior.mean, prior.factors, prior.own_variance
-        return _estimates(items, tallies, arrays, theta, self.posterior.root)
+    def deviations(self, tallies: np.ndarray) -> np.ndarray:
+        return _deviations(
+            tallies, self._prior.factors, self._prior.own_variance, self.posterior.root
+        )
 
     def effects(self, direction: np.ndarray, tallies: np.ndarray) -> np.ndarray:
         """What each tally added to direction · θ."""
@@ -101,15 +100,12 @@ def _effects(tallies: np.ndarray, means: np.ndarray, factors: np.ndarray, reach:
 
 
 @kernel
-def _estimates(items: np.ndarray, tallies: np.ndarray, prior: Any, theta: Any, root: Any) -> Any:
+def _deviations(tallies: np.ndarray, factors: Any, own_variances: Any, root: Any) -> np.ndarray:
     """An item's own term takes the share own variance × precision of what θ leaves unexplained."""
-    means, factors, own_variances = prior
-    found, spread = np.empty((len(items), 2)), np.empty(len(theta))
-    for at, item in enumerate(items):
-        share = own_variances[item] * tallies[at].precision
-        shared = means[item] + dot(factors[item], theta)
+    found, spread = np.empty(len(tallies)), np.empty(len(root))
+    for at in range(len(tallies)):
+        item = tallies[at].item
+        left = max(1 - own_variances[item] * tallies[at].precision, 0.0)
         spread_of(factors[item], root, spread)
-        found[at, 0] = shared + share * (tallies[at].value - shared)
-        variance = (1 - share) ** 2 * dot(spread, spread) + (1 - share) * own_variances[item]
-        found[at, 1] = np.sqrt(max(variance, 0.0))
+        found[at] = np.sqrt(left**2 * dot(spread, spread) + left * own_variances[item])
     return found

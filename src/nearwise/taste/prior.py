@@ -21,6 +21,10 @@ class Prior:
     factors: np.ndarray  # (items, rank)
     own_variance: np.ndarray  # (items,)
 
+    @property
+    def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return self.mean, self.factors, self.own_variance
+
     def take(self, items: np.ndarray) -> "Prior":
         return Prior(self.mean[items], self.factors[items], self.own_variance[items])
 

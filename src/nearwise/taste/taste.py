@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearwise.inference.gaussian import cholesky
-from nearwise.taste import variety
+from nearwise.taste import own, variety
 from nearwise.taste.batch import Query
 from nearwise.taste.belief import MOST_STEPS, Belief
 from nearwise.taste.blend import Weights
-from nearwise.taste.choice import NO_VOTES, VOTE_SCALE, lean, votes_for, weights_towards
-from nearwise.taste.events import EVENT, TALLY, tally
+from nearwise.taste.choice import NO_VOTES, lean, weights_towards
+from nearwise.taste.events import EVENT, tally
 from nearwise.taste.index import Knowledge
 from nearwise.taste.model import Exploration, Offer
 from nearwise.taste.scan import Aim, best_items
@@ -122,30 +122,25 @@ class Taste:
         barred = np.union1d(self._barred(offer), voted[voted >= 0])
         return Query(aim.theta, aim.width, self.belief.variances.gains(), barred)
 
-    def estimates(self, items: np.ndarray) -> np.ndarray:
-        tallies, known = self.tallies_of(items), self.known
-        found = self.belief.estimates(items, tallies, self.belief.posterior.mean)
-        if known.has_history and not known.is_rated:  # what the spectrum cannot see
-            votes = np.arcsinh(votes_for(items, *self.summary.votes))
-            left = 1 - known.prior.own_variance[items] * tallies["precision"]
-            left *= (1 - found[:, 0]).clip(0, 1)
-            found[:, 0] += left * votes * np.sqrt(known.prior.mean[items]) / VOTE_SCALE
-        return found
+    def ranked(
+        self, count: int, offer: Offer, exploration: Exploration
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The best items by score alone, and their scores."""
+        weights = self.weights(offer.repeat)
+        return self._ranked(count, self._aim(weights, exploration), weights, offer)
 
-    def signals(self, items: np.ndarray, theta: np.ndarray | None = None) -> np.ndarray:
+    def estimates(self, items: np.ndarray) -> np.ndarray:
+        rows = own.tallies_of(items, self.summary.tallies)
+        return np.stack([self._means(rows), self.belief.deviations(rows)], axis=1)
+
+    def means(self, items: np.ndarray) -> np.ndarray:
+        return self._means(own.tallies_of(items, self.summary.tallies))
+
+    def signals(self, items: np.ndarray) -> np.ndarray:
         """What each of the `Weights` multiplies: (items, weights)."""
-        summary, choice, tallies = self.summary, self.known.choice, self.tallies_of(items)
-        theta = self.belief.posterior.mean if theta is None else theta
-        signals = np.zeros((len(items), len(Weights._fields)))
-        signals[:, 0] = self.belief.estimates(items, tallies, theta)[:, 0]
-        if choice is not None:
-            signals[:, 1] = choice.popularity[items]
-            signals[:, 2] = choice.directions[items] @ summary.heading
-            signals[:, 3] = np.arcsinh(votes_for(items, *summary.votes))
-            strength = np.where(tallies["reactions"], tallies["liking"], tallies["deeds"])
-            signals[:, 4] = np.sign(strength - tallies["disliking"]) * tallies["is_had"]
-            signals[:, 5] = np.arcsinh(4 * strength.clip(0)) - 4 * tallies["disliking"]
-        return signals
+        return self._signals(
+            own.tallies_of(items, self.summary.tallies), self.belief.posterior.mean
+        )
 
     def effects(self, item: int) -> np.ndarray:
         known, summary, weights = self.known, self.summary, self.weights()
@@ -160,15 +155,16 @@ class Taste:
         total = float(votes.sum())
         return effects + weights.votes * (math.asinh(total) / total if total else 1) * votes
 
-    def tallies_of(self, items: np.ndarray) -> np.ndarray:
-        """A row for each item, empty where there are no events."""
-        tallies, found = self.summary.tallies, np.zeros(len(items), TALLY)
-        if len(tallies):
-            order = np.argsort(tallies["item"])
-            rows = order.take(np.searchsorted(tallies["item"], items, sorter=order), mode="clip")
-            is_seen = tallies["item"][rows] == items
-            found[is_seen] = tallies[rows[is_seen]]
-        return found
+    def _signals(self, rows: np.ndarray, theta: np.ndarray) -> np.ndarray:
+        summary, known = self.summary, self.known
+        leaning = summary.heading, summary.votes
+        return own.signals_of(rows, known.prior.arrays, known.layers[1][:2], theta, *leaning)
+
+    def _means(self, rows: np.ndarray) -> np.ndarray:
+        signals = self._signals(rows, self.belief.posterior.mean)
+        if self.known.is_rated or not self.known.has_history:
+            return signals[:, 0]
+        return own.like_chances(rows, signals, self.known.prior.arrays)
 
     def _catch_up(self) -> np.ndarray:
         """Bring the belief up to date, and return the tallies."""
@@ -240,17 +236,25 @@ class Taste:
         if not offer.repeat and self._is_plain:
             return items, scores
         # Items with events have terms of their own, which the scan knows nothing of.
-        own = summary.tallies["item"][~summary.tallies["is_had"] | offer.repeat]
-        is_offered = ~np.isin(own, offer.excluded) & (allowed[own] if len(allowed) else True)
-        own = own[is_offered if offer.among is None else is_offered & np.isin(own, offer.among)]
-        items, scores = np.r_[items, own], np.r_[scores, self._own_scores(own, aim, weights)]
+        rows = summary.tallies.compress(~summary.tallies["is_had"] | offer.repeat)
+        if len(allowed):
+            rows = rows.compress(allowed[rows["item"]])
+        if len(offer.excluded):
+            rows = rows.compress(~np.isin(rows["item"], offer.excluded))
+        if offer.among is not None:
+            rows = rows.compress(np.isin(rows["item"], offer.among))
+        if not len(rows):
+            return items, scores
+        items = np.concatenate([items, rows["item"]])
+        scores = np.concatenate([scores, self._own_scores(rows, aim, weights)], dtype=np.float32)
         order = np.lexsort((items, -scores))[:count]
         return items[order], scores[order]
 
-    def _own_scores(self, items: np.ndarray, aim: Aim, weights: Weights) -> np.ndarray:
-        theta = aim.theta / weights.reward
-        scores = self.signals(items, theta) @ weights
-        scores += (aim.level - weights.reward) * self.known.prior.mean[items]
-        if aim.width:
-            scores += aim.width * self.belief.estimates(items, self.tallies_of(items), theta)[:, 1]
-        return scores.astype(np.float32)
+    def _own_scores(self, rows: np.ndarray, aim: Aim, weights: Weights) -> np.ndarray:
+        """What was missed gets no bonus for exploration, since that has been tried."""
+        scores = self._signals(rows, aim.theta / weights.reward) @ weights
+        if aim.level != weights.reward:
+            scores += (aim.level - weights.reward) * self.known.prior.mean[rows["item"]]
+        if aim.width and rows["is_had"].any():
+            scores += aim.width * self.belief.deviations(rows) * rows["is_had"]
+        return scores

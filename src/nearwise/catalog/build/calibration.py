@@ -26,7 +26,7 @@ log = logging.getLogger("nearwise")
 Key = TypeVar("Key")
 
 MOST_USERS, FEWEST_USERS = 1_000, 30
-LIKE_USERS, LIKE_PICKS = 100, 20
+LIKE_USERS, LIKE_PICKS = 60, 20
 RATING_PICKS, RATING_OFFER = 20, 300
 MOST_CASES = 1_500
 # Held-out likes overrate popular items, which users were shown most. Weighing those a fifth less

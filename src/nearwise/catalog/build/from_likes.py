@@ -8,7 +8,7 @@ from nearwise.catalog.build.history import per_entry, with_values
 from nearwise.catalog.build.regression import centred, gram_operator, ridge
 from nearwise.core.compiling import slices
 from nearwise.core.vectors import side_by_side, squared_lengths
-from nearwise.graph.subspace import ROWS, leading_factors
+from nearwise.graph.subspace import POWER_STEPS, ROWS, leading_factors
 from nearwise.taste.blend import Blend
 from nearwise.taste.choice import Choice
 from nearwise.taste.prior import Draft, Tuning
@@ -106,7 +106,8 @@ def _like_factors(
             image[rows] -= mean[rows] * along + own[rows] * block[rows]
         return image
 
-    return leading_factors(covariance, likes.shape[1], rank, rng)
+    steps = POWER_STEPS if scale is None else 3  # directions need no exact lengths
+    return leading_factors(covariance, likes.shape[1], rank, rng, steps)
 
 
 def _fill_in(
