@@ -14,7 +14,7 @@ from nearwise.core.compiling import bare_kernel, kernel
 from nearwise.core.streams import normal, uniform
 from nearwise.inference.probit import OWN_VARIANCE, normal_cdf
 from nearwise.pages.context_slots import count
-from nearwise.pages.kernels import CROWD, OPEN, arrange
+from nearwise.pages.kernels import OPEN, arrange
 
 LEVEL = -1.28  # the probit of a click rate of 0.1
 PRECISION, NATURAL = range(2)
@@ -24,6 +24,7 @@ FARTHEST = 4.0  # deviations that a number counts for at most
 ITEM_VARIANCE, CONTEXT_VARIANCE = 0.25, 0.1  # first guesses; all fields share the second
 GUESS_WEIGHT = 2.0  # how many well-measured weights a guess is worth
 CAUTION = 2.0  # deviations that the best page takes off
+CROWD = 10  # items on offer for each slot, beyond which a smaller share of them is drawn
 
 
 class Weights(NamedTuple):

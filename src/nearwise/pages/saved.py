@@ -96,14 +96,15 @@ def _read(
     if gone := np.sum(positions < 0):
         warnings.warn(f"{gone} items with counts are no longer in the catalogue", stacklevel=4)
     state.model.restore(positions, arrays, version)
-    for part, model in {"context": state.context_model, "personal": state.personal_pages}.items():
+    for part in "context", "personal":
         own = {key.partition(".")[2]: arrays[key] for key in arrays if key.startswith(f"{part}.")}
         if own:
             archive.require(state.on_catalog or part == "context", "its persons have no catalogue")
             positions = np.array(
                 [known.get(one, -1) for one in unpack_json(own["items"])], np.int64
             )
-            model().restore(positions, own)
+            model = state.context_model() if part == "context" else state.personal_pages()
+            model.restore(positions, own)
     state.retire(np.array([known[item] for item in retired if item in known], np.int64))
     state.fading = Fading(settings.half_life, facts["unfaded"])
     return state
