@@ -7,7 +7,7 @@ from nearwise.cli.output import print_json, print_table, printable, progress
 SUMMARY = "compare policies in a built-in experiment or your own, and write a report"
 BUILT_IN = (
     "spectral-synthetic, spectral-movies, reduced-basis, effective-dimension, rank1, pages, "
-    "side-observations, eigenfunctions"
+    "visitors, side-observations, eigenfunctions"
 )
 UNPRINTED = ("rounds", "runs", "worst", "upper_bound", "lower_bound")
 

@@ -10,12 +10,14 @@ from nearwise import policies
 from nearwise.core import checks
 from nearwise.experiments._click_worlds import Cliques, PagePolicy, Pages, RankOne
 from nearwise.experiments._graph_worlds import Movies, RandomGraph, RecommenderPolicy
+from nearwise.experiments._visitor_worlds import VisitorPolicy, Visitors
 
 ENVIRONMENTS: dict[str, Any] = {
     "graph": RandomGraph,
     "movies": Movies,
     "rank1": RankOne,
     "pages": Pages,
+    "visitors": Visitors,
     "cliques": Cliques,
 }
 
@@ -50,6 +52,7 @@ POLICIES = {
     **_entries("RankOneTS UTS Rank1Elim CellTS CellKLUCB", ("rank1",), lambda world: world.shape),
     **_entries("IdTSvi IdTSinc", ("rank1", "pages"), lambda world: (world.diagram(),)),
     "PageBandit": Entry(PagePolicy, ("pages",), lambda world: world.shape),
+    "VisitorPages": Entry(VisitorPolicy, ("visitors",), lambda world: (world,)),
     **_entries("Exp3IX", ("cliques",), lambda world: (world.graph,)),
     **_entries("Exp3 UCBN UCB1", ("cliques",), lambda world: (world.arms,)),
 }
