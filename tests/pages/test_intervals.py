@@ -77,3 +77,10 @@ def test_identical_items_are_shown_equally_often(method, items, slots, clicks):
     shown, share = np.ravel([bandit.recommend() for _ in range(3_000)]), slots / items
     error = (3_000 * share * (1 - share)) ** 0.5
     np.testing.assert_allclose(np.bincount(shown), 3_000 * share, atol=4 * error)
+
+
+def test_a_barely_seen_slot_does_not_blur_a_well_measured_item():
+    bandit = PageBandit(range(2), 2)
+    counts = {"click": [9_000, 3_000, 1], "impressions": [10_000, 10_000, 5]}
+    bandit.add_log({"item": [0, 1, 1], "slot": [0, 0, 1]} | counts)
+    assert 0.88 < bandit.estimates().items[0].low < 0.9

@@ -15,7 +15,13 @@ from nearwise.core.vectors import dot
 from nearwise.inference import probit
 from nearwise.inference.probit import EXPOSURE, KNOWN, OWN_VARIANCE, PULL, SLOT_CLICKS, ProbitState
 from nearwise.inference.rank_one import checked_examination
-from nearwise.pages.estimates import Uncertainty, best_slot_floor, high_end_widening, slot_intervals
+from nearwise.pages.estimates import (
+    Uncertainty,
+    best_slot_floor,
+    high_end_widening,
+    slot_intervals,
+    strict_tail,
+)
 from nearwise.pages.kernels import keep_best, place
 from nearwise.pages.model import MOST_EVIDENCE
 from nearwise.storage.archive import checked, require, require_within
@@ -108,6 +114,8 @@ class CatalogModel:
         unsure = Uncertainty(variances * slope**2, between * slope[:, None], slots)
         floor, floor_variances = best_slot_floor(seen / seen.max(), unsure)
         low = floor * ndtr(scores - z * np.sqrt(floor_variances) / slope)
+        strict = ndtri(strict_tail(level, len(seen)))
+        low = np.maximum(low, ndtr(scores + strict * np.sqrt(variances)))
         widening = high_end_widening(state.counts.sum(axis=(1, 2)))
         ends = np.c_[ndtr(scores), low, ndtr(scores + z * np.sqrt(widening * variances))]
         return ends * seen.max(), slot_intervals(seen / seen.max(), slots, level)

@@ -62,6 +62,14 @@ def slot_intervals(relative: np.ndarray, spread: np.ndarray, level: float) -> np
     return np.c_[relative, np.exp(low), np.exp(high.clip(logs, 0))]
 
 
+def strict_tail(level: float, slots: int) -> float:
+    """A tail small enough for a low end to hold in whichever slot happens to look best.
+
+    That low end is the higher one when the best slot's rivals are poorly measured.
+    """
+    return (1 - level) / 2 / slots**2
+
+
 def high_end_widening(impressions: np.ndarray) -> float:
     """A factor on the variance behind items' high ends, from how often each item was shown.
 

@@ -10,7 +10,13 @@ from scipy.special import betaincinv
 from nearwise.inference import layout
 from nearwise.inference.layout import CLICKS, MISSES
 from nearwise.inference.rank_one import RankOneState, new_state
-from nearwise.pages.estimates import Uncertainty, best_slot_floor, high_end_widening, slot_intervals
+from nearwise.pages.estimates import (
+    Uncertainty,
+    best_slot_floor,
+    high_end_widening,
+    slot_intervals,
+    strict_tail,
+)
 from nearwise.pages.kernels import draw_page, fade, learn_page
 from nearwise.pages.model import MOST_EVIDENCE
 from nearwise.pages.prior import converge_with_prior, learn_prior
@@ -69,6 +75,7 @@ class ItemModel:
         floor, floor_variances = best_slot_floor(relative, unsure)
         low = _quantile(mean * floor, floor_variances[items], (1 - level) / 2)
         variances = unsure.items[items]
+        low = np.maximum(low, _quantile(mean, variances, strict_tail(level, len(relative))))
         # One more click offsets the prior's pull on the best items, as in an exact Poisson limit.
         hopeful = mean * (1 + variances) / (1 + mean * variances)
         widening = high_end_widening(fitted.cells[..., : MISSES + 1].sum(axis=(1, 2)))
