@@ -70,26 +70,26 @@ def evaluate_log(
     lift over the group called `control`, with an interval that holds however often you look.
     `user` names the column of people, whose clicks are then taken together.
     """
-    table = read_table(table, item, slot, click, propensity, offered, chance, group, user)
+    log = read_table(table, item, slot, click, propensity, offered, chance, group, user)
     has_policy = not (isinstance(policy, str) and policy == "best")
     if group is not None:
         if has_policy or chance is not None or offered is not None:
             raise InputError("groups are compared as they ran: give no policy, chances or offers")
-        return compare_groups(table, group, control, click, user)
+        return compare_groups(log, group, control, click, user)
     if control is not None:
         raise InputError("a control needs a column of groups: --group-column, or group= in Python")
-    propensities = read_propensities(table, propensity)
-    rows = read_rows(table, item, slot, click)
-    notes = [] if "slot" in table.used else ["The log has no slot column, so one slot is assumed."]
+    propensities = read_propensities(log, propensity)
+    rows = read_rows(log, item, slot, click)
+    notes = [] if "slot" in log.used else ["The log has no slot column, so one slot is assumed."]
     if chance is None:
         chances, rows, first = read_policy(policy, rows)
-        target = Target(chances, read_offers(table, offered, rows))
+        target = Target(chances, read_offers(log, offered, rows))
         return _judge(rows, target, propensities, first, notes)
     if has_policy or offered is not None:
         raise InputError("a column of chances is the whole policy: give no other, and no offers")
     if propensities is None:
-        table.refuse_without("propensity")
-    own = table.numbers(table.require(chance=chance)[0], 0, 1)
+        log.refuse_without("propensity")
+    own = log.numbers(log.require(chance=chance)[0], 0, 1)
     return _result(rows, _by_weights(rows, _by_row(rows, own, propensities)), notes, propensities)
 
 
