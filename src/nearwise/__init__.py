@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from nearwise.catalog.catalog import Catalog
     from nearwise.pages.bandit import PageBandit
     from nearwise.people.recommender import Recommender
+    from nearwise.tables.source import Source
 
 __version__ = "0.1.0"
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "InputError",
     "PageBandit",
     "Recommender",
+    "Source",
     "experiments",
     "graph",
     "inference",
@@ -29,6 +31,7 @@ _CLASS_MODULES = {
     "Catalog": "catalog.catalog",
     "PageBandit": "pages.bandit",
     "Recommender": "people.recommender",
+    "Source": "tables.source",
 }
 
 

@@ -7,7 +7,8 @@ import pytest
 
 from nearwise import InputError
 from nearwise.tables.graphs import read_graph
-from nearwise.tables.reader import Dialect, Source, read_table
+from nearwise.tables.reader import read_table
+from nearwise.tables.source import Source
 
 ROWS = [(1, "007", 4.5), (1, "é1", 3.0), (2, "007", 1.5), (3, "東2", 2.0)]
 FRAME = pd.DataFrame(ROWS, columns=["user", "item", "rating"])
@@ -75,9 +76,9 @@ def test_standard_input():
 @pytest.mark.parametrize(
     ("text", "encoding", "flag", "dialect", "expected"),
     [
-        (CLEAN, "utf-16", "--encoding", Dialect(encoding="utf-16"), ROWS),
-        ("1;2;1,500\n", "utf-8", "--decimal", Dialect(decimal=","), [(1, 2, 1.5)]),
-        ("1;2;1,500\n", "utf-8", "--decimal", Dialect(decimal="."), [(1, 2, 1500)]),
+        (CLEAN, "utf-16", "--encoding", {"encoding": "utf-16"}, ROWS),
+        ("1;2;1,500\n", "utf-8", "--decimal", {"decimal": ","}, [(1, 2, 1.5)]),
+        ("1;2;1,500\n", "utf-8", "--decimal", {"decimal": "."}, [(1, 2, 1500)]),
     ],
 )
 def test_an_ambiguity_names_the_flag_that_settles_it(
@@ -86,7 +87,7 @@ def test_an_ambiguity_names_the_flag_that_settles_it(
     path = saved(text, encoding=encoding)
     with pytest.raises(InputError, match=flag):
         rows_of(path)
-    assert rows_of(Source(str(path), dialect)) == expected
+    assert rows_of(Source(path, **dialect)) == expected
 
 
 def test_a_first_row_of_words_is_data_if_it_recurs_and_otherwise_ambiguous(saved):
@@ -94,7 +95,7 @@ def test_a_first_row_of_words_is_data_if_it_recurs_and_otherwise_ambiguous(saved
     path = saved("ann,pen\nbob,ink\n")
     with pytest.raises(InputError, match="--no-header"):
         read_table(path)
-    assert len(read_table(Source(str(path), Dialect(header=True)))) == 1
+    assert len(read_table(Source(path, header=True))) == 1
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
@@ -16,6 +17,8 @@ from nearwise.storage.archive import checked, require
 
 if TYPE_CHECKING:
     from nearwise.tables.table import Table
+
+EXACT = 2**53  # longer codes would lose digits as numbers
 
 Cell = tuple[str, ...]  # sorted tags
 Value = str | float
@@ -139,8 +142,11 @@ class Attributes:
     size: int
 
     @classmethod
-    def of(cls, table: "Table", columns: list[int]) -> "Attributes":
-        return cls({table.columns[at]: _column(table, at) for at in columns}, len(table))
+    def of(cls, table: "Table", columns: list[int], separators: Mapping[str, str]) -> "Attributes":
+        """`separators` has the columns that are known to hold categories."""
+        names = {table.columns[at]: at for at in columns}
+        kept = {name: _column(table, at, separators.get(name)) for name, at in names.items()}
+        return cls(kept, len(table))
 
     @classmethod
     def read(cls, arrays: Mapping[str, np.ndarray], size: int) -> "Attributes | None":
@@ -186,10 +192,10 @@ class Attributes:
         }
         return Attributes(columns, self.size)
 
-    def differs(self, rows: np.ndarray, other: "Attributes") -> np.ndarray:
-        """For each of other's entries, whether it is unlike the one at its row here."""
+    def differs(self, rows: np.ndarray, other: "Attributes", names: Iterable[str]) -> np.ndarray:
+        """For each of other's entries, whether these columns are unlike those at its row here."""
         changed = np.zeros(len(rows), bool)
-        for name in self.columns.keys() & other.columns.keys():
+        for name in self.columns.keys() & other.columns.keys() & set(names):
             changed |= self.columns[name].differs(rows, other.columns[name])
         return changed
 
@@ -207,10 +213,15 @@ class Attributes:
         return passes
 
 
-def _column(table: "Table", at: int) -> Column:
-    if table.is_numeric(at):
-        return Numbers(table.numbers_as_written(at))
-    cells, codes = table.tags(at)
+def _column(table: "Table", at: int, separator: str | None) -> Column:
+    table.mark_missing(at)
+    if separator is None and table.is_numeric(at):
+        with suppress(InputError):  # a column that is no feature may hold anything
+            values, is_blank = table.parsed(at)
+            if (is_blank | (np.abs(values) <= EXACT) | (at in table.features)).all():
+                is_single = table.types[at] == "FLOAT"
+                return Numbers(table.numbers_as_written(at) if is_single else values)
+    cells, codes = table.tags(at, separator)
     return Categories.of((tuple(sorted(cell)) for cell in cells), codes)
 
 

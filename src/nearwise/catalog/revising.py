@@ -89,8 +89,9 @@ def _with_features(parts: Parts, guide: Guide, traits: Traits) -> Parts:
 
 def _changed(parts: Parts, guide: Guide, traits: Traits, rows: np.ndarray) -> np.ndarray:
     """Without attributes, only the anchors are known to be as they were."""
-    if parts.attributes is not None and traits.attributes is not None:
-        return (rows >= 0) & parts.attributes.differs(rows.clip(0), traits.attributes)
+    if parts.attributes is not None and traits.attributes is not None and guide.encoder.table:
+        names = [column.name for column in guide.encoder.table.columns]
+        return (rows >= 0) & parts.attributes.differs(rows.clip(0), traits.attributes, names)
     anchors = locate(rows, guide.anchor_rows)
     is_same = np.isclose(guide.anchor_vectors[anchors], traits.vectors, atol=1e-3).all(axis=1)
     return (rows >= 0) & ~(is_same & (anchors >= 0))

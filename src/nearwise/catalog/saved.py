@@ -19,7 +19,8 @@ from nearwise.core.packing import pack_json, unpack_json
 from nearwise.storage import archive
 from nearwise.storage.archive import checked, require, require_within
 from nearwise.storage.atomic import PathLike
-from nearwise.tables.encoder import Categories, Column, Numbers, TableEncoder
+from nearwise.tables.column_kinds import Column, Numbers
+from nearwise.tables.encoder import TableEncoder
 from nearwise.taste.blend import KNOTS, Blend, Weights
 from nearwise.taste.choice import Choice, Edges
 from nearwise.taste.events import Reading
@@ -210,7 +211,7 @@ def _check_values(items: Items, arrays: Arrays) -> None:
 
 def _guide_arrays(guide: Guide) -> dict[str, np.ndarray]:
     encoder = guide.encoder
-    columns = [*map(_column_facts, encoder.table.columns)] if encoder.table else []
+    columns = encoder.table.saved() if encoder.table else []
     return {
         "encoding": pack_json([columns, encoder.cosine]),
         "trait_centre": encoder.centre,
@@ -222,25 +223,22 @@ def _guide_arrays(guide: Guide) -> dict[str, np.ndarray]:
 
 def _read_guide(arrays: Arrays, version: int, size: int) -> Guide:
     described, cosine = unpack_json(arrays["encoding"])
-    columns = [*map(_read_column, described)]
-    if version == 1:  # it encoded numbers before categories
-        columns.sort(key=lambda column: isinstance(column, Categories))
+    columns = TableEncoder.read(described).columns
     projection = checked(arrays, "trait_projection", np.floating, None, None)
     centre = checked(arrays, "trait_centre", np.floating, len(projection))
     rows = checked(arrays, "anchor_rows", np.integer, None)
     require_within("anchor_rows", rows, 0, size - 1)
     vectors = checked(arrays, "anchor_vectors", np.float32, len(rows), projection.shape[1])
+    if version == 1:
+        columns = _as_first_released(columns, np.zeros_like(centre) if cosine else centre)
     table = TableEncoder(columns) if columns else None
     return Guide(FeatureEncoder(table, cosine, centre, projection), vectors, rows)
 
 
-def _column_facts(column: Column) -> dict[str, Any]:
-    if isinstance(column, Numbers):
-        return {"name": column.name, "offset": column.lowest}
-    return {"name": column.name, "categories": column.categories}
-
-
-def _read_column(facts: dict[str, Any]) -> Column:
-    if "offset" in facts:
-        return Numbers(facts["name"], facts["offset"])
-    return Categories(facts["name"], facts["categories"])
+def _as_first_released(columns: list[Column], centre: np.ndarray) -> list[Column]:
+    """Numbers came before categories. They had no fill for blanks, but the centre is their mean."""
+    numbers = [column for column in columns if isinstance(column, Numbers)]
+    return [
+        column._replace(scale=column.scale._replace(fill=column.scale.lowest + mean))
+        for column, mean in zip(numbers, centre[: len(numbers)].tolist(), strict=True)
+    ] + [column for column in columns if not isinstance(column, Numbers)]

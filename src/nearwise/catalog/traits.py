@@ -10,8 +10,10 @@ from nearwise.core import checks
 from nearwise.core.errors import InputError
 from nearwise.graph.subspace import principal_axes
 from nearwise.tables.chunks import load_npy
-from nearwise.tables.encoder import TableEncoder, feature_columns
-from nearwise.tables.reader import is_path, read_table, suffix_of
+from nearwise.tables.column_kinds import Categories
+from nearwise.tables.encoder import TableEncoder, feature_columns, other_columns
+from nearwise.tables.reader import read_table
+from nearwise.tables.source import is_path, suffix_of
 from nearwise.tables.table import Table
 
 MOST_COLUMNS = 128
@@ -76,10 +78,16 @@ def _read(
         table = read_table(features, item, title, *expected)
         key, titled = item_column(table, item), table.find("title", title)
         ids, titles = table.unique_ids(key), None if titled is None else table.texts(titled)
-        encoder = encoder or TableEncoder.fit(table, feature_columns(table, {key, titled}))
+        offered = feature_columns(table, {key, titled})
+        encoder = encoder or TableEncoder.fit(table, offered)
         matrix = encoder.compact(table)
-        used = [table.columns.index(column.name) for column in encoder.columns]
-        attributes = Attributes.of(table, used)
+        separators = {
+            column.name: table.source.list_separator or column.separator
+            for column in encoder.columns
+            if isinstance(column, Categories)
+        }
+        kept = sorted({*other_columns(table, {key, titled}), *table.features})
+        attributes = Attributes.of(table, kept, separators)
     else:
         matrix = _read_array(features)
         ids, titles, attributes = np.arange(matrix.shape[0]), None, None

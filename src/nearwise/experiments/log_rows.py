@@ -7,7 +7,9 @@ from scipy import sparse
 
 from nearwise.core.errors import InputError
 from nearwise.pages.click_log import ClickRows, read_clicks
+from nearwise.tables import shape
 from nearwise.tables.roles import columns_for
+from nearwise.tables.source import option
 from nearwise.tables.table import Table
 
 
@@ -48,7 +50,9 @@ def read_offers(table: Table, name: str | None, rows: ClickRows) -> Offers:
     starts = np.cumsum([0, *map(len, members)])
     items = np.array([item for listed in members for item in listed], int)
     lists = sparse.csr_array((np.ones(len(items)), items, starts), (len(cells), len(places)))
-    problem = "lacks the item that this row shows; put | between items"
+    problem = "lacks the item that this row shows; put | between items, or give " + option(
+        "--list-separator", "list_separator=..."
+    )
     table.check(lists[of_row, rows.items] > 0, column, problem)
     return Offers(lists, of_row)
 
@@ -78,6 +82,7 @@ def _has_slots(table: Table, columns: dict[str, Any]) -> bool:
 def _in_one_slot(table: Table, item: str | None, click: str | None) -> ClickRows:
     shown = table.find("impressions")
     item_column, click_column = table.require(item=item, click=click)
+    shape.check_rows(table, [item_column], [click_column])
     clicks = table.numbers(click_column)
     impressions = np.ones(len(table)) if shown is None else table.numbers(shown)
     table.check((clicks == 0) | (clicks == 1) | (impressions != 1), click_column, "is not 0 or 1")

@@ -8,6 +8,8 @@ import numpy as np
 from nearwise.core.errors import InputError
 from nearwise.pages.context_fields import LARGEST_NUMBER, MOST_FIELDS, checked_context
 from nearwise.pages.kernels import OPEN
+from nearwise.tables import shape
+from nearwise.tables.roles import naming
 from nearwise.tables.table import Table
 
 MOST_SLOTS = 1_000
@@ -32,10 +34,10 @@ class ClickRows(NamedTuple):
 
     def counts(self, weights: Any = 1.0) -> np.ndarray:
         """(items, slots, 2): clicks and misses, with each row weighted."""
-        shape = len(self.item_ids), len(self.slot_ids)
-        cells = np.ravel_multi_index((self.items, self.slots), shape)
+        size = len(self.item_ids), len(self.slot_ids)
+        cells = np.ravel_multi_index((self.items, self.slots), size)
         sums = [
-            np.bincount(cells, weights * tally, shape[0] * shape[1]).reshape(shape)
+            np.bincount(cells, weights * tally, size[0] * size[1]).reshape(size)
             for tally in (self.clicks, self.impressions - self.clicks)
         ]
         return np.stack(sums, axis=-1)
@@ -47,13 +49,15 @@ def read_clicks(table: Table, columns: Mapping[str, Any], cap_clicks: bool) -> C
     item, slot, click = table.require(
         item=columns["item"], slot=columns["slot"], click=columns["click"]
     )
+    shape.check_rows(table, [item, slot], [click])
     clicks = table.numbers(click, 0, 1e15)
     if shown is None:
         impressions = np.ones(len(table))
-        problem = "is not 0 or 1; for a table of counts, name its --impressions-column"
+        problem = f"is not 0 or 1. Counts need a column of impressions. {naming('impressions')}"
         table.check((clicks == 0) | (clicks == 1), click, problem)
     else:
         impressions = table.numbers(shown, 0, 1e15)
+        shape.refuse_summed_row(table, [item, slot], impressions, clicks)
         over = np.flatnonzero(clicks > impressions) + 1
         if len(over) and not cap_clicks:
             listed = ", ".join(map(str, over[:10])) + ", …" * (len(over) > 10)
@@ -62,7 +66,10 @@ def read_clicks(table: Table, columns: Mapping[str, Any], cap_clicks: bool) -> C
                 f"rows: {listed}); to cap them give --cap-clicks, or cap_clicks=True in Python"
             )
             table.refuse(over[0] - 1, click, problem)
-    (item_ids, (items,)), (slot_ids, (slots,)) = table.ids(item), table.ids(slot)
+    (item_ids, (items,)), (slot_ids, (slots,)) = table.ids(item), shape.slot_ids(table, slot)
+    if shown is not None:
+        shape.refuse_subtotals(table, item, item_ids, items, impressions, clicks)
+        shape.refuse_subtotals(table, slot, slot_ids, slots, impressions, clicks)
     table.check(slots < MOST_SLOTS, slot, f"is past the limit of {MOST_SLOTS:,} different slots")
     return ClickRows(item_ids, slot_ids, items, slots, np.minimum(clicks, impressions), impressions)
 

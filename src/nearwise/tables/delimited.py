@@ -1,116 +1,113 @@
 """Delimited text into a DuckDB table of text columns c0, c1, …."""
 
-import csv
-import gzip
 import re
-import sys
-from itertools import islice
+import warnings
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
 import duckdb
 
 from nearwise.core.errors import InputError
-from nearwise.tables.layout import first_row, usual_width
+from nearwise.tables.dialect import BLANKS, COMMENT, Dialect
+from nearwise.tables.source import option
 
-SAMPLE_LINES = 200
-LONGEST_LINE = 2_000_000
-BLANKS = " "
-_COMMENT = re.compile(r"^[#%](?:[ \t#%].*)?$", re.MULTILINE)
-_LAST_ROW = "\x03end\x03"
-_CHUNK = 1 << 22
-
-
-def open_text(path: str, encoding: str | None) -> TextIO:
-    """A file, a gzipped file or "-" for standard input, with any line ending."""
-    opener: Any = gzip.open if path.lower().endswith(".gz") else open
-    source = sys.stdin.fileno() if path == "-" else path
-    return opener(source, "rt", encoding=encoding or "utf-8-sig")
+LONGEST_ROW, CHUNK = 2_000_000, 1 << 22
+QUOTING = (
+    f"""If quotes here are plain text, give {option("--quote ''", "quote=''")}; """
+    r"if a backslash comes before those inside cells, give --escape '\' (escape='\\')"
+)
 
 
-def copy_without_comments(text: TextIO, copy: Path) -> None:
-    """Write plain UTF-8 for DuckDB. Comments become empty lines, which keeps line numbers."""
-    with copy.open("w", encoding="utf-8", newline="\n") as out:
-        while chunk := text.read(_CHUNK):
-            rest = text.readline(LONGEST_LINE)
-            if len(rest) == LONGEST_LINE:
-                raise InputError(f"a line is longer than the limit of {LONGEST_LINE:,} characters")
-            chunk += rest
-            out.write(_COMMENT.sub("", chunk) if "#" in chunk or "%" in chunk else chunk)
-
-
-def load(database: duckdb.DuckDBPyConnection, copy: Path, separator: str | None) -> int:
-    """Create table `t` from the copy. Returns the number of title lines left out."""
-    with copy.open(encoding="utf-8") as file:
-        filled = ((at, line.rstrip("\n")) for at, line in enumerate(file) if line.strip())
-        sample = dict(islice(filled, SAMPLE_LINES))
-    if not sample:
-        raise InputError("the table is empty")
-    lines = list(sample.values())
-    separator = separator or _sniff(database, lines, copy.with_name("sample"))
-    rows = [_split(line, separator) for line in lines]
-    start = first_row(rows)
-    skip, width = list(sample)[start], len(rows[start])
-    if separator == BLANKS:
-        _load_blank_separated(database, copy, skip, width)
-    else:
-        _load_separated(database, copy, skip, width, separator)
-    return start
-
-
-def _sniff(database: duckdb.DuckDBPyConnection, lines: list[str], scratch: Path) -> str:
-    """Only the separator is taken from DuckDB: its guess of rows to skip can swallow data."""
-    body = lines[len(lines) // 3 :]  # below any title
-    if all("::" in line for line in body) and not all(re.search("[,;\t]", x) for x in body):
-        return "::"
-    if all(";" in line and not re.search(r"(?<!\d),|,(?!\d)", line) for line in body):
-        return ";"  # as many decimal commas as semicolons would be a tie for the sniffer
-    scratch.write_text("\n".join(body) + "\n", encoding="utf-8")
-    sniffed = "SELECT Delimiter FROM sniff_csv(?, ignore_errors = true, quote = '\"', comment = '')"
-    separator = database.execute(sniffed, [str(scratch)]).fetchall()[0][0]
-    split = [_split(line, separator) for line in body]
-    even_on_blanks = len({len(line.split()) for line in lines[1:]}) == 1
-    tabs_among_blanks = separator == "\t" and even_on_blanks and len(set(map(len, split))) > 1
-    if usual_width(split) > 1 and not tabs_among_blanks:
-        return separator
-    return "," if all("," in line for line in lines) else BLANKS  # a stray quote fools the sniffer
-
-
-def _split(line: str, separator: str) -> list[str]:
-    if separator == BLANKS:
-        return line.split()
-    cells = next(csv.reader([line.replace(separator, "\x1f")], delimiter="\x1f"))
-    return [cell.replace("\x1f", separator).strip() for cell in cells]
-
-
-def _load_separated(
-    database: duckdb.DuckDBPyConnection, copy: Path, skip: int, width: int, separator: str
+def load(
+    database: duckdb.DuckDBPyConnection,
+    head: str,
+    rest: TextIO,
+    dialect: Dialect,
+    width: int,
+    copy: Path,
 ) -> None:
-    cells = ", ".join(f"nullif(trim(c{at}), '') AS c{at}" for at in range(width))
-    query = f"""
-        CREATE TABLE t AS SELECT {cells} FROM read_csv(
-            $path, auto_detect = false, header = false, columns = $columns, skip = $skip,
-            delim = $separator, quote = $quote, escape = $quote, new_line = '\\n',
-            null_padding = true, parallel = false)"""
-    settings = {
-        "path": str(copy),
-        "columns": {f"c{at}": "VARCHAR" for at in range(width)},
-        "skip": skip,
-        "separator": separator,
-        "quote": "" if separator == "::" else '"',
-    }
-    # DuckDB lets a quote that is never closed swallow the rest of the file, without a word.
-    with copy.open("a", encoding="utf-8", newline="\n") as file:
-        file.write(f"\n{_LAST_ROW}\n")
-    database.execute(query, settings)
-    if database.execute("DELETE FROM t WHERE c0 = ?", [_LAST_ROW]).fetchall() == [(0,)]:
-        raise InputError(f"a quote in row {len(database.table('t')) - 1} is never closed")
+    """Create table `t` from the text that starts with `head`, by way of a plain `copy`."""
+    has_breaks, is_blank_separated = False, dialect.separator == BLANKS
+    with copy.open("w", encoding="utf-8", newline="") as out:
+        for text, is_cell in _pieces(head, rest, dialect):
+            if is_cell and not has_breaks:
+                _warn_if_rows(text, dialect.separator, width)
+            has_breaks |= is_cell
+            out.write(text if is_cell else _plain(text, dialect))
+    cells = [f"c{at}" for at in range(width)]
+    if dialect.separator == "\t" and width > 1:  # a short row may use blanks for its tabs
+        words = f"regexp_extract_all(concat_ws(' ', {', '.join(cells)}), '[^ ]+')"
+        is_mixed = f"{cells[-1]} IS NULL AND len({words}) = {width}"
+        cells = [f"if({is_mixed}, {words}[{at + 1}], {cell})" for at, cell in enumerate(cells)]
+    trimmed = ", ".join(f"nullif(trim({cell}), '') AS c{at}" for at, cell in enumerate(cells))
+    database.execute(
+        f"""CREATE TABLE t AS SELECT {trimmed} FROM read_csv(
+            $path, auto_detect = false, header = false, columns = $columns, delim = $separator,
+            quote = $quote, escape = $escape, new_line = '\\n', nullstr = chr(31),
+            null_padding = true, max_line_size = {4 * LONGEST_ROW}, parallel = {not has_breaks})""",
+        {
+            "path": str(copy),
+            "columns": {f"c{at}": "VARCHAR" for at in range(width)},
+            "separator": "\t" if is_blank_separated else dialect.separator,
+            "quote": dialect.quote,
+            "escape": dialect.quote and (dialect.escape or dialect.quote),
+        },
+    )
 
 
-def _load_blank_separated(
-    database: duckdb.DuckDBPyConnection, copy: Path, skip: int, width: int
-) -> None:
-    tabbed = copy.with_name("tabbed")
-    with copy.open(encoding="utf-8") as lines, tabbed.open("w", encoding="utf-8") as out:
-        out.writelines("\t".join(line.split()) + "\n" for line in lines)
-    _load_separated(database, tabbed, skip, width, "\t")
+def read_lines(text: TextIO) -> str:
+    """Some megabytes, up to the end of a line."""
+    chunk, rest = text.read(CHUNK), text.readline(LONGEST_ROW)
+    if len(rest) == LONGEST_ROW:
+        raise InputError(f"a line is longer than the limit of {LONGEST_ROW:,} characters")
+    return chunk + rest
+
+
+def _pieces(head: str, rest: TextIO, dialect: Dialect) -> Iterator[tuple[str, bool]]:
+    """The text, cut around the quoted cells that span lines, which are marked."""
+    quote, opening = re.escape(dialect.quote or '"'), dialect.opening()
+    one_line = dialect.quoted(without=r"\r\n")
+    plain = re.compile(rf"(?:{one_line}|{COMMENT}|[^{quote}#%]++|[#%]|(?!{opening}){quote})*+")
+    spanning, text, at = re.compile(dialect.quoted()), head, 0
+    while at < len(text):
+        has_quotes = dialect.quote and text.find(dialect.quote, at) >= 0
+        end = plain.match(text, at).end() if has_quotes else len(text)  # type: ignore[union-attr]
+        yield text[at:end], False
+        if end == len(text):
+            text, at = read_lines(rest), 0
+        elif cell := spanning.match(text, end):
+            at = cell.end() + text.startswith(("#", "%"), cell.end())  # which starts no comment
+            yield text[end:at], True
+        elif len(text) - end < LONGEST_ROW and (more := read_lines(rest)):
+            text, at = text[end:] + more, 0
+        else:
+            start = text[end : end + 40].splitlines()[0]
+            raise InputError(f"the quote that starts {start!r} is never closed. {QUOTING}")
+
+
+def _plain(text: str, dialect: Dialect) -> str:
+    """With one kind of line end, no comments, and a tab for each run of blanks."""
+    text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    if text.startswith(("#", "%")) or "\n#" in text or "\n%" in text:
+        text = re.sub(COMMENT, "", text)
+    if dialect.separator != BLANKS:
+        return text
+    quoted: Callable = re.compile(rf"{dialect.quoted()}|\S+").findall
+    split = quoted if dialect.quote and dialect.quote in text else str.split
+    return "\n".join(["\t".join(split(line)) for line in text.split("\n")])
+
+
+def _warn_if_rows(cell: str, separator: str, width: int) -> None:
+    """Two stray quotes make valid CSV of the rows between them."""
+    first, *others = cell.splitlines()
+    if (
+        width > 1
+        and all(line.count(separator) == width - 1 for line in others[:-1])
+        and sum(line.count(separator) for line in (first, *others)) == len(others) * (width - 1)
+    ):
+        warnings.warn(
+            f"the quoted cell that starts {first[:40]!r} takes in {len(others)} more lines that "
+            f"look like rows. {QUOTING}",
+            stacklevel=2,
+        )

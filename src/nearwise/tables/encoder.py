@@ -1,54 +1,15 @@
-"""A table's columns as features: numbers as they are, and a 0 or 1 for each category."""
+"""A table's columns as features, and what the user should hear about them."""
 
-import warnings
-from collections import Counter
-from collections.abc import Container, Iterable
-from typing import NamedTuple
+from collections.abc import Container, Iterable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from nearwise.core.errors import InputError
-from nearwise.tables.table import Table
-
-LARGEST = 1e18  # its square still fits in float32
-
-
-class Numbers(NamedTuple):
-    name: str
-    lowest: float
-
-    @property
-    def width(self) -> int:
-        return 1
-
-    def encode(self, table: Table, column: int) -> np.ndarray:
-        return table.numbers(column, -LARGEST, LARGEST)[:, None]
-
-
-class Categories(NamedTuple):
-    """A cell holds one category or a list. Those that the fit did not keep count for nothing."""
-
-    name: str
-    categories: list[str]
-
-    @property
-    def width(self) -> int:
-        return len(self.categories)
-
-    def encode(self, table: Table, column: int) -> sp.csr_array:
-        cells, rows = table.tags(column)
-        places = {tag: at for at, tag in enumerate(self.categories)}
-        pairs = [
-            (at, places[tag]) for at, tags in enumerate(cells) for tag in tags if tag in places
-        ]
-        where = tuple(np.array(pairs, np.int64).reshape(-1, 2).T)
-        return sp.csr_array((np.ones(len(pairs), np.float32), where), (len(cells), self.width))[
-            rows
-        ]
-
-
-Column = Numbers | Categories
+from nearwise.core.errors import InputError, did_you_mean
+from nearwise.tables.column_fitting import Unusable, fit_column, note
+from nearwise.tables.column_kinds import Column, read_column
+from nearwise.tables.table import MOST_LISTED, Table
 
 
 class TableEncoder(NamedTuple):
@@ -57,58 +18,85 @@ class TableEncoder(NamedTuple):
     columns: list[Column]
 
     @classmethod
-    def fit(cls, table: Table, used: Iterable[int]) -> "TableEncoder":
-        return cls([_fit_column(table, at) for at in used])
+    def fit(cls, table: Table, offered: Iterable[int], widest: float = np.inf) -> "TableEncoder":
+        """Leaves out, with a warning, what cannot be used or has more categories than `widest`."""
+        columns, left_out = [], []
+        for at in offered:
+            table.mark_missing(at)
+            column = fit_column(table, at)
+            if not isinstance(column, Unusable) and column.width > widest:
+                column = Unusable(f"it has more than {widest} categories")
+            if isinstance(column, Unusable):
+                left_out.append(f"column {table.columns[at]!r} is left out, since {column.reason}")
+            else:
+                columns.append(column)
+        if not columns:
+            causes = "; ".join(left_out[:MOST_LISTED])
+            raise InputError(f"{table.name} has no feature columns that can be used: {causes}")
+        for text in left_out:
+            note(table, text, warn=True)
+        return cls(columns)
+
+    @classmethod
+    def read(cls, saved: list[dict[str, Any]]) -> "TableEncoder":
+        return cls([*map(read_column, saved)])
+
+    def saved(self) -> list[dict[str, Any]]:
+        return [column.saved() for column in self.columns]
 
     def dense(self, table: Table) -> np.ndarray:
-        blocks = [column.encode(table, _find(table, column)) for column in self.columns]
-        return np.hstack(
-            [block if isinstance(block, np.ndarray) else block.toarray() for block in blocks]
-        )
+        blocks = self._blocks(table, from_lowest=False)
+        return np.hstack([block.toarray() if sp.issparse(block) else block for block in blocks])
 
     def compact(self, table: Table) -> np.ndarray | sp.csr_array:
         """In float32, and sparse if there are categories.
 
         Numbers count from their column's lowest, or float32 would blur timestamps.
         """
-        blocks = []
-        for column in self.columns:
-            block = column.encode(table, _find(table, column))
-            if isinstance(column, Numbers):
-                block = (block - column.lowest).astype(np.float32)
-            blocks.append(block)
+        blocks = [block.astype(np.float32) for block in self._blocks(table, from_lowest=True)]
         if any(map(sp.issparse, blocks)):
             return sp.hstack([*map(sp.csr_array, blocks)], "csr")
         return np.hstack(blocks)
 
+    def _blocks(self, table: Table, from_lowest: bool) -> Iterable[Any]:
+        table.features, blanks = [_find(table, column.name) for column in self.columns], {}
+        for column, at in zip(self.columns, table.features, strict=True):
+            table.mark_missing(at)
+            features, blanks[column.name] = column.encode(table, at, from_lowest)
+            yield features
+        note_blanks(table, blanks)
+
+
+def other_columns(table: Table, skipped: Container[int | None]) -> list[int]:
+    """Every named column that has no role."""
+    return [at for at, name in enumerate(table.columns) if name and at not in skipped]
+
 
 def feature_columns(table: Table, skipped: Container[int | None]) -> list[int]:
-    """Every named column that has no other role."""
-    used = [at for at, name in enumerate(table.columns) if name and at not in skipped]
-    if not used:
+    """Every named column that has no role and is not to be ignored."""
+    ignored = table.source.ignore
+    for name in ignored:
+        if name not in table.columns:
+            hint = did_you_mean(name, table.columns)
+            raise InputError(f"{table.name} has no column {name!r} to ignore; {hint}")
+    if ignored:
+        note(table, f"ignored: {', '.join(map(repr, ignored))}")
+    offered = [at for at in other_columns(table, skipped) if table.columns[at] not in ignored]
+    if not offered:
         raise InputError(f"{table.name} has no feature columns")
-    return used
+    return offered
 
 
-def _fit_column(table: Table, at: int) -> Column:
-    name = table.columns[at]
-    if table.is_numeric(at):
-        return Numbers(name, float(table.numbers(at, -LARGEST, LARGEST).min()))
-    cells, rows = table.tags(at)
-    counts: Counter[str] = Counter()
-    for tags, count in zip(cells, np.bincount(rows).tolist(), strict=False):
-        counts.update(dict.fromkeys(tags, count))
-    shared = sorted(tag for tag in counts if counts[tag] > 1)  # the others make no two rows alike
-    if len(counts) - len(shared) > max(len(table) / 2, 10):
-        warnings.warn(
-            f"{table.name}: column {name!r} is not plain numbers, and as "
-            "categories it says little, since most of its values occur once",
-            stacklevel=2,
-        )
-    return Categories(name, shared)
+def note_blanks(table: Table, counts: Mapping[str, int]) -> None:
+    if each := [f"{count:,} in {name!r}" for name, count in counts.items() if count]:
+        total, more = sum(counts.values()), ", …" * (len(each) > MOST_LISTED)
+        listed = ", ".join(each[:MOST_LISTED]) + more
+        note(table, f"{total:,} blank{'s' * (total > 1)} filled ({listed})")
 
 
-def _find(table: Table, column: Column) -> int:
-    if (count := table.columns.count(column.name)) != 1:
-        raise InputError(f"{table.name} needs one column {column.name!r}, and has {count}")
-    return table.columns.index(column.name)
+def _find(table: Table, name: str) -> int:
+    if name in table.source.ignore:
+        raise InputError(f"column {name!r} is already a feature, so only a rebuild can ignore it")
+    if (count := table.columns.count(name)) != 1:
+        raise InputError(f"{table.name} needs one column {name!r}, and has {count}")
+    return table.columns.index(name)

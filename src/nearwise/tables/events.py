@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearwise.tables import times
-from nearwise.tables.reader import is_path, read_table
+from nearwise.tables import shape, times
+from nearwise.tables.reader import read_table
 from nearwise.tables.roles import columns_for
+from nearwise.tables.source import is_path
 from nearwise.tables.table import Table
 
 SMALL = 20_000  # rows; up to here, opening a database costs more than reading them
@@ -45,7 +46,8 @@ def read_events(
     table = read_table(source, *names.values())
     found = _columns(table, names)
     if with_users:
-        table.leave_out_blanks(found["user"])
+        shape.check_rows(table, [found["user"], found["item"]], [found["time"]])
+    table.leave_out_missing(found.get("user"), found["item"], found["time"])
     users = table.ids(found["user"])[1][0] if with_users else np.zeros(len(table), np.int32)
     item_ids, (items,) = table.ids(found["item"])
     seconds = times.read_times(table, found["time"], time_format)

@@ -2,7 +2,6 @@
 
 import unicodedata
 import warnings
-from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +9,17 @@ import numpy as np
 from nearwise.core.errors import InputError
 from nearwise.core.ids import locate
 from nearwise.tables.chunks import Chunks, load_npy
-from nearwise.tables.encoder import TableEncoder, feature_columns
+from nearwise.tables.column_fitting import (
+    has_code_name,
+    has_id_name,
+    may_name_rows,
+    warn_of_counter,
+)
+from nearwise.tables.encoder import TableEncoder, feature_columns, note_blanks
+from nearwise.tables.filling import filled
 from nearwise.tables.parquet import ParquetFile
-from nearwise.tables.reader import PARQUET, Source, read_table, suffix_of
+from nearwise.tables.reader import PARQUET, read_table
+from nearwise.tables.source import Source, suffix_of
 from nearwise.tables.table import Table
 
 MOST_CATEGORIES = 100
@@ -22,7 +29,6 @@ class Columns(NamedTuple):
     id: str | None = None
     label: str | None = None
     confidence: str | None = None
-    ignored: Collection[str] = ()
 
 
 class Given(NamedTuple):
@@ -43,7 +49,7 @@ def read_rows(source: Source, labels: Source | None, columns: Columns) -> tuple[
     rows = _read_features(source, columns, labels is None)
     given = rows.given if labels is None else _read_labels(labels, rows, columns)
     if given is None:
-        raise InputError(f"{source.path} has no column of labels; give --label-column or --labels")
+        raise InputError(f"{source} has no column of labels; give --label-column or --labels")
     _warn_of_lookalikes(given.classes)
     return rows, given
 
@@ -59,61 +65,82 @@ def _warn_of_lookalikes(classes: np.ndarray) -> None:
 
 def _read_features(source: Source, columns: Columns, has_labels: bool) -> Rows:
     if suffix_of(source) == ".npy":
+        if source.ignore:
+            raise InputError(f"{source} is an array, so it has no named columns to ignore")
         features = Chunks.of_npy(source)
-        read = [f"{source.path}: {features.shape[0]:,} rows, {features.width} features"]
+        read = [f"{source}: {features.shape[0]:,} rows, {features.width} features"]
         return Rows(features, "row", np.arange(features.shape[0]), None, read)
-    parquet = ParquetFile(source.path) if suffix_of(source) in PARQUET else None
-    table = parquet.head if parquet else read_table(source, *columns[:3], *columns.ignored)
+    parquet = ParquetFile(source) if suffix_of(source) in PARQUET else None
+    table = parquet.head if parquet else read_table(source, *columns)
     own = columns if has_labels else columns._replace(label=None, confidence=None)
-    roles = [_id_column(table, own.id), table.find("label", own.label)]
-    roles.append(table.find("confidence", own.confidence))
-    skipped = {*roles, *(table.find("ignored", name) for name in columns.ignored)}
-    used = feature_columns(table, skipped)
-    if parquet and all(map(parquet.is_numeric, used)):
-        features, kept = parquet.chunks(used), [at for at in roles if at is not None]
-        table, table.used = parquet.table(kept or used[:1]), table.used
+    others = [table.find("label", own.label), table.find("confidence", own.confidence)]
+    roles = [_id_column(table, own.id, others), *others]
+    offered, summarised = feature_columns(table, roles), table
+    if parquet and not source.missing and all(_is_quantity(parquet, at) for at in offered):
+        features, kept = _streamed(parquet, offered), [at for at in roles if at is not None]
+        table = parquet.table(kept or offered[:1])
         roles = [None if at is None else kept.index(at) for at in roles]
     else:
         if parquet:
-            table, table.used = parquet.table(range(len(table.columns))), table.used
-        features = Chunks.of_array(_encode(table, used))
+            summarised = table = parquet.table(range(len(table.columns)))
+            table.used, table.notes = parquet.head.used, parquet.head.notes
+        features = Chunks.of_array(TableEncoder.fit(table, offered, MOST_CATEGORIES).dense(table))
     key, label, confidence = roles
     given = _given(table, label, confidence) if has_labels and label is not None else None
-    read = [f"{table.summary()}; {len(used)} other columns are features"]
+    # A streamed file is described by its first rows, but counted in full.
+    read = [
+        summarised.summary().replace(f": {len(summarised):,} rows", f": {len(table):,} rows", 1)
+    ]
     if key is None:
         return Rows(features, "row", np.arange(len(table)), given, read)
     return Rows(features, table.columns[key] or "row", table.unique_ids(key), given, read)
 
 
-def _id_column(table: Table, name: str | None) -> int | None:
+def _id_column(table: Table, name: str | None, taken: list[int | None]) -> int | None:
     for role in ("id", "item", "user"):
         if (found := table.find(role, name)) is not None:
             return found
+    for at, column in enumerate(table.columns):
+        is_free = at not in taken and column not in table.source.ignore
+        if is_free and has_id_name(column) and _is_key(table, at):
+            return table.use("id", at)
     return table.use("id", 0) if table.columns[0] == "" else None  # a frame's saved index
 
 
-def _encode(table: Table, used: list[int]) -> np.ndarray:
-    encoder = TableEncoder.fit(table, used)
-    for column in encoder.columns:
-        if column.width > MOST_CATEGORIES:
-            raise InputError(
-                f"{table.name}: column {column.name!r} is neither numbers nor up to "
-                f"{MOST_CATEGORIES} shared categories; leave it out with --ignore"
-            )
-    return encoder.dense(table)
+def _is_key(table: Table, at: int) -> bool:
+    return len({*table.texts(at)} - {None}) == len(table)
+
+
+def _is_quantity(parquet: ParquetFile, at: int) -> bool:
+    name = parquet.head.columns[at]
+    if parquet.head.types[at] in ("FLOAT", "DOUBLE"):
+        return not has_code_name(name)
+    is_id = has_code_name(name) or (may_name_rows(name) and _is_key(parquet.head, at))
+    return parquet.is_numeric(at) and not is_id
+
+
+def _streamed(parquet: ParquetFile, columns: list[int]) -> Chunks:
+    head, (features, blanks) = parquet.head, filled(parquet.chunks(columns))
+    head.features = columns
+    note_blanks(head, {head.columns[at]: n for at, n in zip(columns, blanks.tolist(), strict=True)})
+    for at in columns:
+        warn_of_counter(head, at, head.computed(f"c{at}"))
+    return features
 
 
 def _given(table: Table, label: int, confidence: int | None) -> Given:
+    table.mark_missing(label)
     classes, (codes,) = table.ids(label, blanks=True)
     weights = None if confidence is None else table.numbers(confidence, 0, 1, blank=1)
     return _without_marks(Given(classes, codes, weights))
 
 
-def _without_marks(given: Given) -> Given:
+def _without_marks(given: Given, missing: tuple[str, ...] = ()) -> Given:
     """NA and NaN are blanks. So is −1 if nothing else is, unless that would leave one class."""
     classes, codes, confidence = given
     texts = classes.astype(str)
     marks = np.isin(texts, ["NA", "NaN", "nan", "N/A", "#N/A", "NULL", "null", "?"])
+    marks |= np.isin(texts, [*missing, *(f"{value}.0" for value in missing)])
     if not marks.any() and codes.min() >= 0 and len(classes) > 2:
         marks = np.isin(texts, ["-1", "-1.0"])
     renumbered = np.r_[np.where(marks, -1, np.cumsum(~marks) - 1), -1]
@@ -127,15 +154,17 @@ def _read_labels(source: Source, rows: Rows, columns: Columns) -> Given:
     if suffix_of(source) == ".npy":
         values = np.ravel(load_npy(source))
         classes = np.unique(values)
-        given = _without_marks(Given(classes, np.searchsorted(classes, values), None))
+        given = _without_marks(
+            Given(classes, np.searchsorted(classes, values), None), source.missing
+        )
     else:
-        table = read_table(source, *columns[:3], rows.id_name)
+        table = read_table(source, *columns, rows.id_name)
         if len(table.columns) > 1:
             return _join(table, rows, columns)
         given = _given(table, 0, None)
     if len(given.codes) != size:
         raise InputError(
-            f"{source.path} has {len(given.codes):,} labels for {size:,} rows; "
+            f"{source} has {len(given.codes):,} labels for {size:,} rows; "
             "give one for every row, or rows of id and label"
         )
     return given

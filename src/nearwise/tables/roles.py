@@ -23,10 +23,15 @@ _SPELLINGS = {
     "id": "id key node row rowid index",
 }
 _ROLES = {word: role for role, words in _SPELLINGS.items() for word in words.split()}
+_QUANTITIES = ("rating", "click", "impressions", "propensity", "weight")
 # Likeliest first. Other tables have features with these names, so they count only on request.
 _LOOSE = {
     "user": ["(user|customer|client|member)(no|number|code|key)|(buyer|shopper)(id)?"],
-    "item": ["(stock|item|product|article)(code|no|number|key)|stockid"],
+    "item": [
+        "(stock|item|product|article)(code|no|number|key)|stockid",
+        "(business|venue|artist|album|video|recipe|anime|news|app|place|course|joke)id",
+    ],
+    "rating": [".*rating|overall"],
     "time": [
         "(event|invoice|order|purchase|transaction)(time|timestamp|date|datetime)",
         "ts|when|day|tdat|(occurred|ordered|purchased)at|.*(timestamp|datetime)(ms|utc)?",
@@ -51,7 +56,7 @@ def columns_for(role: str, columns: Sequence[str], loosely: bool = False) -> lis
     """The columns whose names suggest the role best. Several are a tie."""
     matches = [at for at, column in enumerate(columns) if role_of(column) == role]
     for preferred in (role, "id"):  # `item` over `movieId`, and `movieId` over `movie`
-        matches = [at for at in matches if columns[at].lower().endswith(preferred)] or matches
+        matches = [at for at in matches if _word(columns[at]).endswith(preferred)] or matches
     for pattern in _LOOSE.get(role, ()) if loosely else ():
         matches = matches or [
             at for at, column in enumerate(columns) if re.fullmatch(pattern, _word(column))
@@ -59,6 +64,21 @@ def columns_for(role: str, columns: Sequence[str], loosely: bool = False) -> lis
     return matches
 
 
+def is_free_for(role: str, column: str, is_any_id: bool = False) -> bool:
+    """Whether a column may be taken by its position: its name says nothing against that."""
+    if role != "time" and columns_for("time", [column], loosely=True):
+        return False
+    if is_any_id:
+        return role_of(column) not in ("weight", "rating")
+    is_id = role_of(column) == "id" or re.search(r"(?i:[\W_]id)$|[a-z]I[Dd]$|(?i:_id:)", column)
+    return role_of(column) in (None, "id") and not (is_id and role in _QUANTITIES)
+
+
+def naming(role: str) -> str:
+    return f"Name it with --{role}-column, or {role}= in Python"
+
+
 @lru_cache(maxsize=1024)
 def _word(column: str) -> str:
-    return re.sub(r"[\W_]", "", column).casefold()
+    """Without a type after a colon, as in `user_id:token`."""
+    return re.sub(r":(token|float|int|str|string)(_seq)?$|[\W_]", "", column.casefold())

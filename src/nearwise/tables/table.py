@@ -1,5 +1,6 @@
 """A loaded table, which hands out its columns as checked arrays."""
 
+import re
 import warnings
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
@@ -8,11 +9,12 @@ import duckdb
 import numpy as np
 
 from nearwise.core.errors import InputError
-from nearwise.tables.roles import columns_for, role_of
+from nearwise.tables import numerals
+from nearwise.tables.numerals import as_double
+from nearwise.tables.roles import columns_for, is_free_for, naming
+from nearwise.tables.source import Source, option
 
-_SPACES = " \u00a0\u202f"  # between thousands
-_COMMA_DECIMAL = r"[-+]?(\d{1,3}(\.\d{3})+|\d*),\d+([eE][-+]?\d+)?"
-_COMMA_THOUSANDS = r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?"
+MOST_LISTED = 20
 
 
 @dataclass(eq=False)
@@ -23,17 +25,20 @@ class Table:
     columns: list[str]
     name: str
     from_file: bool = False
-    decimal: str | None = None
+    source: Source = field(default_factory=lambda: Source(None))  # how it was read
     title_rows: int = 0
     used: dict[str, str] = field(default_factory=dict)  # role → column, for telling the user
+    features: list[int] = field(default_factory=list)  # the columns that were used as such
+    notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.types = [str(kind) for kind in self.database.table("t").types]
         self._rows = self._value("count(*)")
         self._kept: np.ndarray | None = None  # each row's first place, once some are left out
-        self._left_out: list[str] = []
         if not self._rows:
             raise InputError(f"{self.name} is empty: it has no rows")
+        for column in range(len(self.columns) if self.source.missing else 0):
+            self.mark_missing(column, may_be_id=True)
 
     def __len__(self) -> int:
         return self._rows
@@ -49,35 +54,35 @@ class Table:
         if len(matches) > 1:
             raise InputError(
                 f"{self.name} has several columns that could be the {role}: "
-                f"{', '.join(self.columns[at] for at in matches)}; name one with --{role}-column"
+                f"{', '.join(self.columns[at] for at in matches)}. {naming(role)}"
             )
         return self.use(role, matches[0]) if matches else None
 
     def require(self, *, by_position: bool = False, **names: str | None) -> list[int]:
-        """A column for each role. In a file, unknown names are taken in the roles' order."""
-        found = {role: self.find(role, name) for role, name in names.items()}
+        """A column for each role. In a file, unknown names are taken in the roles' order.
+
+        That order is trusted only if the names that are known follow it. Naming a column moves
+        no other role.
+        """
+        found = {role: self.find(role, name, loosely=True) for role, name in names.items()}
         places = [at for at, column in enumerate(self.columns) if column]  # not a saved index
         usual = dict(zip(names, places, strict=False))
-        in_order = all(at in (None, usual.get(role)) for role, at in found.items())
-        chosen = []
+        in_order = all(at in (None, usual.get(role)) or names[role] for role, at in found.items())
         for role, at in found.items():
-            if at is None and role in usual and in_order:
-                vacant = role_of(self.columns[usual[role]]) in (None, "id")
-                at = usual[role] if by_position or (self.from_file and vacant) else None
-            if at is None and (at := self.find(role, loosely=True)) is None:
+            if at is None and in_order and usual.get(role) not in (None, *found.values()):
+                may_guess = by_position or self.from_file
+                if may_guess and is_free_for(role, self.columns[usual[role]], by_position):
+                    at = found[role] = usual[role]
+            if at is None or [*found.values()].count(at) > 1:
                 self.refuse_without(role)
-            chosen.append(self.use(role, at))
-        return chosen
+        return [self.use(role, at) for role, at in found.items() if at is not None]
 
     def refuse_without(self, role: str) -> NoReturn:
-        raise InputError(
-            f"{self.name} has no {role} column; {self._listing()}. "
-            f"Name it with --{role}-column, or {role}= in Python"
-        )
+        raise InputError(f"{self.name} has no {role} column; {self._listing()}. {naming(role)}")
 
     def leave_out_blanks(self, *columns: int) -> None:
         """Drop the rows where any of these is blank, with a warning. Rows keep their numbers."""
-        gaps = {at: self._blank(at) for at in columns if self._value(f"bool_or({self._blank(at)})")}
+        gaps = {at: self._blank(at) for at in columns if self._any(self._blank(at))}
         if not gaps:
             return
         blank, names = (
@@ -92,16 +97,46 @@ class Table:
         warnings.warn(f"{self.name}: {note}", stacklevel=2)
         self.database.execute(f"DELETE FROM t WHERE {blank}")
         self._kept, self._rows = kept if self._kept is None else self._kept[kept], len(kept)
-        self._left_out.append(note)
+        self.notes.append(note)
+
+    def leave_out_missing(self, user: int | None, *others: int) -> None:
+        """For a history. Guests are ordinary, while other gaps are left out only on request."""
+        for column in () if self.source.missing else others:
+            hint = option("--missing ''", "missing=''")
+            self._refuse_any(column, self._blank(column), f"; to leave such rows out, give {hint}")
+        self.leave_out_blanks(
+            *([] if user is None else [user]), *(others if self.source.missing else ())
+        )
+
+    def mark_missing(self, column: int, may_be_id: bool = False) -> None:
+        """Blank the cells that mean "no value". A number such as 0 may well be a real id."""
+        name, cell = self.columns[column], f"c{column}"
+        for given in self.source.missing if not self.is_list(column) else ():
+            value = given.removeprefix(f"{name}=")
+            if not (may_be_id and value == given and re.fullmatch(r"[\d.]+", value)):
+                is_same = f"{cell}::VARCHAR = $1 OR {as_double(cell)} = try_cast($1 AS DOUBLE)"
+                self.database.execute(
+                    f"UPDATE t SET {cell} = NULL WHERE {is_same}", [value.strip()]
+                )
 
     def use(self, role: str, column: int) -> int:
         self.used[role] = self.columns[column]
         return column
 
     def summary(self) -> str:
-        roles = "".join(f", {role} from column {name!r}" for role, name in self.used.items())
-        skipped = f"; {self.title_rows} title rows above it left out" * bool(self.title_rows)
-        return "; ".join([f"{self.name}: {len(self):,} rows{roles}{skipped}", *self._left_out])
+        """How the table was read, with a sample for each role, so that a wrong guess is seen."""
+        roles = "".join(
+            f", {role} from column {name!r}{self._sample(name)}" for role, name in self.used.items()
+        )
+        taken = {*self.used.values(), *(self.columns[at] for at in self.features), ""}
+        taken.update(self.source.ignore if self.features else ())  # which a note lists
+        parts = {
+            "features": [self.columns[at] for at in self.features],
+            "unused": [name for name in self.columns if name not in taken],
+        }
+        lists = [f"{what}: {_some(names)}" for what, names in parts.items() if names]
+        titles = [f"{self.title_rows} title rows above it left out"] * bool(self.title_rows)
+        return "; ".join([f"{self.name}: {len(self):,} rows{roles}", *lists, *titles, *self.notes])
 
     def ids(self, *columns: int, blanks: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """The distinct ids, sorted, and for each column every row's index into them.
@@ -129,7 +164,7 @@ class Table:
             return not self.is_list(column) and self._parses(column, f"c{column}") > 0
         if not self.from_file:
             return False
-        return self._parses(column, f"translate(c{column}, '.,{_SPACES}', '')") >= 0.9
+        return self._parses(column, f"translate(c{column}, '.,{numerals.SPACES}', '')") >= 0.9
 
     def is_list(self, column: int) -> bool:
         return self.types[column].endswith("]")
@@ -138,12 +173,18 @@ class Table:
         self, column: int, least: float = -np.inf, most: float = np.inf, blank: float = np.nan
     ) -> np.ndarray:
         """The column as finite float64. An empty cell is an error unless `blank` stands for it."""
-        parsed = f"coalesce(try_cast({self._with_point(column)} AS DOUBLE), 'nan')"
+        parsed = f"coalesce({self._as_number(column)}, 'nan')"
         values = self._array(f"SELECT if(c{column} IS NULL, '{blank}'::DOUBLE, {parsed}) FROM t")
-        self.check(np.isfinite(values), column, "is not a finite number")
+        self.check(np.isfinite(values), column, f"is not a finite number{self._way_out(column)}")
         self.check(values >= least, column, f"is below {least:g}")
         self.check(values <= most, column, f"is above {most:g}")
         return values
+
+    def parsed(self, column: int) -> tuple[np.ndarray, np.ndarray]:
+        """As float64, with NaN for whatever is no number, and which cells are blank."""
+        return self.computed(self._as_number(column)), self._array(
+            f"SELECT {self._blank(column)} FROM t"
+        )
 
     def numbers_as_written(self, column: int) -> np.ndarray:
         """As float64 with NaN for a blank. A float32's 0.1 stays 0.1, so that it can be matched."""
@@ -165,12 +206,19 @@ class Table:
     def texts(self, column: int) -> list[str | None]:
         return self._list(f"c{column}::VARCHAR")
 
-    def tags(self, column: int) -> tuple[list[set[str]], np.ndarray]:
+    def tags(self, column: int, separator: str | None = None) -> tuple[list[set[str]], np.ndarray]:
         """The distinct cells as sets of categories, and each row's index into them.
 
-        A cell's categories are a list's entries, or its text cut at `|`.
+        A cell's categories are a list's entries, or its text cut at the separator.
         """
-        cut = f"c{column}::VARCHAR[]" if self.is_list(column) else f"split(c{column}::VARCHAR, '|')"
+        mark = " || ".join(
+            f"chr({ord(letter)})" for letter in separator or self.source.list_separator or "|"
+        )
+        cut = (
+            f"c{column}::VARCHAR[]"
+            if self.is_list(column)
+            else f"split(c{column}::VARCHAR, {mark})"
+        )
         cells, (rows,) = self._distinct([f"coalesce({cut}, [])"])
         return [{tag.strip() for tag in cell.tolist() if tag} - {""} for cell in cells], rows
 
@@ -181,7 +229,8 @@ class Table:
     def refuse(self, row: int, column: int, problem: str) -> NoReturn:
         cell = f"SELECT c{column}::VARCHAR FROM t LIMIT 1 OFFSET {int(row)}"
         value = self.database.execute(cell).fetchall()[0][0]
-        what = "is missing or NaN" if value is None else f"{value[:80]!r} {problem}"
+        hint = problem if problem.startswith(";") else ""
+        what = f"is missing or NaN{hint}" if value is None or hint else f"{value[:80]!r} {problem}"
         raise InputError(
             f"{self.name}, row {self._number(row)}, column {self.columns[column]!r}: {what}"
         )
@@ -222,41 +271,73 @@ class Table:
                 return cast
         return None
 
-    def _with_point(self, column: int) -> str:
-        """SQL for the column with a decimal point and no thousands marks."""
+    def _as_number(self, column: int) -> str:
+        """SQL for the column as numbers, or NULL."""
         cell = f"c{column}"
         if self.types[column] != "VARCHAR":
-            return cell
-        if self._value(f"bool_or(lower({cell}) IN ('true', 'false'))"):
-            return f"try_cast({cell} AS BOOLEAN)"
-        if self._parses(column, cell) == 1 and self.decimal != ",":
-            return cell
-        cell = f"regexp_replace({cell}, '[{_SPACES}](\\d{{3}})', '\\1', 'g')"
-        decimal = self.decimal or self._decimal_mark(column, cell)
-        if decimal == ",":
-            return f"replace(regexp_replace({cell}, '\\.(\\d{{3}})', '\\1', 'g'), ',', '.')"
-        grouped = f"regexp_full_match({cell}, '{_COMMA_THOUSANDS}')"
-        return f"CASE WHEN {grouped} THEN replace({cell}, ',', '') ELSE {cell} END"
+            return f"try_cast({cell} AS DOUBLE)"
+        has_points_only = self.source.separator not in (";", "\t") and self.source.decimal != ","
+        if self._parses(column, cell) == 1 and (
+            has_points_only or not self._any(f"contains({cell}, '.')")
+        ):
+            return f"try_cast({cell} AS DOUBLE)"
+        if self._any(f"lower({cell}) IN ('true', 'false')"):
+            return f"try_cast({cell} AS BOOLEAN)::DOUBLE"
+        cell = numerals.without_spaces(cell)
+        return as_double(
+            numerals.with_point(cell, self.source.decimal or self._decimal_mark(column, cell))
+        )
 
     def _decimal_mark(self, column: int, cell: str) -> str:
-        decimal = f"regexp_full_match({cell}, '{_COMMA_DECIMAL}')"
-        thousands = f"regexp_full_match({cell}, '{_COMMA_THOUSANDS}')"
-        if self._value(f"bool_or({decimal} AND NOT {thousands})"):
-            return ","
-        if not self._value(f"bool_or({thousands} AND NOT {decimal})"):
-            problem = "could be read two ways; give --decimal , or --decimal ."
-            self._refuse_any(column, thousands, problem)
-        return "."
+        """What the column proves, or else what the table's other columns agree on."""
+        for mark in ",.":
+            if self._any(numerals.proves(cell, mark)):
+                return mark
+        if not self._any(numerals.is_ambiguous(cell)):
+            return "."
+        others = [
+            f"c{at}"
+            for at in range(len(self.columns))
+            if self.types[at] == "VARCHAR" and self.is_numeric(at)
+        ]
+        marks = [
+            mark
+            for mark in ",."
+            if any(self._any(numerals.proves(other, mark)) for other in others)
+        ]
+        if len(marks) != 1:
+            hint = option("--decimal , or --decimal .", "decimal=...")
+            self._refuse_any(
+                column, numerals.is_ambiguous(cell), f"could be read two ways; give {hint}"
+            )
+        return marks[0]
 
     def _parses(self, column: int, cell: str) -> float:
-        return self._value(f"count(try_cast({cell} AS DOUBLE)) / greatest(count(c{column}), 1)")
+        return self._value(f"count({as_double(cell)}) / greatest(count(c{column}), 1)")
+
+    def _way_out(self, column: int) -> str:
+        roles = [role for role, name in self.used.items() if name == self.columns[column]]
+        other = f"Is another column the {roles[0]}? {naming(roles[0])}. " if roles else ""
+        return f". {other}If this means no value, give {option('--missing VALUE', 'missing=...')}"
+
+    def _sample(self, name: str) -> str:
+        if name not in self.columns:
+            return ""
+        cell = f"c{self.columns.index(name)}"
+        found = self.database.execute(
+            f"SELECT {cell}::VARCHAR FROM t WHERE {cell} IS NOT NULL LIMIT 1"
+        ).fetchall()
+        return f" (such as {found[0][0][:30]!r})" if found else ""
+
+    def _any(self, condition: str) -> bool:
+        return bool(self.database.execute(f"SELECT 1 FROM t WHERE {condition} LIMIT 1").fetchall())
 
     def _refuse_any(self, column: int, condition: str, problem: str) -> None:
-        if self._value(f"bool_or({condition})"):
+        if self._any(condition):
             self.check(~self._array(f"SELECT coalesce({condition}, false) FROM t"), column, problem)
 
     def _listing(self) -> str:
-        return f"its columns are {', '.join(map(repr, self.columns[:20]))}"
+        return f"its columns are {', '.join(map(repr, self.columns[:MOST_LISTED]))}"
 
     def _value(self, aggregate: str) -> Any:
         return self.database.execute(f"SELECT {aggregate} FROM t").fetchall()[0][0]
@@ -267,3 +348,8 @@ class Table:
     def _array(self, query: str) -> np.ndarray:
         (array,) = self.database.execute(query).fetchnumpy().values()
         return np.asarray(array)
+
+
+def _some(names: list[str]) -> str:
+    more = f" and {len(names) - MOST_LISTED:,} more" * (len(names) > MOST_LISTED)
+    return ", ".join(map(repr, names[:MOST_LISTED])) + more

@@ -1,6 +1,7 @@
 """The one way out for tables: CSV that stays text in a spreadsheet, or Parquet."""
 
 import csv
+import errno
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -35,7 +36,11 @@ def write_csv(path: PathLike, rows: Iterable[Sequence[Any]]) -> None:
 
 def write_columns(path: PathLike, columns: dict[str, np.ndarray]) -> None:
     """For millions of rows: CSV, or Parquet if the name ends so."""
-    from nearwise.tables.reader import PARQUET, connect, quoted, suffix_of
+    import duckdb
+
+    from nearwise.tables.database import connect, quoted
+    from nearwise.tables.reader import PARQUET
+    from nearwise.tables.source import suffix_of
 
     as_parquet, cells = suffix_of(path) in PARQUET, []
     for at, (name, column) in enumerate(columns.items()):
@@ -48,8 +53,11 @@ def write_columns(path: PathLike, columns: dict[str, np.ndarray]) -> None:
     with replacing(path) as scratch, connect() as database:
         database.register("t", {f"c{at}": column for at, column in enumerate(columns.values())})
         table = database.sql(f"SELECT {', '.join(cells)} FROM t")
-        if as_parquet:
-            table.write_parquet(str(scratch), use_tmp_file=False)
-        else:
-            compression = "gzip" if str(path).endswith(".gz") else "none"
-            table.write_csv(str(scratch), compression=compression, use_tmp_file=False)
+        try:
+            if as_parquet:
+                table.write_parquet(str(scratch), use_tmp_file=False)
+            else:
+                compression = "gzip" if str(path).endswith(".gz") else "none"
+                table.write_csv(str(scratch), compression=compression, use_tmp_file=False)
+        except duckdb.IOException as error:  # its message names the scratch file, then the cause
+            raise OSError(errno.EIO, str(error).rpartition(": ")[2], str(path)) from error

@@ -17,7 +17,7 @@ from nearwise.catalog.build.from_structure import (
     linear_factors,
     links_choice,
 )
-from nearwise.catalog.build.history import Interactions, Range
+from nearwise.catalog.build.history import LARGEST_RATING, Interactions, Range
 from nearwise.catalog.interior import Parts
 from nearwise.catalog.placing import Guide
 from nearwise.catalog.traits import Traits, item_column, read_traits
@@ -33,6 +33,7 @@ from nearwise.tables.times import duration
 
 log = logging.getLogger("nearwise")
 MOST_RANK = 1_024
+LARGEST_SETTING = 1e12  # on the prior's scale, where its square must fit a float32
 
 
 @dataclass(frozen=True)
@@ -64,16 +65,20 @@ class Recipe:
         checks.whole("seed", self.seed, least=0)
         checks.one_of("metric", self.metric, METRICS)
         checks.one_of("basis", self.basis, ("graph", "eigenfunctions"))
-        self.fixed((0, 1))
+        for name, value in ("mix", self.mix), ("width", self.width):
+            if value is not None:
+                checks.number(name, checks.number(name, value, 0), 0, LARGEST_SETTING)
+        if self.noise is not None:
+            checks.positive("noise", self.noise, LARGEST_RATING)
         object.__setattr__(self, "retire", as_list(self.retire, "retire"))
 
     def fixed(self, reward_range: Range) -> dict[str, float]:
         """The settings that the user chose, on the prior's scale."""
         chosen = {"mix": self.mix, "width": self.width}
-        fixed = {name: checks.number(name, at, 0) for name, at in chosen.items() if at is not None}
+        fixed = {name: float(at) for name, at in chosen.items() if at is not None}
         if self.noise is not None:
             span = reward_range[1] - reward_range[0]
-            fixed["noise"] = checks.positive("noise", self.noise) / span
+            fixed["noise"] = checks.positive("noise", self.noise, LARGEST_SETTING * span) / span
         return fixed
 
     def fitter(

@@ -1,5 +1,6 @@
 """Past likes or ratings, as a sparse matrix of users by items."""
 
+import warnings
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -9,10 +10,14 @@ import scipy.sparse as sp
 from nearwise.core import checks
 from nearwise.core.compiling import slices
 from nearwise.core.errors import InputError
+from nearwise.tables import scale, shape
 from nearwise.tables.reader import read_table
+from nearwise.tables.source import option
+from nearwise.tables.table import Table
 
 Range = tuple[float, float]
 FOLDS = 5
+LARGEST_RATING = 1e100  # its square must still be a number
 MOST_LEVELS = 101  # ratings with more distinct values than this come from a continuous scale
 
 
@@ -26,8 +31,10 @@ class Interactions(NamedTuple):
 def read_likes(source: Any, user: str | None, item: str | None) -> Interactions:
     """A repeated row counts once."""
     table = read_table(source, user, item)
+    shape.refuse_matrix(table, item)
     user_column, item_column = table.require(user=user, item=item)
-    table.leave_out_blanks(user_column)
+    shape.check_rows(table, [user_column, item_column])
+    table.leave_out_missing(user_column, item_column)
     (users,), (ids, (items,)) = table.ids(user_column)[1], table.ids(item_column)
     matrix = sp.csr_array((np.ones(len(users), np.float32), (users, items)))
     matrix.data[:] = 1
@@ -40,9 +47,12 @@ def read_ratings(
     """Repeated ratings of an item by one user are averaged."""
     stated = None if reward_range is None else checked_range(reward_range)
     table = read_table(source, user, item, rating)
+    shape.refuse_matrix(table, item)
     user_column, item_column, rating_column = table.require(user=user, item=item, rating=rating)
-    table.leave_out_blanks(user_column)
-    ratings = table.numbers(rating_column, *(stated or ()))
+    table.mark_missing(rating_column)
+    shape.check_rows(table, [user_column, item_column], [rating_column])
+    table.leave_out_missing(user_column, item_column, rating_column)
+    ratings = _ratings(table, rating_column, stated)
     low, high = stated or _scale_of(ratings, table.name)
     (users,), (ids, (items,)) = table.ids(user_column)[1], table.ids(item_column)
     shares = ((ratings - low) / (high - low)).astype(np.float32)
@@ -53,10 +63,30 @@ def read_ratings(
 def checked_range(reward_range: Any) -> Range:
     if np.shape(reward_range) != (2,):
         raise InputError(f"reward_range must be (lowest, highest), not {reward_range!r}")
-    low, high = (checks.number("each end of reward_range", end) for end in reward_range)
+    limit = LARGEST_RATING
+    low, high = (
+        checks.number("each end of reward_range", end, -limit, limit) for end in reward_range
+    )
     if low >= high:
         raise InputError(f"reward_range must rise, but goes from {low:g} to {high:g}")
     return low, high
+
+
+def _ratings(table: Table, column: int, stated: Range | None) -> np.ndarray:
+    """Whoever states the range has said which values are on the scale."""
+    ratings = table.numbers(column)
+    low, high = stated or (-LARGEST_RATING, LARGEST_RATING)
+    hint = f"; if it means no rating, give {option('--missing VALUE', 'missing=...')}"
+    table.check(ratings >= low, column, f"is below {low:g}{hint}")
+    table.check(ratings <= high, column, f"is above {high:g}{hint}")
+    for value in () if stated else scale.values_apart(ratings):
+        warnings.warn(
+            f"{table.name}: the rating {value:g}, in {np.count_nonzero(ratings == value):,} of "
+            f"{len(ratings):,} rows, stands apart from the rest. If it means no rating, give "
+            f"{option(f'--missing {value:g}', f'missing={value:g}')}",
+            stacklevel=2,
+        )
+    return ratings
 
 
 def _scale_of(ratings: np.ndarray, name: str) -> Range:
@@ -64,7 +94,7 @@ def _scale_of(ratings: np.ndarray, name: str) -> Range:
     if low == high:
         raise InputError(
             f"every rating in {name} is {low:g}, which gives no scale; "
-            "build from likes instead, or give the reward range"
+            "build from likes instead, or give --reward-range, or reward_range= in Python"
         )
     # On a continuous scale, the next person will now and then pass the extremes seen so far.
     margin = 0.05 * (high - low) * (len(np.unique(ratings[:100_000])) > MOST_LEVELS)

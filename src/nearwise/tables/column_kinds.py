@@ -1,0 +1,153 @@
+"""The ways in which a column becomes features. The names in each `saved` are a file format."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from nearwise.tables import cells
+from nearwise.tables.table import Table
+
+
+class Scale(NamedTuple):
+    """A quantity is one feature. If the fit met blanks, a second says where they are."""
+
+    lowest: float
+    fill: float
+    flags_blanks: bool
+
+    @classmethod
+    def fit(cls, values: np.ndarray) -> "Scale":
+        known = values[~np.isnan(values)]
+        return cls(float(known.min()), float(known.mean()), len(known) < len(values))
+
+    @classmethod
+    def read(cls, saved: dict[str, Any]) -> "Scale":
+        lowest = float(saved["offset"])
+        return cls(lowest, float(saved.get("fill", lowest)), bool(saved.get("flags_blanks")))
+
+    def saved(self) -> dict[str, Any]:
+        return {"offset": self.lowest, "fill": self.fill, "flags_blanks": self.flags_blanks}
+
+    def encode(self, values: np.ndarray, from_lowest: bool) -> "Block":
+        is_blank = np.isnan(values)
+        filled = np.where(is_blank, self.fill, values) - self.lowest * from_lowest
+        features = np.column_stack([filled, is_blank] if self.flags_blanks else [filled])
+        return Block(features, int(is_blank.sum()))
+
+
+class Block(NamedTuple):
+    features: np.ndarray | sp.csr_array
+    blanks: int
+
+
+class Numbers(NamedTuple):
+    name: str
+    scale: Scale
+
+    @property
+    def width(self) -> int:
+        return 1 + self.scale.flags_blanks
+
+    @classmethod
+    def read(cls, saved: dict[str, Any]) -> "Numbers":
+        return cls(saved["name"], Scale.read(saved))
+
+    def saved(self) -> dict[str, Any]:
+        return {"kind": "numbers", "name": self.name} | self.scale.saved()
+
+    def encode(self, table: Table, column: int, from_lowest: bool) -> Block:
+        return self.scale.encode(cells.numbers(table, column), from_lowest)
+
+
+class Dates(NamedTuple):
+    """Seconds since 1970."""
+
+    name: str
+    scale: Scale
+    example: str | None  # tells the day from the month where a few later rows cannot
+
+    @property
+    def width(self) -> int:
+        return 1 + self.scale.flags_blanks
+
+    @classmethod
+    def read(cls, saved: dict[str, Any]) -> "Dates":
+        return cls(saved["name"], Scale.read(saved), saved["example"])
+
+    def saved(self) -> dict[str, Any]:
+        return {"kind": "dates", "name": self.name, "example": self.example} | self.scale.saved()
+
+    def encode(self, table: Table, column: int, from_lowest: bool) -> Block:
+        return self.scale.encode(cells.seconds(table, column, self.example), from_lowest)
+
+
+class Categories(NamedTuple):
+    """A cell holds one category or a list. Those that the fit did not keep count for nothing."""
+
+    name: str
+    categories: list[str]
+    separator: str
+
+    @property
+    def width(self) -> int:
+        return len(self.categories)
+
+    @classmethod
+    def read(cls, saved: dict[str, Any]) -> "Categories":
+        return cls(saved["name"], saved["categories"], saved.get("separator", "|"))
+
+    def saved(self) -> dict[str, Any]:
+        own = {"categories": self.categories, "separator": self.separator}
+        return {"kind": "categories", "name": self.name} | own
+
+    def tags(self, table: Table, column: int) -> cells.Tags:
+        return table.tags(column, table.source.list_separator or self.separator)
+
+    def encode(self, table: Table, column: int, from_lowest: bool) -> Block:
+        return _indicators(self.categories, *self.tags(table, column))
+
+
+class Codes(NamedTuple):
+    """Whole numbers that name things, such as brands, and so are categories."""
+
+    name: str
+    categories: list[str]
+
+    @property
+    def width(self) -> int:
+        return len(self.categories)
+
+    @classmethod
+    def read(cls, saved: dict[str, Any]) -> "Codes":
+        return cls(saved["name"], saved["categories"])
+
+    def saved(self) -> dict[str, Any]:
+        return {"kind": "codes", "name": self.name, "categories": self.categories}
+
+    def encode(self, table: Table, column: int, from_lowest: bool) -> Block:
+        return _indicators(self.categories, *cells.codes(table, column))
+
+
+Column = Numbers | Dates | Categories | Codes
+KINDS: dict[str, type[Column]] = {
+    "numbers": Numbers,
+    "dates": Dates,
+    "categories": Categories,
+    "codes": Codes,
+}
+
+
+def read_column(saved: dict[str, Any]) -> Column:
+    """The first release had two kinds, and did not name them."""
+    return KINDS[saved.get("kind", "numbers" if "offset" in saved else "categories")].read(saved)
+
+
+def _indicators(categories: Sequence[str], distinct: list[set[str]], rows: np.ndarray) -> Block:
+    """A blank is the row without any 1."""
+    places = {tag: at for at, tag in enumerate(categories)}
+    pairs = [(at, places[tag]) for at, tags in enumerate(distinct) for tag in tags if tag in places]
+    where = tuple(np.array(pairs, np.int64).reshape(-1, 2).T)
+    matrix = sp.csr_array((np.ones(len(pairs), np.float32), where), (len(distinct), len(places)))
+    return Block(matrix[rows], int(np.array([not tags for tags in distinct])[rows].sum()))

@@ -1,0 +1,205 @@
+"""Tables that parse, but are not one row for each thing that happened."""
+
+import re
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+
+from nearwise.core.errors import InputError
+from nearwise.tables.roles import columns_for, naming, role_of
+from nearwise.tables.table import Table
+
+SAMPLE, FEW = 200, 5
+_TOTAL = re.compile(
+    r"\W*((grand |sub-?|overall )?totals?|totale|sum|summe|gesamt(summe|ergebnis)?)\W*(:.*)?", re.I
+)
+_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d\d?)?")
+_GAPS = {"", "na", "n/a", "nan", "null", "none", "?", "-", "."}
+_SUMS = "marks a row of totals, which would count everything twice; remove such rows"
+
+
+def refuse_matrix(table: Table, item: str | None) -> None:
+    """In a matrix, the column that would be taken for items holds what all later ones hold."""
+    later = table.columns[1:]
+    if item is not None or len(later) < 3 or role_of(later[0]):
+        return
+    if columns_for("item", later, loosely=True) and columns_for("user", table.columns, True):
+        return
+    rows = [cells for _, cells in _rows(table, range(min(len(table.columns), SAMPLE)))]
+    written = {cell for row in rows for cell in row[1:] if cell.lower() not in _GAPS}
+    if not written or not all(map(_NUMBER.fullmatch, written)):
+        return
+    if len(later) < FEW and len({row[0] for row in rows}) < len(rows):
+        return  # a narrow table whose users come again
+    value = {cell: float(cell.replace(",", ".")) for cell in written}
+    values = np.array([[value.get(cell, np.nan) for cell in row[1:]] for row in rows])
+    lows, highs = np.fmin.reduce(values), np.fmax.reduce(values)
+    alike = []
+    for at, column in enumerate(values.T):
+        low, high = np.fmin.reduce(np.delete(lows, at)), np.fmax.reduce(np.delete(highs, at))
+        slack = (high - low) / 2
+        alike.append(not np.any((column < low - slack) | (column > high + slack)))
+    if alike[0] and np.mean(alike) > 0.8:
+        raise InputError(
+            f"{table.name} looks like a users × items matrix, with a column for each item. "
+            "Reshape it to one row for each user and item, as pandas.melt does. "
+            f"Or is one column the item? {naming('item')}"
+        )
+
+
+def check_rows(table: Table, ids: Sequence[int], numbers: Sequence[int] = ()) -> None:
+    """Notice totals and further tables, given the columns that hold ids and numbers."""
+    columns = [*ids, *numbers]
+    if len(table) < 3 or not any(table.types[at] == "VARCHAR" for at in columns):
+        return
+    head = _rows(table, columns)
+    _refuse_labelled_total(table, ids, head[0][0])
+    _refuse_repeated_header(table, columns)
+    numeric = [
+        column
+        for at, column in enumerate(columns)
+        if table.types[column] == "VARCHAR"
+        and all(_NUMBER.fullmatch(cells[at]) for _, cells in head[:2])
+    ]
+    if numeric:
+        _check_words(table, numeric, ids)
+
+
+def refuse_summed_row(table: Table, ids: Sequence[int], *counts: np.ndarray) -> None:
+    """A row that is the sum of all others, and whose ids no other row has."""
+    row = int(counts[0].argmax())
+    if len(table) < 3 or not counts[0][row] or not all(_is_half(one[row], one) for one in counts):
+        return
+    ((_, cells),) = _rows(table, ids, most=1, skip=row)
+    is_alone = all(_count(table, at, cell) <= 1 for at, cell in zip(ids, cells, strict=True))
+    # Among a handful of round numbers, the sums may agree by chance.
+    is_odd = any(_is_total(cell) or not re.search(r"\w", cell) for cell in cells)
+    if is_alone and (is_odd or len(table) > FEW):
+        raise InputError(
+            f"{table.name}, row {row + 1} is the sum of the others; remove this row of totals"
+        )
+
+
+def refuse_subtotals(
+    table: Table, column: int, ids: np.ndarray, codes: np.ndarray, *counts: np.ndarray
+) -> None:
+    """An id such as "Total" whose rows add up to all the others."""
+    for code, name in enumerate(ids.tolist() if ids.dtype == object else ()):
+        if _is_total(name):
+            is_its = codes == code
+            if all(_is_half(one[is_its].sum(), one) for one in counts):
+                table.check(~is_its, column, _SUMS)
+
+
+def slot_ids(table: Table, column: int) -> tuple[np.ndarray, np.ndarray]:
+    """As `Table.ids`, but a position such as 2.4 is an average over several slots."""
+    if table.types[column].startswith(("FLOAT", "DOUBLE", "DECIMAL")):
+        _refuse_fractions(table, column)
+    ids, codes = table.ids(column)
+    if table.from_file and ids.dtype == object and all(map(_NUMBER.fullmatch, ids)):
+        _refuse_fractions(table, column)
+    return ids, codes
+
+
+def is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell))
+
+
+def starts_with_numbers(table: Table, column: int) -> bool:
+    cells = [cell for _, (cell,) in _rows(table, [column]) if cell]
+    return bool(cells) and all(map(is_number, cells))
+
+
+def _refuse_fractions(table: Table, column: int) -> None:
+    places = table.computed(f"replace(c{column}::VARCHAR, ',', '.')")
+    known = places[np.isfinite(places)]
+    if np.any(known % 1):
+        problem = (
+            f"is no slot. This column seems to hold average positions ({known.min():g} to "
+            f"{known.max():g}); round them to whole slots"
+        )
+        table.check(~(np.isfinite(places) & (places != np.floor(places))), column, problem)
+
+
+def _refuse_labelled_total(table: Table, ids: Sequence[int], first: int) -> None:
+    """Reports put it first or last. After another id, "Total" may well be a product."""
+    (last,) = table.database.execute("SELECT max(rowid) FROM t").fetchall()[0]
+    in_order = sorted(ids)
+    for rowid in first, last:
+        ((_, cells),) = _rows(table, in_order, f"rowid = {rowid}")
+        filled = [pair for pair in zip(in_order, cells, strict=True) if re.search(r"\w", pair[1])]
+        for column, cell in filled[:1]:
+            if _TOTAL.fullmatch(cell) and _count(table, column, cell) == 1:
+                table.refuse(_place(table, rowid), column, _SUMS)
+
+
+def _refuse_repeated_header(table: Table, columns: Sequence[int]) -> None:
+    names = [table.columns[at] for at in columns]
+    if all(table.types[at] == "VARCHAR" for at in columns) and not all(map(str.isdigit, names)):
+        same = " AND ".join(f"c{at} = ?" for at in columns)
+        for rowid, _ in _rows(table, columns, same, names, most=1):
+            problem = "repeats the header, as when files are joined; remove such rows"
+            table.refuse(_place(table, rowid), columns[0], problem)
+
+
+def _check_words(table: Table, numeric: Sequence[int], ids: Sequence[int]) -> None:
+    """Words in columns that start with numbers. Letters sort after digits, so this is quick."""
+    found = _rows(table, numeric, " OR ".join(f"c{at} >= 'A'" for at in numeric), most=FEW + 1)
+    for rowid, cells in found:
+        words = {at: cell for at, cell in zip(numeric, cells, strict=True) if cell >= "A"}
+        for column, word in words.items():
+            if _TOTAL.fullmatch(word) and column in ids:
+                table.refuse(_place(table, rowid), column, _SUMS)
+            if role_of(word) and len(words) == len(numeric) and _is_all_words(table, rowid):
+                problem = "looks like the header of a second table; give each table its own file"
+                table.refuse(_place(table, rowid), column, problem)
+    for rowid, cells in found[:1]:
+        row, is_rare = _place(table, rowid), len(found) <= FEW
+        for column, cell in zip(numeric, cells, strict=True):
+            is_word = column in ids and cell >= "A" and not re.search(r"\d", cell)
+            if is_word and row >= FEW and (is_rare or _is_all_words(table, rowid)):
+                warnings.warn(
+                    f"{table.name}, row {row + 1}, column {table.columns[column]!r}: "
+                    f"{cell[:80]!r} stands among ids that are numbers. If it starts a note, "
+                    "totals or a second table, remove those rows",
+                    stacklevel=2,
+                )
+                return
+
+
+def _is_all_words(table: Table, rowid: int) -> bool:
+    ((_, cells),) = _rows(table, range(min(len(table.columns), SAMPLE)), f"rowid = {rowid}")
+    return all(cell >= "A" for cell in cells if cell)
+
+
+def _is_total(cell: str) -> bool:
+    return bool(_TOTAL.fullmatch(cell)) or cell.strip("()").lower() in ("all", "overall")
+
+
+def _is_half(part: float, whole: np.ndarray) -> bool:
+    return bool(np.isclose(2 * part, whole.sum(), rtol=1e-12))
+
+
+def _rows(
+    table: Table,
+    columns: Sequence[int],
+    condition: str = "true",
+    values: Sequence[str] = (),
+    most: int = SAMPLE,
+    skip: int = 0,
+) -> list[tuple[int, list[str]]]:
+    """The first rows that meet the condition, each as its rowid and its cells as text."""
+    cells = ", ".join(f"coalesce(c{at}::VARCHAR, '')" for at in columns)
+    query = f"SELECT rowid, {cells} FROM t WHERE {condition} LIMIT {most} OFFSET {skip}"
+    return [(rowid, rest) for rowid, *rest in table.database.execute(query, values).fetchall()]
+
+
+def _count(table: Table, column: int, cell: str) -> int:
+    query = f"SELECT count(*) FROM t WHERE c{column}::VARCHAR = ?"
+    return table.database.execute(query, [cell]).fetchall()[0][0]
+
+
+def _place(table: Table, rowid: int) -> int:
+    """Deleted rows, such as the header, leave gaps among the rowids."""
+    return table.database.execute(f"SELECT count(*) FROM t WHERE rowid < {rowid}").fetchall()[0][0]
