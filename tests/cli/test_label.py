@@ -9,7 +9,7 @@ from sklearn.datasets import make_blobs
 from nearwise.cli import label
 from nearwise.semi_supervised import SpectralClassifier
 from nearwise.tables.labelled import Columns, read_rows
-from nearwise.tables.reader import Source
+from nearwise.tables.source import Source
 
 X, CLASSES = make_blobs(300, centers=[[0, 0], [4.5, 0], [0, 4.5]], random_state=0)
 NAMES = np.array(["=cat", "dög", "007"])[CLASSES]
@@ -89,14 +89,40 @@ def test_large_files_and_dask_get_eigenfunctions(cli, cluster, monkeypatch):
     assert result().equals(result("dask.csv"))
 
 
+def test_ids_blanks_and_ignored_columns_are_announced(cli):
+    frame = FRAME.rename(columns={"id": "GuestId"}).assign(a=1, b=2).fillna("unknown")
+    frame.assign(x=frame["x"].mask(frame.index % 50 == 49)).to_csv("rows.csv", index=False)
+    said = cli(
+        "label", "rows.csv", "--out", "out.csv", "--ignore", "a", "b", "--missing", "unknown"
+    )
+    for part in "id from column 'GuestId'", "features: 'x', 'y';", "ignored: 'a', 'b'", "6 blanks":
+        assert part in said
+    assert set(result()["label"]) == {"'=cat", "dög", "007"}
+
+
+def test_a_folder_of_parts_is_filled_like_a_loaded_table(tmp_path):
+    frame = pd.concat([FRAME] * 4, ignore_index=True).drop(columns="id")
+    frame.loc[1100:, "x"] = np.nan
+    (folder := tmp_path / "x=7").mkdir()
+    frame[:700].to_parquet(folder / "part-2.parquet", index=False)
+    frame[700:].to_parquet(folder / "part-10.parquet", index=False)
+    frame.to_csv(tmp_path / "rows.csv", index=False)
+    expected = np.c_[frame["x"].fillna(frame["x"].mean()), frame["x"].isna(), frame["y"]]
+    for path in folder, tmp_path / "rows.csv":
+        rows, _ = read_rows(Source(str(path)), None, Columns())
+        np.testing.assert_allclose(rows.features.take(np.arange(1200)), expected)
+        assert "1,200 rows" in rows.read[0]
+        assert "100 blanks filled" in rows.read[0]
+
+
 @pytest.mark.parametrize(
     ("frame", "flags", "message"),
     [
         (FRAME.assign(label=None), [], "no row has a label"),
         (FRAME.assign(label=FRAME["label"].where(FRAME["label"] == "007")), [], "one class, '007'"),
         (FRAME.drop(columns="label"), [], "--label-column"),
-        (FRAME.assign(x=FRAME["x"].mask(FRAME.index == 4)), [], "row 5, column 'x'"),
-        (FRAME.assign(note=[f"n{row // 2}" for row in FRAME.index]), [], "'note' is neither"),
+        (FRAME.assign(x=FRAME["x"].mask(FRAME.index == 4, np.inf)), [], "row 5, column 'x'"),
+        (FRAME, ["--ignore", "z"], "no column 'z' to ignore"),
         (FRAME[1:], ["--labels", "labels.csv"], "'0300' is not the id of any row"),
         (FRAME, ["--labels", "short.npy"], "2 labels for 300 rows"),
     ],

@@ -55,6 +55,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 141
     except KeyboardInterrupt:
         return 130
+    except RuntimeError as error:
+        if str(error) != "Query interrupted":  # how DuckDB reports Ctrl-C
+            raise
+        return 130
     except OSError as error:
         _complain(
             f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}"

@@ -31,6 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def add_history(parser: ArgumentParser) -> Any:
     """Returns the group of sources that exclude each other."""
     parser.add_argument("--features", metavar="FILE", help="a row per item; may join a history")
+    inputs.add_ignore_flag(parser)
     sources = parser.add_mutually_exclusive_group()
     sources.add_argument("--likes", metavar="FILE", help="rows of user and item")
     sources.add_argument("--ratings", metavar="FILE", help="rows of user, item and rating")
@@ -120,7 +121,11 @@ def read_features(options: Namespace) -> Any:
     from nearwise.catalog.traits import is_feature_table
 
     path = options.features
-    return inputs.table(path, options) if path and is_feature_table(path) else path
+    if path and is_feature_table(path):
+        return inputs.table(path, options)
+    if options.ignore:
+        raise InputError("--ignore goes with a table of --features")
+    return path
 
 
 def read_edges(path: str | None, options: Namespace) -> Any:

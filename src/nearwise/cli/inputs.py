@@ -9,7 +9,7 @@ from nearwise.core.errors import InputError, import_extra
 
 if TYPE_CHECKING:
     from nearwise import Catalog
-    from nearwise.tables.reader import Source
+    from nearwise.tables.source import Source
     from nearwise.tables.table import Table
 
 EVENT_ROLES = ("time", "event", "quantity")
@@ -23,6 +23,21 @@ def add_file_flags(parser: ArgumentParser, *roles: str) -> None:
     group.add_argument("--separator", metavar="TEXT", help="between cells; ' ' for runs of blanks")
     group.add_argument("--decimal", choices=".,", metavar="MARK", help="a point or a comma")
     group.add_argument("--header", action=BooleanOptionalAction, help="the first row holds names")
+    group.add_argument("--quote", default='"', metavar="MARK", help="around cells; '' for none")
+    group.add_argument("--escape", metavar="MARK", help="before a quote inside a cell, such as \\")
+    group.add_argument("--list-separator", metavar="TEXT", help="inside a cell (default: |)")
+    group.add_argument(
+        "--missing",
+        action="append",
+        default=[],
+        metavar="VALUE",
+        help="a value that means none, or COLUMN=VALUE; may be repeated",
+    )
+
+
+def add_ignore_flag(parser: ArgumentParser) -> None:
+    several: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "COLUMN"}
+    parser.add_argument("--ignore", **several, help="columns that are not features")
 
 
 def add_event_columns(parser: ArgumentParser) -> Any:
@@ -72,10 +87,20 @@ def check_report(path: str | None, *others: str | None) -> None:
 
 
 def source(path: str, options: Namespace) -> "Source":
-    from nearwise.tables.reader import Dialect, Source
+    from nearwise.tables.source import Source
 
-    separator = options.separator and options.separator.replace("\\t", "\t")
-    return Source(path, Dialect(options.encoding, separator, options.header, options.decimal))
+    return Source(
+        path,
+        encoding=options.encoding,
+        separator=options.separator and options.separator.replace("\\t", "\t"),
+        header=options.header,
+        quote="" if options.quote.lower() == "none" else options.quote,
+        escape=options.escape,
+        decimal=options.decimal,
+        list_separator=options.list_separator,
+        missing=options.missing,
+        ignore=getattr(options, "ignore", None) or (),
+    )
 
 
 def table(path: str, options: Namespace) -> "Table":

@@ -15,12 +15,10 @@ MOST_SPECTRAL_ROWS = 2_000_000
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("rows", metavar="FILE", help="a table, Parquet or .npy")
+    parser.add_argument("rows", metavar="FILE", help="a table, a Parquet folder or .npy")
     parser.add_argument("--labels", metavar="FILE", help="rows of id and label, if FILE has none")
     parser.add_argument("--out", required=True, metavar="FILE", help="CSV, or .parquet")
-    parser.add_argument(
-        "--ignore", nargs="+", action="extend", default=[], metavar="COLUMN", help="not features"
-    )
+    inputs.add_ignore_flag(parser)
     parser.add_argument("--method", choices=METHODS, default="auto", help="default: by size")
     parser.add_argument("--suggest", type=int, metavar="N", help="list N rows to label next")
     parser.add_argument("--save", metavar="MODEL", help="keep the fitted estimator")
@@ -58,9 +56,7 @@ def _label(options: Namespace) -> tuple[dict[str, Any], list[str]]:
     from nearwise.tables.labelled import Columns, read_rows
     from nearwise.tables.writer import write_columns
 
-    columns = Columns(
-        options.id_column, options.label_column, options.confidence_column, options.ignore
-    )
+    columns = Columns(options.id_column, options.label_column, options.confidence_column)
     labels = options.labels and inputs.source(options.labels, options)
     rows, given = read_rows(inputs.source(options.rows, options), labels, columns)
     if len(given.classes) == 1:

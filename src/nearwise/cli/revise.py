@@ -10,6 +10,7 @@ SUMMARY = "add, change or retire items of a catalogue, without a rebuild"
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("catalog", metavar="CATALOG")
     parser.add_argument("--features", metavar="FILE", help="new or changed items, as in the build")
+    inputs.add_ignore_flag(parser)
     parser.add_argument("--edges", metavar="FILE", help="links from new items to known ones")
     parser.add_argument("--titles", metavar="FILE", help="rows of item and title")
     several: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "ITEM", "default": []}

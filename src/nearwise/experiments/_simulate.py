@@ -15,7 +15,7 @@ from nearwise.experiments._definitions import read_experiment
 from nearwise.experiments._experiment import Experiment, Problem, Run, one_thread, play, start
 from nearwise.experiments._studies import STUDIES
 from nearwise.storage.atomic import PathLike
-from nearwise.tables.reader import Source
+from nearwise.tables.source import Source
 from nearwise.tables.writer import write_csv
 
 log = logging.getLogger("nearwise")

@@ -29,7 +29,7 @@ def replacing(path: PathLike) -> AbstractContextManager[Path]:
 
 def write_text(path: PathLike, text: str) -> None:
     with replacing(path) as scratch:
-        scratch.write_text(text, encoding="utf-8")
+        scratch.write_text(text, encoding="utf-8", newline="")
 
 
 @contextmanager
@@ -45,19 +45,24 @@ def _renaming(path: Path) -> Iterator[Path]:
             _inherit_access(scratch, old)
         scratch.replace(path)
     except OSError as error:
-        if error.filename == str(scratch):
+        if error.errno and error.filename in (None, str(scratch)):
             error.filename = str(path)
         raise
     finally:
-        scratch.unlink(missing_ok=True)
+        with suppress(OSError):  # on a read-only disk, this would hide the first error
+            scratch.unlink()
 
 
 @contextmanager
 def _sending(path: Path) -> Iterator[Path]:
     with TemporaryDirectory() as folder:
         yield (scratch := Path(folder, "content"))
-        with scratch.open("rb") as content, path.open("wb") as target:
-            shutil.copyfileobj(content, target)
+        try:
+            with scratch.open("rb") as content, path.open("wb") as target:
+                shutil.copyfileobj(content, target)
+        except OSError as error:
+            error.filename = str(path)
+            raise
 
 
 def _inherit_access(path: Path, old: os.stat_result) -> None:
