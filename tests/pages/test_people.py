@@ -102,3 +102,24 @@ def test_a_bad_report_teaches_nobody(niches):
     with pytest.raises(InputError, match="0 or 1"):
         bandit.update([3, 4, 5], [1, 0, 2], person=person)
     assert (person.to_json(), bandit.counts()) == (before, {})
+
+
+def test_a_person_and_a_context_both_shape_the_page(niches, tmp_path):
+    """Everyone likes their own niche, and one more niche that depends on the weather."""
+    rng, bandit = np.random.default_rng(0), PageBandit(niches, 3, seed=0)
+    seasonal = {"rain": 8, "sun": 9}
+    for _ in range(1_500):
+        niche, weather = rng.integers(8), rng.choice([*seasonal])
+        visitor = {"person": fan(niches, niche), "context": {"weather": weather}}
+        page = bandit.recommend(**visitor) if rng.random() < 0.5 else rng.permutation(80)[:3]
+        liked = np.isin(np.floor_divide(page, 8), [niche, seasonal[weather]])
+        bandit.update(page, rng.random(3) < LOOKS * np.where(liked, 0.7, 0.02), **visitor)
+    bandit.save(tmp_path / "page")
+    bandit = PageBandit.load(tmp_path / "page", niches)
+    for niche in range(8):
+        for weather, other in seasonal.items():
+            visitor = {"person": fan(niches, niche), "context": {"weather": weather}}
+            assert bandit.best_page(**visitor)[1] // 8 in (niche, other)
+            chances = bandit.pool(among=range(64, 80), **visitor).chances()
+            assert sum(row[1] for item, row in chances.items() if item // 8 == other) > 0.8
+    assert {item // 8 for item in bandit.best_page(person=fan(niches, 0))} == {0}

@@ -23,10 +23,7 @@ CLICKS, EXPECTED = 0, 1
 COUNTED, PENDING = 0, 1
 LIFT_PRIOR = 15.0  # clicks' worth of belief that an item does here as the catalogue expects
 SLOT_PRIOR = 1.0
-SPARE, SPARE_WITH_CONTEXT = (
-    5,
-    50,
-)  # candidates beyond the page, which lifts or a context may bring in
+SPARE, SPARE_WITH_CONTEXT = 5, 50  # candidates beyond the page, for lifts or a context to bring in
 FAVOURITES, FAVOURITES_EVERY = 10, 50  # the surest lifts, found again after so many pages
 LEAST_CHANCE, LOG_ODDS_WORTH = 1e-3, 0.2  # a log-odd is worth the chance in score, up to this
 
@@ -34,6 +31,7 @@ LEAST_CHANCE, LOG_ODDS_WORTH = 1e-3, 0.2  # a log-odd is worth the chance in sco
 class PersonalPages:
     def __init__(self, catalog: Interior, slots: int, examination: Any, stream: np.ndarray) -> None:
         self._stream, self._row_of = stream, np.full(len(catalog.prior.mean), -1, np.int32)
+        self._usual_chances = catalog.prior.mean
         self._given = (
             np.empty(0) if examination is None else checked_examination(examination, slots)
         )
@@ -62,11 +60,13 @@ class PersonalPages:
             more = self._candidates(person, again, open_slots, exploration)
             items, scores = np.r_[items, more[0]], np.r_[scores, more[1] - 100]
         chances = person.model.means(items)
-        shifted = np.zeros(len(items)) if shifts is None else shifts(items)
+        if shifts is not None:
+            # A context is learned from everyone, so it counts at least as it would for a stranger.
+            worth = np.maximum(chances, self._usual_chances[items])
+            scores = scores + worth.clip(LEAST_CHANCE, LOG_ODDS_WORTH) * shifts(items)
         evidence = self._row_of, self._lifts, self._slots, self._given
-        return _draw(
-            (items, scores, chances, shifted), evidence, pinned, exploration, count, self._stream
-        )
+        candidates = items, scores.astype(np.float64), chances
+        return _draw(candidates, evidence, pinned, exploration, count, self._stream)
 
     def learn(
         self, page: np.ndarray, clicks: np.ndarray, person: Person, weight: float = 1.0
@@ -193,7 +193,7 @@ def _learn(rows: np.ndarray, clicks: np.ndarray, chances: Any, weight: float, ev
 def _draw(
     candidates: Any, evidence: Any, pinned: np.ndarray, exploration: float, count: int, stream: Any
 ) -> np.ndarray:
-    (items, scores, chances, shifts), (row_of, lifts, slots, given) = candidates, evidence
+    (items, scores, chances), (row_of, lifts, slots, given) = candidates, evidence
     pages, values = np.empty((count, len(pinned)), np.int64), np.empty(len(items))
     for page in range(count):
         for at, item in enumerate(items):
@@ -201,7 +201,7 @@ def _draw(
             if row_of[item] >= 0:
                 clicks += lifts[row_of[item], CLICKS]
                 expected += lifts[row_of[item], EXPECTED]
-            gain = np.log(clicks / expected) + shifts[at]
+            gain = np.log(clicks / expected)
             gain += np.sqrt(exploration / clicks) * normal(stream) if exploration else 0.0
             values[at] = scores[at] + min(max(chances[at], LEAST_CHANCE), LOG_ODDS_WORTH) * gain
         rates = _slot_rates(slots, given)
