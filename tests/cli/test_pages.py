@@ -69,10 +69,19 @@ def counts_file(clicks, impressions):
 
 @pytest.mark.parametrize("clicks", [[0, 0, 0, 0, 0], [1, 0, 1, 0, 1]])
 def test_no_page_is_named_from_too_few_clicks(cli, clicks):
-    printed = cli("pages", counts_file(clicks, 2_000))
-    assert "too few clicks to choose" in printed
-    assert "best page" not in printed
+    printed = cli("pages", counts_file(clicks, 2_000), "--report", "report.html")
+    for text in printed, Path("report.html").read_text():
+        assert "too few clicks to choose" in text
+        assert "best page" not in text
     assert json.loads(cli("pages", "counts.csv", "--json"))["too_few_clicks"]
+
+
+def test_a_barely_seen_item_neither_wins_nor_blocks_the_choice(cli):
+    with open(counts_file([300, 200, 100], 10_000), "a") as file:
+        file.write("lucky,side,1,1\n")
+    result = json.loads(cli("pages", "counts.csv", "--json"))
+    assert (set(result["best_page"]), result["too_few_clicks"]) == ({"0", "1"}, False)
+    assert result["best_page_confidence"] < 0.9  # it may yet prove to be the best
 
 
 def test_more_clicks_make_the_best_page_surer(cli):

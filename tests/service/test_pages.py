@@ -91,7 +91,9 @@ def test_it_learns_and_its_log_can_be_evaluated(start, skip_ahead, tmp_path, mon
             report(client, served, *(slot for slot in chances if rng.random() < chances[slot]))
         skip_ahead(61)
         client.upkeep()
-    assert set(client.get(f"{HOME}/estimates").json()["best_page"]) == {"a", 7}
+    found = client.get(f"{HOME}/estimates").json()
+    assert (set(found["best_page"]), found["too_few_clicks"]) == ({"a", 7}, False)
+    assert found["best_page_confidence"] > 0.9
     assert sum(set(served["items"]) == {"a", 7} for served in pages) > 80
     (tmp_path / "log.csv").write_text(client.get(f"{HOME}/log").text)
     assert {row["item"] for row in log_of(client)} == {"a", "b", "7", "'=cmd()"}
@@ -117,7 +119,8 @@ def test_changing_fading_expiring_and_deleting(start, address, skip_ahead):
             serve(client)
         skip_ahead(61)
         client.upkeep()
-    assert totals(client) == pytest.approx((0, sum(2 * 0.5 ** (age / 10) for age in range(20))))
+    faded = sum(2 * 0.5 ** (age / 10) for age in range(20))
+    assert totals(client) == pytest.approx((0, faded))
 
     serve(other)
     assert define(client, slots=3).status_code == 409
@@ -127,7 +130,7 @@ def test_changing_fading_expiring_and_deleting(start, address, skip_ahead):
 
     skip_ahead(86_401 + 60)
     client.service._next_expiry = 0
-    assert totals(client) == (0, 36)
+    assert totals(client) == pytest.approx((0, faded + 6))  # the change dropped the half-life
     assert log_of(client) == []
 
     assert client.delete(HOME).status_code == 204

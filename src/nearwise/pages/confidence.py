@@ -17,23 +17,27 @@ class Confidence(NamedTuple):
 
 
 def confidence_in(
-    page: list[Interval], others: list[Interval], slots: list[Interval]
+    items: list[Interval], impressions: list[float], slots: list[Interval]
 ) -> Confidence:
-    """`page` has an item for each of `slots`, and `others` the rest. All are 95% intervals."""
-    rng = np.random.default_rng(0)  # the same counts always get the same answer
-    others = sorted(others, key=lambda item: -item.high)
-    items, seen = _draws([*page, *others[:MOST_RIVALS]], rng), _draws(slots, rng)
-    clicks = np.sum(items[:, : len(page)] * seen, axis=1)
-    best = np.sum(np.sort(items)[:, -len(page) :] * np.sort(seen), axis=1)
-    rest = sum(item.estimate for item in others[MOST_RIVALS:])
-    average = (items.sum(axis=1) + rest) / (len(page) + len(others))
+    """The first `items` are the page, one for each of `slots`. All are 95% intervals.
+
+    A random page picks items as often as they were shown, so that one barely seen has little say.
+    """
+    rng, size = np.random.default_rng(0), len(slots)  # the same counts always get the same answer
+    ends, shares = np.array(items), np.maximum(impressions, 1e-9)
+    order = np.r_[:size, size + np.argsort(-ends[size:, 2], kind="stable")]
+    drawn, rest = order[: size + MOST_RIVALS], order[size + MOST_RIVALS :]
+    chances, seen = _draws(ends[drawn], rng), _draws(np.array(slots), rng)
+    clicks = np.sum(chances[:, :size] * seen, axis=1)
+    best = np.sum(np.sort(chances)[:, -size:] * np.sort(seen), axis=1)
+    average = (chances @ shares[drawn] + ends[rest, 0] @ shares[rest]) / shares.sum()
     return Confidence(
         float(np.mean(clicks >= NEAR_BEST * best)),
         float(np.mean(clicks > average * seen.sum(axis=1))),
     )
 
 
-def _draws(intervals: list[Interval], rng: np.random.Generator) -> np.ndarray:
+def _draws(intervals: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The cube root of a rate is close to normal, even at few clicks (Wilson and Hilferty)."""
     middle, low, high = np.cbrt(intervals).T
     noise = rng.standard_normal((DRAWS, len(middle))) / Z

@@ -1,9 +1,11 @@
 """Page estimates as JSON shows them."""
 
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
 
+from nearwise.core.ids import Id
 from nearwise.pages.bandit import PageBandit
 from nearwise.pages.confidence import NEAR_BEST, confidence_in
 
@@ -23,9 +25,13 @@ def describe_page(bandit: PageBandit, most_items: int | None = None) -> dict[str
     best_slots = sorted(estimates.slots, key=lambda slot: -estimates.slots[slot].estimate)
     best = {slot: item for slot, (item, _) in zip(best_slots, ranked, strict=False)}
     page = [best[slot] for slot in bandit.slots]
+    shown: defaultdict[Id, float] = defaultdict(float)
+    for (item, _), (_, times) in counts.items():
+        shown[item] += times
+    page_first = [*page, *(item for item, _ in ranked[len(page) :])]
     sure = confidence_in(
-        [estimates.items[item] for item in page],
-        [found for _, found in ranked[len(page) :]],
+        [estimates.items[item] for item in page_first],
+        [shown[item] for item in page_first],
         list(estimates.slots.values()),
     )
     # Items that are known to be alike leave any page near the best, which is an answer too.

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from nearwise.inference.special import Z
+from nearwise.pages.described import verdict
 from nearwise.reports.plots import intervals
 from nearwise.reports.report import Report
 
@@ -126,7 +127,11 @@ def pages_report(results: dict[str, Result], read: list[str]) -> Report:
             "Items",
         )
         report.figure(intervals(slots[:MOST_DRAWN], "examination over the best slot's"), "Slots")
-        placed = [[*row, item] for row, item in zip(slots, result["best_page"], strict=True)]
-        report.table(["slot", "examination", "low", "high", "best page"], placed)
+        headings = ["slot", "examination", "low", "high"]
+        if not result["too_few_clicks"]:
+            headings.append("best page")
+            slots = [[*row, item] for row, item in zip(slots, result["best_page"], strict=True)]
+        report.table(headings, slots)
+        report.text(verdict(result))
         report.table(["item", "attraction", "low", "high"], items)
     return report

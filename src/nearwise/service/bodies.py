@@ -157,4 +157,8 @@ class PageEstimates(BaseModel):
     slots: list[SlotEstimate] = []
     unlinked_slots: list[int | str] = []
     best_page: list[int | str] = []
+    best_page_confidence: float | None = Field(
+        None, description="The chance that it gets at least 95% of the best possible page's clicks."
+    )
+    too_few_clicks: bool = Field(True, description="Whether it is too early to trust `best_page`.")
     rates: list[Rate]

@@ -45,7 +45,7 @@ def fitted(definition: dict[str, Any], catalog: Catalog, counts: Sequence[Any] =
         if (place := places[text]) is not None:
             cells.setdefault(place, np.zeros((len(slots), 2)))[slot] += clicks, impressions - clicks
     if cells:
-        state.model.add(np.array([*cells]), np.array([*cells.values()]).clip(0))
+        state.add_counts(np.array([*cells]), np.array([*cells.values()]).clip(0))
     return bandit
 
 
