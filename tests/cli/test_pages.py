@@ -77,7 +77,7 @@ def test_no_page_is_named_from_too_few_clicks(cli, clicks):
 
 
 def test_a_barely_seen_item_neither_wins_nor_blocks_the_choice(cli):
-    with open(counts_file([300, 200, 100], 10_000), "a") as file:
+    with Path(counts_file([300, 200, 100], 10_000)).open("a") as file:
         file.write("lucky,side,1,1\n")
     result = json.loads(cli("pages", "counts.csv", "--json"))
     assert (set(result["best_page"]), result["too_few_clicks"]) == ({"0", "1"}, False)
