@@ -16,6 +16,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Enough to vectorise sums, while infinities keep their meaning.
 _OPTIONS = {
     "nogil": True,
+    "no_cfunc_wrapper": True,  # nothing calls kernels from C, and each wrapper is compiled
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract", "nsz", "arcp"},
 }

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nearwise.core.compiling import kernel
+from nearwise.core.compiling import bare_kernel, kernel
 
 
 @kernel
@@ -11,6 +11,16 @@ def dot(left: np.ndarray, right: np.ndarray) -> float:
     for j in range(len(right)):
         total += left[j] * right[j]
     return total
+
+
+@bare_kernel
+def place_in(ascending: np.ndarray, value: int) -> int:
+    """`np.searchsorted`, which takes Numba ten times as long to compile."""
+    low, high = 0, len(ascending)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if ascending[middle] < value else (low, middle)
+    return low
 
 
 def squared_lengths(rows: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 
 from nearwise.core.compiling import kernel
 from nearwise.core.slots import EMPTY, new_slots, slot_of
+from nearwise.core.vectors import place_in
 from nearwise.taste.blend import Blend
 
 VOTE_SCALE = 2.0  # an edge holds its regression weight × this / √(its target's rate)
@@ -71,13 +72,14 @@ def lean(tallies: np.ndarray, popularity: np.ndarray, directions: np.ndarray, ed
     votes, pulls = np.zeros(len(slots), np.float32), tallies["liking"].astype(np.float32)
     _vote(tallies["item"], pulls, starts, targets, weights, slots, votes)
     against = np.zeros_like(pulls)
-    for at in np.flatnonzero(tallies["disliking"]):
-        item = tallies[at].item
-        rate = np.exp(popularity[item])
-        expected = rate + votes[slot_of(slots, item)] * np.sqrt(rate) / VOTE_SCALE
-        against[at] = -tallies[at].disliking * min(max(DISLIKE_PULL * expected, 0.0), 1.0)
+    for at, row in enumerate(tallies):
+        if row.disliking:
+            rate = np.exp(popularity[row.item])
+            expected = rate + votes[slot_of(slots, row.item)] * np.sqrt(rate) / VOTE_SCALE
+            against[at] = -row.disliking * min(max(DISLIKE_PULL * expected, 0.0), 1.0)
+            pulls[at] += against[at]
     _vote(tallies["item"], against, starts, targets, weights, slots, votes)
-    return heading, slots, votes, pulls + against
+    return heading, slots, votes, pulls
 
 
 @kernel
@@ -112,7 +114,7 @@ def weights_towards(target: int, items: np.ndarray, edges: Any) -> np.ndarray:
     starts, targets, weights = edges
     found = np.zeros(len(items), np.float32)
     for at, item in enumerate(items):
-        edge = starts[item] + np.searchsorted(targets[starts[item] : starts[item + 1]], target)
+        edge = starts[item] + place_in(targets[starts[item] : starts[item + 1]], target)
         if edge < starts[item + 1] and targets[edge] == target:
             found[at] = weights[edge]
     return found

@@ -6,23 +6,27 @@ import numpy as np
 
 from nearwise.core.compiling import kernel
 from nearwise.core.slots import slot_of
-from nearwise.core.vectors import dot
+from nearwise.core.vectors import dot, place_in
 from nearwise.taste.choice import VOTE_SCALE
 from nearwise.taste.events import TALLY
 
 SIGNALS = 6
 
 
-@kernel
 def tallies_of(items: np.ndarray, tallies: np.ndarray) -> np.ndarray:
     """A row for each item, empty where there are no events."""
-    found, order = np.zeros(len(items), TALLY), np.argsort(items)
-    ascending = items[order]
-    for at in range(len(items)):
-        found[at].item, found[at].overlooked = items[at], 1.0
+    order = np.argsort(items)
+    return _tallies_of(items[order], order, tallies)
+
+
+@kernel
+def _tallies_of(ascending: np.ndarray, order: np.ndarray, tallies: np.ndarray) -> np.ndarray:
+    found = np.zeros(len(order), TALLY)
+    for at, item in enumerate(ascending):
+        found[order[at]].item, found[order[at]].overlooked = item, 1.0
     for row in range(len(tallies)):
-        at = np.searchsorted(ascending, tallies[row].item)
-        while at < len(items) and ascending[at] == tallies[row].item:
+        at = place_in(ascending, tallies[row].item)
+        while at < len(order) and ascending[at] == tallies[row].item:
             found[order[at]] = tallies[row]
             at += 1
     return found

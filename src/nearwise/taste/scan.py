@@ -13,7 +13,7 @@ import numpy as np
 from nearwise.core.compiling import bare_kernel, kernel, slices
 from nearwise.core.lanes import LANES, load, multiply_add, splat, store
 from nearwise.core.slots import EMPTY, slot_of
-from nearwise.core.vectors import dot, squared_lengths
+from nearwise.core.vectors import dot, place_in, squared_lengths
 
 BLOCK = 4 * LANES
 LEVELS = 127
@@ -153,9 +153,13 @@ def _best_items(
     else:
         _consider_all(among, votes, weight, items, aim, limits, best)
     scores, positions = best
-    order = np.argsort(positions)
-    order = order[np.argsort(-scores[order], kind="mergesort")][: np.sum(positions >= 0)]
-    return positions[order], scores[order], opened
+    for last in range(count - 1, -1, -1):  # heapsort: the worst moves to the end
+        score, item = scores[last], positions[last]
+        scores[last], positions[last] = scores[0], positions[0]
+        count -= positions[last] < 0
+        if last:
+            _replace_worst(scores[:last], positions[:last], score, item)
+    return positions[:count], scores[:count], opened
 
 
 @bare_kernel
@@ -229,7 +233,9 @@ def _consider_voted(votes: Any, weight: Any, items: Any, aim: Any, limits: Any, 
     slots, counts = votes
     means, _, variances, _, _, _, fames, _ = items
     level, _, length, width, popularity, heading = aim
-    way, many = np.sqrt(dot(heading, heading)) * np.float32(1.001), max(counts) / 3
+    way, many = np.sqrt(dot(heading, heading)) * np.float32(1.001), 0.0
+    for count in counts:
+        many = max(many, count / 3)
     for first in (True, False):
         for at, item in enumerate(slots):
             if item != EMPTY and (counts[at] >= many) == first:
@@ -254,11 +260,11 @@ def consider(item: int, boost: Any, items: Any, aim: Any, limits: Any, best: Any
     """Score one item exactly, and keep it if it beats the worst of the best."""
     (barred, allowed), (scores, positions) = limits, best
     if not len(allowed) or allowed[item]:
-        score = _score(item, boost, items, aim, scores[0])
+        score = _score(np.int64(item), np.float32(boost), items, aim, scores[0])
         if (score, -item) > (scores[0], -positions[0]):
-            at = np.searchsorted(barred, item)
+            at = place_in(barred, item)
             if at == len(barred) or barred[at] != item:
-                _replace_worst(scores, positions, score, item)
+                _replace_worst(scores, positions, score, np.int64(item))
 
 
 @bare_kernel

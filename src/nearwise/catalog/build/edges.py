@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from nearwise.catalog.build.history import per_entry, with_values
-from nearwise.core.compiling import in_threads, kernel, slices
+from nearwise.core.compiling import bare_kernel, in_threads, kernel, slices
 from nearwise.taste.choice import VOTE_SCALE, Edges
 
 EDGES_PER_ITEM, MOST_EDGES = 125, 25_000_000
@@ -72,7 +72,8 @@ def _neighbours(likes: sp.csr_array, fans: np.ndarray) -> tuple[np.ndarray, ...]
         lambda rows: _strongest(rows.start, rows.stop, *shared), slices(size, size // 64 + 1)
     )
     counts, targets, weights = map(np.concatenate, zip(*parts, strict=True))
-    return np.r_[0, np.cumsum(counts)], targets, weights
+    starts = np.r_[0, np.cumsum(counts)].astype(np.int32)
+    return Edges.of(sp.csr_array((weights, targets, starts), (size, size)))
 
 
 @kernel
@@ -83,6 +84,8 @@ def _strongest(
     shared, met = np.zeros(len(discount), np.float32), np.empty(len(discount) + 1, np.uint32)
     counts, size = np.zeros(last - first, np.int64), (last - first) * most
     targets, weights, filled = np.empty(size, np.int32), np.empty(size, np.float32), 0
+    scores = np.empty(len(discount), np.float32)
+    bits = scores.view(np.int32)  # positive floats are in the order of their bits
     for item in range(first, last):
         found, shared[item] = 0, 1  # so that it never meets itself
         for at in range(item_starts[item], item_starts[item + 1]):
@@ -91,31 +94,32 @@ def _strongest(
                 other = met[found] = items[entry]
                 found += shared[other] == 0
                 shared[other] += value * values[entry] + np.float32(1e-30)
-        kept = met[:found]
-        if found > most:
-            kept = kept[_largest(shared[kept] * discount[kept], most)]
-        for other in np.sort(kept):
-            targets[filled], weights[filled] = other, shared[other]
-            filled += 1
-        counts[item - first], shared[item] = len(kept), 0
+        for at in range(found):
+            scores[at] = shared[met[at]] * discount[met[at]]
+        cut, start = _cut(bits[:found], most) if found > most else -1, filled
+        for takes_ties in (False, True):
+            for at in range(found):
+                if (bits[at] == cut if takes_ties else bits[at] > cut) and filled < start + most:
+                    targets[filled], weights[filled] = met[at], shared[met[at]]
+                    filled += 1
+        counts[item - first], shared[item] = filled - start, 0
         for other in met[:found]:
             shared[other] = 0
-    return counts, targets[:filled].copy(), weights[:filled].copy()
+    return counts, targets[:filled], weights[:filled]
 
 
-@kernel
-def _largest(scores: np.ndarray, count: int) -> np.ndarray:
-    """The places of the `count` largest, by bisection on the bits of these positive floats."""
-    bits = scores.view(np.int32)
-    low, high = bits.min(), bits.max() + 1  # at least `count` reach `low`, and fewer `high`
+@bare_kernel
+def _cut(bits: np.ndarray, count: int) -> int:
+    """A value that `count` of them exceed or, with ties, reach. Found by bisection."""
+    low, high = 0, 2**31  # at least `count` reach `low`, and fewer `high`
     while high - low > 1:
         middle, reaching = np.int32((low + high) // 2), 0
         for value in bits:
             reaching += value >= middle
         if reaching == count:
-            return np.flatnonzero(bits >= middle)
+            return middle - 1
         low, high = (middle, high) if reaching > count else (low, middle)
-    return np.concatenate((np.flatnonzero(bits > low), np.flatnonzero(bits == low)))[:count]
+    return low
 
 
 def _regress(likes: sp.csr_array, pattern: tuple, shared: np.ndarray, fans: np.ndarray) -> Any:
