@@ -8,7 +8,7 @@ from nearwise.tables.reader import read_table
 
 
 def attributes_of(**columns):
-    return Attributes.of(read_table(pd.DataFrame(columns)), list(range(len(columns))))
+    return Attributes.of(read_table(pd.DataFrame(columns)), list(range(len(columns))), {})
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +67,7 @@ def test_bad_filters_are_explained(shop, where, message):
 
 def test_entries_can_be_moved_compared_and_replaced(shop):
     rows, other = np.array([0, 2]), attributes_of(price=[0.1, 7], genre=["Comedy|Action", "Noir"])
-    assert shop.differs(rows, other).tolist() == [False, True]
+    assert shop.differs(rows, other, shop.names).tolist() == [False, True]
     changed = shop.overwritten(rows, other)
     assert not changed.differs(rows, other).any()
     assert (passing(changed, genre="Noir", price=7), passing(shop, genre="Noir")) == ([2], [])

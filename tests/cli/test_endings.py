@@ -1,3 +1,4 @@
+import json
 import signal
 import sys
 from pathlib import Path
@@ -77,3 +78,16 @@ def test_an_interrupt_inside_the_database_ends_quietly(tmp_path, monkeypatch, ca
         interrupt.cancel()
         signal.signal(signal.SIGINT, before)
     assert capsys.readouterr().err == ""
+
+
+def test_reactions_take_missing_values_as_a_history_does(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("edges").write_text(EDGES)
+    Path("mine").write_text("item,rating\n1,1\n2,-1\n")
+    assert main(["build", "--graph", "edges", "--out", "c"]) == 0
+    assert main(["recommend", "c", "--reactions", "mine"]) == 1
+    capsys.readouterr()
+    assert main(["recommend", "c", "--reactions", "mine", "--missing=-1", "--json"]) == 0
+    out, err = capsys.readouterr()
+    assert {pick["item"] for pick in json.loads(out)["picks"]} == {2, 3}
+    assert "1 row left out" in err

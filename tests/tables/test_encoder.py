@@ -106,7 +106,29 @@ def test_a_catalogue_filters_on_other_columns_and_is_revised_without_them(tmp_pa
         ({"stock": (1, None), "size": (None, 8)}, {1, 3}),
         ({"size": (None, 3)}, {1}),
     ]:
-        assert {pick.item for pick in Recommender(catalog).recommend(5, where=where)} == expected
+        assert set(Recommender(catalog).recommend(5, where=where)) == expected
     assert len(catalog) == 31
     with pytest.raises(InputError, match="only a rebuild"):
         catalog.revise(features=Source({"item": [31], "size": [1], "x": [1]}, ignore="size"))
+
+
+def test_numbers_with_a_unit_get_a_warning(tmp_path):
+    (path := tmp_path / "items.csv").write_text("item,price\n1,$5\n2,$5\n3,$7.50\n4,$7.50\n")
+    with pytest.warns(UserWarning, match="'price' holds numbers with a unit"):
+        Catalog.from_features(path)
+
+
+def test_new_rows_may_be_in_another_letter_case(tmp_path):
+    rows = "".join(f"{at},{at * at % 7},{'true' if at % 2 else 'false'}\n" for at in range(12))
+    (path := tmp_path / "items.csv").write_text("item,size,sold\n" + rows)
+    catalog, alike = Catalog.from_features(path), []
+    for text in "item,size,sold\n12,4,true\n", "ITEM,SIZE,SOLD\n12,4,TRUE\n":
+        path.write_text(text)
+        alike.append(catalog.revise(features=path).similar(12, 12))
+    assert alike[0] == alike[1]
+
+
+def test_a_frames_saved_row_names_are_ids(tmp_path):
+    (path := tmp_path / "rows.csv").write_text("rownames,size,label\n1,5,a\n2,9,b\n3,4,\n")
+    rows, _ = read_rows(Source(path), None, Columns())
+    assert (rows.ids.tolist(), rows.features.width) == ([1, 2, 3], 1)

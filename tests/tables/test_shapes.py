@@ -3,7 +3,7 @@ import warnings
 import numpy as np
 import pytest
 
-from nearwise import InputError, Source
+from nearwise import Catalog, InputError, Source
 from nearwise.catalog.build.history import read_likes, read_ratings
 from nearwise.experiments.log_rows import read_rows
 from nearwise.pages.click_log import read_clicks
@@ -190,3 +190,39 @@ def test_gml_is_read_whatever_its_name(file):
 def test_what_cannot_be_read_is_named(file, text, cause):
     with pytest.raises(InputError, match=cause):
         read_graph(file(text))
+
+
+@pytest.mark.parametrize("word", ["NA", "NULL", "\\N"])
+def test_a_word_for_no_user_gets_a_warning_and_can_be_left_out(file, word):
+    path = file(f"user,item\n{word},tea\n7,mug\n{word},jug\n8,mug\n")
+    with pytest.warns(UserWarning, match="counts as an id.*--missing"):
+        read_likes(path, None, None)
+    with pytest.warns(UserWarning, match="2 rows left out"):
+        assert read_likes(Source(path, missing=word), None, None).ids.tolist() == ["mug"]
+
+
+def test_a_spreadsheets_day_counts_get_a_warning(file):
+    with pytest.warns(UserWarning, match="45370.5 are read as seconds"):
+        read_events(file("user,item,time\n1,2,45370.5\n1,3,45372\n"), with_users=True)
+
+
+def test_totals_below_features_are_refused(file):
+    with pytest.raises(InputError, match=r"row 4.*totals"):
+        Catalog.from_features(file("item,price\ntea,1\nmug,2\njug,4\nTotal,7\n"))
+
+
+def test_headings_for_groups_of_columns_are_a_title(file):
+    assert clicks_of(file("Where,,How often,\n" + COUNTS)).clicks.sum() == 10
+
+
+def test_titles_that_fit_no_item_get_a_warning(file):
+    likes = {"user": [1, 1, 2, 2], "item": [7, 8, 8, 9]}
+    with pytest.warns(UserWarning, match="no item a title.*'p7'.* 7"):
+        Catalog.from_likes(likes, titles=file("item,title\np7,Tea\np8,Mug\n"))
+
+
+def test_guests_are_left_out_and_counted(file):
+    path = file("InvoiceNo,StockCode,CustomerID\n1,tea,7\n2,jug,\n2,mug,\n3,mug,8\n")
+    with pytest.warns(UserWarning, match="2 rows left out where column 'CustomerID' is blank"):
+        likes = read_likes(path, None, None)
+    assert (likes.ids.tolist(), likes.matrix.shape) == (["mug", "tea"], (2, 2))

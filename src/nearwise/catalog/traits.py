@@ -13,6 +13,7 @@ from nearwise.tables.chunks import load_npy
 from nearwise.tables.column_kinds import Categories
 from nearwise.tables.encoder import TableEncoder, feature_columns, other_columns
 from nearwise.tables.reader import read_table
+from nearwise.tables.shape import refuse_total
 from nearwise.tables.source import is_path, suffix_of
 from nearwise.tables.table import Table
 
@@ -76,7 +77,9 @@ def _read(
     if is_feature_table(features):
         expected = [column.name for column in encoder.columns] if encoder else []
         table = read_table(features, item, title, *expected)
-        key, titled = item_column(table, item), table.find("title", title)
+        table.respell(expected)
+        key, titled = item_column(table, item), table.find("title", title, loosely=True)
+        refuse_total(table, key)
         ids, titles = table.unique_ids(key), None if titled is None else table.texts(titled)
         offered = feature_columns(table, {key, titled})
         encoder = encoder or TableEncoder.fit(table, offered)

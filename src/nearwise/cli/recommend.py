@@ -63,8 +63,11 @@ def run(options: Namespace) -> None:
         )
     person = _newcomer(catalog, options)
     if options.reactions:
+        from nearwise.tables.shape import tidy_history
+
         table = inputs.table(options.reactions, options)
         columns = table.require(item=options.item_column, rating=options.rating_column)
+        tidy_history(table, None, *columns)
         person.update_many(_from_table(catalog, table, options, *columns))
         _say_how_read(table)
     if events:
@@ -108,12 +111,14 @@ def _for_many(
 
 def _reactions_by_person(catalog: "Catalog", table: "Table", options: Namespace) -> Histories:
     """Without a column of ratings, every row is a like."""
+    from nearwise.tables.shape import tidy_history
+
     named = {"user": options.user_column, "item": options.item_column}
     has_unnamed_third = table.columns[:3] == ["1", "2", "3"]
     if table.find("rating", options.rating_column) is not None or has_unnamed_third:
         named["rating"] = options.rating_column
     user, *columns = table.require(**named)
-    table.leave_out_blanks(user)
+    tidy_history(table, user, *columns)
     ids, (codes,) = table.ids(user)
     people: dict[Any, Reactions] = {}
     for person, reaction in zip(

@@ -18,6 +18,7 @@ FEW = 10  # so few values say nothing about a column's nature
 _LIST_FLAG = option("--list-separator", "list_separator=...")
 _ID_NAME = r"(?i:(^|[\W_])(id|uuid|guid))(:\w+)?$|[a-z\d]I[Dd]$"
 _CODE_NAME = r"(?i:(^|[\W_])(isbn|ean|upc|gtin|sku|asin|zip|(zip|post|bar)?code))\d*(:\w+)?$"
+_AMOUNT = r"-?\p{Sc} ?-?[\d.,]+|-?\d[\d.,]*(\p{Zs}?[%\p{Sc}]|\p{Zs}\pL{1,4})"
 _DATE = (
     r"(?i)(^|\s)\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(\s|T|,|$)"
     r"|(^|[^a-z])(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[a-z]*[^a-z].*\d\d"
@@ -26,6 +27,9 @@ _DATE = (
 
 class Unusable(NamedTuple):
     reason: str
+
+
+UNSHARED = Unusable("most of its values occur once, as codes and free text do")
 
 
 def note(table: Table, text: str, warn: bool = False) -> None:
@@ -66,6 +70,9 @@ def fit_column(table: Table, at: int) -> Column | Unusable:
         digits = numerals.as_double(f"translate({cell}, '.,{numerals.SPACES}', '')")
         if _count(table, f"{digits} IS NOT NULL", at) > filled / 2:
             return _fit_numerals(table, at)
+    if _count(table, f"regexp_full_match({cell}, '{_AMOUNT}')", at) == filled:
+        problem = "holds numbers with a unit, which are read as text; remove the unit"
+        note(table, f"column {table.columns[at]!r} {problem} to compare their sizes", warn=True)
     return _fit_categories(table, at)
 
 
@@ -158,7 +165,7 @@ def _shared(distinct: list[set[str]], rows: np.ndarray) -> list[str] | Unusable:
     filled = sum(size for tags, size in sizes if tags)
     alone = sum(size for tags, size in sizes if tags and shared.isdisjoint(tags))
     if not shared or alone > max(filled / 2, FEW):
-        return Unusable("most of its values occur once, as codes and free text do")
+        return UNSHARED
     return sorted(shared)
 
 

@@ -147,7 +147,11 @@ def read_column(saved: dict[str, Any]) -> Column:
 def _indicators(categories: Sequence[str], distinct: list[set[str]], rows: np.ndarray) -> Block:
     """A blank is the row without any 1."""
     places = {tag: at for at, tag in enumerate(categories)}
-    pairs = [(at, places[tag]) for at, tags in enumerate(distinct) for tag in tags if tag in places]
+    any_case = {
+        tag.casefold(): at for tag, at in places.items()
+    }  # a spreadsheet saves true as TRUE
+    found = ({places.get(tag, any_case.get(tag.casefold())) for tag in tags} for tags in distinct)
+    pairs = [(at, place) for at, own in enumerate(found) for place in own if place is not None]
     where = tuple(np.array(pairs, np.int64).reshape(-1, 2).T)
     matrix = sp.csr_array((np.ones(len(pairs), np.float32), where), (len(distinct), len(places)))
     return Block(matrix[rows], int(np.array([not tags for tags in distinct])[rows].sum()))

@@ -28,19 +28,21 @@ def load(
     copy: Path,
 ) -> None:
     """Create table `t` from the text that starts with `head`, by way of a plain `copy`."""
-    has_breaks, is_blank_separated = False, dialect.separator == BLANKS
+    has_breaks = has_spaces = False
     with copy.open("w", encoding="utf-8", newline="") as out:
         for text, is_cell in _pieces(head, rest, dialect):
             if is_cell and not has_breaks:
                 _warn_if_rows(text, dialect.separator, width)
             has_breaks |= is_cell
+            has_spaces = has_spaces or " " in text or not text.isascii()
             out.write(text if is_cell else _plain(text, dialect))
     cells = [f"c{at}" for at in range(width)]
     if dialect.separator == "\t" and width > 1:  # a short row may use blanks for its tabs
         words = f"regexp_extract_all(concat_ws(' ', {', '.join(cells)}), '[^ ]+')"
         is_mixed = f"{cells[-1]} IS NULL AND len({words}) = {width}"
         cells = [f"if({is_mixed}, {words}[{at + 1}], {cell})" for at, cell in enumerate(cells)]
-    trimmed = ", ".join(f"nullif(trim({cell}), '') AS c{at}" for at, cell in enumerate(cells))
+    trim = "trim" if has_spaces else ""  # which is slow
+    trimmed = ", ".join(f"nullif({trim}({cell}), '') AS c{at}" for at, cell in enumerate(cells))
     database.execute(
         f"""CREATE TABLE t AS SELECT {trimmed} FROM read_csv(
             $path, auto_detect = false, header = false, columns = $columns, delim = $separator,
@@ -49,7 +51,7 @@ def load(
         {
             "path": str(copy),
             "columns": {f"c{at}": "VARCHAR" for at in range(width)},
-            "separator": "\t" if is_blank_separated else dialect.separator,
+            "separator": "\t" if dialect.separator == BLANKS else dialect.separator,
             "quote": dialect.quote,
             "escape": dialect.quote and (dialect.escape or dialect.quote),
         },

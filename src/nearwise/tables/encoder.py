@@ -7,8 +7,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from nearwise.core.errors import InputError, did_you_mean
-from nearwise.tables.column_fitting import Unusable, fit_column, note
-from nearwise.tables.column_kinds import Column, read_column
+from nearwise.tables.column_fitting import UNSHARED, Unusable, fit_column, note
+from nearwise.tables.column_kinds import Categories, Column, read_column
 from nearwise.tables.table import MOST_LISTED, Table
 
 
@@ -20,7 +20,8 @@ class TableEncoder(NamedTuple):
     @classmethod
     def fit(cls, table: Table, offered: Iterable[int], widest: float = np.inf) -> "TableEncoder":
         """Leaves out, with a warning, what cannot be used or has more categories than `widest`."""
-        columns, left_out = [], []
+        columns: list[Column] = []
+        left_out, spare = [], None
         for at in offered:
             table.mark_missing(at)
             column = fit_column(table, at)
@@ -28,8 +29,13 @@ class TableEncoder(NamedTuple):
                 column = Unusable(f"it has more than {widest} categories")
             if isinstance(column, Unusable):
                 left_out.append(f"column {table.columns[at]!r} is left out, since {column.reason}")
+                spare = at if column == UNSHARED else spare
             else:
                 columns.append(column)
+        if not columns and spare is not None and widest == np.inf:  # it still lists the items
+            name, tags = table.columns[spare], set().union(*table.tags(spare)[0])
+            note(table, f"no column makes two rows alike, as {name!r} seldom repeats", warn=True)
+            return cls([Categories(name, sorted(tags), table.source.list_separator or "|")])
         if not columns:
             causes = "; ".join(left_out[:MOST_LISTED])
             raise InputError(f"{table.name} has no feature columns that can be used: {causes}")

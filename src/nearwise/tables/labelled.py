@@ -19,6 +19,7 @@ from nearwise.tables.encoder import TableEncoder, feature_columns, note_blanks
 from nearwise.tables.filling import filled
 from nearwise.tables.parquet import ParquetFile
 from nearwise.tables.reader import PARQUET, read_table
+from nearwise.tables.shape import refuse_total
 from nearwise.tables.source import Source, suffix_of
 from nearwise.tables.table import Table
 
@@ -86,6 +87,8 @@ def _read_features(source: Source, columns: Columns, has_labels: bool) -> Rows:
             table.used, table.notes = parquet.head.used, parquet.head.notes
         features = Chunks.of_array(TableEncoder.fit(table, offered, MOST_CATEGORIES).dense(table))
     key, label, confidence = roles
+    if key is not None:
+        refuse_total(table, key)
     given = _given(table, label, confidence) if has_labels and label is not None else None
     # A streamed file is described by its first rows, but counted in full.
     read = [

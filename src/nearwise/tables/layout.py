@@ -21,11 +21,13 @@ def first_row(rows: Sequence[Row]) -> int:
     """The index of the header or, without one, of the first data: what is above is a title."""
     width = usual_width(rows)
     filled = [sum(map(bool, row)) for row in rows]
+    names = [sum(role_of(cell) is not None for cell in row) for row in rows[:MOST_TITLE_ROWS]]
     for index, row in enumerate(rows[:MOST_TITLE_ROWS]):
-        names = sum(role_of(cell) is not None for cell in row)
         is_full = len(row) >= width and filled[index] >= min(2, max(filled))
+        if filled[index] < width and sum(names[index + 1 : index + 2]) >= 2:
+            is_full = False  # headings for groups of columns, above the header
         # A title is words. A short row that starts with a number is data, to be refused later.
-        if is_full or names >= 2 or _NUMBER.fullmatch(row[0]):
+        if is_full or names[index] >= 2 or _NUMBER.fullmatch(row[0]):
             return index
     return 0
 
@@ -35,6 +37,8 @@ def has_header(rows: Sequence[Row], named: Collection[str]) -> bool | None:
     first, *rest = rows
     if any(cell in named for cell in first):
         return True
+    if sum(role_of(cell) is not None for cell in first) >= 2:
+        rest = [row for row in rest if row != first]  # joined files repeat their header
     columns = [[row[at] for row in rest if at < len(row) and row[at]] for at in range(len(first))]
     filled = [(top, below) for top, below in zip(first, columns, strict=True) if below]
     if any(role_of(top) and top not in below for top, below in zip(first, columns, strict=True)):

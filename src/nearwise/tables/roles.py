@@ -20,7 +20,7 @@ _SPELLINGS = {
     "confidence": "confidence",
     "propensity": "propensity propensityscore pscore",
     "chance": "chance probability",
-    "id": "id key node row rowid index",
+    "id": "id key node row rowid index rownames unnamed0",
 }
 _ROLES = {word: role for role, words in _SPELLINGS.items() for word in words.split()}
 _QUANTITIES = ("rating", "click", "impressions", "propensity", "weight")
@@ -31,6 +31,7 @@ _LOOSE = {
         "(stock|item|product|article)(code|no|number|key)|stockid",
         "(business|venue|artist|album|video|recipe|anime|news|app|place|course|joke)id",
     ],
+    "title": ["(item|product|movie|film|book|song|track|game|article)(title|name)"],
     "rating": [".*rating|overall"],
     "time": [
         "(event|invoice|order|purchase|transaction)(time|timestamp|date|datetime)",

@@ -3,11 +3,13 @@
 import re
 import warnings
 from collections.abc import Sequence
+from shlex import quote
 
 import numpy as np
 
 from nearwise.core.errors import InputError
 from nearwise.tables.roles import columns_for, naming, role_of
+from nearwise.tables.source import option
 from nearwise.tables.table import Table
 
 SAMPLE, FEW = 200, 5
@@ -16,6 +18,7 @@ _TOTAL = re.compile(
 )
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d\d?)?")
 _GAPS = {"", "na", "n/a", "nan", "null", "none", "?", "-", "."}
+_NULLS = r"('NA', 'N/A', '#N/A', 'NaN', 'nan', 'NULL', 'null', 'None', '\N', '(not set)')"
 _SUMS = "marks a row of totals, which would count everything twice; remove such rows"
 
 
@@ -56,6 +59,7 @@ def check_rows(table: Table, ids: Sequence[int], numbers: Sequence[int] = ()) ->
     head = _rows(table, columns)
     _refuse_labelled_total(table, ids, head[0][0])
     _refuse_repeated_header(table, columns)
+    _warn_of_null_ids(table, ids)
     numeric = [
         column
         for at, column in enumerate(columns)
@@ -64,6 +68,21 @@ def check_rows(table: Table, ids: Sequence[int], numbers: Sequence[int] = ()) ->
     ]
     if numeric:
         _check_words(table, numeric, ids)
+
+
+def refuse_total(table: Table, key: int) -> None:
+    """For a table with one row for each id."""
+    if len(table) >= 3 and table.types[key] == "VARCHAR":
+        _refuse_labelled_total(table, [key], _rows(table, [key], most=1)[0][0])
+
+
+def tidy_history(table: Table, user: int | None, item: int, rating: int | None = None) -> None:
+    """Refuse foreign rows among likes or ratings, and leave out those that lack a value."""
+    ids, ratings = [at for at in (user, item) if at is not None], [] if rating is None else [rating]
+    for column in ratings:
+        table.mark_missing(column)
+    check_rows(table, ids, ratings)
+    table.leave_out_missing(user, item, *ratings)
 
 
 def refuse_summed_row(table: Table, ids: Sequence[int], *counts: np.ndarray) -> None:
@@ -143,6 +162,17 @@ def _refuse_repeated_header(table: Table, columns: Sequence[int]) -> None:
             table.refuse(_place(table, rowid), columns[0], problem)
 
 
+def _warn_of_null_ids(table: Table, ids: Sequence[int]) -> None:
+    """R and databases write a word for a blank, which would make all guests one person."""
+    for column in (at for at in ids if table.types[at] == "VARCHAR"):
+        for _, (cell,) in _rows(table, [column], f"c{column} IN {_NULLS}", most=1):
+            warnings.warn(
+                f"{table.name}, column {table.columns[column]!r}: {cell!r} counts as an id. If it "
+                f"means no value, give {option(f'--missing {quote(cell)}', f'missing={cell!r}')}",
+                stacklevel=2,
+            )
+
+
 def _check_words(table: Table, numeric: Sequence[int], ids: Sequence[int]) -> None:
     """Words in columns that start with numbers. Letters sort after digits, so this is quick."""
     found = _rows(table, numeric, " OR ".join(f"c{at} >= 'A'" for at in numeric), most=FEW + 1)
@@ -151,14 +181,19 @@ def _check_words(table: Table, numeric: Sequence[int], ids: Sequence[int]) -> No
         for column, word in words.items():
             if _TOTAL.fullmatch(word) and column in ids:
                 table.refuse(_place(table, rowid), column, _SUMS)
-            if role_of(word) and len(words) == len(numeric) and _is_all_words(table, rowid):
+            if role_of(word) and len(words) >= min(2, len(numeric)) and _is_all_words(table, rowid):
                 problem = "looks like the header of a second table; give each table its own file"
                 table.refuse(_place(table, rowid), column, problem)
     for rowid, cells in found[:1]:
         row, is_rare = _place(table, rowid), len(found) <= FEW
         for column, cell in zip(numeric, cells, strict=True):
             is_word = column in ids and cell >= "A" and not re.search(r"\d", cell)
-            if is_word and row >= FEW and (is_rare or _is_all_words(table, rowid)):
+            if (
+                is_word
+                and f"'{cell}'" not in _NULLS
+                and row >= FEW
+                and (is_rare or _is_all_words(table, rowid))
+            ):
                 warnings.warn(
                     f"{table.name}, row {row + 1}, column {table.columns[column]!r}: "
                     f"{cell[:80]!r} stands among ids that are numbers. If it starts a note, "

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
@@ -77,6 +78,11 @@ class Table:
                 self.refuse_without(role)
         return [self.use(role, at) for role, at in found.items() if at is not None]
 
+    def respell(self, names: Iterable[str]) -> None:
+        """Give these names to the columns that differ from them only in letter case."""
+        absent = {name.casefold(): name for name in names if name not in self.columns}
+        self.columns = [absent.get(column.casefold(), column) for column in self.columns]
+
     def refuse_without(self, role: str) -> NoReturn:
         raise InputError(f"{self.name} has no {role} column; {self._listing()}. {naming(role)}")
 
@@ -94,6 +100,7 @@ class Table:
             raise InputError(f"{self.name}: no row is left, as column {names} is blank in all")
         count = self._rows - len(kept)
         note = f"{count:,} row{'s' * (count > 1)} left out where column {names} is blank"
+        note += " or marked as missing" * any(self.source.missing)
         warnings.warn(f"{self.name}: {note}", stacklevel=2)
         self.database.execute(f"DELETE FROM t WHERE {blank}")
         self._kept, self._rows = kept if self._kept is None else self._kept[kept], len(kept)
@@ -147,8 +154,15 @@ class Table:
         for column in () if blanks else columns:
             self._refuse_any(column, f"c{column} IS NULL", "is missing")
         as_integers = [self._as_integer(column) for column in columns]
-        as_text = [f"c{at}::VARCHAR" for at in columns]
-        return self._distinct(as_integers if all(as_integers) else as_text)
+        if not all(as_integers):
+            return self._distinct([f"c{at}::VARCHAR" for at in columns])
+        if not blanks:
+            values = np.stack([self._array(f"SELECT {key} FROM t") for key in as_integers])
+            if values.min() >= 0 and values.max() < 4 * values.size:  # a lookup beats a join
+                is_id = np.zeros(values.max() + 1, bool)
+                is_id[values] = True
+                return np.flatnonzero(is_id), (np.cumsum(is_id, dtype=np.int32) - 1)[values]
+        return self._distinct(as_integers)
 
     def unique_ids(self, column: int) -> np.ndarray:
         """Each row's id, in the rows' order."""

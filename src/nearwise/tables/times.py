@@ -2,6 +2,7 @@
 
 import math
 import re
+import warnings
 from collections.abc import Callable
 from datetime import UTC, date, datetime, timedelta
 from functools import partial
@@ -70,11 +71,22 @@ def read_times(table: Table, column: int, time_format: str | None = None) -> np.
         if time_format is None and kind != "BOOLEAN":
             numbers = table.computed(cell)
             if np.isfinite(numbers).mean() > 0.5:
+                _warn_of_day_counts(table, column, numbers)
                 return from_numbers(numbers)
         texts, rows = table.distinct_texts(column)
         return from_texts(texts, time_format)[rows]
     except TimeError as error:
         table.refuse(int(error.bad[rows].argmax()), column, error.problem)
+
+
+def _warn_of_day_counts(table: Table, column: int, numbers: np.ndarray) -> None:
+    """A spreadsheet's date that has lost its format is a count of days, here from 1990 to 2050."""
+    if numbers.min() > 32_874 and numbers.max() < 54_789:
+        warnings.warn(
+            f"{table.name}, column {table.columns[column]!r}: times such as {numbers[0]:g} are "
+            "read as seconds. If they are a spreadsheet's days, save them as dates",
+            stacklevel=2,
+        )
 
 
 def from_numbers(numbers: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """From what users have to the parts of a catalogue."""
 
 import logging
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -196,6 +197,12 @@ def find_titles(ids: np.ndarray, recipe: Recipe, traits: Traits | None) -> list[
         key = item_column(table, None)
         column = table.require(item=table.columns[key], title=recipe.title)[1]
         keys, titles = table.unique_ids(key), table.texts(column)
+        if locate(ids, keys).max() < 0:
+            warnings.warn(
+                f"{table.name} gives no item a title: its ids look like {keys.tolist()[0]!r}, "
+                f"and the catalogue's like {ids.tolist()[0]!r}",
+                stacklevel=2,
+            )
     elif traits is not None and traits.titles is not None:
         keys, titles = traits.ids, traits.titles
     else:
