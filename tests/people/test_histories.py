@@ -134,8 +134,13 @@ def test_what_sells_now_comes_before_what_sold_once(shop):
 
 
 def test_the_weights_of_kinds_are_calibrated_unless_given(shop, log):
-    assert shop.info()["weights"]["purchase"] == 1
-    assert shop.info()["weights"]["view"] < 0.2  # its usual weight, but these views say nothing
+    rng, bought = np.random.default_rng(0), niche_likes(niches=20, users=600)
+    carts = {"user": np.repeat(range(600), 30), "item": rng.integers(160, size=18_000)}
+    rows = pd.concat([bought.assign(event="purchase"), pd.DataFrame(carts).assign(event="cart")])
+    days = rng.uniform(0, np.where(rows["event"] == "cart", 170, 200))
+    weights = Catalog.from_events(rows.assign(time=START + DAY * days), rank=8).info()["weights"]
+    assert weights["purchase"] == 1
+    assert weights["cart"] <= 0.2  # usually 0.5, but these carts say nothing
     given = Catalog.from_events(log, rank=4, weights={"View": -0.5}, half_life=timedelta(hours=1))
     assert given.info()["weights"]["view"] == -0.5
     assert given.info()["half_life_days"] == pytest.approx(1 / 24)
@@ -206,3 +211,19 @@ def test_a_version_1_catalogue_answers_new_calls_or_says_to_rebuild():
     ):
         with pytest.raises(InputError, match="rebuild"):
             act()
+
+
+def test_features_count_as_far_as_each_users_likes_agree_in_them():
+    """Users keep to one colour, within a history too thin to show it. Shape is noise."""
+    rng, items = np.random.default_rng(0), np.arange(3_000)
+    user = np.repeat(np.arange(300), 5)
+    likes = {"user": user, "item": 6 * rng.integers(500, size=len(user)) + user % 6}
+
+    def share_alike(name, values):
+        features = {"item": items, name: values.astype(str).astype(object) + "x"}
+        catalog = Catalog.from_likes(likes, features=pd.DataFrame(features), rank=16)
+        picks = liking(catalog, *items[values == 0][:4].tolist()).recommend(20)
+        return np.mean(values[picks] == 0)
+
+    assert share_alike("colour", items % 6) > 0.9
+    assert share_alike("shape", rng.integers(6, size=len(items))) < 0.6

@@ -53,7 +53,8 @@ def _load_films() -> tuple["Catalog", list[int], list[set[int]]]:
     history = likes[~likes["userId"].isin(held_out)]
     viewers = [set(likes["movieId"][likes["userId"] == viewer]) for viewer in held_out]
     popular = history["movieId"].value_counts().index.tolist()
-    return Catalog.from_likes(history, titles=titles), popular, viewers
+    features = films.loc[films["movieId"].isin(popular), ["movieId", "year", "genres"]]
+    return Catalog.from_likes(history, features=features, titles=titles), popular, viewers
 
 
 def _show(catalog: "Catalog", popular: list[int], viewers: list[set[int]], viewer: int) -> None:

@@ -1,5 +1,7 @@
 """From likes: each item's like rate, and how likes go together. A like may count in part."""
 
+import math
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -7,7 +9,7 @@ from nearwise.catalog.build.edges import fit_edges
 from nearwise.catalog.build.history import per_entry, with_values
 from nearwise.catalog.build.regression import centred, gram_operator, ridge
 from nearwise.core.compiling import slices
-from nearwise.core.vectors import side_by_side, squared_lengths
+from nearwise.core.vectors import side_by_side, squared_lengths, unit_rows
 from nearwise.graph.subspace import POWER_STEPS, ROWS, leading_factors
 from nearwise.taste.blend import Blend
 from nearwise.taste.choice import Choice
@@ -16,6 +18,7 @@ from nearwise.taste.prior import Draft, Tuning
 OWN_SHARE = 0.7  # of an item's variance, left out of what the factors are asked to explain
 TYPICAL_PICKS = 40
 LEVELLING = 0.35  # directions are fitted with each item scaled by its fans to minus this power
+LOOKS, SLIGHT_AGREEMENT, AGREEING_USERS = 0.8, 0.01, 50_000  # see `_looks`
 UNSURE_FANS = 1.0  # a direction's squared length is fans / (fans + this)
 
 
@@ -63,8 +66,30 @@ def likes_choice(
     if traits is not None:
         rate, directions = _fill_in(rate, directions, traits, counts)
         directions /= np.sqrt(squared_lengths(directions)).clip(1)[:, None]
+        looks, weight = _looks(likes, traits, counts, rank // 2 + 1)
+        directions = side_by_side(directions, weight * looks) / math.hypot(1, weight)
     rate = rate + 0.5 / users
     return Choice(np.log(rate, dtype=np.float32), directions, fit_edges(likes, rate, rng), blend)
+
+
+def _looks(
+    likes: sp.csr_array, traits: np.ndarray, counts: np.ndarray, most: int
+) -> tuple[np.ndarray, float]:
+    """Unit rows of the traits in which one user's likes agree most, and the weight they deserve.
+
+    A history alone cannot tell famous cartoons from other famous films. Traits in which nobody's
+    likes agree get no weight.
+    """
+    looks = unit_rows(centred(traits, counts + 1e-9)) * traits.any(axis=1, keepdims=True)
+    sample = likes[:: likes.shape[0] // AGREEING_USERS + 1]
+    squares = with_values(sample, sample.data**2)
+    pairs = sample.sum(axis=1) ** 2 - squares.sum(axis=1)
+    shares = ((pairs > 0.5) / pairs.clip(0.5) / max(np.sum(pairs > 0.5), 1)).astype(np.float32)
+    sums = sample @ looks
+    agreement = (sums.T * shares) @ sums - (looks.T * (shares @ squares)) @ looks
+    cosine = max(float(np.trace(agreement)), 0.0)  # the mean, between two likes of one user
+    axes = np.linalg.eigh(agreement)[1][:, -most:].astype(np.float32)
+    return unit_rows(looks @ axes), LOOKS * math.sqrt(cosine / (cosine + SLIGHT_AGREEMENT))
 
 
 def _fans(likes: sp.csr_array) -> tuple[np.ndarray, float]:
