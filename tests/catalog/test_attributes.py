@@ -69,12 +69,12 @@ def test_entries_can_be_moved_compared_and_replaced(shop):
     rows, other = np.array([0, 2]), attributes_of(price=[0.1, 7], genre=["Comedy|Action", "Noir"])
     assert shop.differs(rows, other, shop.names).tolist() == [False, True]
     changed = shop.overwritten(rows, other)
-    assert not changed.differs(rows, other).any()
+    assert not changed.differs(rows, other, shop.names).any()
     assert (passing(changed, genre="Noir", price=7), passing(shop, genre="Noir")) == ([2], [])
     moved = shop.take(np.array([-1, 3]))
     assert passing(moved, genre="3") == passing(moved, price=(None, None)) == [1]
     numeric = attributes_of(genre=[3, 3])
-    assert shop.differs(np.array([1, 3]), numeric).tolist() == [True, False]
+    assert shop.differs(np.array([1, 3]), numeric, shop.names).tolist() == [True, False]
     assert passing(shop.overwritten(rows, numeric), genre="3") == [0, 2, 3]
 
 

@@ -226,3 +226,22 @@ def test_guests_are_left_out_and_counted(file):
     with pytest.warns(UserWarning, match="2 rows left out where column 'CustomerID' is blank"):
         likes = read_likes(path, None, None)
     assert (likes.ids.tolist(), likes.matrix.shape) == (["mug", "tea"], (2, 2))
+
+
+def test_a_second_table_is_noticed_among_ids_that_are_words(file):
+    with pytest.warns(UserWarning, match="row 3.*second table"):
+        read_likes(file("user,item\nann,tea\nbo,book\n\nitem,title\ntea,Green\n"), None, None)
+
+
+def test_a_comment_without_a_blank_is_no_node(file):
+    with pytest.raises(InputError, match=r"row 1.*'#Nodes:' looks like a comment"):
+        read_graph(file("#FromNodeId\tToNodeId\n#Nodes:\t3\n1\t2\n2\t3\n"))
+    assert read_graph(file("from,to\n#tea,#mug\n#mug,#jug\n#jug,#tea\n")).weights.sum() == 3
+
+
+def test_a_click_log_takes_missing_values(file):
+    path = file(COUNTS + "?,top,1,5\nc,top,,5\n")
+    with pytest.raises(InputError, match=r"row 6.*--missing ''"):
+        clicks_of(path)
+    with pytest.warns(UserWarning, match="2 rows left out"):
+        assert clicks_of(Source(path, missing="?")).impressions.sum() == 70

@@ -78,8 +78,8 @@ def evaluate_log(
         return compare_groups(log, group, control, click, user)
     if control is not None:
         raise InputError("a control needs a column of groups: --group-column, or group= in Python")
+    rows = read_rows(log, item, slot, click)  # first, as it may leave rows out
     propensities = read_propensities(log, propensity)
-    rows = read_rows(log, item, slot, click)
     notes = [] if "slot" in log.used else ["The log has no slot column, so one slot is assumed."]
     if chance is None:
         chances, rows, first = read_policy(policy, rows)

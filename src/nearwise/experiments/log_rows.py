@@ -83,6 +83,7 @@ def _in_one_slot(table: Table, item: str | None, click: str | None) -> ClickRows
     shown = table.find("impressions")
     item_column, click_column = table.require(item=item, click=click)
     shape.check_rows(table, [item_column], [click_column])
+    table.leave_out_missing(None, item_column, click_column)
     clicks = table.numbers(click_column)
     impressions = np.ones(len(table)) if shown is None else table.numbers(shown)
     table.check((clicks == 0) | (clicks == 1) | (impressions != 1), click_column, "is not 0 or 1")

@@ -50,6 +50,9 @@ def read_clicks(table: Table, columns: Mapping[str, Any], cap_clicks: bool) -> C
         item=columns["item"], slot=columns["slot"], click=columns["click"]
     )
     shape.check_rows(table, [item, slot], [click])
+    counts = [click] if shown is None else [click, shown]
+    # Unless it is left out, a row without ids is first checked for being the totals.
+    table.leave_out_missing(None, *counts, *([item, slot] if table.source.missing else []))
     clicks = table.numbers(click, 0, 1e15)
     if shown is None:
         impressions = np.ones(len(table))
@@ -58,14 +61,16 @@ def read_clicks(table: Table, columns: Mapping[str, Any], cap_clicks: bool) -> C
     else:
         impressions = table.numbers(shown, 0, 1e15)
         shape.refuse_summed_row(table, [item, slot], impressions, clicks)
-        over = np.flatnonzero(clicks > impressions) + 1
+        over = np.flatnonzero(clicks > impressions)
         if len(over) and not cap_clicks:
-            listed = ", ".join(map(str, over[:10])) + ", …" * (len(over) > 10)
+            listed = ", ".join(str(table.row_number(row)) for row in over[:10])
+            listed += ", …" * (len(over) > 10)
             problem = (
-                f"is more than its {impressions[over[0] - 1]:g} impressions ({len(over)} such "
+                f"is more than its {impressions[over[0]]:g} impressions ({len(over)} such "
                 f"rows: {listed}); to cap them give --cap-clicks, or cap_clicks=True in Python"
             )
-            table.refuse(over[0] - 1, click, problem)
+            table.refuse(over[0], click, problem)
+    table.leave_out_missing(None, item, slot)
     (item_ids, (items,)), (slot_ids, (slots,)) = table.ids(item), shape.slot_ids(table, slot)
     if shown is not None:
         shape.refuse_subtotals(table, item, item_ids, items, impressions, clicks)

@@ -23,6 +23,7 @@ _SPELLINGS = {
     "id": "id key node row rowid index rownames unnamed0",
 }
 _ROLES = {word: role for role, words in _SPELLINGS.items() for word in words.split()}
+ID_NAMES = tuple(word + end for word in _ROLES for end in ("", "id", "_id"))
 _QUANTITIES = ("rating", "click", "impressions", "propensity", "weight")
 # Likeliest first. Other tables have features with these names, so they count only on request.
 _LOOSE = {

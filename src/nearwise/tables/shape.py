@@ -8,7 +8,7 @@ from shlex import quote
 import numpy as np
 
 from nearwise.core.errors import InputError
-from nearwise.tables.roles import columns_for, naming, role_of
+from nearwise.tables.roles import ID_NAMES, columns_for, naming, role_of
 from nearwise.tables.source import option
 from nearwise.tables.table import Table
 
@@ -59,6 +59,7 @@ def check_rows(table: Table, ids: Sequence[int], numbers: Sequence[int] = ()) ->
     head = _rows(table, columns)
     _refuse_labelled_total(table, ids, head[0][0])
     _refuse_repeated_header(table, columns)
+    _refuse_comment(table, ids[0], [(rowid, cells[0]) for rowid, cells in head])
     _warn_of_null_ids(table, ids)
     numeric = [
         column
@@ -68,6 +69,8 @@ def check_rows(table: Table, ids: Sequence[int], numbers: Sequence[int] = ()) ->
     ]
     if numeric:
         _check_words(table, numeric, ids)
+    elif len(ids) > 1 and table.types[min(ids)] == "VARCHAR":
+        _warn_of_names(table, ids)
 
 
 def refuse_total(table: Table, key: int) -> None:
@@ -96,7 +99,7 @@ def refuse_summed_row(table: Table, ids: Sequence[int], *counts: np.ndarray) -> 
     is_odd = any(_is_total(cell) or not re.search(r"\w", cell) for cell in cells)
     if is_alone and (is_odd or len(table) > FEW):
         raise InputError(
-            f"{table.name}, row {row + 1} is the sum of the others; remove this row of totals"
+            f"{table.name}, row {table.row_number(row)} is the sum of the others; remove such totals"
         )
 
 
@@ -201,6 +204,26 @@ def _check_words(table: Table, numeric: Sequence[int], ids: Sequence[int]) -> No
                     stacklevel=2,
                 )
                 return
+
+
+def _refuse_comment(table: Table, column: int, head: Sequence[tuple[int, str]]) -> None:
+    """`#tea` may be a tag, but not above ids that are all numbers."""
+    marked = [rowid for rowid, cell in head if re.match(r"[#%][^\W\d]", cell)]
+    if marked and 0 < sum(is_number(cell) for _, cell in head) == len(head) - len(marked):
+        problem = "looks like a comment; put a blank after its mark, or remove the line"
+        table.refuse(_place(table, marked[0]), column, problem)
+
+
+def _warn_of_names(table: Table, ids: Sequence[int]) -> None:
+    """Among ids that are words, only a row of columns' names gives a second table away."""
+    for rowid, cells in _rows(table, ids, f"lower(c{min(ids)}) IN {ID_NAMES}", most=FEW):
+        if all(map(role_of, cells)) and _count(table, ids[0], cells[0]) == 1:
+            warnings.warn(
+                f"{table.name}, row {_place(table, rowid) + 1} ({', '.join(cells)}) looks like the "
+                "header of a second table; if so, give each table its own file",
+                stacklevel=2,
+            )
+            return
 
 
 def _is_all_words(table: Table, rowid: int) -> bool:

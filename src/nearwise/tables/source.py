@@ -49,9 +49,9 @@ class Source:
                 raise InputError(f"{name} must be one ASCII character or none, not {mark!r}")
         if self.decimal not in (None, ".", ","):
             raise InputError(f"decimal must be '.' or ',', not {self.decimal!r}")
-        for name, mark in ("separator", self.separator), ("list_separator", self.list_separator):
-            if mark is not None and (not isinstance(mark, str) or not mark or "\n" in mark):
-                raise InputError(f"{name} must be some text without a line break, not {mark!r}")
+        for name, text in ("separator", self.separator), ("list_separator", self.list_separator):
+            if text is not None and (not isinstance(text, str) or not text or "\n" in text):
+                raise InputError(f"{name} must be some text without a line break, not {text!r}")
 
     def __fspath__(self) -> str:
         return os.fspath(self.table)

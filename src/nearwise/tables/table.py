@@ -169,7 +169,7 @@ class Table:
         ids, (codes,) = self.ids(column)
         if len(ids) < len(codes):
             first, second = np.flatnonzero(codes == np.bincount(codes).argmax())[:2]
-            self.refuse(second, column, f"is also in row {self._number(first)}")
+            self.refuse(second, column, f"is also in row {self.row_number(first)}")
         return ids[codes]
 
     def is_numeric(self, column: int) -> bool:
@@ -246,10 +246,11 @@ class Table:
         hint = problem if problem.startswith(";") else ""
         what = f"is missing or NaN{hint}" if value is None or hint else f"{value[:80]!r} {problem}"
         raise InputError(
-            f"{self.name}, row {self._number(row)}, column {self.columns[column]!r}: {what}"
+            f"{self.name}, row {self.row_number(row)}, column {self.columns[column]!r}: {what}"
         )
 
-    def _number(self, row: int) -> int:
+    def row_number(self, row: int) -> int:
+        """For messages: from 1, and counting the rows that were left out."""
         return int(row if self._kept is None else self._kept[row]) + 1
 
     def _blank(self, column: int) -> str:
