@@ -50,6 +50,9 @@ class TableEncoder(NamedTuple):
     def saved(self) -> list[dict[str, Any]]:
         return [column.saved() for column in self.columns]
 
+    def encode(self, table: Table) -> "Encoded":
+        return Encoded(self, [*self._blocks(table, from_lowest=False)])
+
     def dense(self, table: Table) -> np.ndarray:
         blocks = self._blocks(table, from_lowest=False)
         return np.hstack([block.toarray() if sp.issparse(block) else block for block in blocks])
@@ -71,6 +74,17 @@ class TableEncoder(NamedTuple):
             features, blanks[column.name] = column.encode(table, at, from_lowest)
             yield features
         note_blanks(table, blanks)
+
+
+class Encoded(NamedTuple):
+    """A table's features, kept apart by the column that they came from."""
+
+    encoder: TableEncoder
+    blocks: list[np.ndarray | sp.csr_array]  # one for each of the encoder's columns
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.blocks[0].shape[0], sum(block.shape[1] for block in self.blocks)
 
 
 def other_columns(table: Table, skipped: Container[int | None]) -> list[int]:

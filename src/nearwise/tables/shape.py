@@ -99,7 +99,8 @@ def refuse_summed_row(table: Table, ids: Sequence[int], *counts: np.ndarray) -> 
     is_odd = any(_is_total(cell) or not re.search(r"\w", cell) for cell in cells)
     if is_alone and (is_odd or len(table) > FEW):
         raise InputError(
-            f"{table.name}, row {table.row_number(row)} is the sum of the others; remove such totals"
+            f"{table.name}, row {table.row_number(row)} is the sum of the others; "
+            "remove such totals"
         )
 
 
