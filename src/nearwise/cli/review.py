@@ -1,0 +1,108 @@
+"""`nearwise label --review`."""
+
+import os
+import signal
+import sys
+import warnings
+from argparse import ArgumentParser, Namespace
+from contextlib import ExitStack, closing
+from pathlib import Path
+from threading import Thread
+from typing import TYPE_CHECKING
+
+from nearwise.cli import inputs
+from nearwise.cli.output import print_json, printable, progress
+from nearwise.core.errors import InputError, import_extra
+
+if TYPE_CHECKING:
+    from nearwise.service.review.export import Files
+    from nearwise.tables.labelled import Given, Rows
+
+PATIENCE = 10
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("labelling by hand")
+    group.add_argument("--review", action="store_true", help="label rows on a local web page")
+    group.add_argument("--no-browser", action="store_true", help="only print the page's address")
+    group.add_argument("--host", default="127.0.0.1", help="any but a loopback one needs a token")
+    group.add_argument("--port", type=int, default=8077, help="0 takes a free one (default: 8077)")
+    group.add_argument(
+        "--token",
+        default=os.environ.get("NEARWISE_TOKEN"),
+        help="what the page asks for; NEARWISE_TOKEN keeps it out of process lists",
+    )
+
+
+def run(options: Namespace, rows: "Rows", given: "Given") -> None:
+    for module in "fastapi", "filelock", "uvicorn":
+        import_extra(module, "serve")
+    from nearwise.semi_supervised import AutoClassifier
+    from nearwise.service.listening import address_of, listen, run_until_stopped
+    from nearwise.service.review.answers import AnswerFile
+    from nearwise.service.review.app import make_app
+    from nearwise.service.review.labels import Labels
+    from nearwise.service.review.loop import Review
+
+    files, title = _files(options), Path(options.rows).resolve().name
+    with ExitStack() as stack:
+        labels = Labels(rows, given, stack.enter_context(closing(AnswerFile(files.answers))))
+        if labels.set_aside:
+            warnings.warn(
+                f"{labels.set_aside:,} of the answers in {files.answers} are not used, "
+                f"since their rows in {options.rows} have changed or gone",
+                stacklevel=2,
+            )
+        listener = stack.enter_context(listen(options.host, options.port, options.token))
+        with progress("Learning"):
+            review = Review(title, rows, labels, AutoClassifier(seed=options.seed), files)
+        stack.callback(review.learner.close)
+
+        def announce() -> None:
+            address = address_of(options.host, listener)
+            _say(*rows.read, f"Answers are kept in {files.answers} ({len(labels.steps):,} so far).")
+            _say(f"Review at {address} and press Ctrl-C here to export and stop.")
+            if not options.no_browser:
+                _open_browser(address)
+
+        run_until_stopped(make_app(review, options.token), listener, PATIENCE, announce)
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # another Ctrl-C ends the export
+        with progress("Exporting"):
+            written = [*map(str, review.export())]
+    if options.json:
+        print_json({"answers": len(labels.steps), "written": written})
+        return
+    for path in written:
+        print(f"Wrote {printable(path)}")
+    if str(files.out) not in written:
+        print("The rows were not labelled, since that takes labels of two classes.")
+
+
+def _files(options: Namespace) -> "Files":
+    from nearwise.service.review.export import Files
+
+    if options.method != "auto" or options.scheduler:
+        raise InputError("--review uses the default method, so it takes no --method or --scheduler")
+    source = Path(options.rows).resolve()
+    out = Path(options.out or source.with_name(f"{source.stem}.labelled.csv"))
+    taken = [options.rows, options.labels]
+    inputs.check_output(str(out), *taken)
+    files = Files.beside(out, options.save and Path(options.save))
+    if options.labels and files.given.resolve() == Path(options.labels).resolve():
+        raise InputError(
+            f"this review writes {files.given}; resume it without that file, or give another --out"
+        )
+    for path in filter(None, files):
+        inputs.check_output(str(path), *taken)
+        taken.append(str(path))
+    return files
+
+
+def _say(*lines: str) -> None:
+    print(*map(printable, lines), sep="\n", file=sys.stderr, flush=True)
+
+
+def _open_browser(address: str) -> None:
+    import webbrowser
+
+    Thread(target=webbrowser.open, args=[address], daemon=True).start()  # some browsers block

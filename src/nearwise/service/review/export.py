@@ -1,0 +1,47 @@
+"""The files that a review writes."""
+
+import copy
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from nearwise.service.review.learner import Fit
+from nearwise.tables.labelled import Given, Rows
+from nearwise.tables.writer import write_columns
+
+
+class Files(NamedTuple):
+    out: Path  # every row's label and score
+    given: Path  # only the labels that people gave, as --labels reads them
+    answers: Path
+    model: Path | None
+
+    @classmethod
+    def beside(cls, out: Path, model: Path | None = None) -> "Files":
+        given = out.with_suffix(".given.parquet" if out.suffix == ".parquet" else ".given.csv")
+        return cls(out, given, out.with_suffix(".answers.jsonl"), model)
+
+
+def write_given(files: Files, rows: Rows, given: Given) -> None:
+    known = given.codes >= 0
+    columns = {"label": given.classes[given.codes[known]]}
+    if given.confidence is not None:
+        columns["confidence"] = given.confidence[known]
+    write_columns(files.given, _with_ids(rows.id_name, rows.ids[known], columns))
+
+
+def write_results(files: Files, rows: Rows, fit: Fit) -> None:
+    classes, model = fit.lesson.given.classes, copy.copy(fit.model)
+    columns = {
+        "label": classes[model.transduction_],
+        "score": model.certainty_.astype("f4").round(3),
+    }
+    write_columns(files.out, _with_ids(rows.id_name, rows.ids, columns))
+    if files.model:
+        model.classes_ = classes[model.classes_]
+        model.save(files.model)
+
+
+def _with_ids(name: str, ids: np.ndarray, columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {"id" if name in columns else name: ids, **columns}

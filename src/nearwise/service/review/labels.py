@@ -1,0 +1,93 @@
+"""Each row's label as it stands: the given ones, with a person's answers laid over them."""
+
+import hashlib
+import json
+from typing import NamedTuple
+
+import numpy as np
+
+from nearwise.core.ids import locate
+from nearwise.service.review.answers import Answer, AnswerFile
+from nearwise.tables.labelled import Given, Rows, shown
+
+
+class Step(NamedTuple):
+    """An answer in force, with what undoing it restores."""
+
+    line: int
+    row: int
+    answer: Answer
+    code_before: int
+    classes_before: int
+
+
+class Labels:
+    """Every change reaches the disk first, so one that fails there changes nothing here."""
+
+    def __init__(self, rows: Rows, given: Given, file: AnswerFile) -> None:
+        self._rows, self._given, self.file = rows, given, file
+        self.names = [str(name) for name in given.classes.tolist()]
+        self.codes = given.codes.astype(np.int32)
+        self.steps: list[Step] = []
+        self._resume()
+
+    @property
+    def set_aside(self) -> int:
+        """How many answers were about rows that have since changed or gone."""
+        return len(self.file.standing) - len(self.steps)
+
+    def name_of(self, row: int) -> str | None:
+        return self.names[self.codes[row]] if self.codes[row] >= 0 else None
+
+    def answer(self, row: int, label: str | None, guess: str | None) -> None:
+        (cells,) = shown(self._rows, [row])
+        answer = Answer(str(self._rows.ids[row]), label, guess, _digest(cells))
+        self._apply(self.file.add(answer), row, answer)
+
+    def undo(self) -> Step:
+        self.file.undo(self.steps[-1].line)
+        step = self.steps.pop()
+        self.codes[step.row] = step.code_before
+        del self.names[step.classes_before :]
+        return step
+
+    def skipped(self) -> list[int]:
+        """Rows still without a label, the one that has waited longest first."""
+        latest_first = dict.fromkeys(s.row for s in self.steps[::-1] if s.answer.label is None)
+        return [row for row in reversed(latest_first) if self.codes[row] < 0]
+
+    def checked(self) -> set[int]:
+        """Rows whose label the person has looked at again, and kept or changed."""
+        return {step.row for step in self.steps if step.answer.label and step.code_before >= 0}
+
+    def as_given(self) -> Given:
+        """A copy. Classes keep their type, such as integers, until a new one is typed."""
+        classes, _, confidence = self._given
+        if len(self.names) > len(classes) or classes.dtype.kind == "U":
+            classes = np.array(self.names, object)
+        if confidence is not None:
+            confidence = confidence.copy()
+            confidence[[step.row for step in self.steps if step.answer.label]] = 1
+        return Given(classes, self.codes.copy(), confidence)
+
+    def _apply(self, line: int, row: int, answer: Answer) -> None:
+        self.steps.append(Step(line, row, answer, int(self.codes[row]), len(self.names)))
+        if answer.label is not None:
+            if answer.label not in self.names:
+                self.names.append(answer.label)
+            self.codes[row] = self.names.index(answer.label)
+
+    def _resume(self) -> None:
+        if not (standing := self.file.standing):
+            return
+        ids = np.array([answer.id for answer in standing.values()], object)
+        places = locate(ids, self._rows.ids).tolist()
+        found = [row for row in places if row >= 0]
+        digests = dict(zip(found, map(_digest, shown(self._rows, found)), strict=True))
+        for (line, answer), row in zip(standing.items(), places, strict=True):
+            if digests.get(row) == answer.digest:
+                self._apply(line, row, answer)
+
+
+def _digest(cells: dict[str, str]) -> str:
+    return hashlib.blake2b(json.dumps(sorted(cells.values())).encode(), digest_size=6).hexdigest()
