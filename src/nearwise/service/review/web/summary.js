@@ -1,0 +1,92 @@
+// What stands beside the row: progress, accuracy, doubtful labels and the export.
+
+import { inBrief, picture } from "./card.js";
+import { byId, chanceText, count, element, note, pairs, percent } from "./elements.js";
+import { addressOf, exportAll } from "./requests.js";
+
+export function showSummary(state) {
+  const labelled = state.classes.reduce((sum, [, size]) => sum + size, 0);
+  document.title = `${state.title} · nearwise review`;
+  byId("title").textContent = state.title;
+  byId("progress").textContent = `${labelled.toLocaleString("en")} of ${count(state.rows, "row")} labelled`;
+  byId("learning").hidden = !state.learning || state.failure !== null;
+  byId("accuracy").replaceChildren(...accuracyOf(state));
+  byId("class-count").textContent = count(state.classes.length, "class", "classes");
+  byId("classes").replaceChildren(...pairs(state.classes.toSorted((a, b) => b[1] - a[1])));
+  byId("warning").textContent = [
+    state.set_aside && `Not used, since their rows have changed or gone: ${count(state.set_aside, "earlier answer")}.`,
+    state.failure && `Your answers are saved, but the model could not learn from the latest: ${state.failure}`,
+  ].filter((text) => text).join(" ");
+}
+
+function accuracyOf({ accuracy: { model, error, commonest }, guessed, guessed_right, answers }) {
+  if (model === null) return [note("Unknown so far. It takes two classes, and a few labels of each.")];
+  const margin = error ? ` give or take ${Math.round(200 * error)} points` : "";
+  return [
+    element("p", {}, element("span", { className: "figure" }, percent(model)), element("span", { className: "note" }, margin)),
+    note(`The model gets this share of the labels right when they are hidden from it. Always guessing the commonest class gets ${percent(commonest)}.`),
+    guessed ? note(`Its first guess matched ${guessed_right} of your last ${count(guessed, "answer")}.`) : "",
+    answers ? note("You are shown the rows that teach it most. They tend to be hard, so it often does better on the rest.") : "",
+  ];
+}
+
+let doubtsShown = null;
+
+// The list holds still under the pointer or the focus, unless the person has just acted.
+export function showDoubts(doubts, hasActed, { answer, open }) {
+  const list = byId("doubts");
+  const content = JSON.stringify(doubts);
+  const isInUse = list.matches(":focus-within") || (list.matches(":hover") && matchMedia("(hover)").matches);
+  if (content === doubtsShown || (isInUse && !hasActed)) return;
+  doubtsShown = content;
+  const hadFocus = list.matches(":focus-within");
+  const button = (name, onclick) => element("button", { onclick }, name);
+  const items = doubts.map((doubt) => {
+    const row = element("p", { dir: "auto" }, doubt.image ? doubt.id : inBrief(doubt));
+    if (doubt.image) picture(doubt).then((image) => row.prepend(image));
+    return element(
+      "li",
+      { className: "doubt" },
+      row,
+      note(`Labelled ${doubt.label}, but looks like ${doubt.likelier} (${chanceText(doubt.chance)}).`),
+      element(
+        "div",
+        { className: "buttons" },
+        button("Keep", () => answer(doubt, doubt.label)),
+        button(`Change to ${doubt.likelier}`, () => answer(doubt, doubt.likelier)),
+        button("Open", () => open(doubt)),
+      ),
+    );
+  });
+  list.replaceChildren(...(items.length ? items : [element("li", { className: "note" }, "None so far.")]));
+  if (hadFocus) (list.querySelector("button") ?? byId("work")).focus();
+}
+
+const report = (...parts) => byId("exported").replaceChildren(...parts);
+
+async function download(kind, name) {
+  try {
+    const link = element("a", { href: await addressOf(`files/${kind}`), download: name });
+    link.click();
+    URL.revokeObjectURL(link.href);
+  } catch (error) {
+    report(note(`The download failed: ${error.message}`));
+  }
+}
+
+byId("export").onclick = async () => {
+  report(note("Exporting…"));
+  try {
+    const { written, downloads } = await exportAll();
+    const meanings = { out: "Download every row", given: "Download the hand labels" };
+    const buttons = Object.entries(downloads).map(([kind, name]) =>
+      element("button", { onclick: () => download(kind, name) }, meanings[kind]));
+    report(
+      ...written.map((path) => note(`Wrote ${path}`)),
+      downloads.out ? "" : note("Labelling every row takes labels of two classes."),
+      element("div", { className: "buttons" }, ...buttons),
+    );
+  } catch (error) {
+    report(element("p", {}, `The export failed: ${error.message}. Your answers are still saved.`));
+  }
+};
