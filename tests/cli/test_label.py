@@ -110,7 +110,8 @@ def test_a_folder_of_parts_is_filled_like_a_loaded_table(tmp_path):
     expected = np.c_[frame["x"].fillna(frame["x"].mean()), frame["x"].isna(), frame["y"]]
     for path in folder, tmp_path / "rows.csv":
         rows, _ = read_rows(Source(str(path)), None, Columns())
-        np.testing.assert_allclose(rows.features.take(np.arange(1200)), expected)
+        found = rows.features.matrix() if rows.table else rows.features.take(np.arange(1200))
+        np.testing.assert_allclose(found, expected)
         assert "1,200 rows" in rows.read[0]
         assert "100 blanks filled" in rows.read[0]
 

@@ -16,7 +16,7 @@ def test_catalogues_and_labelling_get_the_same_features(tmp_path):
     path.write_text("id,tags,size,label\n1,a|b,10,x\n2,b,12,y\n3,a | once,15,\n4,,10,\n")
     expected = np.array([[1, 1, 10], [0, 1, 12], [1, 0, 15], [0, 0, 10]])
     labelled = read_rows(Source(str(path)), None, Columns())[0].features
-    np.testing.assert_array_equal(labelled.take(np.arange(4)), expected)
+    np.testing.assert_array_equal(labelled.matrix(), expected)
     table = read_table(path)
     compact = TableEncoder.fit(table, [1, 2]).compact(table)
     np.testing.assert_array_equal(compact.toarray(), expected - [0, 0, 10])
@@ -58,7 +58,7 @@ def test_a_frames_dates_are_seconds():
         ("isbn13", [9780000000000 + 37 * row for row in range(30)]),
         ("ref", [f"{1000 + row}{'X' * (row == 6)}" for row in range(30)]),
         ("guestid", range(500, 530)),
-        ("blurb", [f"A story, told {row} times" for row in range(30)]),
+        ("author", [f"Ann Lee{row}" for row in range(30)]),
         ("day", ["01/02/2020", "03/04/2020"] * 15),
         ("empty", [None] * 30),
     ],
@@ -131,4 +131,4 @@ def test_new_rows_may_be_in_another_letter_case(tmp_path):
 def test_a_frames_saved_row_names_are_ids(tmp_path):
     (path := tmp_path / "rows.csv").write_text("rownames,size,label\n1,5,a\n2,9,b\n3,4,\n")
     rows, _ = read_rows(Source(path), None, Columns())
-    assert (rows.ids.tolist(), rows.features.width) == ([1, 2, 3], 1)
+    assert (rows.ids.tolist(), rows.features.shape[1]) == ([1, 2, 3], 1)

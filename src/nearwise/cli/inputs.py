@@ -40,6 +40,12 @@ def add_ignore_flag(parser: ArgumentParser) -> None:
     parser.add_argument("--ignore", **several, help="columns that are not features")
 
 
+def add_embed_flag(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--embed", metavar="MODEL", help="read texts or images with this model: hub name or folder"
+    )
+
+
 def add_event_columns(parser: ArgumentParser) -> Any:
     """Returns the group of flags about events."""
     group = parser.add_argument_group("events")
@@ -100,6 +106,7 @@ def source(path: str, options: Namespace) -> "Source":
         list_separator=options.list_separator,
         missing=options.missing,
         ignore=getattr(options, "ignore", None) or (),
+        embed=getattr(options, "embed", None),
     )
 
 

@@ -8,6 +8,7 @@ from nearwise.core.cluster import dask_client
 
 if TYPE_CHECKING:
     from nearwise.tables.chunks import Chunks
+    from nearwise.tables.encoder import Encoded
 
 SUMMARY = "label every row of a table from a few labelled ones"
 METHODS = ("auto", "spectral", "harmonic", "eigenfunctions")
@@ -90,13 +91,19 @@ def _label(options: Namespace) -> tuple[dict[str, Any], list[str]]:
     return facts, rows.read
 
 
-def _choose(options: Namespace, features: "Chunks", classes: int) -> tuple[str, Any, Any]:
+def _choose(options: Namespace, features: "Encoded | Chunks", classes: int) -> tuple[str, Any, Any]:
     """The method, its estimator, and the features as it takes them."""
     import numpy as np
 
     from nearwise import InputError, semi_supervised
     from nearwise.semi_supervised.sizing import check_memory
+    from nearwise.tables.chunks import Chunks
+    from nearwise.tables.encoder import Encoded
 
+    if isinstance(features, Encoded):
+        if not isinstance(matrix := features.matrix(), np.ndarray):
+            return "spectral", semi_supervised.SpectralClassifier(seed=options.seed), matrix
+        features = Chunks.of_array(matrix)
     method, size = options.method, features.shape[0]
     if options.scheduler and method not in ("auto", "eigenfunctions"):
         raise InputError("only --method eigenfunctions runs on Dask")

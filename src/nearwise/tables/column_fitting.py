@@ -12,6 +12,7 @@ from nearwise.tables.column_kinds import Categories, Codes, Column, Dates, Numbe
 from nearwise.tables.roles import role_of
 from nearwise.tables.source import option
 from nearwise.tables.table import Table
+from nearwise.tables.text_fitting import MOST_TERMS, fit_text, is_free_text, sample
 from nearwise.tables.times import DAY, TimeError, from_texts
 
 FEW = 10  # so few values say nothing about a column's nature
@@ -29,7 +30,7 @@ class Unusable(NamedTuple):
     reason: str
 
 
-UNSHARED = Unusable("most of its values occur once, as codes and free text do")
+UNSHARED = Unusable("most of its values occur once, as codes and names do")
 
 
 def note(table: Table, text: str, warn: bool = False) -> None:
@@ -53,7 +54,7 @@ def has_code_name(name: str) -> bool:
     return has_id_name(name) or bool(re.search(_CODE_NAME, name))
 
 
-def fit_column(table: Table, at: int) -> Column | Unusable:
+def fit_column(table: Table, at: int, most_terms: int = MOST_TERMS) -> Column | Unusable:
     cell, is_text = f"c{at}", table.types[at] == "VARCHAR"
     if not (filled := _count(table, "true", at)):
         return Unusable("it is blank")
@@ -73,6 +74,8 @@ def fit_column(table: Table, at: int) -> Column | Unusable:
     if _count(table, f"regexp_full_match({cell}, '{_AMOUNT}')", at) == filled:
         problem = "holds numbers with a unit, which are read as text; remove the unit"
         note(table, f"column {table.columns[at]!r} {problem} to compare their sizes", warn=True)
+    elif is_free_text(table, at, _likely_separator(table, at)):
+        return fit_text(table, at, most_terms)
     return _fit_categories(table, at)
 
 
@@ -184,6 +187,13 @@ def _separator(table: Table, at: int) -> str:
             note(table, f"column {name!r} may hold lists cut at {mark!r}; {hint}", warn=True)
             break
     return "|"
+
+
+def _likely_separator(table: Table, at: int) -> str:
+    """Commas cut prose too, so they count only where the pieces recur."""
+    texts, given = set(sample(table, at)), table.source.list_separator
+    marks = [given] if given and given.strip() else ";,"
+    return next((mark for mark in marks if _looks_cut(texts, mark)), "|")
 
 
 def _looks_cut(texts: set[str], mark: str) -> bool:

@@ -6,8 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from nearwise.tables import cells
+from nearwise.core.compiling import slices
+from nearwise.core.errors import InputError
+from nearwise.tables import cells, terms
 from nearwise.tables.table import Table
+
+TEXTS_AT_ONCE = 50_000
 
 
 class Scale(NamedTuple):
@@ -130,18 +134,103 @@ class Codes(NamedTuple):
         return _indicators(self.categories, *cells.codes(table, column))
 
 
-Column = Numbers | Dates | Categories | Codes
+class Words(NamedTuple):
+    """Free text, as sparse unit rows of TF-IDF. Words and runs of letters count equally."""
+
+    name: str
+    words: terms.Vocabulary
+    runs: terms.Vocabulary
+
+    @property
+    def width(self) -> int:
+        return len(self.words.terms) + len(self.runs.terms)
+
+    @classmethod
+    def read(cls, saved: dict[str, Any]) -> "Words":
+        return cls(saved["name"], *map(terms.Vocabulary.read, (saved["words"], saved["runs"])))
+
+    def saved(self) -> dict[str, Any]:
+        own = {"words": self.words.saved(), "runs": self.runs.saved()}
+        return {"kind": "words", "name": self.name} | own
+
+    def encode(self, table: Table, column: int, from_lowest: bool) -> Block:
+        texts = [text or "" for text in table.texts(column)]
+        parts = [self._weigh(texts[some]) for some in slices(len(texts), TEXTS_AT_ONCE)]
+        return Block(sp.vstack(parts, "csr"), texts.count(""))
+
+    def _weigh(self, texts: list[str]) -> sp.csr_array:
+        words = self.words.weigh(terms.count_words, texts)
+        both = sp.hstack([words, self.runs.weigh(terms.count_runs, texts)], "csr")
+        return terms.with_unit_rows(both.sorted_indices())
+
+
+class Embedded(NamedTuple):
+    """Texts or images, as a pretrained model's dense unit rows. A blank is a row of zeros."""
+
+    name: str
+    model: str
+    width: int
+    medium: str  # "text" or "image"
+
+    @classmethod
+    def fit(cls, name: str, model: str, medium: str, examples: Sequence[Any]) -> "Embedded":
+        from nearwise.tables.pretrained import lasting_name
+
+        return cls(name, lasting_name(model), _embed(model, medium, examples[:1]).shape[1], medium)
+
+    @classmethod
+    def read(cls, saved: dict[str, Any]) -> "Embedded":
+        return cls(saved["name"], saved["model"], int(saved["width"]), saved["medium"])
+
+    def saved(self) -> dict[str, Any]:
+        own = {"model": self.model, "width": self.width, "medium": self.medium}
+        return {"kind": "embedded", "name": self.name} | own
+
+    def encode(self, table: Table, column: int, from_lowest: bool) -> Block:
+        inputs: Sequence[Any]
+        if self.medium == "text":
+            inputs, rows = distinct_texts(table, column)
+        elif table.images:
+            inputs, rows = table.images, np.arange(len(table))
+        else:
+            raise InputError(f"the features were images, and {table.name} is no folder of images")
+        features = np.zeros((len(rows), self.width), np.float32)
+        if len(inputs):
+            vectors = _embed(self.model, self.medium, inputs)
+            if vectors.shape[1] != self.width:
+                raise InputError(f"the model {self.model!r} has changed since it was first used")
+            features[rows >= 0] = vectors[rows[rows >= 0]]
+        return Block(features, int(np.count_nonzero(rows < 0)))
+
+
+Column = Numbers | Dates | Categories | Codes | Words | Embedded
 KINDS: dict[str, type[Column]] = {
     "numbers": Numbers,
     "dates": Dates,
     "categories": Categories,
     "codes": Codes,
+    "words": Words,
+    "embedded": Embedded,
 }
 
 
 def read_column(saved: dict[str, Any]) -> Column:
     """The first release had two kinds, and did not name them."""
     return KINDS[saved.get("kind", "numbers" if "offset" in saved else "categories")].read(saved)
+
+
+def distinct_texts(table: Table, column: int) -> tuple[list[str], np.ndarray]:
+    """The distinct cells, and each row's index into them, which is −1 for a blank."""
+    places: dict[str, int] = {}
+    texts = ((text or "").strip() for text in table.texts(column))
+    rows = [places.setdefault(text, len(places)) if text else -1 for text in texts]
+    return list(places), np.array(rows)
+
+
+def _embed(model: str, medium: str, inputs: Sequence[Any]) -> np.ndarray:
+    from nearwise.tables.embedding import embed_images, embed_texts
+
+    return embed_texts(model, inputs) if medium == "text" else embed_images(model, inputs)
 
 
 def _indicators(categories: Sequence[str], distinct: list[set[str]], rows: np.ndarray) -> Block:

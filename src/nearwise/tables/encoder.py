@@ -8,8 +8,13 @@ import scipy.sparse as sp
 
 from nearwise.core.errors import InputError, did_you_mean
 from nearwise.tables.column_fitting import UNSHARED, Unusable, fit_column, note
-from nearwise.tables.column_kinds import Categories, Column, read_column
+from nearwise.tables.column_kinds import Categories, Column, Embedded, Words, read_column
+from nearwise.tables.pretrained import IMAGE_MODEL
+from nearwise.tables.source import Source, option
 from nearwise.tables.table import MOST_LISTED, Table
+from nearwise.tables.text_fitting import MOST_TERMS, PHRASE, SEVERAL_WORDS, fit_text, has_words
+
+EMBED_FLAG = option("--embed", "embed=...")
 
 
 class TableEncoder(NamedTuple):
@@ -18,29 +23,50 @@ class TableEncoder(NamedTuple):
     columns: list[Column]
 
     @classmethod
-    def fit(cls, table: Table, offered: Iterable[int], widest: float = np.inf) -> "TableEncoder":
-        """Leaves out, with a warning, what cannot be used or has more categories than `widest`."""
+    def fit(
+        cls,
+        table: Table,
+        offered: Iterable[int],
+        widest: float = np.inf,
+        most_terms: int = MOST_TERMS,
+        title: int | None = None,
+    ) -> "TableEncoder":
+        """Leaves out, with a warning, what cannot be used or has more categories than `widest`.
+
+        If that leaves nothing, the `title` or any other column of phrases is read as text.
+        """
+        if table.images:
+            require_model(table.source)
+            return cls([Embedded.fit("id", str(table.source.embed), "image", table.images)])
         columns: list[Column] = []
-        left_out, spare = [], None
+        left_out: dict[int, Unusable] = {}
         for at in offered:
             table.mark_missing(at)
-            column = fit_column(table, at)
-            if not isinstance(column, Unusable) and column.width > widest:
-                column = Unusable(f"it has more than {widest} categories")
+            column = _fit_within(table, at, widest, most_terms)
             if isinstance(column, Unusable):
-                left_out.append(f"column {table.columns[at]!r} is left out, since {column.reason}")
-                spare = at if column == UNSHARED else spare
+                left_out[at] = column
             else:
                 columns.append(column)
-        if not columns and spare is not None and widest == np.inf:  # it still lists the items
-            name, tags = table.columns[spare], set().union(*table.tags(spare)[0])
+        unshared = [at for at, why in left_out.items() if why == UNSHARED]
+        if not columns:
+            texts = [at for at in unshared if has_words(table, at, PHRASE)]
+            texts += [title] if title is not None and has_words(table, title, 0.5) else []
+            columns = [fit_text(table, at, most_terms) for at in texts]
+            left_out = {at: why for at, why in left_out.items() if at not in texts}
+        if not columns and unshared and widest == np.inf:  # it still lists the items
+            name, tags = table.columns[unshared[-1]], set().union(*table.tags(unshared[-1])[0])
             note(table, f"no column makes two rows alike, as {name!r} seldom repeats", warn=True)
             return cls([Categories(name, sorted(tags), table.source.list_separator or "|")])
+        causes = [
+            f"column {table.columns[at]!r} is left out, since {why.reason}"
+            for at, why in left_out.items()
+        ]
         if not columns:
-            causes = "; ".join(left_out[:MOST_LISTED])
-            raise InputError(f"{table.name} has no feature columns that can be used: {causes}")
-        for text in left_out:
+            listed = "; ".join(causes[:MOST_LISTED])
+            raise InputError(f"{table.name} has no feature columns that can be used: {listed}")
+        for text in causes:
             note(table, text, warn=True)
+        note_texts(table, columns)
         return cls(columns)
 
     @classmethod
@@ -54,8 +80,7 @@ class TableEncoder(NamedTuple):
         return Encoded(self, [*self._blocks(table, from_lowest=False)])
 
     def dense(self, table: Table) -> np.ndarray:
-        blocks = self._blocks(table, from_lowest=False)
-        return np.hstack([block.toarray() if sp.issparse(block) else block for block in blocks])
+        return _dense(self._blocks(table, from_lowest=False))
 
     def compact(self, table: Table) -> np.ndarray | sp.csr_array:
         """In float32, and sparse if there are categories.
@@ -86,13 +111,21 @@ class Encoded(NamedTuple):
     def shape(self) -> tuple[int, int]:
         return self.blocks[0].shape[0], sum(block.shape[1] for block in self.blocks)
 
+    def matrix(self) -> np.ndarray | sp.csr_array:
+        """All columns side by side, and dense unless there are words."""
+        if any(isinstance(column, Words) for column in self.encoder.columns):
+            return sp.hstack([*map(sp.csr_array, self.blocks)], "csr")
+        return _dense(self.blocks)
+
 
 def other_columns(table: Table, skipped: Container[int | None]) -> list[int]:
     """Every named column that has no role."""
     return [at for at, name in enumerate(table.columns) if name and at not in skipped]
 
 
-def feature_columns(table: Table, skipped: Container[int | None]) -> list[int]:
+def feature_columns(
+    table: Table, skipped: Container[int | None], has_title: bool = False
+) -> list[int]:
     """Every named column that has no role and is not to be ignored."""
     ignored = table.source.ignore
     for name in ignored:
@@ -102,7 +135,7 @@ def feature_columns(table: Table, skipped: Container[int | None]) -> list[int]:
     if ignored:
         note(table, f"ignored: {', '.join(map(repr, ignored))}")
     offered = [at for at in other_columns(table, skipped) if table.columns[at] not in ignored]
-    if not offered:
+    if not offered and not (table.images or has_title):
         raise InputError(f"{table.name} has no feature columns")
     return offered
 
@@ -112,6 +145,33 @@ def note_blanks(table: Table, counts: Mapping[str, int]) -> None:
         total, more = sum(counts.values()), ", …" * (len(each) > MOST_LISTED)
         listed = ", ".join(each[:MOST_LISTED]) + more
         note(table, f"{total:,} blank{'s' * (total > 1)} filled ({listed})")
+
+
+def note_texts(table: Table, columns: list[Column]) -> None:
+    texts = ", ".join(repr(each.name) for each in columns if isinstance(each, Words | Embedded))
+    if texts:
+        note(table, f"read as text by {table.source.embed or 'TF-IDF'}: {texts}")
+    elif table.source.embed:
+        note(table, f"no column holds free text, so {EMBED_FLAG} has no effect", warn=True)
+
+
+def require_model(folder: Source) -> None:
+    if not folder.embed:
+        hint = option(f"--embed {IMAGE_MODEL}", "embed=...")
+        raise InputError(f"{folder} is a folder of images, which needs a model, such as {hint}")
+
+
+def _fit_within(table: Table, at: int, widest: float, most_terms: int) -> Column | Unusable:
+    column = fit_column(table, at, most_terms)
+    if isinstance(column, Unusable | Words | Embedded) or column.width <= widest:
+        return column
+    if has_words(table, at, SEVERAL_WORDS):
+        return fit_text(table, at, most_terms)
+    return Unusable(f"it has more than {widest} categories")
+
+
+def _dense(blocks: Iterable[Any]) -> np.ndarray:
+    return np.hstack([block.toarray() if sp.issparse(block) else block for block in blocks])
 
 
 def _find(table: Table, name: str) -> int:

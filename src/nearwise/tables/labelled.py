@@ -2,6 +2,9 @@
 
 import unicodedata
 import warnings
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -15,10 +18,19 @@ from nearwise.tables.column_fitting import (
     may_name_rows,
     warn_of_counter,
 )
-from nearwise.tables.encoder import TableEncoder, feature_columns, note_blanks
+from nearwise.tables.encoder import (
+    EMBED_FLAG,
+    Encoded,
+    TableEncoder,
+    feature_columns,
+    note_blanks,
+    note_texts,
+    require_model,
+)
 from nearwise.tables.filling import filled
+from nearwise.tables.images import files_in, is_image
 from nearwise.tables.parquet import ParquetFile
-from nearwise.tables.reader import PARQUET, read_table
+from nearwise.tables.reader import PARQUET, is_image_folder, read_table
 from nearwise.tables.shape import refuse_total
 from nearwise.tables.source import Source, suffix_of
 from nearwise.tables.table import Table
@@ -39,20 +51,44 @@ class Given(NamedTuple):
 
 
 class Rows(NamedTuple):
-    features: Chunks
+    features: Encoded | Chunks  # chunks of a .npy file or of Parquet that holds only numbers
     id_name: str
     ids: np.ndarray
     given: Given | None
     read: list[str]
+    table: Table | None = None  # if it was loaded
+    images: list[Path] | None = None
 
 
-def read_rows(source: Source, labels: Source | None, columns: Columns) -> tuple[Rows, Given]:
+def read_rows(
+    source: Source, labels: Source | None, columns: Columns, need_labels: bool = True
+) -> tuple[Rows, Given]:
     rows = _read_features(source, columns, labels is None)
     given = rows.given if labels is None else _read_labels(labels, rows, columns)
+    if given is None and not need_labels:
+        given = Given(np.array([], object), np.full(len(rows.ids), -1, np.int8), None)
     if given is None:
         raise InputError(f"{source} has no column of labels; give --label-column or --labels")
     _warn_of_lookalikes(given.classes)
     return rows, given
+
+
+def shown(rows: Rows, positions: Iterable[int]) -> list[dict[str, str]]:
+    """Each row's own cells as text by column name, without its id, label or confidence."""
+    wanted = [*map(int, positions)]
+    if not wanted:
+        return []
+    if isinstance(rows.features, Chunks):
+        distinct, places = np.unique(wanted, return_inverse=True)
+        names = rows.features.names or [str(at + 1) for at in range(rows.features.width)]
+        values = rows.features.take(distinct)[places].tolist()
+        return [dict(zip(names, map("{:.7g}".format, row), strict=True)) for row in values]
+    if rows.table is None or rows.images:
+        return [{} for _ in wanted]
+    table = rows.table
+    own = [at for at, name in enumerate(table.columns) if name not in ("", *table.used.values())]
+    names = [table.columns[at] for at in own]
+    return [dict(zip(names, cells, strict=True)) for cells in table.cells(wanted, own)]
 
 
 def _warn_of_lookalikes(classes: np.ndarray) -> None:
@@ -68,15 +104,20 @@ def _read_features(source: Source, columns: Columns, has_labels: bool) -> Rows:
     if suffix_of(source) == ".npy":
         if source.ignore:
             raise InputError(f"{source} is an array, so it has no named columns to ignore")
-        features = Chunks.of_npy(source)
-        read = [f"{source}: {features.shape[0]:,} rows, {features.width} features"]
-        return Rows(features, "row", np.arange(features.shape[0]), None, read)
+        if source.embed:
+            raise InputError(f"{source} is an array, so it has no text or images for {EMBED_FLAG}")
+        array = Chunks.of_npy(source)
+        read = [f"{source}: {array.shape[0]:,} rows, {array.width} features"]
+        return Rows(array, "row", np.arange(array.shape[0]), None, read)
+    if is_image_folder(source):
+        return _read_images(source, has_labels)
     parquet = ParquetFile(source) if suffix_of(source) in PARQUET else None
     table = parquet.head if parquet else read_table(source, *columns)
     own = columns if has_labels else columns._replace(label=None, confidence=None)
     others = [table.find("label", own.label), table.find("confidence", own.confidence)]
     roles = [_id_column(table, own.id, others), *others]
     offered, summarised = feature_columns(table, roles), table
+    features: Encoded | Chunks
     if parquet and not source.missing and all(_is_quantity(parquet, at) for at in offered):
         features, kept = _streamed(parquet, offered), [at for at in roles if at is not None]
         table = parquet.table(kept or offered[:1])
@@ -85,7 +126,7 @@ def _read_features(source: Source, columns: Columns, has_labels: bool) -> Rows:
         if parquet:
             summarised = table = parquet.table(range(len(table.columns)))
             table.used, table.notes = parquet.head.used, parquet.head.notes
-        features = Chunks.of_array(TableEncoder.fit(table, offered, MOST_CATEGORIES).dense(table))
+        features = TableEncoder.fit(table, offered, MOST_CATEGORIES).encode(table)
     key, label, confidence = roles
     if key is not None:
         refuse_total(table, key)
@@ -94,9 +135,21 @@ def _read_features(source: Source, columns: Columns, has_labels: bool) -> Rows:
     read = [
         summarised.summary().replace(f": {len(summarised):,} rows", f": {len(table):,} rows", 1)
     ]
+    loaded = table if isinstance(features, Encoded) else None
     if key is None:
-        return Rows(features, "row", np.arange(len(table)), given, read)
-    return Rows(features, table.columns[key] or "row", table.unique_ids(key), given, read)
+        return Rows(features, "row", np.arange(len(table)), given, read, loaded)
+    return Rows(features, table.columns[key] or "row", table.unique_ids(key), given, read, loaded)
+
+
+def _read_images(folder: Source, has_labels: bool) -> Rows:
+    require_model(folder)
+    table = read_table(folder)
+    features, given = TableEncoder.fit(table, []).encode(table), None
+    read = f"{folder}: {len(table):,} images, embedded by {folder.embed}"
+    if has_labels:
+        classes, (codes,) = table.ids(1, blanks=True)
+        given, read = Given(classes, codes, None), f"{read}; labels from subfolders"
+    return Rows(features, "id", table.unique_ids(0), given, [read], table, table.images)
 
 
 def _id_column(table: Table, name: str | None, taken: list[int | None]) -> int | None:
@@ -128,6 +181,7 @@ def _streamed(parquet: ParquetFile, columns: list[int]) -> Chunks:
     note_blanks(head, {head.columns[at]: n for at, n in zip(columns, blanks.tolist(), strict=True)})
     for at in columns:
         warn_of_counter(head, at, head.computed(f"c{at}"))
+    note_texts(head, [])
     return features
 
 
@@ -177,14 +231,31 @@ def _join(table: Table, rows: Rows, columns: Columns) -> Given:
     named = rows.id_name if rows.id_name in table.columns else None
     key, label = table.require(id=named, label=columns.label)
     given = _given(table, label, table.find("confidence", columns.confidence))
-    places = locate(table.unique_ids(key), rows.ids)
-    table.check(
-        places >= 0, key, "is not the id of any row" + ", counting from 0" * (rows.id_name == "row")
-    )
+    if rows.images:
+        places = _locate_images(table, key, rows)
+    else:
+        places = locate(table.unique_ids(key), rows.ids)
+        counting = ", counting from 0" * (rows.id_name == "row")
+        table.check(places >= 0, key, f"is not the id of any row{counting}")
+    is_found = places >= 0
     codes = np.full(len(rows.ids), -1, given.codes.dtype)
-    codes[places], confidence = given.codes, None
+    codes[places[is_found]], confidence = given.codes[is_found], None
     if given.confidence is not None:
         confidence = np.ones(len(codes), np.float32)
-        confidence[places] = given.confidence
+        confidence[places[is_found]] = given.confidence[is_found]
     rows.read.append(table.summary())
     return Given(given.classes, codes, confidence)
+
+
+def _locate_images(labels: Table, key: int, rows: Rows) -> np.ndarray:
+    """By path inside the folder, or by bare name where that is unique. −1 for a skipped image."""
+    folder = Path(rows.table.source if rows.table else "")
+    paths = [path.relative_to(folder) for path in files_in(folder) if is_image(path)]
+    counts = Counter(path.name for path in paths)
+    ids = {path.name: path.as_posix() for path in paths if counts[path.name] == 1}
+    ids |= {path.as_posix(): path.as_posix() for path in paths}
+    typed = [str(text).replace("\\", "/").removeprefix("./") for text in labels.unique_ids(key)]
+    is_clear = np.array([text in ids or text not in counts for text in typed])
+    labels.check(is_clear, key, f"names several images; give its path inside {folder}")
+    labels.check(np.array([text in ids for text in typed]), key, f"is not an image in {folder}")
+    return locate(np.array([ids[text] for text in typed], object), rows.ids)

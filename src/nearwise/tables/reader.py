@@ -20,7 +20,7 @@ import duckdb
 import numpy as np
 
 from nearwise.core.errors import InputError
-from nearwise.tables import delimited, layout
+from nearwise.tables import delimited, images, layout
 from nearwise.tables.database import Database, cause_of, connect, load_query
 from nearwise.tables.dialect import SAMPLE_ROWS, best_dialect, dialect_of
 from nearwise.tables.source import Source, is_path, option, suffix_of
@@ -40,6 +40,8 @@ def read_table(source: Any, *named: str | None) -> Table:
     if not is_path(source):
         return Table(database, _load_frame(database, source.table), "the table", source=source)
     path = os.fspath(source)
+    if is_image_folder(path):
+        return _read_images(database, source)
     name = "standard input" if path == "-" else path
     if path != "-" and Path(path).stat().st_size > LARGEST_FILE:
         raise InputError(f"{name} is larger than the limit of {LARGEST_FILE // 2**30} GiB")
@@ -61,6 +63,20 @@ def read_table(source: Any, *named: str | None) -> Table:
     return Table(database, columns, name, from_file=True, source=source, title_rows=title_rows)
 
 
+def is_image_folder(path: Any) -> bool:
+    """A folder with any Parquet part is a table."""
+    files = images.files_in(Path(path)) if Path(path).is_dir() else []
+    return any(map(images.is_image, files)) and all(f.suffix.lower() not in PARQUET for f in files)
+
+
+def _read_images(database: Database, source: Source) -> Table:
+    paths = images.readable_in(Path(source))
+    rows = images.rows_of(Path(source), paths)
+    query = "(SELECT unnest(?::VARCHAR[]) AS id, unnest(?::VARCHAR[]) AS label)"
+    columns = load_query(database, query, rows["id"], rows["label"])
+    return Table(database, columns, str(source), from_file=True, source=source, images=paths)
+
+
 def parquet_parts(path: Any) -> list[str]:
     """The file, or a folder's parts in order, escaped because DuckDB would expand wildcards."""
     root = Path(path).resolve(strict=True)
@@ -74,7 +90,7 @@ def parquet_parts(path: Any) -> list[str]:
         and not part.name.startswith((".", "_"))
     ]
     if not parts:
-        raise InputError(f"the folder {path} holds no Parquet files")
+        raise InputError(f"the folder {path} holds no Parquet files and no images")
     parts.sort(key=lambda part: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(part)))
     return [glob.escape(str(part)) for part in parts]
 

@@ -20,7 +20,8 @@ class Source:
     For any table: `decimal` is "." or ",". `list_separator` stands between the categories in one
     cell. `missing` lists the values that mean "no value", each alone or as "column=value". Once it
     is given, rows of a history that lack an item or a rating are left out. `ignore` lists columns
-    that are not features.
+    that are not features. `embed` is a pretrained model's hub name or folder. It reads the columns
+    of free text in place of TF-IDF, and lets `table` be a folder of images.
 
     >>> rows = {"item": ["tea", "mug"], "price": [3, 9], "code": [7021, 4410]}
     >>> Catalog.from_features(Source(rows, ignore=["code"])).ids
@@ -38,12 +39,17 @@ class Source:
     list_separator: str | None = None
     missing: Any = ()
     ignore: Any = ()
+    embed: str | None = None
 
     def __post_init__(self) -> None:
         for name in "missing", "ignore":
             given = getattr(self, name)
             many = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
             object.__setattr__(self, name, tuple(map(str, many)))
+        if isinstance(self.embed, os.PathLike):
+            object.__setattr__(self, "embed", os.fspath(self.embed))
+        if self.embed is not None and (not isinstance(self.embed, str) or not self.embed):
+            raise InputError(f"embed must be a model's hub name or folder, not {self.embed!r}")
         for name, mark in ("quote", self.quote), ("escape", self.escape or ""):
             if not isinstance(mark, str) or len(mark.encode()) > 1 or mark.isspace():
                 raise InputError(f"{name} must be one ASCII character or none, not {mark!r}")

@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NoReturn
 
 import duckdb
@@ -31,6 +32,7 @@ class Table:
     used: dict[str, str] = field(default_factory=dict)  # role → column, for telling the user
     features: list[int] = field(default_factory=list)  # the columns that were used as such
     notes: list[str] = field(default_factory=list)
+    images: list[Path] | None = None  # each row's file, if this is a folder of images
 
     def __post_init__(self) -> None:
         self.types = [str(kind) for kind in self.database.table("t").types]
@@ -219,6 +221,15 @@ class Table:
 
     def texts(self, column: int) -> list[str | None]:
         return self._list(f"c{column}::VARCHAR")
+
+    def cells(self, rows: list[int], columns: list[int]) -> list[tuple[str, ...]]:
+        """These rows' cells as text, with "" for a blank. Any thread may call it."""
+        listed = ", ".join(f"coalesce(c{at}::VARCHAR, '')" for at in columns)
+        with self.database.cursor() as cursor:
+            row_ids = cursor.execute("SELECT rowid FROM t").fetchnumpy()["rowid"][rows].tolist()
+            query = f"SELECT rowid, {listed} FROM t WHERE rowid IN ({','.join(map(str, row_ids))})"
+            found = {row[0]: row[1:] for row in cursor.execute(query).fetchall()}
+        return [found[row_id] for row_id in row_ids]
 
     def tags(self, column: int, separator: str | None = None) -> tuple[list[set[str]], np.ndarray]:
         """The distinct cells as sets of categories, and each row's index into them.

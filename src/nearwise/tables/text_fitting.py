@@ -1,0 +1,60 @@
+"""Which columns are free text rather than categories, and how they become features."""
+
+import re
+from collections import Counter
+
+from nearwise.tables import terms
+from nearwise.tables.column_kinds import Embedded, Words, distinct_texts
+from nearwise.tables.table import Table
+
+MOST_TERMS = 50_000  # of words, and again of runs of letters
+PHRASE, SEVERAL_WORDS, SENTENCE = 1.5, 2.5, 6  # mean words; people's names stay below several
+FEW_SENTENCES = 20  # a questionnaire's answers are long, yet they are categories
+SAMPLE = 2_000
+_TEXT_NAME = r"(?i)text|descr|comment|message|review|summary|subject|title|query|question|body"
+_UNSPACED = re.compile(f"[{terms.UNSPACED}]")
+_LETTER = re.compile(r"[^\W\d_]")
+
+
+def is_free_text(table: Table, at: int, separator: str) -> bool:
+    """Several words that seldom repeat as a whole. A list is judged by its entries."""
+    name = table.columns[at]
+    if name.endswith("_seq"):  # RecBole's mark for a list
+        return False
+    entries = Counter(
+        entry.strip() for cell in sample(table, at) for entry in cell.split(separator) if entry
+    )
+    words = mean_words([*entries])
+    if words >= SENTENCE and len(entries) > FEW_SENTENCES:
+        return True
+    if words < (PHRASE if re.search(_TEXT_NAME, name) else SEVERAL_WORDS):
+        return False
+    distinct = f"SELECT count(DISTINCT c{at}) / count(c{at}) FROM t"
+    is_varied = table.database.execute(distinct).fetchall()[0][0] > 0.5
+    return is_varied and len(entries) > entries.total() / 2
+
+
+def has_words(table: Table, at: int, least: float) -> bool:
+    return table.types[at] == "VARCHAR" and mean_words(sample(table, at)) >= least
+
+
+def sample(table: Table, at: int) -> list[str]:
+    """Filled cells from all over the column, the same each time."""
+    query = f"SELECT c{at} FROM t WHERE c{at} IS NOT NULL ORDER BY hash(rowid) LIMIT {SAMPLE}"
+    return [cell for (cell,) in table.database.execute(query).fetchall()]
+
+
+def mean_words(texts: list[str]) -> float:
+    """Numbers are not words. In a script without blanks, two characters make about one."""
+    joined, characters = _UNSPACED.subn(" ", " ".join(text[:500] for text in texts))
+    words = sum(bool(_LETTER.search(piece)) for piece in joined.split())
+    return (words + characters / 2) / max(len(texts), 1)
+
+
+def fit_text(table: Table, at: int, most_terms: int = MOST_TERMS) -> Words | Embedded:
+    name, texts = table.columns[at], distinct_texts(table, at)[0]
+    if table.source.embed:
+        return Embedded.fit(name, table.source.embed, "text", texts)
+    some = terms.sample_of(texts)
+    words = terms.Vocabulary.fit(terms.count_words, some, most_terms)
+    return Words(name, words, terms.Vocabulary.fit(terms.count_runs, some, most_terms))
