@@ -87,6 +87,8 @@ def _files(options: Namespace) -> "Files":
     out = Path(options.out or source.with_name(f"{source.stem}.labelled.csv"))
     taken = [options.rows, options.labels]
     inputs.check_output(str(out), *taken)
+    if out.exists() and not out.is_file():
+        raise InputError(f"--review keeps its answers beside --out, so {out} must be a plain file")
     files = Files.beside(out, options.save and Path(options.save))
     if options.labels and files.given.resolve() == Path(options.labels).resolve():
         raise InputError(

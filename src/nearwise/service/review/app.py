@@ -15,6 +15,7 @@ from nearwise.service.bodies import Strict
 from nearwise.service.guard import Guard
 from nearwise.service.refusals import NotFound, Refusal
 from nearwise.service.review.loop import Review
+from nearwise.tables import images
 
 WEB = Path(__file__).with_name("web")
 KINDS = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
@@ -81,7 +82,7 @@ def make_app(review: Review, token: str | None = None) -> FastAPI:
     for path, file in pages.items():
         page = Response(file.read_bytes(), headers=HEADERS, media_type=KINDS[file.suffix])
         app.add_route(path, page, ["GET"])  # type: ignore[arg-type]
-    for error in InputError, OSError, Refusal, RequestValidationError:
+    for error in InputError, MemoryError, OSError, Refusal, RequestValidationError:
         app.add_exception_handler(error, _explain)
     app.add_middleware(Guard, token, pages)
     return app
@@ -89,11 +90,9 @@ def make_app(review: Review, token: str | None = None) -> FastAPI:
 
 def _picture(path: Path) -> bytes:
     """Drawn anew, since browsers cannot show every format, and a photograph may be huge."""
-    from PIL import Image, ImageOps
-
-    with Image.open(path) as image:
-        image.thumbnail(LARGEST_PICTURE)
-        ImageOps.exif_transpose(image).save(content := io.BytesIO(), "webp", quality=90, method=0)
+    image = images.load(path)
+    image.thumbnail(LARGEST_PICTURE)
+    image.save(content := io.BytesIO(), "webp", quality=90, method=0)
     return content.getvalue()
 
 
@@ -106,6 +105,8 @@ async def _explain(_: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
         return _json({"detail": f"{first['loc'][-1]}: {first['msg']}"}, 422)
+    if isinstance(error, MemoryError):
+        return _json({"detail": "out of memory"}, 503)
     if isinstance(error, OSError):
         cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
         return _json({"detail": cause}, 503)

@@ -29,6 +29,7 @@ class Labels:
         self.names = [str(name) for name in given.classes.tolist()]
         self.codes = given.codes.astype(np.int32)
         self.steps: list[Step] = []
+        self._cells: dict[int, dict[str, str]] = {}
         self._resume()
 
     @property
@@ -39,8 +40,14 @@ class Labels:
     def name_of(self, row: int) -> str | None:
         return self.names[self.codes[row]] if self.codes[row] >= 0 else None
 
+    def cells(self, positions: list[int]) -> list[dict[str, str]]:
+        """Remembered, since reading them takes a query and a row is shown many times."""
+        missing = [row for row in positions if row not in self._cells]
+        self._cells.update(zip(missing, shown(self._rows, missing), strict=True))
+        return [self._cells[row] for row in positions]
+
     def answer(self, row: int, label: str | None, guess: str | None) -> None:
-        (cells,) = shown(self._rows, [row])
+        (cells,) = self.cells([row])
         answer = Answer(str(self._rows.ids[row]), label, guess, _digest(cells))
         self._apply(self.file.add(answer), row, answer)
 

@@ -15,7 +15,7 @@ from nearwise.service.refusals import Conflict, NotFound, Unavailable
 from nearwise.service.review.export import Files, write_given, write_results
 from nearwise.service.review.labels import Labels
 from nearwise.service.review.learner import Learner, Lesson
-from nearwise.tables.labelled import Rows, shown
+from nearwise.tables.labelled import Rows
 
 MOST_DOUBTS = 10
 RECENT = 50
@@ -137,7 +137,7 @@ class Review:
                 "label": self._labels.name_of(row),
                 "chances": [*self._chances(row).items()] if self._labels.codes[row] < 0 else [],
             }
-            for row, cells in zip(positions, shown(self.rows, positions), strict=True)
+            for row, cells in zip(positions, self._labels.cells(positions), strict=True)
         ]
 
     def _doubts(self) -> list[Json]:

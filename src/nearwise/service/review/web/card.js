@@ -3,7 +3,11 @@
 import { byId, count, element, note, pairs } from "./elements.js";
 import { addressOf } from "./requests.js";
 
-const isProse = (text) => text.length > 40 || text.split(" ").length > 3;
+// Prose is read first and in large type. The other cells make a list.
+function split({ cells }) {
+  const isProse = ([, text]) => cells.length === 1 || text.length > 40 || text.split(" ").length > 3;
+  return { texts: cells.filter(isProse), others: cells.filter((cell) => !isProse(cell)) };
+}
 
 // Resolves once the image can be seen, or to a note on why it cannot.
 export async function picture(card) {
@@ -26,8 +30,7 @@ export async function showCard(card) {
 async function partsOf(card) {
   const heading = note(`Row ${card.id}${card.label === null ? "" : `, now labelled ${card.label}`}`);
   if (card.image) return [heading, await picture(card)];
-  const texts = card.cells.filter(([, text]) => isProse(text) || card.cells.length === 1);
-  const others = card.cells.filter((cell) => !texts.includes(cell));
+  const { texts, others } = split(card);
   const paragraphs = texts.flatMap(([name, text]) => [
     texts.length > 1 ? note(name) : "",
     element("p", { className: text.length > 300 ? "text long" : "text", dir: "auto" }, text || "(blank)"),
@@ -37,6 +40,7 @@ async function partsOf(card) {
 }
 
 export function inBrief(card) {
-  const text = card.cells.map(([name, cell]) => (isProse(cell) || card.cells.length === 1 ? cell : `${name} ${cell}`)).join(" · ");
+  const { texts, others } = split(card);
+  const text = [...texts.map(([, cell]) => cell), ...others.map((pair) => pair.join(" "))].join(" · ");
   return text.length > 160 ? `${text.slice(0, 160)}…` : text;
 }

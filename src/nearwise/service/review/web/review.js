@@ -81,14 +81,13 @@ async function show(next) {
 
 async function present(next, takesFocus) {
   await showCard(next);
+  if (next?.row !== card?.row) byId("card").scrollIntoView({ block: "nearest" });
   card = next;
   byId("choosing").hidden = byId("skip").hidden = !card;
   byId("skip-name").textContent = card?.label === null ? "Skip" : "Back";
   search.placeholder = state.classes.length ? "Type to find or create a class" : "Type this row's class, then Enter";
   if (card) choices.offer(card, state.classes);
-  if (!takesFocus) return;
-  (state.classes.length ? byId("work") : search).focus({ preventScroll: true });
-  byId("card").scrollIntoView({ block: "nearest" });
+  if (takesFocus) (state.classes.length ? byId("work") : search).focus({ preventScroll: true });
 }
 
 async function open(next) {
@@ -162,6 +161,11 @@ document.onkeydown = (event) => {
   if (action || (isHeld && event.key === "Enter")) event.preventDefault();
   if (action && !isHeld) action();
   if (!action && /^\S$/u.test(event.key) && !event.ctrlKey && !event.metaKey) search.focus();
+};
+
+// After a click with the pointer, Enter must still mean the outlined label and not that button.
+document.onclick = ({ detail, target }) => {
+  if (detail && target.closest("button, summary")) byId("work").focus({ preventScroll: true });
 };
 
 byId("undo").onclick = undo;
