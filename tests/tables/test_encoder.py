@@ -18,7 +18,7 @@ def test_catalogues_and_labelling_get_the_same_features(tmp_path):
     labelled = read_rows(Source(str(path)), None, Columns())[0].features
     np.testing.assert_array_equal(labelled.matrix(), expected)
     table = read_table(path)
-    compact = TableEncoder.fit(table, [1, 2]).compact(table)
+    compact = TableEncoder.fit(table, [1, 2]).compact(table)[0]
     np.testing.assert_array_equal(compact.toarray(), expected - [0, 0, 10])
 
 

@@ -131,9 +131,10 @@ class Catalog:
         reward_range: tuple[float, float] = (0, 1),
         **options: Unpack[Options],
     ) -> "Catalog":
-        """From an array, whose ids are row numbers, or a table of numbers, categories and lists.
+        """From an array, whose ids are row numbers, or a table of numbers, categories and texts.
 
-        `features` has a row for each item, and `item` names its column of ids. `reward_range` is
+        `features` has a row for each item, and `item` names its column of ids. A `Source` with
+        `embed` has a pretrained model read the texts, or a folder of images. `reward_range` is
         the lowest and highest reward that people will give. docs/reference.md lists the `options`.
         """
         from nearwise.catalog.build import building, history

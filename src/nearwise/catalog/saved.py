@@ -1,6 +1,6 @@
 """A catalogue's file. The names written out here are the format, and must stay.
 
-Version 1 has no checksums, edges, directions or attributes.
+Version 1 has no checksums, edges, directions, attributes or topics.
 """
 
 import math
@@ -13,13 +13,14 @@ from nearwise.catalog.attributes import Attributes
 from nearwise.catalog.interior import Interior, has_ratings
 from nearwise.catalog.items import Items
 from nearwise.catalog.placing import Guide
+from nearwise.catalog.topics import Topics
 from nearwise.catalog.traits import FeatureEncoder
 from nearwise.core.ids import Ids
 from nearwise.core.packing import pack_json, unpack_json
 from nearwise.storage import archive
 from nearwise.storage.archive import checked, require, require_within
 from nearwise.storage.atomic import PathLike
-from nearwise.tables.column_kinds import Column, Numbers
+from nearwise.tables.column_kinds import Column, Embedded, Numbers, Words
 from nearwise.tables.encoder import TableEncoder
 from nearwise.taste.blend import KNOTS, Blend, Weights
 from nearwise.taste.choice import Choice, Edges
@@ -218,7 +219,22 @@ def _guide_arrays(guide: Guide) -> dict[str, np.ndarray]:
         "trait_projection": encoder.projection,
         "anchor_vectors": guide.anchor_vectors,
         "anchor_rows": guide.anchor_rows,
-    }
+    } | (_topic_arrays(encoder.topics) if encoder.topics else {})
+
+
+def _topic_arrays(topics: Topics) -> dict[str, np.ndarray]:
+    length = np.array([topics.length])
+    return {"topic_centre": topics.centre, "topic_axes": topics.axes, "topic_length": length}
+
+
+def _read_topics(arrays: Arrays, columns: list[Column]) -> Topics | None:
+    if not (width := sum(each.width for each in columns if isinstance(each, Words | Embedded))):
+        return None
+    return Topics(
+        checked(arrays, "topic_centre", np.float32, width),
+        checked(arrays, "topic_axes", np.float16, width, None),
+        float(checked(arrays, "topic_length", np.float64, 1)[0]),
+    )
 
 
 def _read_guide(arrays: Arrays, version: int, size: int) -> Guide:
@@ -228,11 +244,13 @@ def _read_guide(arrays: Arrays, version: int, size: int) -> Guide:
     centre = checked(arrays, "trait_centre", np.floating, len(projection))
     rows = checked(arrays, "anchor_rows", np.integer, None)
     require_within("anchor_rows", rows, 0, size - 1)
-    vectors = checked(arrays, "anchor_vectors", np.float32, len(rows), projection.shape[1])
+    topics = _read_topics(arrays, columns)
+    width = projection.shape[1] + (topics.axes.shape[1] if topics else 0)
+    vectors = checked(arrays, "anchor_vectors", np.float32, len(rows), width)
     if version == 1:
         columns = _as_first_released(columns, np.zeros_like(centre) if cosine else centre)
     table = TableEncoder(columns) if columns else None
-    return Guide(FeatureEncoder(table, cosine, centre, projection), vectors, rows)
+    return Guide(FeatureEncoder(table, cosine, centre, projection, topics), vectors, rows)
 
 
 def _as_first_released(columns: list[Column], centre: np.ndarray) -> list[Column]:

@@ -6,8 +6,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from nearwise.catalog.attributes import Attributes
+from nearwise.catalog.topics import MOST_TERMS, Topics
 from nearwise.core import checks
 from nearwise.core.errors import InputError
+from nearwise.core.vectors import side_by_side, squared_lengths
 from nearwise.graph.subspace import principal_axes
 from nearwise.tables.chunks import load_npy
 from nearwise.tables.column_kinds import Categories
@@ -28,15 +30,25 @@ class FeatureEncoder(NamedTuple):
     cosine: bool
     centre: np.ndarray
     projection: np.ndarray
+    topics: Topics | None = None  # for texts and images, which the projection leaves out
 
 
 class Traits(NamedTuple):
     ids: np.ndarray
-    vectors: np.ndarray  # (items, ≤ MOST_COLUMNS), centred
+    vectors: np.ndarray  # (items, ≤ MOST_COLUMNS and any topics), centred
     measured_share: float  # of their variance, from quantities rather than categories
     titles: list[str | None] | None
     encoder: FeatureEncoder
     attributes: Attributes | None  # a table's columns as they were given
+
+
+class _Read(NamedTuple):
+    ids: np.ndarray
+    titles: list[str | None] | None
+    attributes: Attributes | None
+    encoder: TableEncoder | None
+    matrix: Any
+    texts: Any  # the features of texts and images, or None
 
 
 def is_feature_table(features: Any) -> bool:
@@ -50,10 +62,15 @@ def read_traits(
 ) -> Traits:
     """A table's columns are standardised, since their units differ. An array keeps its geometry."""
     cosine = metric == "cosine"
-    ids, titles, attributes, table, matrix = _read(features, item, title, cosine, None)
-    vectors, measured_share, *mapping = _scale(matrix, bool(table) and not cosine, rng)
-    encoder = FeatureEncoder(table, cosine, *mapping)
-    return Traits(ids, vectors, measured_share, titles, encoder, attributes)
+    read, topics = _read(features, item, title, cosine, None), None
+    standardize = bool(read.encoder) and not cosine
+    vectors, measured_share, centre, projection = _scale(read.matrix, standardize, rng)
+    if read.texts is not None:
+        topics, spread = Topics.fit(read.texts, vectors, rng), squared_lengths(vectors).mean()
+        measured_share *= float(spread / (spread + topics.length**2))
+        vectors = side_by_side(vectors, topics.of(read.texts))
+    encoder = FeatureEncoder(read.encoder, cosine, centre, projection, topics)
+    return Traits(read.ids, vectors, measured_share, read.titles, encoder, read.attributes)
 
 
 def read_traits_like(
@@ -63,17 +80,19 @@ def read_traits_like(
     if is_feature_table(features) != bool(encoder.table):
         kind = "a table" if encoder.table else "an array"
         raise InputError(f"this catalogue's features were {kind}, so the new ones must be too")
-    ids, titles, attributes, _, matrix = _read(features, item, title, encoder.cosine, encoder.table)
-    if matrix.shape[1] != len(encoder.centre):
-        raise InputError(f"the features need {len(encoder.centre)} columns, not {matrix.shape[1]}")
-    vectors = matrix @ encoder.projection - encoder.centre @ encoder.projection
-    return Traits(ids, vectors, 0.0, titles, encoder, attributes)
+    read = _read(features, item, title, encoder.cosine, encoder.table)
+    if (width := read.matrix.shape[1]) != len(encoder.centre):
+        raise InputError(f"the features need {len(encoder.centre)} columns, not {width}")
+    vectors = read.matrix @ encoder.projection - encoder.centre @ encoder.projection
+    if encoder.topics:
+        vectors = side_by_side(vectors, encoder.topics.of(read.texts))
+    return Traits(read.ids, vectors, 0.0, read.titles, encoder, read.attributes)
 
 
 def _read(
     features: Any, item: str | None, title: str | None, cosine: bool, encoder: TableEncoder | None
-) -> tuple:
-    """Ids, titles, attributes, the table's encoder (fitted unless given) and the matrix."""
+) -> _Read:
+    """A table's encoder is fitted unless it is given."""
     if is_feature_table(features):
         expected = [column.name for column in encoder.columns] if encoder else []
         table = read_table(features, item, title, *expected)
@@ -81,9 +100,11 @@ def _read(
         key, titled = item_column(table, item), table.find("title", title, loosely=True)
         refuse_total(table, key)
         ids, titles = table.unique_ids(key), None if titled is None else table.texts(titled)
-        offered = feature_columns(table, {key, titled})
-        encoder = encoder or TableEncoder.fit(table, offered)
-        matrix = encoder.compact(table)
+        spare = None if titled is None or table.columns[titled] in table.source.ignore else titled
+        offered = feature_columns(table, {key, titled}, has_title=spare is not None)
+        encoder = encoder or TableEncoder.fit(table, offered, most_terms=MOST_TERMS, title=spare)
+        matrix, texts = encoder.compact(table)
+        texts = texts if texts.shape[1] else None
         separators = {
             column.name: table.source.list_separator or column.separator
             for column in encoder.columns
@@ -93,11 +114,11 @@ def _read(
         attributes = Attributes.of(table, kept, separators)
     else:
         matrix = _read_array(features)
-        ids, titles, attributes = np.arange(matrix.shape[0]), None, None
+        ids, titles, attributes, texts = np.arange(matrix.shape[0]), None, None, None
     if cosine:
         lengths = np.sqrt((matrix * matrix).sum(axis=1))
         matrix = sp.diags_array(1 / np.where(lengths > 0, lengths, 1)) @ matrix
-    return ids, titles, attributes, encoder, matrix
+    return _Read(ids, titles, attributes, encoder, matrix, texts)
 
 
 def item_column(table: Table, name: str | None) -> int:

@@ -32,6 +32,7 @@ def add_history(parser: ArgumentParser) -> Any:
     """Returns the group of sources that exclude each other."""
     parser.add_argument("--features", metavar="FILE", help="a row per item; may join a history")
     inputs.add_ignore_flag(parser)
+    inputs.add_embed_flag(parser)
     sources = parser.add_mutually_exclusive_group()
     sources.add_argument("--likes", metavar="FILE", help="rows of user and item")
     sources.add_argument("--ratings", metavar="FILE", help="rows of user, item and rating")
@@ -125,6 +126,8 @@ def read_features(options: Namespace) -> Any:
         return inputs.table(path, options)
     if options.ignore:
         raise InputError("--ignore goes with a table of --features")
+    if getattr(options, "embed", None):
+        raise InputError("--embed goes with a table or a folder of images as --features")
     return path
 
 

@@ -61,7 +61,9 @@ def fit_column(table: Table, at: int, most_terms: int = MOST_TERMS) -> Column | 
     if cells.has_time_type(table, at):
         return Dates(table.columns[at], Scale.fit(cells.seconds(table, at)), None)
     if not is_text:
-        return _fit_numbers(table, at) if table.is_numeric(at) else _fit_categories(table, at)
+        return (
+            _fit_numbers(table, at) if table.is_numeric(at) else _fit_words(table, at, most_terms)
+        )
     if _count(table, f"regexp_matches({cell}, '{_DATE}')", at) > filled / 2 and (
         dates := _fit_dates(table, at)
     ):
@@ -74,9 +76,7 @@ def fit_column(table: Table, at: int, most_terms: int = MOST_TERMS) -> Column | 
     if _count(table, f"regexp_full_match({cell}, '{_AMOUNT}')", at) == filled:
         problem = "holds numbers with a unit, which are read as text; remove the unit"
         note(table, f"column {table.columns[at]!r} {problem} to compare their sizes", warn=True)
-    elif is_free_text(table, at, _likely_separator(table, at)):
-        return fit_text(table, at, most_terms)
-    return _fit_categories(table, at)
+    return _fit_words(table, at, most_terms)
 
 
 def warn_of_counter(table: Table, at: int, values: np.ndarray) -> None:
@@ -148,6 +148,12 @@ def _fit_dates(table: Table, at: int) -> Dates | Unusable | None:
     days = (seconds // DAY).astype("datetime64[D]")
     example = texts[(days - days.astype("datetime64[M]")).argmax()]  # the latest in its month
     return Dates(table.columns[at], Scale.fit(cells.seconds(table, at)), example)
+
+
+def _fit_words(table: Table, at: int, most_terms: int) -> Column | Unusable:
+    if is_free_text(table, at, _likely_separator(table, at)):
+        return fit_text(table, at, most_terms)
+    return _fit_categories(table, at)
 
 
 def _fit_categories(table: Table, at: int) -> Categories | Unusable:

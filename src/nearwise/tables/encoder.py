@@ -16,6 +16,8 @@ from nearwise.tables.text_fitting import MOST_TERMS, PHRASE, SEVERAL_WORDS, fit_
 
 EMBED_FLAG = option("--embed", "embed=...")
 
+Matrix = np.ndarray | sp.csr_array
+
 
 class TableEncoder(NamedTuple):
     """Fitted on one table, it encodes any other that has columns of the same names."""
@@ -33,7 +35,8 @@ class TableEncoder(NamedTuple):
     ) -> "TableEncoder":
         """Leaves out, with a warning, what cannot be used or has more categories than `widest`.
 
-        If that leaves nothing, the `title` or any other column of phrases is read as text.
+        If that leaves nothing, or nothing for a model to embed, the `title` and any other column
+        of short phrases are read as text.
         """
         if table.images:
             require_model(table.source)
@@ -48,10 +51,11 @@ class TableEncoder(NamedTuple):
             else:
                 columns.append(column)
         unshared = [at for at, why in left_out.items() if why == UNSHARED]
-        if not columns:
+        has_text = any(isinstance(column, Embedded) for column in columns)
+        if not columns or (table.source.embed and not has_text):
             texts = [at for at in unshared if has_words(table, at, PHRASE)]
             texts += [title] if title is not None and has_words(table, title, 0.5) else []
-            columns = [fit_text(table, at, most_terms) for at in texts]
+            columns += [fit_text(table, at, most_terms) for at in texts]
             left_out = {at: why for at, why in left_out.items() if at not in texts}
         if not columns and unshared and widest == np.inf:  # it still lists the items
             name, tags = table.columns[unshared[-1]], set().union(*table.tags(unshared[-1])[0])
@@ -62,7 +66,7 @@ class TableEncoder(NamedTuple):
             for at, why in left_out.items()
         ]
         if not columns:
-            listed = "; ".join(causes[:MOST_LISTED])
+            listed = "; ".join(causes[:MOST_LISTED]) or "its titles hold no words"
             raise InputError(f"{table.name} has no feature columns that can be used: {listed}")
         for text in causes:
             note(table, text, warn=True)
@@ -82,15 +86,15 @@ class TableEncoder(NamedTuple):
     def dense(self, table: Table) -> np.ndarray:
         return _dense(self._blocks(table, from_lowest=False))
 
-    def compact(self, table: Table) -> np.ndarray | sp.csr_array:
-        """In float32, and sparse if there are categories.
+    def compact(self, table: Table) -> tuple[Matrix, Matrix]:
+        """The plain columns, and those of texts or images. Both are float32, and may be sparse.
 
         Numbers count from their column's lowest, or float32 would blur timestamps.
         """
-        blocks = [block.astype(np.float32) for block in self._blocks(table, from_lowest=True)]
-        if any(map(sp.issparse, blocks)):
-            return sp.hstack([*map(sp.csr_array, blocks)], "csr")
-        return np.hstack(blocks)
+        plain, texts = ([np.zeros((len(table), 0), np.float32)] for _ in range(2))
+        for column, block in zip(self.columns, self._blocks(table, from_lowest=True), strict=True):
+            (texts if isinstance(column, Words | Embedded) else plain).append(block.astype("f4"))
+        return _side_by_side(plain), _side_by_side(texts)
 
     def _blocks(self, table: Table, from_lowest: bool) -> Iterable[Any]:
         table.features, blanks = [_find(table, column.name) for column in self.columns], {}
@@ -105,16 +109,16 @@ class Encoded(NamedTuple):
     """A table's features, kept apart by the column that they came from."""
 
     encoder: TableEncoder
-    blocks: list[np.ndarray | sp.csr_array]  # one for each of the encoder's columns
+    blocks: list[Matrix]  # one for each of the encoder's columns
 
     @property
     def shape(self) -> tuple[int, int]:
         return self.blocks[0].shape[0], sum(block.shape[1] for block in self.blocks)
 
-    def matrix(self) -> np.ndarray | sp.csr_array:
+    def matrix(self) -> Matrix:
         """All columns side by side, and dense unless there are words."""
         if any(isinstance(column, Words) for column in self.encoder.columns):
-            return sp.hstack([*map(sp.csr_array, self.blocks)], "csr")
+            return _side_by_side(self.blocks)
         return _dense(self.blocks)
 
 
@@ -168,6 +172,12 @@ def _fit_within(table: Table, at: int, widest: float, most_terms: int) -> Column
     if has_words(table, at, SEVERAL_WORDS):
         return fit_text(table, at, most_terms)
     return Unusable(f"it has more than {widest} categories")
+
+
+def _side_by_side(blocks: list[Any]) -> Matrix:
+    if any(map(sp.issparse, blocks)):
+        return sp.hstack([*map(sp.csr_array, blocks)], "csr")
+    return np.hstack(blocks)
 
 
 def _dense(blocks: Iterable[Any]) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from nearwise.core.compiling import in_threads
 from nearwise.core.errors import InputError, import_extra
 from nearwise.tables.embedding_cache import cached_vectors, digest
+from nearwise.tables.table import Table
 
 SUFFIXES = {".avif", ".bmp", ".gif", ".heic", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
 FORMATS = ("AVIF", "BMP", "GIF", "JPEG", "PNG", "TIFF", "WEBP")  # whatever the suffix claims
@@ -44,7 +46,7 @@ def readable_in(folder: Path) -> list[Path]:
     paths = list(keys)
 
     def decodes(some: list[int]) -> np.ndarray:
-        return np.array([*in_threads(lambda at: _problem(paths[at]) is None, some)])[:, None]
+        return np.array(in_threads(lambda at: _problem(paths[at]) is None, some))[:, None]
 
     were_whole = cached_vectors("whole images", [*keys.values()], decodes, 256) if paths else []
     for path, was_whole in zip(paths, were_whole, strict=True):
@@ -64,6 +66,19 @@ def rows_of(folder: Path, paths: list[Path]) -> dict[str, list[str | None]]:
         "id": [path.as_posix() for path in inside],
         "label": [None if top.lower() in UNLABELLED else top for top in tops],
     }
+
+
+def ids_named(folder: Path, table: Table, column: int) -> np.ndarray:
+    """The ids that a column gives, by path inside the folder or by a file name that is unique."""
+    paths = [path.relative_to(folder) for path in files_in(folder) if is_image(path)]
+    counts = Counter(path.name for path in paths)
+    ids = {path.name: path.as_posix() for path in paths if counts[path.name] == 1}
+    ids |= {path.as_posix(): path.as_posix() for path in paths}
+    typed = [str(text).replace("\\", "/").removeprefix("./") for text in table.unique_ids(column)]
+    is_clear = np.array([text in ids or text not in counts for text in typed])
+    table.check(is_clear, column, f"names several images; give its path inside {folder}")
+    table.check(np.array([text in ids for text in typed]), column, f"is not an image in {folder}")
+    return np.array([ids[text] for text in typed], object)
 
 
 def key(path: Path) -> bytes:

@@ -2,7 +2,6 @@
 
 import unicodedata
 import warnings
-from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +10,7 @@ import numpy as np
 
 from nearwise.core.errors import InputError
 from nearwise.core.ids import locate
+from nearwise.tables import images
 from nearwise.tables.chunks import Chunks, load_npy
 from nearwise.tables.column_fitting import (
     has_code_name,
@@ -28,12 +28,12 @@ from nearwise.tables.encoder import (
     require_model,
 )
 from nearwise.tables.filling import filled
-from nearwise.tables.images import files_in, is_image
 from nearwise.tables.parquet import ParquetFile
 from nearwise.tables.reader import PARQUET, is_image_folder, read_table
 from nearwise.tables.shape import refuse_total
 from nearwise.tables.source import Source, suffix_of
 from nearwise.tables.table import Table
+from nearwise.tables.text_fitting import SENTENCE, has_words
 
 MOST_CATEGORIES = 100
 
@@ -155,7 +155,9 @@ def _read_images(folder: Source, has_labels: bool) -> Rows:
 def _id_column(table: Table, name: str | None, taken: list[int | None]) -> int | None:
     for role in ("id", "item", "user"):
         if (found := table.find(role, name)) is not None:
-            return found
+            if name or role == "id" or not has_words(table, found, SENTENCE):
+                return found
+            del table.used[role]  # an `article` may be the very text to label
     for at, column in enumerate(table.columns):
         is_free = at not in taken and column not in table.source.ignore
         if is_free and has_id_name(column) and _is_key(table, at):
@@ -231,8 +233,8 @@ def _join(table: Table, rows: Rows, columns: Columns) -> Given:
     named = rows.id_name if rows.id_name in table.columns else None
     key, label = table.require(id=named, label=columns.label)
     given = _given(table, label, table.find("confidence", columns.confidence))
-    if rows.images:
-        places = _locate_images(table, key, rows)
+    if rows.table and rows.images:  # −1 for an image that was skipped
+        places = locate(images.ids_named(Path(rows.table.source), table, key), rows.ids)
     else:
         places = locate(table.unique_ids(key), rows.ids)
         counting = ", counting from 0" * (rows.id_name == "row")
@@ -245,17 +247,3 @@ def _join(table: Table, rows: Rows, columns: Columns) -> Given:
         confidence[places[is_found]] = given.confidence[is_found]
     rows.read.append(table.summary())
     return Given(given.classes, codes, confidence)
-
-
-def _locate_images(labels: Table, key: int, rows: Rows) -> np.ndarray:
-    """By path inside the folder, or by bare name where that is unique. −1 for a skipped image."""
-    folder = Path(rows.table.source if rows.table else "")
-    paths = [path.relative_to(folder) for path in files_in(folder) if is_image(path)]
-    counts = Counter(path.name for path in paths)
-    ids = {path.name: path.as_posix() for path in paths if counts[path.name] == 1}
-    ids |= {path.as_posix(): path.as_posix() for path in paths}
-    typed = [str(text).replace("\\", "/").removeprefix("./") for text in labels.unique_ids(key)]
-    is_clear = np.array([text in ids or text not in counts for text in typed])
-    labels.check(is_clear, key, f"names several images; give its path inside {folder}")
-    labels.check(np.array([text in ids for text in typed]), key, f"is not an image in {folder}")
-    return locate(np.array([ids[text] for text in typed], object), rows.ids)

@@ -40,8 +40,8 @@ class Model(NamedTuple):
             except Exception as error:  # the hub's client has no common class of errors
                 cause = error
         raise InputError(
-            f"{name!r} is not a folder, nor a model that the Hugging Face hub gives, such as "
-            f"{TEXT_MODEL} or {IMAGE_MODEL}: {_first_line(cause)}"
+            f"{name!r} is no folder, and the Hugging Face hub gave no such model; check the name "
+            f"(such as {TEXT_MODEL} or {IMAGE_MODEL}) and the connection"
         ) from cause
 
     def options(self) -> dict[str, Any]:
@@ -101,13 +101,20 @@ def _pooled(network: Any, pixels: Any) -> Any:
 
 @contextmanager
 def _using(model: Model, inputs: str, example: str) -> Iterator[None]:
+    bars = import_extra("transformers.utils.logging", "embed")
     try:
-        with _quiet():
+        with _quiet(), ExitStack() as undo:
+            if bars.is_progress_bar_enabled():
+                undo.callback(bars.enable_progress_bar)
+                bars.disable_progress_bar()
             yield
+    except ImportError as error:
+        cause = " ".join(str(error).split())
+        raise InputError(f"{model.name!r} needs another package: {cause}") from error
     except Exception as error:  # an unsuitable model fails in any way at all
         raise InputError(
-            f"cannot embed {inputs} with {model.name!r}, as one can with {example}: "
-            f"{_first_line(error)}"
+            f"cannot embed {inputs} with {model.name!r} ({_first_sentence(error)}); "
+            f"one model for {inputs} is {example}"
         ) from error
 
 
@@ -131,5 +138,5 @@ def _listing(folder: Path) -> str:
     return repr([(os.fspath(path), path.stat().st_size, path.stat().st_mtime_ns) for path in files])
 
 
-def _first_line(error: Exception) -> str:
-    return (str(error).strip() or type(error).__name__).splitlines()[0][:300]
+def _first_sentence(error: Exception) -> str:
+    return (str(error).strip() or type(error).__name__).splitlines()[0].split(". ")[0][:300]

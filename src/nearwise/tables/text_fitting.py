@@ -19,7 +19,7 @@ _LETTER = re.compile(r"[^\W\d_]")
 def is_free_text(table: Table, at: int, separator: str) -> bool:
     """Several words that seldom repeat as a whole. A list is judged by its entries."""
     name = table.columns[at]
-    if name.endswith("_seq"):  # RecBole's mark for a list
+    if not _holds_strings(table, at) or name.endswith("_seq"):  # RecBole's mark for a list
         return False
     entries = Counter(
         entry.strip() for cell in sample(table, at) for entry in cell.split(separator) if entry
@@ -35,13 +35,18 @@ def is_free_text(table: Table, at: int, separator: str) -> bool:
 
 
 def has_words(table: Table, at: int, least: float) -> bool:
-    return table.types[at] == "VARCHAR" and mean_words(sample(table, at)) >= least
+    return _holds_strings(table, at) and mean_words(sample(table, at)) >= least
+
+
+def _holds_strings(table: Table, at: int) -> bool:
+    return table.types[at].startswith(("VARCHAR", "ENUM")) and not table.is_list(at)
 
 
 def sample(table: Table, at: int) -> list[str]:
     """Filled cells from all over the column, the same each time."""
-    query = f"SELECT c{at} FROM t WHERE c{at} IS NOT NULL ORDER BY hash(rowid) LIMIT {SAMPLE}"
-    return [cell for (cell,) in table.database.execute(query).fetchall()]
+    filled = f"SELECT c{at}::VARCHAR FROM t WHERE c{at} IS NOT NULL"
+    found = table.database.execute(f"{filled} ORDER BY hash(rowid) LIMIT {SAMPLE}").fetchall()
+    return [cell for (cell,) in found]
 
 
 def mean_words(texts: list[str]) -> float:
