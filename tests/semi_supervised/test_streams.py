@@ -1,6 +1,7 @@
 """However the rows arrive, the model is the same."""
 
 import os
+import pickle
 import tracemalloc
 
 import dask
@@ -14,6 +15,7 @@ from distributed import Client
 from nearwise import InputError
 from nearwise.semi_supervised import EigenfunctionClassifier, _eigenfunction
 from nearwise.tables import chunks, parquet
+from nearwise.tables.filling import filled
 
 RNG = np.random.default_rng(0)
 CLASSES = RNG.integers(3, size=6_001)
@@ -95,3 +97,28 @@ def test_memory_per_row_is_a_few_bytes(agrees):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 40 * len(rows)  # the matrix of eigenfunctions would take 1,000
+
+
+def test_each_part_pickles_as_its_own_rows_at_most(monkeypatch, tmp_path):
+    for module in chunks, parquet:
+        monkeypatch.setattr(module, "CHUNK_VALUES", 3_000)
+    gappy = np.where(X > 5, np.nan, X)
+    np.save(tmp_path / "x.npy", gappy)
+    pd.DataFrame(gappy, columns=FRAME.columns).to_parquet(tmp_path / "x.pq", row_group_size=600)
+    arrays = gappy, np.asfortranarray(gappy), np.load(tmp_path / "x.npy", mmap_mode="r")
+    table = parquet.ParquetFile(tmp_path / "x.pq")
+    files = chunks.Chunks.of_npy(tmp_path / "x.npy"), table.chunks()
+    for rows in *map(chunks.Chunks.of_array, arrays), *files:
+        for part in *rows.parts, *filled(rows)[0].parts:
+            assert len(pickle.dumps(part)) < X[:600].nbytes + 1_000
+
+
+def test_rows_in_memory_are_taken_here_and_labelled_on_dask(agrees, cluster):
+    def refuse(*_, **__):
+        raise AssertionError("the rows were sent away")
+
+    rows = chunks.Chunks.of_array(X).through_dask()
+    with dask.config.set(scheduler=refuse):
+        assert np.array_equal(rows.take(np.array([3, 6_000])), X[[3, 6_000]])
+    with Client(cluster):
+        assert agrees(rows)

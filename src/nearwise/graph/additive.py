@@ -9,6 +9,7 @@ import numpy as np
 
 from nearwise.core.compiling import bare_kernel
 from nearwise.core.lanes import LANES, load, multiply_add, splat, store
+from nearwise.graph.balls import Balls, trust_in
 
 TOGETHER = 4  # rows rotated at once, to keep the multipliers busy
 
@@ -20,6 +21,8 @@ class Additive(NamedTuple):
     rotation: np.ndarray  # (columns, coordinates)
     offset: np.ndarray  # (coordinates,)
     lines: np.ndarray  # (outputs, coordinates, segments, 2): intercept and slope
+    balls: Balls | None = None  # away from these, the sums fade into `elsewhere`
+    elsewhere: np.ndarray | None = None  # (outputs,)
 
     @classmethod
     def of(
@@ -37,7 +40,8 @@ class Additive(NamedTuple):
         slopes = np.diff(tables, append=tables[..., -1:])
         lines = np.stack([tables - slopes * np.arange(tables.shape[2]), slopes], axis=-1)
         padded = np.pad(rotation, [(0, 0), (0, spare)]), np.pad(offset, (0, spare)), lines
-        return cls(centre, *(np.ascontiguousarray(array, np.float32) for array in padded))
+        rotation, offset, lines = (np.ascontiguousarray(array, np.float32) for array in padded)
+        return cls(centre, rotation, offset, lines)
 
     def at(self, rows: np.ndarray) -> tuple[np.ndarray, bool]:
         """(rows, outputs) for C-ordered floats, and whether every value in them was finite."""
@@ -49,9 +53,11 @@ class Additive(NamedTuple):
             np.empty(coordinates, np.uint32),
         )
         model = self.centre.astype(rows.dtype), self.rotation, self.offset
-        return sums, _evaluate(
-            rows, *model, self.lines.reshape(outputs, -1), segments, sums, *scratch
-        )
+        everywhere = np.zeros((1, rows.shape[1]), np.float32)
+        balls = self.balls or Balls(everywhere, everywhere, 1)
+        elsewhere = np.zeros(outputs, np.float32) if self.elsewhere is None else self.elsewhere
+        lines = self.lines.reshape(outputs, -1)
+        return sums, _evaluate(rows, *model, lines, segments, *balls, elsewhere, sums, *scratch)
 
 
 @bare_kernel
@@ -62,6 +68,10 @@ def _evaluate(
     offset: np.ndarray,
     lines: np.ndarray,
     segments: int,
+    centres: np.ndarray,
+    scales: np.ndarray,
+    trusted: int,
+    elsewhere: np.ndarray,
     sums: np.ndarray,
     centred: np.ndarray,
     places: np.ndarray,
@@ -89,6 +99,11 @@ def _evaluate(
                 for j in range(len(place)):
                     total += line[cells[j]] + line[cells[j] + np.uint32(1)] * place[j]
                 sums[first + at, output] = total
+            trust = trust_in(centred[at], centres, scales, trusted)
+            if trust < 1:
+                for output in range(len(lines)):
+                    total = sums[first + at, output]
+                    sums[first + at, output] = trust * total + (1 - trust) * elsewhere[output]
     return finite
 
 

@@ -19,10 +19,13 @@ from nearwise.graph.additive import Additive
 from nearwise.graph.eigenfunctions import EigenfunctionBasis, eigenfunctions
 from nearwise.semi_supervised import _memory, _ridge
 from nearwise.semi_supervised._base import Classifier
+from nearwise.semi_supervised._coverage import FAR_ROW, balls_around, components_of
 from nearwise.semi_supervised._labels import Labels
+from nearwise.semi_supervised._on_graph import warn_of_stranded
+from nearwise.semi_supervised._remoteness import with_spacing
 from nearwise.semi_supervised._row_graph import RowGraph
 from nearwise.semi_supervised._saving import ADDITIVE, FUNCTIONS, SPECTRAL_BASIS, Record
-from nearwise.semi_supervised._space import Space, column_scales, sample_of
+from nearwise.semi_supervised._space import WILD, Space, column_scales, sample_of, tame_rows
 from nearwise.semi_supervised._spectral import default_rank
 from nearwise.semi_supervised._spectral_basis import SpectralBasis
 from nearwise.semi_supervised._streams import read_chunks
@@ -60,17 +63,22 @@ class _OnEigenfunctions(BaseEstimator):
     scale: bool
     seed: int
 
-    def _sample_and_functions(self, rows: Chunks) -> tuple[np.ndarray, EigenfunctionBasis]:
-        rank, bins = checks.whole("rank", self.rank), checks.whole("bins", self.bins, 3, 1_000)
-        bandwidth = checks.positive("bandwidth", self.bandwidth)
+    def _sample(self, rows: Chunks) -> np.ndarray:
         size, width = rows.shape
         job = f"rotating {width:,} columns"
         _memory.check(32 * width * (width + min(size, SAMPLE)), job, "use SpectralClassifier")
         log.info("Sampling %s rows", f"{size:,}")
         rng = np.random.default_rng(checks.whole("seed", self.seed, least=0))
-        sample = rows.take(sample_of(size, SAMPLE, rng))
-        scale = column_scales(sample) if self.scale else None
-        return sample, eigenfunctions(sample, rank, scale=scale, bins=bins, bandwidth=bandwidth)
+        return rows.take(sample_of(size, SAMPLE, rng))
+
+    def _scales(self, sample: np.ndarray) -> np.ndarray:
+        return column_scales(sample) if self.scale else np.ones(sample.shape[1])
+
+    def _functions_of(self, sample: np.ndarray) -> EigenfunctionBasis:
+        rank, bins = checks.whole("rank", self.rank), checks.whole("bins", self.bins, 3, 1_000)
+        bandwidth, scale = checks.positive("bandwidth", self.bandwidth), self._scales(sample)
+        sample = sample[tame_rows(sample, scale)]
+        return eigenfunctions(sample, rank, scale=scale, bins=bins, bandwidth=bandwidth)
 
 
 class Eigenfunctions(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _OnEigenfunctions):
@@ -100,7 +108,7 @@ class Eigenfunctions(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _OnEigen
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the functions from a sample of `X`. `y` is ignored."""
-        self._functions = self._sample_and_functions(read_chunks(self, X, reset=True))[1]
+        self._functions = self._functions_of(self._sample(read_chunks(self, X, reset=True)))
         self.eigenvalues_ = self._functions.values
         self._n_features_out = len(self.eigenvalues_)
         return self
@@ -171,46 +179,41 @@ class EigenfunctionClassifier(Classifier, _OnEigenfunctions):
         _memory.check(
             needed, "holding every label", "fit on a part, and `predict` the rest in parts"
         )
-        sample, functions = self._sample_and_functions(rows)
+        return self._basis_on(self._sample(rows))
+
+    def _basis_on(self, sample: np.ndarray) -> Basis:
+        functions = self._functions_of(sample)
         if not (self.pseudo_labels and len(functions.values)):  # constant rows have none
             return Basis(functions, sample, None)
         rng, landmarks = self._rng(), SAMPLE_LANDMARKS * (len(sample) > 2 * SAMPLE_LANDMARKS)
         graph = RowGraph.of(sample, Space.of(sample, False, self.scale, rng), 10, landmarks, rng)
-        rank = default_rank(self._labels.classes)
+        graph, rank = with_spacing(graph), default_rank(self._labels.classes)
         return Basis(functions, sample, SpectralBasis.of(graph, rank, False, self.seed))
 
     def _take(self, rows: Chunks, some: np.ndarray) -> Taken:
         return Taken(rows.take(some))
 
     def _learn(self, labelled: Taken, labels: Labels) -> Additive:
-        functions, sample, teacher = self._basis
-        features, deviations = labelled.features, _deviations(functions)
-        if teacher is not None:
-            rule = teacher.fit(teacher.graph.place(features), labels, None)
-            taught = rule.result(
-                teacher.scores(teacher.graph.own(sample, slice(None)), rule.coefficients)
-            )
-            features = np.concatenate([features, sample])
-            values = np.r_[labels.values, taught.argmax(axis=1)]
-            trust = np.clip(GIVEN_SHARE * len(sample) / len(labels.rows), 1, 10)
-            weights = np.r_[trust * labels.weights, taught.max(axis=1)]
-            labels = Labels(np.arange(len(values)), values, weights, labels.classes)
+        basis, features = self._basis, labelled.features
+        groups, reached = self._groups(features)
+        is_reached = np.isin(groups, reached)
+        rows = basis.sample[is_reached] if is_reached.any() else basis.sample
+        if _is_stretched(basis.sample, rows):
+            basis = self._basis_on(rows)
+        rule = _fit_tables(basis, features, labels)
+        everyone = np.r_[self._basis.sample, features] - rule.centre
+        balls = balls_around(everyone, np.r_[groups, reached], reached, self._scales(rows))
+        prior = np.log(labels.mean().clip(1e-30)).astype(np.float32)
+        return rule._replace(balls=balls, elsewhere=prior[1:] - prior[0])
 
-        def design(some: Any) -> np.ndarray:
-            return np.pad(functions.at(features[some]), [(0, 0), (0, 1)], constant_values=1)
-
-        ridges = RIDGES if teacher is None else RIDGES[:1]
-        fit = _ridge.solve(design, labels, [ridge * np.r_[deviations**-2, 10] for ridge in ridges])
-        some = slice(None, None, len(sample) // 2_000 + 1)
-        typical = functions.at(sample[some]) @ fit.coefficients[:-1] + fit.coefficients[-1]
+    def _groups(self, labelled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The component of each row of the sample, or FAR_ROW, and of each labelled row."""
+        _, sample, teacher = self._basis
         if teacher is None:
-            odds = fit.coefficients * _ridge.sharpness(fit.left_out, fit.targets, typical)
-        else:
-            fit.coefficients[-1] += labels.mean()
-            typical += labels.mean() - 1 / labels.classes
-            odds = fit.coefficients * _ridge.sharpness(typical, taught[some], typical)
-        odds = odds[:, 1:] - odds[:, :1]
-        return functions.combined(odds[:-1], odds[-1])
+            is_tame = tame_rows(sample, self._scales(sample))
+            return np.where(is_tame, 0, FAR_ROW), np.zeros(len(labelled), int)
+        graph = teacher.graph
+        return components_of(graph, graph.own(sample, slice(None)), graph.place(labelled))
 
     def _results(self, taken: Taken, rule: Additive) -> np.ndarray:
         return _chances(rule, None, taken.features, 0)
@@ -223,6 +226,14 @@ class EigenfunctionClassifier(Classifier, _OnEigenfunctions):
 
     def _label_all(self, rows: Chunks) -> None:
         self._publish(*self._decide(rows))
+        sample = self._basis.sample
+        at_prior = np.all(self._rule.at(sample)[0] == self._rule.elsewhere, axis=1)
+        if self._basis.teacher is not None and at_prior.any():
+            groups, reached = self._groups(rows.take(self._labels.rows))
+            share = np.mean(at_prior & ~np.isin(groups, [FAR_ROW, *reached]))
+            if count := round(share * self._size):
+                about = "about " * (len(sample) < self._size)
+                warn_of_stranded(f"{about}{count:,}", self._labels.classes, stacklevel=5)
 
     def _decide(self, rows: Chunks) -> tuple[np.ndarray, np.ndarray]:
         size = rows.shape[0]
@@ -233,6 +244,44 @@ class EigenfunctionClassifier(Classifier, _OnEigenfunctions):
             codes[span], certainty[span] = part
             log.info("Labelled %s of %s rows", f"{span.stop:,}", f"{size:,}")
         return codes, certainty
+
+
+def _fit_tables(basis: Basis, features: np.ndarray, labels: Labels) -> Additive:
+    functions, sample, teacher = basis
+    deviations = _deviations(functions)
+    if teacher is not None:
+        rule = teacher.fit(teacher.graph.place(features), labels, None)
+        taught = rule.result(
+            teacher.scores(teacher.graph.own(sample, slice(None)), rule.coefficients)
+        )
+        features = np.concatenate([features, sample])
+        values = np.r_[labels.values, taught.argmax(axis=1)]
+        trust = np.clip(GIVEN_SHARE * len(sample) / len(labels.rows), 1, 10)
+        weights = np.r_[trust * labels.weights, taught.max(axis=1)]
+        labels = Labels(np.arange(len(values)), values, weights, labels.classes)
+
+    def design(some: Any) -> np.ndarray:
+        return np.pad(functions.at(features[some]), [(0, 0), (0, 1)], constant_values=1)
+
+    ridges = RIDGES if teacher is None else RIDGES[:1]
+    fit = _ridge.solve(design, labels, [ridge * np.r_[deviations**-2, 10] for ridge in ridges])
+    some = slice(None, None, len(sample) // 2_000 + 1)
+    typical = functions.at(sample[some]) @ fit.coefficients[:-1] + fit.coefficients[-1]
+    if teacher is None:
+        odds = fit.coefficients * _ridge.sharpness(fit.left_out, fit.targets, typical)
+    else:
+        fit.coefficients[-1] += labels.mean()
+        typical += labels.mean() - 1 / labels.classes
+        odds = fit.coefficients * _ridge.sharpness(typical, taught[some], typical)
+    odds = odds[:, 1:] - odds[:, :1]
+    return functions.combined(odds[:-1], odds[-1])
+
+
+def _is_stretched(sample: np.ndarray, reached: np.ndarray) -> bool:
+    """Whether rows that no label reaches have widened a column, and so taken up its bins."""
+    if len(reached) > (1 - WILD) * len(sample):
+        return False
+    return bool(np.any(sample.std(axis=0) > 2 * reached.std(axis=0)))
 
 
 def _deviations(functions: EigenfunctionBasis) -> np.ndarray:

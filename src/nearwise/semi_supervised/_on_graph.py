@@ -12,6 +12,7 @@ from nearwise.core.compiling import slices
 from nearwise.core.errors import InputError
 from nearwise.semi_supervised import _memory
 from nearwise.semi_supervised._base import Classifier, Labeller
+from nearwise.semi_supervised._remoteness import strongest, trust, with_spacing
 from nearwise.semi_supervised._row_graph import Placed, RowGraph
 from nearwise.semi_supervised._space import MOST_COLUMNS, Space
 from nearwise.tables.chunks import check_finite
@@ -70,7 +71,8 @@ class OnGraph(Labeller):
             return RowGraph.given(rows)
         neighbors, rng = checks.whole("neighbors", self.neighbors, most=1_000), self._rng()
         cosine = self.metric == "cosine" or (self.metric == "auto" and sp.issparse(rows))
-        return RowGraph.of(rows, Space.of(rows, cosine, self.scale, rng), neighbors, landmarks, rng)
+        space = Space.of(rows, cosine, self.scale, rng)
+        return with_spacing(RowGraph.of(rows, space, neighbors, landmarks, rng))
 
     def _check_memory(self, shape: Any, classes: int, loaded: bool = True) -> None:
         size, width = shape
@@ -88,37 +90,51 @@ class OnGraph(Labeller):
     def _transduce(self, rows: Any) -> np.ndarray:
         reached = self._graph.component_means(self._labels)[0]
         if stranded := np.count_nonzero(self._graph.links @ ~reached):
-            warnings.warn(
-                f"{stranded:,} rows lie in parts of the graph without a label, so they get the "
-                f"labels' {'class prior' if self._labels.classes else 'mean'}",
-                stacklevel=5,
-            )
+            warn_of_stranded(f"{stranded:,}", self._labels.classes, stacklevel=6)
         parts = (self._take(rows, some) for some in slices(self._size, ROWS_AT_ONCE))
-        return np.concatenate([self._results(part, self._rule) for part in parts])
+        return np.concatenate([*map(self._answers, parts)])
 
     def _induce(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         rows = self._read(X, reset=False)
         parts = (self._graph.place(rows[some]) for some in slices(rows.shape[0], ROWS_AT_ONCE))
-        return np.concatenate([self._results(part, self._rule) for part in parts])
+        return np.concatenate([*map(self._answers, parts)])
+
+    def _answers(self, rows: Placed) -> np.ndarray:
+        return self._results(rows, self._rule)
 
 
 class GraphClassifier(Classifier, OnGraph):
     def predict_proba(self, X: Any) -> np.ndarray:
         """For new rows `X`. With a precomputed graph, give their weights on the fit's rows."""
-        return _as_chances(self._induce(X))
+        return self._induce(X)
 
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest class of each row of `X`."""
         codes = self.predict_proba(X).argmax(axis=1)
         return self.classes_[codes]
 
+    def _answers(self, rows: Placed) -> np.ndarray:
+        """Far from all other rows, the chances fade into the class prior."""
+        graph, prior = self._graph, self._labels.mean()
+        chances = _as_chances(super()._answers(rows))
+        trusts = trust(graph, rows, strongest(graph.links[self._labels.rows]))[:, None]
+        return trusts * chances + (1 - trusts) * prior
+
     def _label_all(self, rows: Any) -> None:
-        chances = _as_chances(self._transduce(rows))
+        chances = self._transduce(rows)
         sure = self._labels.take(self._labels.weights == 1)
         chances[sure.rows] = sure.targets()
         self.label_distributions_ = chances
         self._publish(chances.argmax(axis=1), chances.max(axis=1))
+
+
+def warn_of_stranded(count: str, classes: int, stacklevel: int) -> None:
+    warnings.warn(
+        f"{count} rows lie in parts of the graph without a label, so they get the "
+        f"labels' {'class prior' if classes else 'mean'}",
+        stacklevel=stacklevel,
+    )
 
 
 def _as_chances(results: np.ndarray) -> np.ndarray:

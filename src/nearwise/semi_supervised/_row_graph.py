@@ -33,6 +33,7 @@ class RowGraph(NamedTuple):
     weights: sp.csr_array
     links: sp.csr_array  # of the rows that it was made from
     reach: int  # links for a new row
+    spacing: np.ndarray | None = None  # (nodes, 2): see `with_spacing`
 
     @classmethod
     def given(cls, adjacency: Any) -> "RowGraph":

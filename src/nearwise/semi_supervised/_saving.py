@@ -8,6 +8,7 @@ import scipy.sparse as sp
 
 from nearwise.core.lanes import LANES
 from nearwise.graph.additive import Additive
+from nearwise.graph.balls import Balls
 from nearwise.graph.eigenfunctions import EigenfunctionBasis
 from nearwise.semi_supervised._labels import Labels
 from nearwise.semi_supervised._row_graph import RowGraph
@@ -17,7 +18,7 @@ from nearwise.storage import archive
 from nearwise.storage.archive import require, require_within
 from nearwise.storage.atomic import PathLike
 
-FORMAT_VERSION = 2  # version 1 has the same fields, and no checksums
+FORMAT_VERSION = 2  # version 1 has no checksums, and none of the fields that have defaults
 LARGEST = 1e300
 
 
@@ -30,11 +31,12 @@ class Record(NamedTuple):
 
 
 SPACE = Record(Space, "cosine centre scale axes")
-GRAPH = Record(RowGraph, "space nodes weights links reach", {"space": SPACE})
+GRAPH = Record(RowGraph, "space nodes weights links reach spacing", {"space": SPACE})
 SPECTRAL_BASIS = Record(SpectralBasis, "graph coordinates values spanned plain", {"graph": GRAPH})
 RULE = Record(Rule, "coefficients mean sharpness")
 FUNCTIONS = Record(EigenfunctionBasis, "centre rotation offset coordinate heights values")
-ADDITIVE = Record(Additive, "centre rotation offset lines")
+BALLS = Record(Balls, "centres scales trusted")
+ADDITIVE = Record(Additive, "centre rotation offset lines balls elsewhere", {"balls": BALLS})
 LABELS = Record(Labels, "rows values weights classes")
 
 
@@ -113,6 +115,7 @@ def _read(fact: Any, record: Record | None, key: str, stored: archive.Archive, c
             *(
                 _read(fact[at], record.nested.get(at), f"{key}.{at}", stored, columns)
                 for at in fields
+                if at in fact or at not in record.kind._field_defaults
             )
         )
         _check_for_kernels(value, columns)
@@ -142,6 +145,11 @@ def _check_for_kernels(value: Any, columns: int) -> None:
         require(
             fits and segments and coordinates and not coordinates % LANES, "its tables are broken"
         )
+        fits = value.elsewhere is None or value.elsewhere.shape == value.lines.shape[:1]
+        require(fits, "its prior has the wrong shape")
+    if isinstance(value, Balls):
+        fits = value.centres.shape == value.scales.shape == (len(value.centres), columns)
+        require(fits, "its regions have the wrong shape")
     if isinstance(value, Labels):
         require_within("rows", value.rows, 0, LARGEST)
         if value.classes:

@@ -12,6 +12,10 @@ from nearwise.graph.subspace import principal_axes
 MOST_COLUMNS = 128
 SAMPLE = 50_000
 WIDEST = 1.5  # times the median column, among raw measurements
+# Times the next narrower column. Centred ones may be principal components, whose spread matters.
+NEW_RAW_UNIT, NEW_CENTRED_UNIT = 10, 100
+WILD, WILD_DISTANCE = 0.02, 5  # at most this share of rows, so many times as far out as the rest
+FARTHEST = 1e12  # squared distances must fit in float32
 
 
 class Space(NamedTuple):
@@ -26,9 +30,12 @@ class Space(NamedTuple):
     def of(cls, rows: Any, cosine: bool, scale: bool, rng: np.random.Generator) -> "Space":
         sample = rows[sample_of(rows.shape[0], SAMPLE, rng)]
         sample = _directions(sample) if cosine else sample
-        centre, width = sample.sum(axis=0, dtype=np.float64) / sample.shape[0], rows.shape[1]
-        evened = scale and not cosine and not sp.issparse(rows)
-        factors, axes = column_scales(sample) if evened else np.ones(width), np.zeros((width, 0))
+        width = rows.shape[1]
+        factors, axes = np.ones(width), np.zeros((width, 0))
+        if not cosine and not sp.issparse(rows):
+            factors = column_scales(sample) if scale else factors
+            sample = sample[tame_rows(sample, factors)]
+        centre = sample.sum(axis=0, dtype=np.float64) / sample.shape[0]
         if width > MOST_COLUMNS:
             axes = principal_axes(sample, centre, factors, MOST_COLUMNS, rng)
         space = cls(cosine, centre, factors, axes)
@@ -39,7 +46,8 @@ class Space(NamedTuple):
         width = self.axes.shape[1] or len(self.centre)
         points = np.empty((rows.shape[0], width), np.float32)
         for some in slices(len(points), 4_096):
-            points[some] = self._project(_directions(rows[some]) if self.cosine else rows[some])
+            part = self._project(_directions(rows[some]) if self.cosine else rows[some])
+            points[some] = part.clip(-FARTHEST, FARTHEST)
         return points
 
     def _project(self, rows: Any) -> np.ndarray:
@@ -51,21 +59,61 @@ class Space(NamedTuple):
 
 
 def column_scales(sample: np.ndarray) -> np.ndarray:
-    """Multipliers that bring each column's deviation half way, in logarithms, to the median's.
+    """Multipliers that even out the columns, so that the median quantity has deviation 1.
 
-    Columns that nobody has centred are taken for raw measurements in different units, so none of
-    those may stay much wider than the median.
+    Beside quantities, a column of two values is a flag, whose two values end up 1 apart.
     """
-    deviations = sample.std(axis=0, dtype=np.float64)
-    varies = sample.min(axis=0) < sample.max(axis=0)
+    lows, highs = sample.min(axis=0), sample.max(axis=0)
+    varies = lows < highs
     if not varies.any():
         return np.ones(len(varies))
-    median = np.median(deviations[varies])
-    deviations[~varies] = median
-    wanted = np.sqrt(deviations / median)
-    if np.median(np.abs(sample.mean(axis=0) / deviations)[varies]) > 0.25:
-        wanted = wanted.clip(max=WIDEST)
-    return wanted / deviations
+    is_flag = varies & ((sample == lows) | (sample == highs)).all(axis=0)
+    is_flag &= (varies & ~is_flag).any()
+    measured = varies & ~is_flag
+    least, lower, upper, most = _quantiles(sample, [WILD, 0.25, 0.75, 1 - WILD])
+    slack = np.where(most > least, most - least, np.inf)
+    tamed = sample.clip(least - slack, most + slack)  # one wild value would set the deviation
+    deviations = tamed.std(axis=0, dtype=np.float64)[measured].clip(1e-150)
+    means = tamed.mean(axis=0, dtype=np.float64)[measured]
+    is_raw = np.median(np.abs(means) / deviations) > 0.25
+    scales = np.full(len(varies), 1 / np.median(deviations))
+    scales[measured] = _evened(deviations, is_raw, (lower < upper)[measured]) / deviations
+    scales[is_flag] = 1 / (highs[is_flag].astype(np.float64) - lows[is_flag])
+    return scales
+
+
+def _evened(deviations: np.ndarray, is_raw: bool, is_busy: np.ndarray) -> np.ndarray:
+    """Each deviation brought half way, in logarithms, to the median's, which becomes 1.
+
+    A wide gap among the sorted deviations is a change of unit, and is closed first. Columns that
+    nobody has centred are raw measurements, so they all end near the median, except that those
+    which are the same in most rows, like an image's border, may stay narrow.
+    """
+    order = np.argsort(deviations)
+    steps = np.diff(np.log(deviations[order]))
+    steps[steps > np.log(NEW_RAW_UNIT if is_raw else NEW_CENTRED_UNIT)] = 0
+    logs = np.r_[0, np.cumsum(steps)][np.argsort(order)]
+    wanted = np.exp((logs - np.median(logs)) / 2)
+    if is_raw:
+        return wanted.clip(is_busy / WIDEST, WIDEST)
+    return wanted.clip(max=max(WIDEST, (len(wanted) / 2) ** 0.5))  # at most half of the others
+
+
+def tame_rows(sample: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    """A mask of all but the few rows so far out that they would set the centre and the axes."""
+    centre = _quantiles(sample, 0.5)
+    parts = ((sample[some] - centre) * scales for some in slices(len(sample), 4_096))
+    squares = np.concatenate([np.einsum("ij,ij->i", part, part) for part in parts])
+    limit = WILD_DISTANCE**2 * np.quantile(squares, 1 - WILD, method="lower")
+    return squares <= (limit or np.inf)
+
+
+def _quantiles(sample: np.ndarray, shares: Any) -> np.ndarray:
+    """Of each column, among some of the rows, and rounded towards the middle."""
+    some = sample[sample_of(len(sample), 2_000, np.random.default_rng(0))]
+    places = np.multiply(shares, len(some) - 1)
+    places = np.where(np.less(shares, 0.5), np.ceil(places), np.floor(places))
+    return np.sort(some, axis=0)[places.astype(int)]
 
 
 def sample_of(size: int, most: int, rng: np.random.Generator) -> np.ndarray:

@@ -26,11 +26,14 @@ class Chunks:
     width: int
     names: Sequence[str] | None = None
     on_dask: bool = False
+    in_memory: bool = False  # the parts hold their rows, so a task has to carry them
 
     @classmethod
     def of_array(cls, array: np.ndarray, names: Sequence[str] | None = None) -> "Chunks":
         spans = _spans(*array.shape)
-        return cls([partial(getitem, array, span) for span in spans], spans, array.shape[1], names)
+        # Each part is a view, which pickles as its own rows alone.
+        parts = [partial(np.asarray, np.asarray(array[span])) for span in spans]
+        return cls(parts, spans, array.shape[1], names, in_memory=True)
 
     @classmethod
     def of_npy(cls, path: Any) -> "Chunks":
@@ -58,30 +61,30 @@ class Chunks:
         return self.spans[-1].stop if self.spans else 0, self.width
 
     def through_dask(self) -> "Chunks":
-        """The same rows, loaded by Dask's workers. They must see the same files."""
+        """The same rows, worked on by Dask's workers. They must see any files that are read."""
         return replace(self, on_dask=True)
 
     def map(self, work: Callable[[np.ndarray, int], Any]) -> Iterator[tuple[slice, Any]]:
         """Each chunk's rows, with work(chunk, its first row)."""
         calls = [(part, span.start) for part, span in zip(self.parts, self.spans, strict=True)]
-        return zip(self.spans, self._run(work, calls), strict=True)
+        return zip(self.spans, (_on_dask if self.on_dask else _here)(work, calls), strict=True)
 
     def take(self, rows: np.ndarray) -> np.ndarray:
         """These rows, which must be ascending, checked to be finite."""
         cuts = np.searchsorted(rows, [span.start for span in self.spans[1:]])
         wanted = zip(self.parts, self.spans, np.split(rows, cuts), strict=True)
         calls = [(part, some - span.start) for part, span, some in wanted if len(some)]
-        taken = as_floats(np.concatenate([*self._run(getitem, calls)]))
+        run = _on_dask if self.on_dask and not self.in_memory else _here
+        taken = as_floats(np.concatenate([*run(getitem, calls)]))
         check_finite(taken, rows, self.names)
         return taken
 
-    def _run(self, work: Callable[..., Any], calls: list[tuple[Any, Any]]) -> Iterator[Any]:
-        if self.on_dask:
-            return _on_dask(work, calls)
-        return chain.from_iterable(
-            in_threads(lambda call: work(call[0](), call[1]), calls[batch])
-            for batch in slices(len(calls), 8 * thread_count())  # bounds the results held at once
-        )
+
+def _here(work: Callable[..., Any], calls: list[tuple[Any, Any]]) -> Iterator[Any]:
+    return chain.from_iterable(
+        in_threads(lambda call: work(call[0](), call[1]), calls[batch])
+        for batch in slices(len(calls), 8 * thread_count())  # bounds the results held at once
+    )
 
 
 def _on_dask(work: Callable[..., Any], calls: list[tuple[Any, Any]]) -> Iterator[Any]:

@@ -1,0 +1,38 @@
+"""The places that the labels reach, in a form that the eigenfunction estimator can stream."""
+
+import numpy as np
+
+from nearwise.graph.balls import Balls
+from nearwise.semi_supervised._remoteness import strongest, trust
+from nearwise.semi_supervised._row_graph import Placed, RowGraph
+
+MOST_BALLS = 16  # of each kind, since each costs every row a little time
+FAR_ROW = -1  # in place of a component
+
+
+def components_of(
+    graph: RowGraph, sample: Placed, labelled: Placed
+) -> tuple[np.ndarray, np.ndarray]:
+    """The component of each of the graph's own rows, or FAR_ROW, and of each labelled row."""
+    component, known = graph.components(), strongest(labelled.links)
+    groups, reached = component[strongest(sample.links)], component[known]
+    groups[np.isin(groups, reached) & (trust(graph, sample, known) < 1)] = FAR_ROW
+    return groups, reached
+
+
+def balls_around(
+    rows: np.ndarray, groups: np.ndarray, reached: np.ndarray, scale: np.ndarray
+) -> Balls:
+    """A ball for each group of the centred `rows`. Those in `reached` groups are trusted."""
+    is_reached = np.isin(groups, reached)
+    stranded = ~is_reached & (groups != FAR_ROW)
+    trusted = _largest_first(rows[is_reached], groups[is_reached])
+    if len(trusted) > MOST_BALLS:
+        trusted[MOST_BALLS - 1 :] = [np.concatenate(trusted[MOST_BALLS - 1 :])]
+    disowned = _largest_first(rows[stranded], groups[stranded])[:MOST_BALLS]
+    return Balls.around(trusted, disowned, scale)
+
+
+def _largest_first(rows: np.ndarray, groups: np.ndarray) -> list[np.ndarray]:
+    names, sizes = np.unique(groups, return_counts=True)
+    return [rows[groups == name] for name in names[np.argsort(-sizes, kind="stable")]]
