@@ -1,4 +1,4 @@
-"""The cache and folders of images with a fake model, and then the real ones if they are installed."""
+"""The cache and folders of images with a fake model, and then real models."""
 
 import os
 import sys

@@ -29,7 +29,7 @@ class Model(NamedTuple):
     def find(cls, name: str) -> "Model":
         """Without importing torch, and without the network if the model has been here before."""
         if Path(name).is_dir():
-            return cls(lasting_name(name), _listing(Path(name)))
+            return cls(lasting_name(name), _listing(Path(name).resolve()))
         hub = import_extra("huggingface_hub", "embed")
         names = [name] if "/" in name else [f"sentence-transformers/{name}", name]
         for is_local, known, file in product((True, False), names, ("config.json", "modules.json")):
