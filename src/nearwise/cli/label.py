@@ -2,124 +2,181 @@ import math
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING, Any
 
-from nearwise.cli import inputs
-from nearwise.cli.output import print_facts, print_json, printable, progress
+from nearwise.cli import inputs, review
+from nearwise.cli.output import print_facts, print_json, print_table, printable, progress
 from nearwise.core.cluster import dask_client
+from nearwise.core.errors import InputError
 
 if TYPE_CHECKING:
-    from nearwise.tables.chunks import Chunks
-    from nearwise.tables.encoder import Encoded
+    from nearwise.semi_supervised.choosing import Chosen
+    from nearwise.tables.labelled import Given, Rows
 
-SUMMARY = "label every row of a table from a few labelled ones"
+SUMMARY = "label every row of a table, or every image in a folder, from a few labelled ones"
 METHODS = ("auto", "spectral", "harmonic", "eigenfunctions")
-MOST_SPECTRAL_ROWS = 2_000_000
+MOST_DOUBTS, MOST_COLUMNS, WIDTH = 5, 6, 150
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("rows", metavar="FILE", help="a table, a Parquet folder or .npy")
+    parser.add_argument("rows", metavar="FILE", help="a table, .npy, or a folder of images")
     parser.add_argument("--labels", metavar="FILE", help="rows of id and label, if FILE has none")
-    parser.add_argument("--out", required=True, metavar="FILE", help="CSV, or .parquet")
+    parser.add_argument("--out", metavar="FILE", help="CSV, or .parquet")
     inputs.add_ignore_flag(parser)
-    parser.add_argument("--method", choices=METHODS, default="auto", help="default: by size")
-    parser.add_argument("--suggest", type=int, metavar="N", help="list N rows to label next")
+    inputs.add_embed_flag(parser)
+    parser.add_argument(
+        "--method", choices=METHODS, default="auto", help="default: what the labels bear out"
+    )
+    parser.add_argument("--suggest", type=int, metavar="N", help="show N rows to label next")
     parser.add_argument("--save", metavar="MODEL", help="keep the fitted estimator")
     parser.add_argument("--seed", type=int, default=0)
     inputs.add_scheduler_flag(parser)
     inputs.add_json_flag(parser)
+    review.add_arguments(parser)
     inputs.add_file_flags(parser, "id", "label", "confidence")
 
 
 def run(options: Namespace) -> None:
-    inputs.check_output(options.out, options.rows, options.labels)
+    if not (options.out or options.review or options.suggest or options.save):
+        raise InputError("give --out FILE for the labels, --suggest N or --review")
+    if options.out:
+        inputs.check_output(options.out, options.rows, options.labels)
     if options.save:
         inputs.check_output(options.save, options.rows, options.labels, options.out)
-    with progress("Reading"), dask_client(options.scheduler):
-        facts, read = _label(options)
-    if options.json:
-        print_json(facts | {"read": read})
+    with progress("Reading"):
+        rows, given = _read(options)
+    if options.review:
+        review.run(options, rows, given)
         return
-    print(*map(printable, read), sep="\n")
-    accuracy = facts.pop("cross_validated_accuracy")
-    facts["accuracy"] = (
-        "unknown, since no class has two labels"
-        if accuracy is None
-        else f"{accuracy:.1%} of the given labels, by 5-fold cross-validation"
-    )
-    if options.suggest:
-        facts["label_next"] = ", ".join(map(str, facts["label_next"]))
-    print_facts(facts)
+    with progress("Learning"), dask_client(options.scheduler):
+        facts, doubts, suggested = _label(options, rows, given)
+    if options.json:
+        print_json(facts | {"read": rows.read})
+        return
+    print(*map(printable, rows.read), sep="\n")
+    _print_summary(facts)
+    if doubts:
+        print(f"\nGiven labels that look wrong ({len(doubts):,} in all):")
+        worst = facts["doubted"][:MOST_DOUBTS]
+        notes = {name: [doubt[name] for doubt in worst] for name in ("given", "likelier")}
+        _print_rows(rows, doubts[:MOST_DOUBTS], notes)
+    if suggested:
+        print("\nLabel these next:")
+        _print_rows(rows, suggested, {})
 
 
-def _label(options: Namespace) -> tuple[dict[str, Any], list[str]]:
-    import numpy as np
-
-    from nearwise import InputError
+def _read(options: Namespace) -> tuple["Rows", "Given"]:
     from nearwise.tables.labelled import Columns, read_rows
-    from nearwise.tables.writer import write_columns
 
     columns = Columns(options.id_column, options.label_column, options.confidence_column)
     labels = options.labels and inputs.source(options.labels, options)
-    rows, given = read_rows(inputs.source(options.rows, options), labels, columns)
-    if len(given.classes) == 1:
+    may_start = options.review or (options.suggest and options.method == "auto")
+    rows, given = read_rows(inputs.source(options.rows, options), labels, columns, not may_start)
+    if len(given.classes) == 1 and not may_start:
         raise InputError(
             f"the labels hold one class, {given.classes.tolist()[0]!r}; two are needed"
         )
-    method, model, features = _choose(options, rows.features, len(given.classes))
-    model.fit(features, given.codes, given.confidence)
-    accuracy = model.cross_validate(features)
+    if not len(given.classes) and not may_start:
+        raise InputError("no row has a label; --review or --suggest helps to choose the first ones")
+    return rows, given
+
+
+def _label(
+    options: Namespace, rows: "Rows", given: "Given"
+) -> tuple[dict[str, Any], list[int], list[int]]:
+    """The facts to report, and the positions of the doubted rows and of the suggested ones."""
+    from nearwise.semi_supervised.choosing import fit_method
+
+    on_dask = bool(options.scheduler)
+    chosen = fit_method(options.method, rows.features, given, options.seed, on_dask)
+    model, names, accuracy = chosen.model, given.classes.tolist(), chosen.accuracy
+    doubts = model.doubts() if chosen.method == "auto" else []
+    can_label = len(model.classes_) > 1
+    if not (can_label or options.suggest):
+        raise InputError("labels of two classes are needed, with a confidence above 0")
     facts = {
-        "method": method,
+        "method": chosen.method,
         "rows": len(rows.ids),
-        "labelled": int(np.count_nonzero(given.codes >= 0)),
+        "labelled": int((given.codes >= 0).sum()),
         "classes": len(model.classes_),
-        "cross_validated_accuracy": None if math.isnan(accuracy) else accuracy,
-        "saved_as": options.out,
+        "saved_as": options.out if can_label else None,
+        "cross_validated_accuracy": _known(accuracy.model),
+        "standard_error": _known(accuracy.error),
+        "commonest_class_accuracy": _known(accuracy.commonest),
+        "supervised_accuracy": _known(accuracy.supervised),
+        "doubted": [
+            {
+                "id": rows.ids[[doubt.row]].tolist()[0],
+                "given": names[doubt.given],
+                "likelier": names[doubt.likelier],
+                "chance": round(doubt.chance, 3),
+            }
+            for doubt in doubts
+        ],
     }
+    suggested = []
     if options.suggest is not None:
-        facts["label_next"] = rows.ids[model.suggest(features, options.suggest)].tolist()
+        suggested = model.suggest(chosen.features, options.suggest)
+        facts["label_next"] = rows.ids[suggested].tolist()
+    if can_label:
+        _write(options, rows, given, chosen)
+    return facts, [doubt.row for doubt in doubts], suggested
+
+
+def _write(options: Namespace, rows: "Rows", given: "Given", chosen: "Chosen") -> None:
+    from nearwise.tables.writer import write_columns
+
+    model = chosen.model
     classes = given.classes.astype(object) if given.classes.dtype.kind == "U" else given.classes
-    results = {
-        "label": classes[model.transduction_],
-        "score": model.certainty_.astype("f4").round(3),
-    }
-    write_columns(
-        options.out, {"id" if rows.id_name in results else rows.id_name: rows.ids, **results}
-    )
+    if options.out:
+        scores = model.certainty_.astype("f4").round(3)
+        results = {"label": classes[model.transduction_], "score": scores}
+        id_name = "id" if rows.id_name in results else rows.id_name
+        write_columns(options.out, {id_name: rows.ids, **results})
     if options.save:
         model.classes_ = classes[model.classes_]
         model.save(options.save)
-    return facts, rows.read
 
 
-def _choose(options: Namespace, features: "Encoded | Chunks", classes: int) -> tuple[str, Any, Any]:
-    """The method, its estimator, and the features as it takes them."""
-    import numpy as np
+def _known(value: float) -> float | None:
+    return None if math.isnan(value) else value
 
-    from nearwise import InputError, semi_supervised
-    from nearwise.semi_supervised.sizing import check_memory
-    from nearwise.tables.chunks import Chunks
-    from nearwise.tables.encoder import Encoded
 
-    if isinstance(features, Encoded):
-        if not isinstance(matrix := features.matrix(), np.ndarray):
-            return "spectral", semi_supervised.SpectralClassifier(seed=options.seed), matrix
-        features = Chunks.of_array(matrix)
-    method, size = options.method, features.shape[0]
-    if options.scheduler and method not in ("auto", "eigenfunctions"):
-        raise InputError("only --method eigenfunctions runs on Dask")
-    if method != "eigenfunctions" and not options.scheduler:
-        harmonic = method == "harmonic"
-        kind = (
-            semi_supervised.HarmonicClassifier if harmonic else semi_supervised.SpectralClassifier
-        )
-        model = kind(seed=options.seed)
-        try:
-            check_memory(model, features.shape, classes)
-        except InputError as error:
-            if method != "auto":
-                raise InputError(f"{error} (--method eigenfunctions)") from error
-        else:
-            if method != "auto" or size <= MOST_SPECTRAL_ROWS:
-                return "harmonic" if harmonic else "spectral", model, features.take(np.arange(size))
-    model = semi_supervised.EigenfunctionClassifier(seed=options.seed)
-    return "eigenfunctions", model, features.through_dask() if options.scheduler else features
+def _print_summary(facts: dict[str, Any]) -> None:
+    names = "method", "rows", "labelled", "classes", "saved_as"
+    print_facts({name: facts[name] for name in names if facts[name] is not None})
+    accuracy, error = facts["cross_validated_accuracy"], facts["standard_error"]
+    commonest, supervised = facts["commonest_class_accuracy"], facts["supervised_accuracy"]
+    if facts["classes"] < 2:
+        print("No rows were labelled, since that takes labels of two classes.")
+    elif accuracy is None:
+        print_facts({"accuracy": "unknown, since no class has two labels"})
+    else:
+        noise = "" if error is None else f" ± {100 * error:.1f}"
+        print_facts({"accuracy": f"{accuracy:.1%}{noise} of the given labels, by cross-validation"})
+    if accuracy is None or supervised is None:
+        return
+    print_facts(
+        {
+            "labels_alone": f"{supervised:.1%} for a supervised model, without the other rows",
+            "commonest_class": f"{commonest:.1%} for always guessing it",
+        }
+    )
+    if accuracy < commonest + error:
+        print("That is not clearly better than guessing. More labels or other columns may help.")
+    elif accuracy <= supervised:
+        print("The unlabelled rows did not help: the labelled ones alone do as well.")
+
+
+def _print_rows(rows: "Rows", positions: list[int], notes: dict[str, list[Any]]) -> None:
+    """Their ids, `notes` and first few cells. Where some cells are long texts, those come first."""
+    from nearwise.tables.labelled import shown
+
+    cells = shown(rows, positions)
+    is_long = {name: any(len(row[name]) > 30 for row in cells) for name in cells[0]}
+    names = sorted(is_long, key=lambda name: not is_long[name])[:MOST_COLUMNS]
+    width = WIDTH // max(sum(is_long[name] for name in names), 1)
+    lines = (
+        [str(key), *(str(column[at]) for column in notes.values())]
+        + [text if len(text := row[name]) <= width else text[: width - 1] + "…" for name in names]
+        for at, (key, row) in enumerate(zip(rows.ids[positions].tolist(), cells, strict=True))
+    )
+    print_table([rows.id_name, *notes, *names], lines)

@@ -13,6 +13,7 @@ from nearwise.core.errors import InputError
 from nearwise.semi_supervised import _saving, _suggestions
 from nearwise.semi_supervised._labels import Labels, read_classes
 from nearwise.semi_supervised._space import sample_of
+from nearwise.storage import archive
 from nearwise.storage.atomic import PathLike
 
 CANDIDATES = 3_000
@@ -149,6 +150,15 @@ class Labeller(BaseEstimator):
 
 
 class Classifier(ClassifierMixin, Labeller):
+    @classmethod
+    def load(cls, path: PathLike) -> Any:
+        """Read the model that `save` wrote at `path`, or that `nearwise label --save` chose."""
+        from nearwise.semi_supervised._auto import AutoClassifier
+
+        if cls is not AutoClassifier and archive.summary(path)[0] == AutoClassifier.__name__:
+            return AutoClassifier.load(path)
+        return super().load(path)
+
     def cross_validate(self, X: Any, folds: int = 5) -> float:
         """The share of given labels that the others recover. NaN unless a class has two.
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from nearwise.graph.balls import Balls
+from nearwise.semi_supervised._labels import Labels
 from nearwise.semi_supervised._remoteness import strongest, trust
 from nearwise.semi_supervised._row_graph import Placed, RowGraph
 
@@ -29,8 +30,27 @@ def balls_around(
     trusted = _largest_first(rows[is_reached], groups[is_reached])
     if len(trusted) > MOST_BALLS:
         trusted[MOST_BALLS - 1 :] = [np.concatenate(trusted[MOST_BALLS - 1 :])]
-    disowned = _largest_first(rows[stranded], groups[stranded])[:MOST_BALLS]
-    return Balls.around(trusted, disowned, scale)
+    unlabelled = _largest_first(rows[stranded], groups[stranded])[:MOST_BALLS]
+    return Balls.around(trusted, unlabelled, scale)
+
+
+def with_outposts(
+    balls: Balls, rows: np.ndarray, labels: Labels, prior: np.ndarray
+) -> tuple[Balls, np.ndarray]:
+    """Adds balls around labelled `rows` that lie far past the tables' ends.
+
+    Also returns the chances outside every ball, and then within each that is not trusted.
+    """
+    chances = [prior] * (1 + len(balls.centres) - balls.trusted)
+    for _ in range(MOST_BALLS):
+        if not len(rows):
+            break
+        balls = balls.claiming(rows[0])
+        inside = np.linalg.norm((rows - rows[0]) * balls.scales[-1], axis=1) <= 1
+        counts = np.bincount(labels.values[inside], labels.weights[inside], labels.classes)
+        chances.append((counts + prior) / (counts.sum() + 1))
+        rows, labels = rows[~inside], labels.take(~inside)
+    return balls, np.array(chances)
 
 
 def _largest_first(rows: np.ndarray, groups: np.ndarray) -> list[np.ndarray]:

@@ -19,13 +19,13 @@ from nearwise.graph.additive import Additive
 from nearwise.graph.eigenfunctions import EigenfunctionBasis, eigenfunctions
 from nearwise.semi_supervised import _memory, _ridge
 from nearwise.semi_supervised._base import Classifier
-from nearwise.semi_supervised._coverage import FAR_ROW, balls_around, components_of
+from nearwise.semi_supervised._coverage import FAR_ROW, balls_around, components_of, with_outposts
 from nearwise.semi_supervised._labels import Labels
 from nearwise.semi_supervised._on_graph import warn_of_stranded
 from nearwise.semi_supervised._remoteness import with_spacing
 from nearwise.semi_supervised._row_graph import RowGraph
 from nearwise.semi_supervised._saving import ADDITIVE, FUNCTIONS, SPECTRAL_BASIS, Record
-from nearwise.semi_supervised._space import WILD, Space, column_scales, sample_of, tame_rows
+from nearwise.semi_supervised._space import Space, column_scales, is_stretched, sample_of, tame_rows
 from nearwise.semi_supervised._spectral import default_rank
 from nearwise.semi_supervised._spectral_basis import SpectralBasis
 from nearwise.semi_supervised._streams import read_chunks
@@ -194,17 +194,25 @@ class EigenfunctionClassifier(Classifier, _OnEigenfunctions):
         return Taken(rows.take(some))
 
     def _learn(self, labelled: Taken, labels: Labels) -> Additive:
-        basis, features = self._basis, labelled.features
+        basis, features, sample = self._basis, labelled.features, self._basis.sample
         groups, reached = self._groups(features)
         is_reached = np.isin(groups, reached)
-        rows = basis.sample[is_reached] if is_reached.any() else basis.sample
-        if _is_stretched(basis.sample, rows):
-            basis = self._basis_on(rows)
+        if is_stretched(sample, is_reached):  # rows that no label reaches would take up the bins
+            basis = self._basis_on(sample[is_reached])
         rule = _fit_tables(basis, features, labels)
-        everyone = np.r_[self._basis.sample, features] - rule.centre
-        balls = balls_around(everyone, np.r_[groups, reached], reached, self._scales(rows))
-        prior = np.log(labels.mean().clip(1e-30)).astype(np.float32)
-        return rule._replace(balls=balls, elsewhere=prior[1:] - prior[0])
+
+        rows, groups = np.r_[sample, features], np.r_[groups, reached]
+        scales = self._scales(basis.sample)
+        is_wild = ~tame_rows(basis.sample, scales, rows) & np.isin(groups, reached)
+        if is_wild.sum() < np.isin(groups, reached).sum():
+            groups[is_wild] = FAR_ROW
+        balls = balls_around(rows - rule.centre, groups, reached, scales)
+        beyond = groups[len(sample) :] == FAR_ROW
+        balls, chances = with_outposts(
+            balls, features[beyond] - rule.centre, labels.take(beyond), labels.mean()
+        )
+        odds = np.log(chances.clip(1e-30)).astype(np.float32)
+        return rule._replace(balls=balls, elsewhere=odds[:, 1:] - odds[:, :1])
 
     def _groups(self, labelled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The component of each row of the sample, or FAR_ROW, and of each labelled row."""
@@ -227,7 +235,8 @@ class EigenfunctionClassifier(Classifier, _OnEigenfunctions):
     def _label_all(self, rows: Chunks) -> None:
         self._publish(*self._decide(rows))
         sample = self._basis.sample
-        at_prior = np.all(self._rule.at(sample)[0] == self._rule.elsewhere, axis=1)
+        odds, elsewhere = self._rule.at(sample)[0], np.asarray(self._rule.elsewhere)
+        at_prior = np.all(odds == elsewhere[0], axis=1)
         if self._basis.teacher is not None and at_prior.any():
             groups, reached = self._groups(rows.take(self._labels.rows))
             share = np.mean(at_prior & ~np.isin(groups, [FAR_ROW, *reached]))
@@ -275,13 +284,6 @@ def _fit_tables(basis: Basis, features: np.ndarray, labels: Labels) -> Additive:
         odds = fit.coefficients * _ridge.sharpness(typical, taught[some], typical)
     odds = odds[:, 1:] - odds[:, :1]
     return functions.combined(odds[:-1], odds[-1])
-
-
-def _is_stretched(sample: np.ndarray, reached: np.ndarray) -> bool:
-    """Whether rows that no label reaches have widened a column, and so taken up its bins."""
-    if len(reached) > (1 - WILD) * len(sample):
-        return False
-    return bool(np.any(sample.std(axis=0) > 2 * reached.std(axis=0)))
 
 
 def _deviations(functions: EigenfunctionBasis) -> np.ndarray:

@@ -32,10 +32,12 @@ class Labels(NamedTuple):
         return np.average(self.targets(), axis=0, weights=self.weights)
 
 
-def read_classes(y: Any, confidence: Any, size: int) -> tuple[Labels, np.ndarray]:
+def read_classes(
+    y: Any, confidence: Any, size: int, need_classes: bool = True
+) -> tuple[Labels, np.ndarray]:
     """The labels and their sorted classes. −1, None, NaN and empty text mean "no label"."""
     y = _column(y, size)
-    rows, weights = _given(_has_label(y), confidence)
+    rows, weights = _given(_has_label(y), confidence, need_classes)
     given = y[rows]
     if given.dtype.kind == "f" and not np.all(
         whole := np.isfinite(given) & (given == given.round())
@@ -48,7 +50,7 @@ def read_classes(y: Any, confidence: Any, size: int) -> tuple[Labels, np.ndarray
         classes, codes = np.unique(given, return_inverse=True)
     except TypeError as error:
         raise InputError(f"labels must be all numbers or all text: {error}") from error
-    if len(classes) == 1:
+    if len(classes) == 1 and need_classes:
         raise InputError(f"the labels hold one class, {classes.tolist()[0]!r}; two are needed")
     return Labels(rows, codes, weights, len(classes)), classes
 
@@ -82,7 +84,9 @@ def _has_label(y: np.ndarray) -> np.ndarray:
     return (y != -1) & (y == y)
 
 
-def _given(has_label: np.ndarray, confidence: Any) -> tuple[np.ndarray, np.ndarray]:
+def _given(
+    has_label: np.ndarray, confidence: Any, needed: bool = True
+) -> tuple[np.ndarray, np.ndarray]:
     rows = np.flatnonzero(has_label)
     weights = np.ones(len(rows))
     if confidence is not None:
@@ -91,6 +95,6 @@ def _given(has_label: np.ndarray, confidence: Any) -> tuple[np.ndarray, np.ndarr
         weights = np.asarray(confidence)[rows].astype(np.float64)
         for at in np.flatnonzero(~((weights >= 0) & (weights <= 1))):
             raise InputError(f"the confidence in row {rows[at]} is {weights[at]}, not from 0 to 1")
-    if not weights.any():
+    if needed and not weights.any():
         raise InputError("no row has a label")
     return rows[weights > 0], weights[weights > 0]

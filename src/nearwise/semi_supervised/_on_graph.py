@@ -14,7 +14,7 @@ from nearwise.semi_supervised import _memory
 from nearwise.semi_supervised._base import Classifier, Labeller
 from nearwise.semi_supervised._remoteness import strongest, trust, with_spacing
 from nearwise.semi_supervised._row_graph import Placed, RowGraph
-from nearwise.semi_supervised._space import MOST_COLUMNS, Space
+from nearwise.semi_supervised._space import MOST_COLUMNS, SAMPLE, Space, is_stretched, sample_of
 from nearwise.tables.chunks import check_finite
 
 METRICS = ("auto", "euclidean", "cosine", "precomputed")
@@ -72,7 +72,14 @@ class OnGraph(Labeller):
         neighbors, rng = checks.whole("neighbors", self.neighbors, most=1_000), self._rng()
         cosine = self.metric == "cosine" or (self.metric == "auto" and sp.issparse(rows))
         space = Space.of(rows, cosine, self.scale, rng)
-        return with_spacing(RowGraph.of(rows, space, neighbors, landmarks, rng))
+        graph = RowGraph.of(rows, space, neighbors, landmarks, rng)
+        if self.scale and not cosine and not sp.issparse(rows):
+            some = sample_of(len(rows), SAMPLE, rng)
+            reached = graph.component_means(self._labels)[0][strongest(graph.links[some])]
+            if is_stretched(rows[some], reached):  # rows that no label reaches set no scale
+                space = Space.of(rows[some[reached]], cosine, self.scale, rng)
+                graph = RowGraph.of(rows, space, neighbors, landmarks, rng)
+        return with_spacing(graph)
 
     def _check_memory(self, shape: Any, classes: int, loaded: bool = True) -> None:
         size, width = shape

@@ -10,6 +10,7 @@ from nearwise.core.lanes import LANES
 from nearwise.graph.additive import Additive
 from nearwise.graph.balls import Balls
 from nearwise.graph.eigenfunctions import EigenfunctionBasis
+from nearwise.semi_supervised._forest import Forest
 from nearwise.semi_supervised._labels import Labels
 from nearwise.semi_supervised._row_graph import RowGraph
 from nearwise.semi_supervised._space import Space
@@ -23,7 +24,7 @@ LARGEST = 1e300
 
 
 class Record(NamedTuple):
-    """How a named tuple is stored: its fields' names in the file, in the tuple's order."""
+    """How a named tuple, or a list of them, is stored: its fields' names, in order."""
 
     kind: Any
     fields: str
@@ -89,6 +90,8 @@ def load(path: PathLike, kind: str, basis: Record, rule: Record) -> Fitted:
 
 
 def _write(value: Any, record: Record | None, key: str, arrays: dict[str, np.ndarray]) -> Any:
+    if record is not None and isinstance(value, list):
+        return [_write(one, record, f"{key}.{at}", arrays) for at, one in enumerate(value)]
     if record is not None and value is not None:
         return {
             name: _write(field, record.nested.get(name), f"{key}.{name}", arrays)
@@ -109,6 +112,8 @@ def _read(fact: Any, record: Record | None, key: str, stored: archive.Archive, c
         require_within(name, stored.arrays[name], -LARGEST, LARGEST)
         return stored.arrays[name].copy()
 
+    if record is not None and isinstance(fact, list):
+        return [_read(one, record, f"{key}.{at}", stored, columns) for at, one in enumerate(fact)]
     if record is not None and fact is not None:
         fields = record.fields.split()
         value = record.kind(
@@ -145,11 +150,16 @@ def _check_for_kernels(value: Any, columns: int) -> None:
         require(
             fits and segments and coordinates and not coordinates % LANES, "its tables are broken"
         )
-        fits = value.elsewhere is None or value.elsewhere.shape == value.lines.shape[:1]
-        require(fits, "its prior has the wrong shape")
+        claiming = len(value.balls.centres) - value.balls.trusted if value.balls else 0
+        shape = (1, len(value.lines)) if value.elsewhere is None else value.elsewhere.shape
+        require(shape == (1 + claiming, len(value.lines)), "its priors have the wrong shape")
     if isinstance(value, Balls):
         fits = value.centres.shape == value.scales.shape == (len(value.centres), columns)
-        require(fits, "its regions have the wrong shape")
+        require(
+            fits and 0 < value.trusted <= len(value.centres), "its regions have the wrong shape"
+        )
+    if isinstance(value, Forest):
+        require(value.is_sound(), "its forest is broken")
     if isinstance(value, Labels):
         require_within("rows", value.rows, 0, LARGEST)
         if value.classes:

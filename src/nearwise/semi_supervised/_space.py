@@ -19,7 +19,7 @@ FARTHEST = 1e12  # squared distances must fit in float32
 
 
 class Space(NamedTuple):
-    """Centred points of mean squared length 1, in at most MOST_COLUMNS dimensions."""
+    """Centred points of mean squared length 1, in a bounded number of dimensions."""
 
     cosine: bool
     centre: np.ndarray
@@ -27,17 +27,24 @@ class Space(NamedTuple):
     axes: np.ndarray  # (columns, 0) where no projection is needed
 
     @classmethod
-    def of(cls, rows: Any, cosine: bool, scale: bool, rng: np.random.Generator) -> "Space":
+    def of(
+        cls,
+        rows: Any,
+        cosine: bool,
+        scale: bool,
+        rng: np.random.Generator,
+        most: int = MOST_COLUMNS,
+    ) -> "Space":
         sample = rows[sample_of(rows.shape[0], SAMPLE, rng)]
-        sample = _directions(sample) if cosine else sample
+        sample = directions(sample) if cosine else sample
         width = rows.shape[1]
         factors, axes = np.ones(width), np.zeros((width, 0))
         if not cosine and not sp.issparse(rows):
             factors = column_scales(sample) if scale else factors
             sample = sample[tame_rows(sample, factors)]
         centre = sample.sum(axis=0, dtype=np.float64) / sample.shape[0]
-        if width > MOST_COLUMNS:
-            axes = principal_axes(sample, centre, factors, MOST_COLUMNS, rng)
+        if width > most:
+            axes = principal_axes(sample, centre, factors, most, rng)
         space = cls(cosine, centre, factors, axes)
         length = np.sqrt(np.square(space.points(sample), dtype=np.float64).sum(axis=1).mean())
         return space._replace(scale=factors / (length or 1))
@@ -46,7 +53,7 @@ class Space(NamedTuple):
         width = self.axes.shape[1] or len(self.centre)
         points = np.empty((rows.shape[0], width), np.float32)
         for some in slices(len(points), 4_096):
-            part = self._project(_directions(rows[some]) if self.cosine else rows[some])
+            part = self._project(directions(rows[some]) if self.cosine else rows[some])
             points[some] = part.clip(-FARTHEST, FARTHEST)
         return points
 
@@ -99,13 +106,27 @@ def _evened(deviations: np.ndarray, is_raw: bool, is_busy: np.ndarray) -> np.nda
     return wanted.clip(max=max(WIDEST, (len(wanted) / 2) ** 0.5))  # at most half of the others
 
 
-def tame_rows(sample: np.ndarray, scales: np.ndarray) -> np.ndarray:
-    """A mask of all but the few rows so far out that they would set the centre and the axes."""
+def tame_rows(sample: np.ndarray, scales: np.ndarray, rows: Any = None) -> np.ndarray:
+    """A mask of all but the few rows so far out that they would set the centre and the axes.
+
+    It is for the sample itself, unless other `rows` are given.
+    """
+
+    def squares(rows: np.ndarray) -> np.ndarray:
+        parts = ((rows[some] - centre) * scales for some in slices(len(rows), 4_096))
+        return np.concatenate([np.einsum("ij,ij->i", part, part) for part in parts])
+
     centre = _quantiles(sample, 0.5)
-    parts = ((sample[some] - centre) * scales for some in slices(len(sample), 4_096))
-    squares = np.concatenate([np.einsum("ij,ij->i", part, part) for part in parts])
-    limit = WILD_DISTANCE**2 * np.quantile(squares, 1 - WILD, method="lower")
-    return squares <= (limit or np.inf)
+    own = squares(sample)
+    limit = WILD_DISTANCE**2 * np.quantile(own, 1 - WILD, method="lower")
+    return (own if rows is None else squares(rows)) <= (limit or np.inf)
+
+
+def is_stretched(sample: np.ndarray, kept: np.ndarray) -> bool:
+    """Whether more than a few rows are not `kept`, and they have much widened a column."""
+    if not 0 < kept.mean() < 1 - WILD:
+        return False
+    return bool(np.any(sample.std(axis=0) > 2 * sample[kept].std(axis=0)))
 
 
 def _quantiles(sample: np.ndarray, shares: Any) -> np.ndarray:
@@ -121,7 +142,7 @@ def sample_of(size: int, most: int, rng: np.random.Generator) -> np.ndarray:
     return np.arange(size) if size <= most else np.sort(rng.choice(size, most, replace=False))
 
 
-def _directions(rows: Any) -> Any:
+def directions(rows: Any) -> Any:
     if not sp.issparse(rows):
         return unit_rows(rows)
     lengths = np.sqrt((rows * rows).sum(axis=1))

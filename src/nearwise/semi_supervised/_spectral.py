@@ -56,7 +56,7 @@ class _Spectral(OnGraph):
     def _landmarks_for(self, size: int) -> int:
         if self.landmarks is not None:
             return checks.whole("landmarks", self.landmarks, least=0)
-        return min(16 * math.isqrt(size), 10_000) if size > FULL_GRAPH_ROWS else 0
+        return default_landmarks(size)
 
     def _bytes_per_row(self, size: int, classes: int) -> int:
         is_node = self.metric == "precomputed" or not self._landmarks_for(size)
@@ -81,7 +81,7 @@ class _Spectral(OnGraph):
 
 
 class SpectralClassifier(GraphClassifier, _Spectral):
-    """Fits labels on the smoothest eigenvectors of a neighbour graph. Start with this one.
+    """Fits labels on the smoothest eigenvectors of a neighbour graph.
 
     `rank` is the number of eigenvectors: by default 128, or four per class. Past 20,000 rows the
     graph is made on `landmarks`; 0 keeps every row a node. The "smooth" `penalty` adds linear
@@ -123,3 +123,7 @@ class SpectralRegressor(RegressorMixin, _Spectral):
 
 def default_rank(classes: int) -> int:
     return min(max(128, 4 * classes), 1_024)
+
+
+def default_landmarks(size: int) -> int:
+    return min(16 * math.isqrt(size), 10_000) if size > FULL_GRAPH_ROWS else 0

@@ -14,12 +14,23 @@ def most_telling(
     """
     precision = np.eye(known.shape[1]) + (known.T * weights) @ known / NOISE
     spread = np.linalg.solve(np.linalg.cholesky(precision), offered.T).T
+    # The rows' covariance is spread · spreadᵀ, less the outer product of each row of `removed`.
+    count = min(count, len(offered))
+    variances, removed = np.square(spread).sum(axis=1), np.zeros((count, len(offered)))
+    reaches = np.sum(
+        spread @ ((spread.T * doubt) @ spread) * spread, axis=1
+    )  # Σ doubt · covariance²
     picks: list[int] = []
-    for _ in range(min(count, len(offered))):
-        variances = np.square(spread).sum(axis=1) + NOISE
-        gains = doubt * np.sum(spread @ ((spread.T * doubt) @ spread) * spread, axis=1) / variances
+    for step in range(count):
+        gains = doubt * reaches / (variances + NOISE)
         gains[picks] = -1
-        picks.append(int(gains.argmax()))
-        row, variance = spread[picks[-1]], variances[picks[-1]]
-        spread = spread - np.outer(spread @ row, row) / (variance + np.sqrt(NOISE * variance))
+        picks.append(pick := int(gains.argmax()))
+        before = removed[:step]
+        column = spread @ spread[pick] - before[:, pick] @ before
+        column /= np.sqrt(variances[pick] + NOISE)
+        weighted = doubt * column
+        carried = spread @ (weighted @ spread) - (before @ weighted) @ before
+        reaches += column * (column * (column @ weighted) - 2 * carried)
+        variances -= np.square(column)
+        removed[step] = column
     return picks

@@ -1,7 +1,7 @@
 """A table's columns as features, and what the user should hear about them."""
 
 from collections.abc import Container, Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -16,7 +16,7 @@ from nearwise.tables.text_fitting import MOST_TERMS, PHRASE, SEVERAL_WORDS, fit_
 
 EMBED_FLAG = option("--embed", "embed=...")
 
-Matrix = np.ndarray | sp.csr_array
+Matrix: TypeAlias = np.ndarray | sp.csr_array
 
 
 class TableEncoder(NamedTuple):
@@ -97,8 +97,9 @@ class TableEncoder(NamedTuple):
         return _side_by_side(plain), _side_by_side(texts)
 
     def _blocks(self, table: Table, from_lowest: bool) -> Iterable[Any]:
-        table.features, blanks = [_find(table, column.name) for column in self.columns], {}
-        for column, at in zip(self.columns, table.features, strict=True):
+        places, blanks = [_find(table, column.name) for column in self.columns], {}
+        table.features = [*dict.fromkeys(places)]
+        for column, at in zip(self.columns, places, strict=True):
             table.mark_missing(at)
             features, blanks[column.name] = column.encode(table, at, from_lowest)
             yield features
@@ -116,10 +117,13 @@ class Encoded(NamedTuple):
         return self.blocks[0].shape[0], sum(block.shape[1] for block in self.blocks)
 
     def matrix(self) -> Matrix:
-        """All columns side by side, and dense unless there are words."""
-        if any(isinstance(column, Words) for column in self.encoder.columns):
-            return _side_by_side(self.blocks)
-        return _dense(self.blocks)
+        """Each column's first block, side by side. It is dense unless one of them is words."""
+        first: dict[str, tuple[Column, Matrix]] = {}
+        for column, block in zip(self.encoder.columns, self.blocks, strict=True):
+            first.setdefault(column.name, (column, block))
+        columns, blocks = zip(*first.values(), strict=True)
+        has_words = any(isinstance(column, Words) for column in columns)
+        return _side_by_side([*blocks]) if has_words else _dense(blocks)
 
 
 def other_columns(table: Table, skipped: Container[int | None]) -> list[int]:

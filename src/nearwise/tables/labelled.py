@@ -18,6 +18,7 @@ from nearwise.tables.column_fitting import (
     may_name_rows,
     warn_of_counter,
 )
+from nearwise.tables.column_kinds import Embedded
 from nearwise.tables.encoder import (
     EMBED_FLAG,
     Encoded,
@@ -33,7 +34,7 @@ from nearwise.tables.reader import PARQUET, is_image_folder, read_table
 from nearwise.tables.shape import refuse_total
 from nearwise.tables.source import Source, suffix_of
 from nearwise.tables.table import Table
-from nearwise.tables.text_fitting import SENTENCE, has_words
+from nearwise.tables.text_fitting import SENTENCE, fit_words, has_words
 
 MOST_CATEGORIES = 100
 
@@ -71,6 +72,14 @@ def read_rows(
         raise InputError(f"{source} has no column of labels; give --label-column or --labels")
     _warn_of_lookalikes(given.classes)
     return rows, given
+
+
+def encoder_for(table: Table, offered: list[int]) -> TableEncoder:
+    """An embedded text keeps its words too, which catch the terms that the model has not met."""
+    columns = TableEncoder.fit(table, offered, MOST_CATEGORIES).columns
+    texts = [one for one in columns if isinstance(one, Embedded) and one.medium == "text"]
+    words = [fit_words(table, table.columns.index(text.name)) for text in texts]
+    return TableEncoder([*columns, *words])
 
 
 def shown(rows: Rows, positions: Iterable[int]) -> list[dict[str, str]]:
@@ -126,7 +135,7 @@ def _read_features(source: Source, columns: Columns, has_labels: bool) -> Rows:
         if parquet:
             summarised = table = parquet.table(range(len(table.columns)))
             table.used, table.notes = parquet.head.used, parquet.head.notes
-        features = TableEncoder.fit(table, offered, MOST_CATEGORIES).encode(table)
+        features = encoder_for(table, offered).encode(table)
     key, label, confidence = roles
     if key is not None:
         refuse_total(table, key)

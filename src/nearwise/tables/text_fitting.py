@@ -57,9 +57,12 @@ def mean_words(texts: list[str]) -> float:
 
 
 def fit_text(table: Table, at: int, most_terms: int = MOST_TERMS) -> Words | Embedded:
-    name, texts = table.columns[at], distinct_texts(table, at)[0]
-    if table.source.embed:
-        return Embedded.fit(name, table.source.embed, "text", texts)
-    some = terms.sample_of(texts)
+    if model := table.source.embed:
+        return Embedded.fit(table.columns[at], model, "text", distinct_texts(table, at)[0])
+    return fit_words(table, at, most_terms)
+
+
+def fit_words(table: Table, at: int, most_terms: int = MOST_TERMS) -> Words:
+    name, some = table.columns[at], terms.sample_of(distinct_texts(table, at)[0])
     words = terms.Vocabulary.fit(terms.count_words, some, most_terms)
     return Words(name, words, terms.Vocabulary.fit(terms.count_runs, some, most_terms))

@@ -1,0 +1,246 @@
+"""The estimator for tables, texts and images as they are."""
+
+import logging
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from nearwise.core.compiling import in_threads, slices
+from nearwise.core.errors import InputError
+from nearwise.semi_supervised import _features
+from nearwise.semi_supervised._auto_saving import AUTO_BASIS, BLEND, Basis
+from nearwise.semi_supervised._base import Classifier
+from nearwise.semi_supervised._blend import Accuracy, Blend, fit_blend
+from nearwise.semi_supervised._features import Features
+from nearwise.semi_supervised._labels import Labels, read_classes
+from nearwise.semi_supervised._space import sample_of
+from nearwise.semi_supervised._views import Seen, View, look, make_views
+from nearwise.tables.chunks import Chunks, as_floats, check_finite
+from nearwise.tables.encoder import TableEncoder
+from nearwise.tables.source import Source
+
+log = logging.getLogger("nearwise")
+
+MOST_HELD, MOST_HELD_VALUES = 100_000, 10**8  # of the rows that the graphs are made from
+MOST_LABELS = 100_000
+MOST_KEPT_CHANCES = 2 * 10**8
+ROWS_AT_ONCE, TYPICAL_ROWS = 8_192, 1_000
+SUSPECT = 3  # times as likely as the given label
+
+
+class Doubt(NamedTuple):
+    row: int
+    given: Any
+    likelier: Any
+    chance: float
+
+
+class Taken(NamedTuple):
+    seen: list[Seen]
+
+    def take(self, some: Any) -> "Taken":
+        return Taken([view.take(some) for view in self.seen])
+
+
+class AutoClassifier(Classifier):
+    """Labels a table, texts or images as they are. Start with this one.
+
+    It blends the spectral method with a forest, logistic regressions and kernel regressions, each
+    as far as cross-validation on the given labels bears it out. `X` is a frame, a file, a
+    `nearwise.Source`, a folder of images or a matrix. It fits with no labels too, so that `suggest`
+    can choose the first ones.
+
+    `embed` names a pretrained model for texts or images, on the Hugging Face hub or in a folder.
+    Without it, texts are read by TF-IDF. `seed` makes the fit repeatable.
+
+    >>> X = {"town": ["Oslo", "Oslo", "Oslo", "Rome", "Rome", "Rome"], "C": [2, 4, 3, 19, 22, 20]}
+    >>> AutoClassifier().fit(X, ["coat", None, None, None, None, "hat"]).transduction_.tolist()
+    ['coat', 'coat', 'coat', 'hat', 'hat', 'hat']
+    """
+
+    _RECORDS = AUTO_BASIS, BLEND
+    _basis: Basis
+    _rule: Blend | None  # None until there are two classes
+    _encoder: TableEncoder | None
+    _held: Taken | None = None  # every row of the fit, if the graphs were made from them all
+
+    def __init__(self, *, embed: str | None = None, seed: int = 0) -> None:
+        self.embed, self.seed = embed, seed
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def fit(self, X: Any, y: Any, confidence: Any = None) -> Self:
+        """Label every row of `X` from the labels `y`, in which −1, None or NaN means none.
+
+        If `y` is a column of the frame `X`, that column is no feature. `confidence` weighs each
+        row's label from 0 to 1.
+        """
+        name = getattr(y, "name", None)
+        if isinstance(name, str) and name in getattr(X, "columns", ()):
+            X = Source(X, ignore=name)
+        return super().fit(X, y, confidence)
+
+    @property
+    def accuracy_(self) -> Accuracy:
+        """Cross-validated: the `model`'s, with its `error`, the `commonest` class's, and that of a
+        `supervised` model, which sees the labelled rows alone."""
+        return (self._rule and self._rule.accuracy) or Accuracy()
+
+    def cross_validate(self, X: Any, folds: int = 5) -> float:
+        """`accuracy_.model`, which the fit has measured, so `X` and `folds` change nothing."""
+        check_is_fitted(self)
+        return self.accuracy_.model
+
+    def doubts(self) -> list[Doubt]:
+        """Given labels that the others contradict, worst first.
+
+        Each has its `row`, the `given` class, a `likelier` one and that one's `chance`.
+        """
+        check_is_fitted(self)
+        if self._rule is None:
+            return []
+        rows, given, chances, likeliest = self._rule.held_out
+        suspects = np.flatnonzero((chances[:, 1] > SUSPECT * chances[:, 0]) & (chances[:, 1] > 0.5))
+        names = self.classes_.tolist()
+        return [
+            Doubt(int(rows[at]), names[given[at]], names[likeliest[at]], float(chances[at, 1]))
+            for at in suspects[np.argsort(chances[suspects, 0] - chances[suspects, 1])]
+        ]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The chance of each class, for new rows `X` with the columns of the fit."""
+        check_is_fitted(self)
+        if not len(self.classes_):
+            raise InputError("no row has a label")
+        rows = self._read(X, reset=False)
+        chances = np.concatenate([part for _, part in self._in_parts(rows, None)], dtype=float)
+        return chances / chances.sum(axis=1, keepdims=True)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class of each row of `X`."""
+        codes = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[codes]
+
+    def _read(self, X: Any, reset: bool) -> Features | Chunks:
+        if not reset:
+            return _features.read_more(self, X, self._encoder)
+        rows, self._encoder = _features.read_first(self, X, self.embed)
+        return rows
+
+    def _same_rows(self, X: Any) -> Any:
+        if self._held is not None and getattr(X, "shape", [0])[0] == self._size:
+            return X  # unread, since nothing more is needed from it
+        return super()._same_rows(X)
+
+    def _read_labels(self, y: Any, confidence: Any) -> Labels:
+        labels, self.classes_ = read_classes(y, confidence, self._size, need_classes=False)
+        return labels
+
+    def _make_basis(self, rows: Features | Chunks) -> Basis:
+        rng, labels = self._rng(), self._labels
+        width = rows.width if isinstance(rows, Chunks) else sum(b.shape[1] for b in rows.columns)
+        some = sample_of(self._size, min(MOST_HELD, MOST_HELD_VALUES // max(width, 1)), rng)
+        some = np.union1d(some, labels.rows[_some_labels(labels, TYPICAL_ROWS, rng)])
+        views, seen = make_views(_features.take(rows, some), labels.classes, rng)
+        self._held = Taken(seen) if len(some) == self._size else None
+        return Basis(self._encoder and self._encoder.saved(), views)
+
+    def _restore(self, fitted: Any) -> Any:
+        saved = fitted.basis.encoder
+        self._encoder = saved and TableEncoder.read(saved)
+        return super()._restore(fitted)
+
+    def _take(self, rows: Any, some: np.ndarray) -> Taken:
+        if self._held is not None:
+            return self._held.take(some)
+        if not len(some):
+            return self._take(rows, np.zeros(1, int)).take(some)
+        return Taken(look(self._basis.views, _features.take(rows, some)))
+
+    def _learn_and_label(self, rows: Any) -> Any:
+        rng, self._rule = self._rng(), None
+        if self._labels.classes > 1:
+            labels = self._labels.take(_some_labels(self._labels, MOST_LABELS, rng))
+            typical = self._take(rows, sample_of(self._size, TYPICAL_ROWS, rng)).seen
+            seen, seed = self._take(rows, labels.rows).seen, int(rng.integers(2**31))
+            self._rule = fit_blend(self._basis.views, seen, labels, typical, seed)
+        self._label_all(rows)
+        return self
+
+    def _results(self, taken: Taken, rule: Blend | None) -> np.ndarray:
+        return _chances(self._basis.views, rule, taken.seen)
+
+    def _coordinates(self, *taken: Taken) -> list[np.ndarray]:
+        """Each view counts as much as its models do."""
+        views = self._basis.views
+        shares = (
+            self._rule.weights.sum(axis=1) if self._rule else np.full(len(views), 1 / len(views))
+        )
+        return [
+            np.hstack(
+                [
+                    share**0.5 * view.basis.whitened(seen.placed)
+                    for share, view, seen in zip(shares, views, rows.seen, strict=True)
+                ]
+            )
+            for rows in taken
+        ]
+
+    def _label_all(self, rows: Any) -> None:
+        size, classes = self._size, self._labels.classes
+        if not classes:
+            self.label_distributions_ = np.zeros((size, 0), np.float32)
+            self.transduction_, self.certainty_ = np.full(size, None), np.zeros(size, np.float32)
+            return
+        log.info("Labelling %s rows", f"{size:,}")
+        keeps = size * classes <= MOST_KEPT_CHANCES
+        chances = np.empty((size if keeps else 0, classes), np.float32)
+        codes, certainty = np.empty(size, np.min_scalar_type(classes)), np.empty(size, np.float32)
+        for span, part in self._in_parts(rows, self._held):
+            codes[span], certainty[span] = part.argmax(axis=1), part.max(axis=1)
+            if keeps:
+                chances[span] = part
+        if keeps:
+            sure = self._labels.take(self._labels.weights == 1)
+            chances[sure.rows] = sure.targets()
+        self.label_distributions_ = chances if keeps else None
+        self._publish(codes, certainty)
+
+    def _in_parts(self, rows: Any, held: Taken | None) -> Iterator[tuple[slice, np.ndarray]]:
+        views, rule = self._basis.views, self._rule
+        if held is None and isinstance(rows, Chunks):
+            return rows.map(partial(_chances_of_chunk, views, rule, rows.names))
+
+        def work(span: slice) -> np.ndarray:
+            seen = held.take(span).seen if held else look(views, rows.take(span))
+            return _chances(views, rule, seen)
+
+        spans = slices(self._size if held else rows.shape[0], ROWS_AT_ONCE)
+        return zip(spans, in_threads(work, spans), strict=True)
+
+
+def _chances(views: list[View], rule: Blend | None, seen: list[Seen]) -> np.ndarray:
+    if rule is None:
+        return np.ones((len(seen[0].evened), 1), np.float32)
+    return rule.chances(views, seen).astype(np.float32)
+
+
+def _chances_of_chunk(
+    views: list[View], rule: Blend | None, names: Any, chunk: np.ndarray, first: int
+) -> np.ndarray:
+    chunk = as_floats(chunk)
+    check_finite(chunk, range(first, first + len(chunk)), names)
+    parts = (Features([chunk[some]], []) for some in slices(len(chunk), ROWS_AT_ONCE))
+    return np.concatenate([_chances(views, rule, look(views, part)) for part in parts])
+
+
+def _some_labels(labels: Labels, most: int, rng: np.random.Generator) -> np.ndarray:
+    """About `most` of them, with every class."""
+    firsts = np.unique(labels.values, return_index=True)[1]
+    return np.union1d(sample_of(len(labels.rows), most, rng), firsts)

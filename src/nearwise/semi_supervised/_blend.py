@@ -1,0 +1,177 @@
+"""How far each model is trusted, and how sure the result is, both judged on held-out labels."""
+
+import logging
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax, softmax
+
+from nearwise.semi_supervised._calibration import Calibration
+from nearwise.semi_supervised._labels import Labels
+from nearwise.semi_supervised._members import Members, fit_members
+from nearwise.semi_supervised._remoteness import strongest, trust
+from nearwise.semi_supervised._views import Seen, View
+
+log = logging.getLogger("nearwise")
+
+FOLDS, ENOUGH_HELD_OUT = 5, 10_000
+# What each of `Members` weighs before the labels say otherwise, given plenty of labels.
+TEXT_WEIGHTS, COLUMN_WEIGHTS = (1.5, 0.3, 1, 0, 0, 0), (0.5, 0.3, 1, 1, 1, 1)
+PRIOR_LABELS = 3  # how many labels that belief is worth
+NEGLIGIBLE = 0.01
+
+
+class Accuracy(NamedTuple):
+    """Shares of the given labels, each predicted without it. All are NaN unless a class has two."""
+
+    model: float = math.nan
+    commonest: float = math.nan  # always guessing the commonest class
+    supervised: float = math.nan  # the blend of the models that use labelled rows alone
+    error: float = math.nan  # the standard error of `model`
+
+
+class HeldOut(NamedTuple):
+    rows: np.ndarray
+    given: np.ndarray
+    chances: np.ndarray  # (rows, 2) of the given class, and of the likeliest
+    likeliest: np.ndarray
+
+
+class Blend(NamedTuple):
+    members: list[Members]  # for each view
+    weights: np.ndarray  # (views, members), adding up to 1
+    calibration: Calibration
+    labelled: np.ndarray  # (views, labels) the node closest to each labelled row
+    accuracy: Accuracy | None
+    held_out: HeldOut
+
+    def chances(self, views: list[View], rows: list[Seen]) -> np.ndarray:
+        """A row far from all others keeps its likeliest class, but ends near an even chance."""
+        each = zip(views, rows, self.labelled, strict=True)
+        trusts = np.max([trust(v.basis.graph, at.placed, nodes) for v, at, nodes in each], axis=0)
+        chances = self.calibration.chances(_mixed(self.members, self.weights, rows))
+        trusts = trusts.clip(1e-3)[:, None]
+        return trusts * chances + (1 - trusts) / chances.shape[1]
+
+
+def fit_blend(
+    views: list[View], rows: list[Seen], labels: Labels, typical: list[Seen], seed: int
+) -> Blend:
+    """`rows` are the labelled ones, and `typical` a sample of all."""
+    prior = _prior_weights(views, labels)
+    supervised = bool(prior[:, 1:].any())
+
+    def fit(some: np.ndarray) -> list[Members]:
+        each = zip(views, rows, strict=True)
+        return [
+            fit_members(v, at.take(some), labels.take(some), supervised, seed) for v, at in each
+        ]
+
+    fold_of = _folds(labels, np.random.default_rng(seed))
+    tested = np.flatnonzero(fold_of >= 0)
+    opinions = np.zeros((prior.size, len(tested), labels.classes), np.float32)
+    for fold in range(fold_of.max() + 1):
+        log.info("Cross-validating %s labels", f"{len(labels.rows):,}")
+        members, left = fit(np.flatnonzero(fold_of != fold)), np.flatnonzero(fold_of == fold)
+        for at, (member, seen) in enumerate(_each(members, [one.take(left) for one in rows])):
+            if member is not None:
+                opinions[at, fold_of[tested] == fold] = member.chances(seen)
+    part = labels.take(tested)
+    weights = _stack(opinions, part, prior.ravel()).reshape(prior.shape)
+    weights = np.where(weights > NEGLIGIBLE, weights, 0)
+    weights /= weights.sum()
+    members = [
+        Members(*(one if weight else None for one, weight in zip(found, own, strict=True)))
+        for found, own in zip(fit(np.arange(len(labels.rows))), weights, strict=True)
+    ]
+    scores = _stack_without_own(opinions, part, prior.ravel())
+    is_right, of_typical = scores.argmax(axis=1) == part.values, _mixed(members, weights, typical)
+    calibration = Calibration.fit(scores, is_right, part.weights, of_typical)
+    alone = _stack_without_own(opinions, part, (prior * (np.arange(prior.shape[1]) > 0)).ravel())
+    chances = calibration.chances(scores)
+    of_given = chances[np.arange(len(tested)), part.values]
+    return Blend(
+        members,
+        weights,
+        calibration,
+        np.array([strongest(seen.placed.links) for seen in rows]),
+        _accuracy(scores, alone, part, int(labels.mean().argmax())),
+        HeldOut(
+            part.rows, part.values, np.c_[of_given, chances.max(axis=1)], scores.argmax(axis=1)
+        ),
+    )
+
+
+def _each(members: list[Members], rows: list[Seen]) -> list[tuple[Any, Seen]]:
+    return [(member, seen) for own, seen in zip(members, rows, strict=True) for member in own]
+
+
+def _mixed(members: list[Members], weights: np.ndarray, rows: list[Seen]) -> np.ndarray:
+    each = zip(_each(members, rows), weights.ravel().tolist(), strict=True)
+    return sum(weight * member.chances(seen) for (member, seen), weight in each if weight)
+
+
+def _prior_weights(views: list[View], labels: Labels) -> np.ndarray:
+    """With one label a class the graph has no rival, and the others gain as labels come."""
+    weights = np.array([COLUMN_WEIGHTS if view.evening else TEXT_WEIGHTS for view in views], float)
+    per_class = len(labels.rows) / labels.classes
+    weights[:, 1:] *= ((per_class - 1) / (per_class + 1)) ** 2
+    return weights / weights.sum()
+
+
+def _folds(labels: Labels, rng: np.random.Generator) -> np.ndarray:
+    """Each label's fold, or −1 if it is never held out, as a class's only label cannot be."""
+    counts = np.bincount(labels.values)
+    # With no more folds than labels in a class, every class loses about as many as the others.
+    folds = int(np.clip(np.median(counts[labels.values]), 2, FOLDS))
+    tested = np.flatnonzero(counts[labels.values] > 1)
+    order = np.lexsort((rng.random(len(tested)), labels.values[tested]))
+    fold_of = np.full(len(labels.rows), -1)
+    fold_of[tested[order]] = np.arange(len(tested)) % folds
+    fold_of[fold_of * len(tested) >= ENOUGH_HELD_OUT * folds] = -1
+    return fold_of
+
+
+def _stack(opinions: np.ndarray, labels: Labels, prior: np.ndarray) -> np.ndarray:
+    """The weights of least squared error, drawn towards the prior as by a Dirichlet's mode."""
+    used = np.flatnonzero(prior)
+    if len(used) < 2 or not len(labels.rows):
+        return prior / (prior.sum() or 1)
+    errors = (opinions[used] - labels.targets()) * np.sqrt(labels.weights)[:, None]
+    errors, belief = errors.reshape(len(used), -1), prior[used] / prior.sum()
+    products = errors @ errors.T
+    products *= labels.weights.sum() / (products.diagonal().min() + 0.1)  # in the best's variance
+
+    def loss(logs: np.ndarray) -> tuple[float, np.ndarray]:
+        weights = softmax(logs)
+        slopes, value = products @ weights, weights @ products @ weights
+        gradient = weights * (slopes - value) + PRIOR_LABELS * (weights - belief)
+        return value / 2 - PRIOR_LABELS * belief @ log_softmax(logs), gradient
+
+    weights = np.zeros(len(prior))
+    weights[used] = softmax(minimize(loss, np.log(belief), jac=True, method="L-BFGS-B").x)
+    return weights
+
+
+def _stack_without_own(opinions: np.ndarray, labels: Labels, prior: np.ndarray) -> np.ndarray:
+    """Blended scores whose weights did not see the row either, so that they flatter nothing."""
+    scores = np.zeros(opinions.shape[1:])
+    part_of = np.argsort(np.argsort(labels.values, kind="stable")) % FOLDS
+    for part in np.unique(part_of):
+        own = part_of == part
+        weights = _stack(opinions[:, ~own], labels.take(~own), prior)
+        scores[own] = np.tensordot(weights, opinions[:, own], 1)
+    return scores
+
+
+def _accuracy(
+    scores: np.ndarray, alone: np.ndarray, labels: Labels, commonest: int
+) -> Accuracy | None:
+    if not (count := len(labels.rows)):
+        return None
+    guesses = scores.argmax(axis=1), commonest, alone.argmax(axis=1)
+    model, *rivals = (float(np.mean(guess == labels.values)) for guess in guesses)
+    likely = (model * count + 2) / (count + 4)  # after Agresti and Coull, so 100% has an error too
+    return Accuracy(model, rivals[0], rivals[1], math.sqrt(likely * (1 - likely) / (count + 4)))

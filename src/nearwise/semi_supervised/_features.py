@@ -1,0 +1,100 @@
+"""Whatever `AutoClassifier` is given, as plain columns beside texts or images."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import BaseEstimator
+
+from nearwise.core.errors import InputError
+from nearwise.semi_supervised._on_graph import read_matrix
+from nearwise.semi_supervised._streams import read_chunks
+from nearwise.tables.chunks import Chunks
+from nearwise.tables.column_kinds import Embedded, Words
+from nearwise.tables.encoder import Encoded, Matrix, TableEncoder, feature_columns
+from nearwise.tables.labelled import encoder_for
+from nearwise.tables.reader import read_table
+from nearwise.tables.source import Source, is_path, suffix_of
+
+
+class Features(NamedTuple):
+    columns: list[Matrix]  # numbers, dates and categories
+    texts: list[Matrix]  # each is compared by direction: sparse words, or dense embeddings
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        blocks = self.columns + self.texts
+        return blocks[0].shape[0], sum(block.shape[1] for block in blocks)
+
+    def take(self, some: Any) -> "Features":
+        return Features(*([block[some] for block in blocks] for blocks in self))
+
+    def plain(self) -> np.ndarray:
+        return np.hstack([one.toarray() if sp.issparse(one) else one for one in self.columns])
+
+
+def take(rows: Features | Chunks, some: np.ndarray) -> Features:
+    return Features([rows.take(some)], []) if isinstance(rows, Chunks) else rows.take(some)
+
+
+def read_first(model: Any, X: Any, embed: str | None) -> tuple[Features | Chunks, Any]:
+    """The rows of a fit, and the encoder of their table, if they are one."""
+    if _is_table(X):
+        source = X if isinstance(X, Source) else Source(X)
+        table = read_table(replace(source, embed=embed or source.embed))
+        offered = [] if table.images else feature_columns(table, ())
+        X = encoder_for(table, offered).encode(table)
+    if not isinstance(X, Encoded):
+        if embed is not None:
+            raise InputError("embed= needs a table with text, or a folder of images")
+        return _read_numbers(model, X, reset=True), None
+    names = [*dict.fromkeys(column.name for column in X.encoder.columns)]
+    model.feature_names_in_, model.n_features_in_ = np.array(names, object), len(names)
+    return _apart(X), X.encoder
+
+
+def read_more(model: Any, X: Any, encoder: TableEncoder | None) -> Features | Chunks:
+    if encoder is None:
+        return _read_numbers(model, X, reset=False)
+    if isinstance(X, Encoded) or _is_table(X):
+        return _apart(X if isinstance(X, Encoded) else encoder.encode(read_table(X)))
+    # As `SpectralClassifier` would take the table: its features side by side.
+    widths, rows = [column.width for column in encoder.columns], _read_numbers(_Bare(), X, True)
+    if rows.shape[1] != sum(widths):
+        raise InputError(
+            f"give a table with the columns {', '.join(model.feature_names_in_)}, or its "
+            f"{sum(widths):,} features as a matrix, not one of {rows.shape[1]:,}"
+        )
+    whole = take(rows, np.arange(rows.shape[0]))
+    matrix, ends = (whole.columns + whole.texts)[0], np.cumsum([0, *widths])
+    return _apart(Encoded(encoder, [matrix[:, span] for span in map(slice, ends, ends[1:])]))
+
+
+class _Bare(BaseEstimator):
+    """Stands in for an estimator, so that a matrix is checked without its width being recorded."""
+
+
+def _is_table(X: Any) -> bool:
+    """As in scikit-learn, a frame whose columns are only numbered is a matrix."""
+    if isinstance(X, Source | dict):
+        return True
+    if is_path(X):
+        return suffix_of(X) != ".npy"
+    if hasattr(X, "__dask_graph__"):
+        return False
+    names = getattr(X, "column_names", None) or getattr(X, "columns", ())
+    return any(isinstance(name, str) for name in names)
+
+
+def _read_numbers(model: Any, X: Any, reset: bool) -> Features | Chunks:
+    if sp.issparse(X):
+        return Features([], [read_matrix(model, X, reset)])
+    return read_chunks(model, X, reset)
+
+
+def _apart(encoded: Encoded) -> Features:
+    features = Features([], [])
+    for column, block in zip(encoded.encoder.columns, encoded.blocks, strict=True):
+        (features.texts if isinstance(column, Words | Embedded) else features.columns).append(block)
+    return features

@@ -1,0 +1,107 @@
+"""The ways in which `AutoClassifier` looks at rows: by their plain columns, and by their texts.
+
+Each view has its own graph, so that columns of noise cannot blur a telling text, or the reverse.
+Nothing here depends on the labels.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from nearwise.semi_supervised._evening import Evening
+from nearwise.semi_supervised._features import Features
+from nearwise.semi_supervised._remoteness import with_spacing
+from nearwise.semi_supervised._row_graph import Placed, RowGraph
+from nearwise.semi_supervised._space import SAMPLE, Space, directions, sample_of
+from nearwise.semi_supervised._spectral import default_landmarks, default_rank
+from nearwise.semi_supervised._spectral_basis import SpectralBasis
+from nearwise.tables.encoder import Matrix
+
+NEIGHBORS = 10
+TEXT_AXES, TEXT_SAMPLE = 256, 20_000
+WORDS_BESIDE_EMBEDDINGS = 0.5
+TOPICS_AS_COLUMNS = 16  # so that the forest can combine a text with the plain columns
+MANY_CLASSES = 64  # assumed of texts, and of any rows whose classes are still unknown
+
+
+class Seen(NamedTuple):
+    """Some rows in one view."""
+
+    placed: Placed
+    whole: Matrix  # for distances that no projection has blurred
+    evened: np.ndarray  # for models that weigh one coordinate against another
+
+    def take(self, some: Any) -> "Seen":
+        return Seen(self.placed.take(some), self.whole[some], self.evened[some])
+
+
+class View(NamedTuple):
+    spaces: list[Space]  # of the plain columns, or of each text
+    shares: np.ndarray  # the length that each of them has in a point
+    basis: SpectralBasis
+    evening: Evening | None  # None for texts, whose points are even already
+
+
+def make_views(
+    rows: Features, classes: int, rng: np.random.Generator
+) -> tuple[list[View], list[Seen]]:
+    """The view of texts, if there are any, then that of columns; and these rows in each."""
+    views, seen, seed = [], [], int(rng.integers(2**31))
+    if rows.texts:
+        some = sample_of(rows.shape[0], TEXT_SAMPLE, rng)
+        spaces = [Space.of(text[some], True, False, rng, TEXT_AXES) for text in rows.texts]
+        shares = np.array([WORDS_BESIDE_EMBEDDINGS ** sp.issparse(text) for text in rows.texts])
+        shares = (shares / np.linalg.norm(shares)).astype(np.float32)
+        points = _points(spaces, shares, rows.texts)
+        basis = _basis(points, max(classes, MANY_CLASSES), rng, seed)
+        views.append(View(spaces, shares, basis, None))
+        seen.append(Seen(Placed(basis.graph.links, points), _whole(shares, rows.texts), points))
+    if rows.columns:
+        plain = rows.plain()
+        space = Space.of(plain, False, True, rng)
+        points, columns = space.points(plain), _with_topics(plain, seen)
+        basis = _basis(points, classes if classes > 1 else MANY_CLASSES, rng, seed)
+        evening = Evening.of(columns[sample_of(len(columns), SAMPLE, rng)])
+        views.append(View([space], np.ones(1, np.float32), basis, evening))
+        seen.append(Seen(Placed(basis.graph.links, points), points, evening.apply(columns)))
+    return views, seen
+
+
+def look(views: list[View], rows: Features) -> list[Seen]:
+    """Any rows, in each view."""
+    seen: list[Seen] = []
+    for spaces, shares, basis, evening in views:
+        if evening is None:
+            texts = rows.texts or rows.columns  # a dense matrix, where the fit had a sparse one
+            points = _points(spaces, shares, texts)
+            seen.append(Seen(basis.graph.place(points), _whole(shares, texts), points))
+        else:
+            plain = rows.plain() if rows.columns else rows.texts[0].toarray()
+            points, evened = spaces[0].points(plain), evening.apply(_with_topics(plain, seen))
+            seen.append(Seen(basis.graph.place(points), points, evened))
+    return seen
+
+
+def _basis(points: np.ndarray, classes: int, rng: np.random.Generator, seed: int) -> SpectralBasis:
+    size, width = points.shape
+    as_they_are = Space(False, np.zeros(width, "f4"), np.ones(width, "f4"), np.zeros((width, 0)))
+    graph = RowGraph.of(points, as_they_are, NEIGHBORS, default_landmarks(size), rng)
+    return SpectralBasis.of(with_spacing(graph), default_rank(classes), False, seed)
+
+
+def _points(spaces: list[Space], shares: np.ndarray, texts: list[Matrix]) -> np.ndarray:
+    each = zip(spaces, shares, texts, strict=True)
+    return np.hstack([share * space.points(text) for space, share, text in each])
+
+
+def _whole(shares: np.ndarray, texts: list[Matrix]) -> Matrix:
+    """Where there are embeddings, the words' leading axes have added all that words can."""
+    each = [*zip(shares, texts, strict=True)]
+    if dense := [share * directions(text) for share, text in each if not sp.issparse(text)]:
+        return np.hstack(dense).astype(np.float32)
+    return sp.hstack([share * directions(text) for share, text in each], "csr", np.float32)
+
+
+def _with_topics(plain: np.ndarray, texts: list[Seen]) -> np.ndarray:
+    return np.hstack([plain, *(text.evened[:, :TOPICS_AS_COLUMNS] for text in texts)])
