@@ -6,7 +6,7 @@ import pytest
 import scipy.sparse as sp
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from nearwise import Catalog, Source
+from nearwise import Catalog, InputError, Source
 from nearwise.tables.column_kinds import Categories, Words
 from nearwise.tables.encoder import TableEncoder
 from nearwise.tables.labelled import Columns, read_rows, shown
@@ -80,6 +80,16 @@ def test_rows_without_labels_can_be_read_and_shown(tmp_path, extra):
     assert (len(given.classes), set(given.codes)) == (0, {-1})
     expected = [{"article": texts[7], "stars": "4"}, {"article": texts[0], "stars": ""}]
     assert shown(rows, [7, 0]) == expected
+
+
+@pytest.mark.parametrize("name", ["Frage", "customer message", "问题"])
+def test_a_name_above_sentences_is_a_header(tmp_path, name):
+    lines = [f"Where is my {good}?\n" for good in GOODS[:12]]
+    (path := tmp_path / "rows.csv").write_text("".join([f"{name}\n", *lines]), "utf-8")
+    assert read_table(Source(path, separator=",")).columns == [name]
+    path.write_text("".join(lines))
+    with pytest.raises(InputError, match="is a header"):
+        read_table(Source(path, separator=","))
 
 
 def test_a_model_without_any_text_gets_a_warning():

@@ -40,6 +40,7 @@ class TableEncoder(NamedTuple):
         """
         if table.images:
             require_model(table.source)
+            note(table, f"images embedded by {table.source.embed}")
             return cls([Embedded.fit("id", str(table.source.embed), "image", table.images)])
         columns: list[Column] = []
         left_out: dict[int, Unusable] = {}

@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections import Counter
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ SUFFIXES = {".avif", ".bmp", ".gif", ".heic", ".jpeg", ".jpg", ".png", ".tif", "
 FORMATS = ("AVIF", "BMP", "GIF", "JPEG", "PNG", "TIFF", "WEBP")  # whatever the suffix claims
 UNLABELLED = ("unlabelled", "unlabeled")
 ENOUGH_PIXELS = 1_024, 1_024  # models look at fewer, and a JPEG decodes faster at a smaller size
+CHECKED_PER_STEP = 256
 HEAD = 2**16  # bytes
 
 
@@ -48,11 +50,12 @@ def readable_in(folder: Path) -> list[Path]:
     def decodes(some: list[int]) -> np.ndarray:
         return np.array(in_threads(lambda at: _problem(paths[at]) is None, some))[:, None]
 
-    were_whole = cached_vectors("whole images", [*keys.values()], decodes, 256) if paths else []
-    for path, was_whole in zip(paths, were_whole, strict=True):
-        if not was_whole and (problem := _problem(path)):
-            _skip(path, problem)
-            del keys[path]
+    if paths:
+        were_whole = cached_vectors("whole images", [*keys.values()], decodes, CHECKED_PER_STEP)
+        for path in compress(paths, were_whole[:, 0] == 0):
+            if problem := _problem(path):
+                _skip(path, problem)
+                del keys[path]
     if not keys:
         raise InputError(f"the folder {folder} holds no image that can be read")
     return list(keys)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from nearwise.tables.roles import role_of
+from nearwise.tables.text_fitting import mean_words
 
 Row = Sequence[str]
 MOST_TITLE_ROWS = 30
@@ -47,4 +48,14 @@ def has_header(rows: Sequence[Row], named: Collection[str]) -> bool | None:
         tops = [top for top, below in filled if top and all(map(shape.fullmatch, below))]
         if tops:
             return not all(map(shape.fullmatch, tops))
-    return False if any(map(_NUMBER.fullmatch, first)) else None
+    if any(map(_NUMBER.fullmatch, first)):
+        return False
+    return any(_names_sentences(top, below) for top, below in filled) or None
+
+
+def _names_sentences(top: str, below: list[str]) -> bool:
+    """A word or two, above texts that are hardly ever so short."""
+    words = mean_words([top])
+    if not 0 < words <= 2 or len(below) < 3 or mean_words(below) < 4:
+        return False
+    return sum(mean_words([cell]) <= words for cell in below) <= len(below) / 20
