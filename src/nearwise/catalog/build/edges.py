@@ -113,7 +113,8 @@ def _cut(bits: np.ndarray, count: int) -> int:
     """A value that `count` of them exceed or, with ties, reach. Found by bisection."""
     low, high = 0, 2**31  # at least `count` reach `low`, and fewer `high`
     while high - low > 1:
-        middle, reaching = np.int32((low + high) // 2), 0
+        middle: Any = np.int32((low + high) // 2)
+        reaching = 0
         for value in bits:
             reaching += value >= middle
         if reaching == count:
