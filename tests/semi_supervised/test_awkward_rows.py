@@ -112,3 +112,20 @@ def test_a_thinly_spread_class_is_not_far_from_itself(model):
     rows = np.r_[rng.normal(size=(370, 2)), rng.normal(100, 15, size=(30, 2))]
     labels = np.r_[[0] * 6, [-1] * 364, [1] * 4, [-1] * 26]
     assert np.mean(model.fit(rows, labels).transduction_[370:] == 1) > 0.9
+
+
+@pytest.mark.parametrize("offset", [[30, 30], [0, 3_000]], ids=str)
+def test_a_rare_class_far_away_is_found(model, offset, tmp_path):
+    rows = np.r_[SIGNAL, SIGNAL, SIGNAL[:30:2] + offset]
+    labels = np.r_[Y, np.full(400, -1), 2, 2, np.full(13, -1)]
+    model.fit(rows, labels).save(tmp_path / "model")
+    assert np.mean(model.transduction_[:400] == CLASSES) > 0.96
+    assert set(type(model).load(tmp_path / "model").predict(rows[800:])) == {2}
+
+
+@pytest.mark.parametrize("kind", [SpectralClassifier, HarmonicClassifier, EigenfunctionClassifier])
+def test_a_far_group_does_not_shrink_the_column_that_matters(kind):
+    rows = np.c_[SIGNAL[:, 0], SERIAL]
+    with pytest.warns(UserWarning, match="80 rows"):
+        model = kind().fit(np.r_[rows, rows[:160:2] + np.array([3_000, 0])], np.r_[Y, [-1] * 80])
+    assert np.mean(model.transduction_[:400] == CLASSES) > 0.96

@@ -22,7 +22,7 @@ class Additive(NamedTuple):
     offset: np.ndarray  # (coordinates,)
     lines: np.ndarray  # (outputs, coordinates, segments, 2): intercept and slope
     balls: Balls | None = None  # away from these, the sums fade into `elsewhere`
-    elsewhere: np.ndarray | None = None  # (outputs,)
+    elsewhere: np.ndarray | None = None  # (1 + claiming balls, outputs): outside all, then in each
 
     @classmethod
     def of(
@@ -55,7 +55,7 @@ class Additive(NamedTuple):
         model = self.centre.astype(rows.dtype), self.rotation, self.offset
         everywhere = np.zeros((1, rows.shape[1]), np.float32)
         balls = self.balls or Balls(everywhere, everywhere, 1)
-        elsewhere = np.zeros(outputs, np.float32) if self.elsewhere is None else self.elsewhere
+        elsewhere = np.zeros((1, outputs), np.float32) if self.elsewhere is None else self.elsewhere
         lines = self.lines.reshape(outputs, -1)
         return sums, _evaluate(rows, *model, lines, segments, *balls, elsewhere, sums, *scratch)
 
@@ -99,11 +99,11 @@ def _evaluate(
                 for j in range(len(place)):
                     total += line[cells[j]] + line[cells[j] + np.uint32(1)] * place[j]
                 sums[first + at, output] = total
-            trust = trust_in(centred[at], centres, scales, trusted)
+            trust, ball = trust_in(centred[at], centres, scales, trusted)
             if trust < 1:
                 for output in range(len(lines)):
                     total = sums[first + at, output]
-                    sums[first + at, output] = trust * total + (1 - trust) * elsewhere[output]
+                    sums[first + at, output] = trust * total + (1 - trust) * elsewhere[ball, output]
     return finite
 
 

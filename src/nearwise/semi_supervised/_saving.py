@@ -77,13 +77,15 @@ def load(path: PathLike, kind: str, basis: Record, rule: Record) -> Fitted:
     with archive.opened(path, kind, FORMAT_VERSION, verify=True) as stored:
         facts, state = stored.facts, stored.facts["state"]
         lists = {name: np.array(*listed) for name, listed in facts["lists"].items()}
+        labels = _read(state["_labels"], LABELS, "_labels", stored, facts["columns"])
+        require_within("rows", labels.rows, 0, state["_size"] - 1)
         return Fitted(
             facts["settings"],
             facts["columns"],
             lists.get("feature_names_in_"),
             lists.get("classes_"),
             state["_size"],
-            _read(state["_labels"], LABELS, "_labels", stored, facts["columns"]),
+            labels,
             _read(state["_basis"], basis, "_basis", stored, facts["columns"]),
             _read(state["_rule"], rule, "_rule", stored, facts["columns"]),
         )
@@ -160,7 +162,5 @@ def _check_for_kernels(value: Any, columns: int) -> None:
         )
     if isinstance(value, Forest):
         require(value.is_sound(), "its forest is broken")
-    if isinstance(value, Labels):
-        require_within("rows", value.rows, 0, LARGEST)
-        if value.classes:
-            require_within("values", value.values, 0, value.classes - 1)
+    if isinstance(value, Labels) and value.classes:
+        require_within("values", value.values, 0, value.classes - 1)
