@@ -71,7 +71,7 @@ class Learner:
     def _study(self, model: Any, lesson: Lesson) -> Fit:
         unlabelled = int(np.count_nonzero(lesson.given.codes < 0))
         count = min(QUEUE + min(lesson.skipped, MOST_PASSED_OVER), unlabelled)
-        suggested = model.suggest(self._features, count).tolist() if count else []
+        suggested = [*map(int, model.suggest(self._features, count))] if count else []
         accuracy = {
             name: None if np.isnan(value) else float(value)
             for name, value in model.accuracy_._asdict().items()

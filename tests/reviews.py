@@ -1,0 +1,41 @@
+"""A small table of two plain groups, and reviews of it in this process."""
+
+from contextlib import ExitStack, closing, contextmanager
+
+import numpy as np
+
+from nearwise.semi_supervised import AutoClassifier
+from nearwise.service.review.answers import AnswerFile
+from nearwise.service.review.export import Files
+from nearwise.service.review.labels import Labels
+from nearwise.service.review.loop import Review
+from nearwise.tables.labelled import Columns, read_rows
+from nearwise.tables.source import Source
+
+SIZE = 60
+
+
+def truth(row):
+    return ("low", "high")[row % 2]
+
+
+def write_table(path, labels=None):
+    """`labels` maps row numbers to labels."""
+    values = np.random.default_rng(0).normal(size=(SIZE, 2)) + 12 * (np.arange(SIZE) % 2)[:, None]
+    lines = [f"r{at},{x:.3f},{y:.3f}" for at, (x, y) in enumerate(values)]
+    if labels:
+        lines = [f"{line},{labels.get(at, '')}" for at, line in enumerate(lines)]
+    path.write_text("\n".join(["id,x,y" + ",label" * bool(labels), *lines, ""]))
+    return path
+
+
+@contextmanager
+def reviewing(path, **changed):
+    """`changed` replaces fields of the rows that were read."""
+    rows, given = read_rows(Source(str(path)), None, Columns(), need_labels=False)
+    rows, files = rows._replace(**changed), Files.beside(path.with_name("out.csv"))
+    with ExitStack() as stack:
+        labels = Labels(rows, given, stack.enter_context(closing(AnswerFile(files.answers))))
+        review = Review(path.name, rows, labels, AutoClassifier(), files)
+        stack.callback(review.learner.close)
+        yield review
