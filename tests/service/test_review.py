@@ -30,7 +30,7 @@ class Tab(TestClient):
         self.state = self.get("/api/state").json()
         return self.state
 
-    def send(self, path, **body):
+    def change(self, path, **body):
         response = self.post(f"/api/{path}", json={"version": self.state["version"], **body})
         if response.is_success:
             self.state = response.json()
@@ -39,7 +39,7 @@ class Tab(TestClient):
     def answer(self, label=truth, row=None):
         row = self.state["card"]["row"] if row is None else row
         label = label(row) if callable(label) else label
-        self.send("answer", row=row, label=label).raise_for_status()
+        self.change("answer", row=row, label=label).raise_for_status()
         return row
 
 
@@ -89,9 +89,9 @@ def test_answers_skips_and_undo_outlive_a_restart_with_a_torn_line(table):
     with opened(table) as tab:
         assert dict(tab.state["classes"]) == {"low": 3, "high": 3, "new": 1}
         assert tab.state["card"]["row"] not in (first, skipped)
-        assert tab.send("undo", version=stale).status_code == 409
-        assert [tab.send("undo").json()["card"]["row"] for _ in range(2)] == [skipped, first]
-        assert tab.send("undo").status_code == 422
+        assert tab.change("undo", version=stale).status_code == 409
+        assert [tab.change("undo").json()["card"]["row"] for _ in range(2)] == [skipped, first]
+        assert tab.change("undo").status_code == 422
     with opened(table) as tab:
         assert dict(tab.state["classes"]) == {"low": 3, "high": 3}
 
@@ -162,21 +162,21 @@ def test_a_failed_write_changes_nothing(table, monkeypatch):
         before, content = tab.state, tab.review.files.answers.read_bytes()
         with monkeypatch.context() as patch:
             patch.setattr(os, "fsync", full)
-            response = tab.send("answer", row=before["card"]["row"], label="lost")
+            response = tab.change("answer", row=before["card"]["row"], label="lost")
         assert response.status_code == 503
         assert "out.answers.jsonl: No space left" in response.json()["detail"]
         assert tab.refresh() == before
         assert tab.review.files.answers.read_bytes() == content
         tab.answer()
         tab.review.files.answers.unlink()
-        assert tab.send("undo").status_code == 503
+        assert tab.change("undo").status_code == 503
 
 
 def test_a_tab_that_is_behind_and_a_second_review_are_refused(table):
     with opened(table) as tab:
         other = Tab(tab.app)
         row = tab.answer()
-        assert other.send("answer", row=row, label="late").status_code == 409
+        assert other.change("answer", row=row, label="late").status_code == 409
         assert other.refresh()["answers"] == 1
         with pytest.raises(InputError, match="another review"):
             AnswerFile(tab.review.files.answers)
@@ -196,8 +196,8 @@ def test_a_damaged_or_foreign_answers_file_is_named_and_left_alone(tmp_path, dam
 def test_bad_and_foreign_requests_are_refused(table):
     with opened(table) as tab:
         for row, label, status in (-1, "a", 404), (SIZE, "a", 404), (0, " ", 422), ("0", "a", 422):
-            assert tab.send("answer", row=row, label=label).status_code == status
-        assert tab.send("answer", row=0, label="a" * 2**20).status_code == 413
+            assert tab.change("answer", row=row, label=label).status_code == status
+        assert tab.change("answer", row=0, label="a" * 2**20).status_code == 413
         for headers in {"Host": "shop.example"}, {"Origin": "http://shop.example"}:
             assert tab.post("/api/export", headers=headers).status_code == 403
         for path, status in ("images/0", 404), ("files/out", 404), ("files/answers", 422):
