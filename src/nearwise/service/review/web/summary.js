@@ -26,7 +26,7 @@ function accuracyOf({ accuracy: { model, error, commonest }, guessed, guessed_ri
     element("p", {}, element("span", { className: "figure" }, percent(model)), element("span", { className: "note" }, margin)),
     note(`The model gets this share of the labels right when they are hidden from it. Always guessing the commonest class gets ${percent(commonest)}.`),
     guessed ? note(`Its first guess matched ${guessed_right} of your last ${count(guessed, "answer")}.`) : "",
-    answers ? note("You are shown the rows that teach it most. They tend to be hard, so it often does better on the rest.") : "",
+    answers ? note("You are shown the rows that teach it most. They tend to be hard, so this figure can fall while the model improves.") : "",
   ];
 }
 
@@ -52,8 +52,8 @@ export function showDoubts(doubts, hasActed, { answer, open }) {
       element(
         "div",
         { className: "buttons" },
-        button("Keep", () => answer(doubt, doubt.label)),
         button(`Change to ${doubt.likelier}`, () => answer(doubt, doubt.likelier)),
+        button("Keep", () => answer(doubt, doubt.label)),
         button("Open", () => open(doubt)),
       ),
     );
