@@ -1,6 +1,6 @@
 """Accuracy, speed and memory of the semi-supervised estimators, beside their peers.
 
-python benchmarks/label.py [accuracy] [small] [fit] [padded] [stream] [workers]
+python benchmarks/label.py [accuracy] [small] [fit] [table] [suggest] [padded] [stream] [workers]
 
 `stream` and `workers` write 10 GB of synthetic rows to the temporary folder.
 """
@@ -11,12 +11,18 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from measure import fashion_mnist, in_fresh_process, median_seconds, report, run_named, timed
 from sklearn import datasets
 from sklearn.linear_model import LogisticRegression
 from sklearn.semi_supervised import LabelSpreading
 
-from nearwise.semi_supervised import EigenfunctionClassifier, HarmonicClassifier, SpectralClassifier
+from nearwise.semi_supervised import (
+    AutoClassifier,
+    EigenfunctionClassifier,
+    HarmonicClassifier,
+    SpectralClassifier,
+)
 from nearwise.tables.chunks import Chunks
 
 FOLDER = tempfile.TemporaryDirectory()
@@ -64,6 +70,7 @@ def logistic(features, labels):
 
 
 METHODS = {
+    "AutoClassifier": ours(AutoClassifier()),
     "SpectralClassifier": ours(SpectralClassifier()),
     "EigenfunctionClassifier": ours(EigenfunctionClassifier()),
     "  pseudo_labels=False": ours(EigenfunctionClassifier(pseudo_labels=False)),
@@ -112,6 +119,47 @@ def fit() -> None:
     for name, work in peers.items():
         theirs = timed(work)[0]
         report(name, theirs, "s", f"{theirs / seconds:.1f}× ours")
+
+
+def table() -> None:
+    """The whole command, on 16 numbers, 3 categories and a date, with blanks and 300 labels."""
+    rng, seconds = np.random.default_rng(0), []
+    for size in 10**5, 10**6:
+        rows = pd.DataFrame(rng.lognormal(size=(size, 16)).round(3)).add_prefix("x")
+        for name, count in ("plan", 3), ("town", 12), ("brand", 40):
+            rows[name] = rng.choice([f"{name}{at}" for at in range(count)], size)
+        rows["joined"] = np.datetime64("2020-01-01") + rng.integers(2_000, size=size)
+        truth = np.select([rows["x0"] > 2, rows["plan"] == "plan0"], ["a", "b"], "c")
+        rows["x1"] = rows["x1"].mask(rng.random(size) < 0.1)
+        path, out = (str(Path(FOLDER.name, name)) for name in ("table.csv", "out.csv"))
+        rows.assign(label=np.where(rows.index < 300, truth, None)).to_csv(path, index=False)
+        took, peak = in_fresh_process(
+            f"import nearwise.cli; nearwise.cli.main(['label', {path!r}, '--out', {out!r}])"
+        )
+        seconds.append(took)
+        right = np.mean(pd.read_csv(out)["label"] == truth)
+        report(f"nearwise label, {size:,} rows", took, "s", f"{peak:.2f} GB, {right:.1%} right")
+    report("ten times the rows", seconds[1] / seconds[0], "×")
+
+
+def suggest() -> None:
+    """100 labels on Fashion-MNIST, chosen at random or by `suggest`, starting from none."""
+    features, classes = fashion_mnist()
+    model = AutoClassifier().fit(features, none := np.full(len(classes), -1))
+
+    def right(rows) -> float:
+        labels = none.copy()
+        labels[rows] = classes[rows]
+        return 100 * np.mean((model.relabel(features, labels).transduction_ == classes)[labels < 0])
+
+    draws = (np.random.default_rng(seed).permutation(len(classes))[:100] for seed in range(5))
+    report("at random", np.mean([*map(right, draws)]), "%")
+    for rounds in 1, 5:
+        rows, _ = [], model.relabel(features, none)
+        for _ in range(rounds):
+            rows += model.suggest(features, 100 // rounds)
+            accuracy = right(rows)
+        report(f"suggested in {rounds} rounds", accuracy, "%")
 
 
 def padded() -> None:
@@ -179,5 +227,7 @@ def workers() -> None:
         report(f"Dask, {count} workers", seconds[-1], "s", f"{seconds[0] / seconds[-1]:.2f}× one")
 
 
+ALL = accuracy, small, fit, table, suggest, padded, stream, workers
+
 if __name__ == "__main__":
-    run_named({work.__name__: work for work in (accuracy, small, fit, padded, stream, workers)})
+    run_named({work.__name__: work for work in ALL})

@@ -27,6 +27,11 @@ policy = [{ policy = "UCBN" }]
 """
 
 
+def stored_in(folder):
+    """The estimators that existed when the folder was made."""
+    return [kind for kind in ESTIMATORS if (folder / f"{kind.__name__}.nearwise").exists()]
+
+
 @contextmanager
 def service_on(address, folder):
     with closing(Database(parse_address(str(address)))) as database:
@@ -69,7 +74,7 @@ def contents_of(folder):
         "page on a catalogue": of_page(PageBandit.load(folder / "page-on-catalog.nearwise", films)),
         "groups": [[label, of_page(bandit)] for label, bandit in groups.items()],
     }
-    for kind in ESTIMATORS:
+    for kind in stored_in(folder):
         model = kind.load(folder / f"{kind.__name__}.nearwise")
         scores = getattr(model, "predict_proba", model.predict)(ROWS[-5:] * 0.9)
         found[kind.__name__] = [model.predict(ROWS[:8]).tolist(), scores.tolist()]

@@ -6,8 +6,7 @@ import pandas as pd
 import pytest
 from sklearn.datasets import make_blobs
 
-from nearwise.cli import label
-from nearwise.semi_supervised import SpectralClassifier
+from nearwise.semi_supervised import EigenfunctionClassifier, SpectralClassifier, choosing
 from nearwise.tables.labelled import Columns, read_rows
 from nearwise.tables.source import Source
 
@@ -33,7 +32,7 @@ def test_every_form_of_input_gives_the_same_labels(cli):
         cli("label", "rows.csv", "--out", "out.csv", "--json", "--suggest", 2, "--save", "model")
     )
     expected = result()
-    assert (facts["method"], facts["labelled"], facts["classes"]) == ("spectral", 20, 3)
+    assert (facts["method"], facts["labelled"], facts["classes"]) == ("auto", 20, 3)
     assert facts["cross_validated_accuracy"] > 0.8
     assert set(facts["label_next"]) < set(FRAME["id"][20:])
     assert expected["id"].tolist() == FRAME["id"].tolist()
@@ -57,7 +56,7 @@ def test_every_form_of_input_gives_the_same_labels(cli):
         ["bare.csv", "--labels", "labels.csv"],
         ["rows.npy", "--labels", "numbered.csv"],
     ):
-        assert "spectral" in cli("label", *given, "--out", "again.csv")
+        assert "auto" in cli("label", *given, "--out", "again.csv")
         assert result("again.csv")["label"].equals(expected["label"])
     cli("label", "rows.csv", "--out", "out.parquet")
     assert set(pd.read_parquet("out.parquet")["label"]) == set(NAMES)
@@ -84,9 +83,52 @@ def test_large_files_and_dask_get_eigenfunctions(cli, cluster, monkeypatch):
     assert "eigenfunctions" in cli(
         "label", "rows.parquet", "--out", "dask.csv", "--scheduler", cluster.scheduler_address
     )
-    monkeypatch.setattr(label, "MOST_SPECTRAL_ROWS", 100)
+    monkeypatch.setattr(choosing, "LARGE", 100)
     assert "eigenfunctions" in cli("label", "rows.parquet", "--out", "out.csv")
     assert result().equals(result("dask.csv"))
+
+
+def test_what_eigenfunctions_cannot_learn_is_streamed_by_the_blend(cli, cluster):
+    rng = np.random.default_rng(0)
+    rows = rng.uniform(-1, 1, (600, 2))
+    truth = (np.floor(2 * rows).sum(axis=1) % 2).astype(int)
+    np.save("rows.npy", rows)
+    np.save("labels.npy", np.where(np.arange(600) < 400, truth, -1))
+    flags = "--labels", "labels.npy", "--scheduler", cluster.scheduler_address, "--save", "model"
+    assert "auto" in cli("label", "rows.npy", "--out", "out.csv", *flags)
+    assert np.mean(result()["label"].astype(int)[400:] == truth[400:]) > 0.8
+    assert EigenfunctionClassifier.load("model").score(rows[400:], truth[400:]) > 0.8
+
+
+def test_the_pure_method_is_there_by_name(cli):
+    FRAME.to_csv("rows.csv", index=False)
+    assert "spectral" in cli("label", "rows.csv", "--method", "spectral", "--save", "model")
+    assert type(SpectralClassifier.load("model")) is SpectralClassifier
+
+
+def test_the_summary_names_rivals_doubts_and_the_rows_to_label(cli):
+    words = {"cat": "the cat purrs on sofa", "dog": "a dog barks at postman"}
+    names = np.array(["cat", "dog"] * 30)
+    texts = [f"{words[name]} number{row}" for row, name in enumerate(names)]
+    given = np.where(np.arange(60) < 30, names, None)
+    given[4] = "dog"
+    pd.DataFrame({"id": range(100, 160), "text": texts, "label": given}).to_csv(
+        "t.csv", index=False
+    )
+    said = cli("label", "t.csv", "--out", "out.csv", "--suggest", 2)
+    assert "unlabelled rows did not help" in said
+    assert "commonest class 53.3%" in said
+    doubted, suggested = said.split("look wrong (1 in all)")[1].split("Label these next")
+    assert doubted.split()[-9:] == ["104", "dog", "cat", *texts[4].split()]
+    assert suggested.count("number") == 2
+
+
+def test_suggestions_need_no_labels(cli):
+    FRAME.drop(columns="label").to_csv("rows.csv", index=False)
+    facts = json.loads(cli("label", "rows.csv", "--suggest", 6, "--out", "out.csv", "--json"))
+    assert set(NAMES[FRAME["id"].isin(facts["label_next"])]) == set(NAMES)
+    assert facts["saved_as"] is None
+    assert not Path("out.csv").exists()
 
 
 def test_ids_blanks_and_ignored_columns_are_announced(cli):

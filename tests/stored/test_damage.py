@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from stored_contents import ESTIMATORS, ROWS
+from stored_contents import ROWS, stored_in
 
 from nearwise import Catalog, InputError, PageBandit, Recommender
 from nearwise.storage import archive
@@ -18,7 +18,7 @@ LOADERS = {
     "films": Catalog.load,
     "page-on-items": PageBandit.load,
     "page-on-catalog": lambda path: PageBandit.load(path, FILMS),
-    **{kind.__name__: kind.load for kind in ESTIMATORS},
+    **{kind.__name__: kind.load for kind in stored_in(V1)},
 }
 
 

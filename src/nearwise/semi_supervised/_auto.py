@@ -65,6 +65,7 @@ class AutoClassifier(Classifier):
     _basis: Basis
     _rule: Blend | None  # None until there are two classes
     _encoder: TableEncoder | None
+    label_distributions_: np.ndarray | None
     _held: Taken | None = None  # every row of the fit, if the graphs were made from them all
 
     def __init__(self, *, embed: str | None = None, seed: int = 0) -> None:

@@ -18,7 +18,8 @@ log = logging.getLogger("nearwise")
 
 FOLDS, ENOUGH_HELD_OUT = 5, 10_000
 # What each of `Members` weighs before the labels say otherwise, given plenty of labels.
-TEXT_WEIGHTS, COLUMN_WEIGHTS = (1.5, 0.3, 1, 0, 0, 0), (0.5, 0.3, 1, 1, 1, 1)
+TEXT_WEIGHTS, COLUMN_WEIGHTS = (1.5, 0.3, 1, 0, 0, 0), (1, 0.3, 1, 1, 1, 1)
+FEW_COLUMNS = 16  # with this many the graph's weight doubles, as little noise can hide in them
 PRIOR_LABELS = 3  # how many labels that belief is worth
 NEGLIGIBLE = 0.01
 
@@ -83,7 +84,7 @@ def fit_blend(
     weights = np.where(weights > NEGLIGIBLE, weights, 0)
     weights /= weights.sum()
     members = [
-        Members(*(one if weight else None for one, weight in zip(found, own, strict=True)))
+        Members._make(one if weight else None for one, weight in zip(found, own, strict=True))
         for found, own in zip(fit(np.arange(len(labels.rows))), weights, strict=True)
     ]
     scores = _stack_without_own(opinions, part, prior.ravel())
@@ -110,12 +111,13 @@ def _each(members: list[Members], rows: list[Seen]) -> list[tuple[Any, Seen]]:
 
 def _mixed(members: list[Members], weights: np.ndarray, rows: list[Seen]) -> np.ndarray:
     each = zip(_each(members, rows), weights.ravel().tolist(), strict=True)
-    return sum(weight * member.chances(seen) for (member, seen), weight in each if weight)
+    return np.sum([weight * one.chances(seen) for (one, seen), weight in each if weight], axis=0)
 
 
 def _prior_weights(views: list[View], labels: Labels) -> np.ndarray:
     """With one label a class the graph has no rival, and the others gain as labels come."""
     weights = np.array([COLUMN_WEIGHTS if view.evening else TEXT_WEIGHTS for view in views], float)
+    weights[:, 0] *= [1 + FEW_COLUMNS / view.basis.graph.nodes.shape[1] for view in views]
     per_class = len(labels.rows) / labels.classes
     weights[:, 1:] *= ((per_class - 1) / (per_class + 1)) ** 2
     return weights / weights.sum()

@@ -31,7 +31,11 @@ class Features(NamedTuple):
         return Features(*([block[some] for block in blocks] for blocks in self))
 
     def plain(self) -> np.ndarray:
-        return np.hstack([one.toarray() if sp.issparse(one) else one for one in self.columns])
+        return np.hstack([*map(dense, self.columns)])
+
+
+def dense(matrix: Any) -> np.ndarray:
+    return matrix.toarray() if sp.issparse(matrix) else matrix
 
 
 def take(rows: Features | Chunks, some: np.ndarray) -> Features:
@@ -78,7 +82,7 @@ class _Bare(BaseEstimator):
 def _is_table(X: Any) -> bool:
     """As in scikit-learn, a frame whose columns are only numbered is a matrix."""
     if isinstance(X, Source | dict):
-        return True
+        return not sp.issparse(X)  # one of SciPy's formats is a dict
     if is_path(X):
         return suffix_of(X) != ".npy"
     if hasattr(X, "__dask_graph__"):

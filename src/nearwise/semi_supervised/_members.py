@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
-import scipy.sparse as sp
 from scipy.special import softmax
 
 from nearwise.core.compiling import slices
 from nearwise.semi_supervised import _forest, _ridge
+from nearwise.semi_supervised._features import dense
 from nearwise.semi_supervised._labels import Labels
-from nearwise.semi_supervised._spectral_basis import LINEAR_DEVIATIONS, SpectralBasis
+from nearwise.semi_supervised._spectral_basis import SpectralBasis
 from nearwise.semi_supervised._views import Seen, View
 from nearwise.tables.encoder import Matrix
 
@@ -30,7 +30,9 @@ class OnGraph(NamedTuple):
 
     @classmethod
     def fit(cls, basis: SpectralBasis, rows: Seen, labels: Labels) -> "OnGraph":
-        penalties = basis.penalties(None)[:: len(LINEAR_DEVIATIONS)][:2]
+        penalties = basis.penalties(None)[
+            :1
+        ]  # one for all folds, or their scores would not compare
         fit = _ridge.solve(lambda some: basis.design(rows.placed.take(some)), labels, penalties)
         smooth, linear = np.split(fit.coefficients.astype(np.float32), [len(basis.values)])
         return cls(basis.coordinates @ smooth, linear[:-1], linear[-1] + labels.mean())
@@ -134,8 +136,7 @@ def _compared(rows: Seen, stretch: np.ndarray | None) -> Matrix:
 
 
 def _squares(rows: Matrix, centres: Matrix) -> np.ndarray:
-    products = rows @ centres.T
-    squares = -2 * (products.toarray() if sp.issparse(products) else products)
+    squares = -2 * dense(rows @ centres.T)
     squares += (rows * rows).sum(axis=1)[:, None]
     squares += (centres * centres).sum(axis=1)
     return squares.clip(0, out=squares)

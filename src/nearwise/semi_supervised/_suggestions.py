@@ -2,7 +2,7 @@
 
 import numpy as np
 
-NOISE = 0.5  # a label's variance, beside a row's prior variance of about 1
+NOISE = 0.1  # a label's variance, beside a row's prior variance of about 1
 
 
 def most_telling(

@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from nearwise.semi_supervised._evening import Evening
-from nearwise.semi_supervised._features import Features
+from nearwise.semi_supervised._features import Features, dense
 from nearwise.semi_supervised._remoteness import with_spacing
 from nearwise.semi_supervised._row_graph import Placed, RowGraph
 from nearwise.semi_supervised._space import SAMPLE, Space, directions, sample_of
@@ -77,7 +77,7 @@ def look(views: list[View], rows: Features) -> list[Seen]:
             points = _points(spaces, shares, texts)
             seen.append(Seen(basis.graph.place(points), _whole(shares, texts), points))
         else:
-            plain = rows.plain() if rows.columns else rows.texts[0].toarray()
+            plain = rows.plain() if rows.columns else dense(rows.texts[0])
             points, evened = spaces[0].points(plain), evening.apply(_with_topics(plain, seen))
             seen.append(Seen(basis.graph.place(points), points, evened))
     return seen
@@ -98,8 +98,8 @@ def _points(spaces: list[Space], shares: np.ndarray, texts: list[Matrix]) -> np.
 def _whole(shares: np.ndarray, texts: list[Matrix]) -> Matrix:
     """Where there are embeddings, the words' leading axes have added all that words can."""
     each = [*zip(shares, texts, strict=True)]
-    if dense := [share * directions(text) for share, text in each if not sp.issparse(text)]:
-        return np.hstack(dense).astype(np.float32)
+    if embedded := [share * directions(text) for share, text in each if not sp.issparse(text)]:
+        return np.hstack(embedded).astype(np.float32)
     return sp.hstack([share * directions(text) for share, text in each], "csr", np.float32)
 
 

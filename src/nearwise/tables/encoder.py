@@ -8,13 +8,22 @@ import scipy.sparse as sp
 
 from nearwise.core.errors import InputError, did_you_mean
 from nearwise.tables.column_fitting import UNSHARED, Unusable, fit_column, note
-from nearwise.tables.column_kinds import Categories, Column, Embedded, Words, read_column
+from nearwise.tables.column_kinds import (
+    Categories,
+    Column,
+    Dates,
+    Embedded,
+    Numbers,
+    Words,
+    read_column,
+)
 from nearwise.tables.pretrained import IMAGE_MODEL
 from nearwise.tables.source import Source, option
 from nearwise.tables.table import MOST_LISTED, Table
 from nearwise.tables.text_fitting import MOST_TERMS, PHRASE, SEVERAL_WORDS, fit_text, has_words
 
 EMBED_FLAG = option("--embed", "embed=...")
+FEW_QUANTITIES = 2
 
 Matrix: TypeAlias = np.ndarray | sp.csr_array
 
@@ -36,7 +45,7 @@ class TableEncoder(NamedTuple):
         """Leaves out, with a warning, what cannot be used or has more categories than `widest`.
 
         If that leaves nothing, or nothing for a model to embed, the `title` and any other column
-        of short phrases are read as text.
+        of short phrases are read as text. So is the title beside a mere price or date.
         """
         if table.images:
             require_model(table.source)
@@ -58,6 +67,8 @@ class TableEncoder(NamedTuple):
             texts += [title] if title is not None and has_words(table, title, 0.5) else []
             columns += [fit_text(table, at, most_terms) for at in texts]
             left_out = {at: why for at, why in left_out.items() if at not in texts}
+        elif title is not None and _says_little(columns) and has_words(table, title, PHRASE):
+            columns.append(fit_text(table, title, most_terms))
         if not columns and unshared and widest == np.inf:  # it still lists the items
             name, tags = table.columns[unshared[-1]], set().union(*table.tags(unshared[-1])[0])
             note(table, f"no column makes two rows alike, as {name!r} seldom repeats", warn=True)
@@ -168,6 +179,10 @@ def require_model(folder: Source) -> None:
     if not folder.embed:
         hint = option(f"--embed {IMAGE_MODEL}", "embed=...")
         raise InputError(f"{folder} is a folder of images, which needs a model, such as {hint}")
+
+
+def _says_little(columns: list[Column]) -> bool:
+    return len(columns) <= FEW_QUANTITIES and all(isinstance(c, Numbers | Dates) for c in columns)
 
 
 def _fit_within(table: Table, at: int, widest: float, most_terms: int) -> Column | Unusable:
