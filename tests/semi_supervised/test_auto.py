@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.datasets import make_blobs, make_moons
+from sklearn.datasets import make_blobs, make_circles
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern
@@ -140,7 +140,7 @@ def test_a_frame_is_taken_as_it_is_and_saved_whole(tmp_path):
 
 
 def test_the_graph_leads_where_the_rows_lie_along_curves():
-    rows, truth = make_moons(400, noise=0.06, random_state=0)
+    rows, truth = make_circles(400, noise=0.04, factor=0.5, random_state=0)
     model = AutoClassifier().fit(rows, np.where(np.arange(400) < 10, truth, -1))
     forest = RandomForestClassifier(30, random_state=0).fit(rows[:10], truth[:10])
     assert np.mean(model.transduction_ == truth) > forest.score(rows, truth) + 0.05

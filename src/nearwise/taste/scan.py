@@ -260,11 +260,12 @@ def consider(item: int, boost: Any, items: Any, aim: Any, limits: Any, best: Any
     """Score one item exactly, and keep it if it beats the worst of the best."""
     (barred, allowed), (scores, positions) = limits, best
     if not len(allowed) or allowed[item]:
-        score = _score(np.int64(item), np.float32(boost), items, aim, scores[0])
+        wide: Any = np.int64(item)  # one type from every caller, so the callees compile once
+        score = _score(wide, np.float32(boost), items, aim, scores[0])
         if (score, -item) > (scores[0], -positions[0]):
             at = place_in(barred, item)
             if at == len(barred) or barred[at] != item:
-                _replace_worst(scores, positions, score, np.int64(item))
+                _replace_worst(scores, positions, score, wide)
 
 
 @bare_kernel

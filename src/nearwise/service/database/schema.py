@@ -28,6 +28,36 @@ reactions = sa.Table(
     sa.Column("at", sa.BigInteger, nullable=False),
     sa.UniqueConstraint("person", "key", name="nearwise_reactions_key"),
 )
+events = sa.Table(
+    "nearwise_events",
+    metadata,
+    sa.Column("id", _Serial, primary_key=True),
+    sa.Column("person", sa.Text, nullable=False),
+    sa.Column("key", sa.Text, nullable=False),
+    sa.Column("item", sa.Text, nullable=False),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("happened", sa.BigInteger, nullable=False),  # as the client says, or else `at`
+    sa.Column("at", sa.BigInteger, nullable=False),  # when it was stored
+    sa.UniqueConstraint("person", "key", name="nearwise_events_key"),
+)
+erasures = sa.Table(  # so that a history file cannot bring an erased person back
+    "nearwise_erasures",
+    metadata,
+    sa.Column("person", sa.Text, primary_key=True),  # `digest_of` the name
+    sa.Column("at", sa.BigInteger, nullable=False),
+)
+items = sa.Table(
+    "nearwise_items",
+    metadata,
+    sa.Column("digest", sa.Text, primary_key=True),
+    sa.Column("item", sa.Text, nullable=False),
+    sa.Column("title", sa.Text),
+    sa.Column("features", sa.JSON(none_as_null=True)),  # NULL if the item was only ever retired
+    sa.Column("retired", sa.Boolean, nullable=False),
+    sa.Column("revision", sa.BigInteger, nullable=False),  # rises in the order of commits
+    sa.Column("at", sa.BigInteger, nullable=False),
+    sa.Index("nearwise_items_revision", "revision"),
+)
 pages = sa.Table(
     "nearwise_pages",
     metadata,

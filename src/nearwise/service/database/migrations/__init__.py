@@ -1,0 +1,1 @@
+"""Each version of the database, as a step from the one before."""
