@@ -1,7 +1,6 @@
 """Flags about files that several commands share."""
 
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -142,25 +141,10 @@ def event_columns(options: Namespace) -> dict[str, Any]:
 def offer(catalog: "Catalog", options: Namespace) -> dict[str, Any]:
     """What `add_offer_flags` was given, as the keywords among, exclude and where."""
     from nearwise.catalog.catalog import ids_of
+    from nearwise.catalog.conditions import parse_where
 
     among, exclude = (
         typed and [*map(ids_of(catalog).resolve, typed)]
         for typed in (options.among, options.exclude)
     )
-    where: dict[str, Any] = {}
-    for typed in options.where:
-        column, equals, value = typed.partition("=")
-        if not equals or not value:
-            raise InputError(f"--where takes COLUMN=VALUE, such as price=0..10, not {typed!r}")
-        if column in where:
-            raise InputError(f"--where names {column!r} twice; give A|B or LOW..HIGH instead")
-        where[column] = _filter(value)
-    return {"among": among, "exclude": exclude, "where": where or None}
-
-
-def _filter(typed: str) -> Any:
-    low, dots, high = typed.partition("..")
-    if dots and (low or high):
-        with suppress(ValueError):  # then the dots are part of a category's name
-            return tuple(float(end) if end else None for end in (low, high))
-    return typed.split("|")
+    return {"among": among, "exclude": exclude, "where": parse_where(options.where, "--where")}

@@ -10,6 +10,7 @@ from nearwise.core.errors import InputError, did_you_mean
 from nearwise.core.ids import Id, plain
 from nearwise.taste.events import FIRST_DEED, MISS, REACTION, make_events, reaction
 from nearwise.taste.model import Exploration
+from nearwise.taste.own import tallies_of
 from nearwise.taste.taste import Taste
 
 THOMPSON_WIDTH = 0.5  # full-width draws explore more than a short horizon repays
@@ -85,6 +86,27 @@ class Person:
         self.rewards = np.array(self.rewards)[kept[events["kind"] == REACTION]].tolist()
         self.model = Taste(self.catalog.known, self.model.popularity)
         self.model.observe(events[kept])
+
+    def copy_events(self, other: "Person") -> None:
+        """Start from all that `other`, of the same catalogue, has done."""
+        self.model.observe(other.model.events)
+        self.rewards, self._kinds = [*other.rewards], {**other._kinds}
+        self._strays, self._stray_positions = [*other._strays], {**other._stray_positions}
+
+    def main_deeds(self, positions: np.ndarray) -> dict[int, str]:
+        """For those of these items that have deeds and no reaction, the kind that counts most."""
+        if not self._kinds:
+            return {}
+        events, names = self.model.events, [*self._kinds]
+        rows = np.flatnonzero(np.isin(events["item"], positions))
+        items, values, kinds = (events[name][rows] for name in ("item", "value", "kind"))
+        found = {}
+        for tally in tallies_of(positions, self.model.summary.tallies):
+            if tally["is_had"] and not tally["reactions"]:
+                own = np.flatnonzero((items == tally["item"]) & (kinds >= FIRST_DEED))
+                main = values[own].argmax() if tally["deeds"] > 0 else values[own].argmin()
+                found[int(tally["item"])] = names[kinds[own[main]] - FIRST_DEED]
+        return found
 
     def reactions(self) -> list[tuple[Id, float]]:
         items = self._of_kind(REACTION)["item"].tolist()

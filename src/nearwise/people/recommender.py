@@ -107,7 +107,7 @@ class Recommender:
         """
         person, count = self._person, checks.whole("count", count, least=0)
         offer = person.catalog.offer(among, exclude, where, person.manner.unknown, repeat)
-        with person.model.at(_moment(now)):
+        with person.model.at(moment_of(now)):
             best = person.model.best(count, offer, person.exploration(), diverse) if count else []
         return [*map(self._ids.at, best)]
 
@@ -134,7 +134,7 @@ class Recommender:
         if not persons:
             return []
         unknown = "error" if any(one.manner.unknown == "error" for one in persons) else "ignore"
-        catalog, present = persons[0].catalog, _moment(now)
+        catalog, present = persons[0].catalog, moment_of(now)
         offer = catalog.offer(among, exclude, where, unknown, repeat)
         with ExitStack() as stack:
             for one in persons:
@@ -245,7 +245,7 @@ def _columns(reactions: Any) -> tuple[list[Any], list[Any]]:
     return [pair[0] for pair in pairs], [pair[1] for pair in pairs]
 
 
-def _moment(now: Any) -> float | None:
+def moment_of(now: Any) -> float | None:
     if now is None:
         return None
     from nearwise.tables.times import moment

@@ -43,37 +43,6 @@ class Reaction(Strict):
     key: Text | None = Field(None, description="Unique for the person; makes a retry count once.")
 
 
-class Reactions(Strict):
-    reactions: list[Reaction] = Field(max_length=LARGEST_BATCH)
-
-
-class Added(BaseModel):
-    added: int = Field(description="Reactions whose keys were new.")
-
-
-class StoredReaction(BaseModel):
-    item: int | str
-    reward: float
-    key: str
-    title: str | None
-    time: datetime
-
-
-class History(BaseModel):
-    reactions: list[StoredReaction]
-
-
-class Erased(BaseModel):
-    erased: int
-
-
-class PickRequest(Strict):
-    count: int = Field(10, ge=0, le=MOST_PICKS)
-    among: list[ItemId] | None = Field(None, max_length=LONGEST_LIST)
-    exclude: list[ItemId] | None = Field(None, max_length=LONGEST_LIST)
-    reasons: int = Field(0, ge=0, le=10, description="How many to give for each pick.")
-
-
 class Item(BaseModel):
     item: int | str
     title: str | None
@@ -81,21 +50,6 @@ class Item(BaseModel):
 
 class Items(BaseModel):
     items: list[Item]
-
-
-class Reason(Item):
-    reward: float
-    effect: float
-
-
-class Pick(Item):
-    mean: float
-    deviation: float
-    reasons: list[Reason]
-
-
-class Picks(BaseModel):
-    picks: list[Pick]
 
 
 class PageDefinition(Strict):

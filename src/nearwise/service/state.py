@@ -19,6 +19,7 @@ from nearwise.service.database.schema import SECOND, now
 from nearwise.service.pages import log_store, page_store
 from nearwise.service.pages.live import Pages
 from nearwise.service.people.cache import People
+from nearwise.service.people.erasing import Eraser
 from nearwise.service.refusals import Unavailable
 
 log = logging.getLogger("nearwise")
@@ -62,6 +63,7 @@ class Service:
         self.settings, self.database = settings, database
         self._stamp = self._catalog_stamp()
         self.loaded = Loaded(settings, database)
+        self.eraser = Eraser(database)
         self._next_expiry = 0.0
 
     async def keep_up(self) -> None:

@@ -27,6 +27,7 @@ reactions = sa.Table(
     sa.Column("reward", sa.Double, nullable=False),
     sa.Column("at", sa.BigInteger, nullable=False),
     sa.UniqueConstraint("person", "key", name="nearwise_reactions_key"),
+    sa.Index("nearwise_reactions_order", "person", "id"),
 )
 events = sa.Table(
     "nearwise_events",
@@ -39,6 +40,15 @@ events = sa.Table(
     sa.Column("happened", sa.BigInteger, nullable=False),  # as the client says, or else `at`
     sa.Column("at", sa.BigInteger, nullable=False),  # when it was stored
     sa.UniqueConstraint("person", "key", name="nearwise_events_key"),
+    sa.Index("nearwise_events_order", "person", "id"),
+)
+people = sa.Table(  # whoever changes reactions or events keeps this in step: see `person_store`
+    "nearwise_people",
+    metadata,
+    sa.Column("person", sa.Text, primary_key=True),
+    sa.Column("era", sa.BigInteger, nullable=False),  # changes whenever a record is removed
+    sa.Column("size", sa.BigInteger, nullable=False),  # their reactions and events
+    sqlite_with_rowid=False,
 )
 erasures = sa.Table(  # so that a history file cannot bring an erased person back
     "nearwise_erasures",

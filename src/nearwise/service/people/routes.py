@@ -1,29 +1,45 @@
-"""Reactions and picks."""
+"""Reactions, events and picks."""
 
+import asyncio
 import json
-import secrets
+from collections.abc import AsyncIterator, Sequence
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Request, Response
+import sqlalchemy as sa
+from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi.responses import StreamingResponse
+from pydantic_core import to_json
+from starlette.convertors import PathConvertor, register_url_convertor
 
-from nearwise.catalog.catalog import ids_of
-from nearwise.core import checks
-from nearwise.service import bodies
-from nearwise.service.bodies import Name
+from nearwise.service.bodies import LARGEST_BATCH, Name, timestamp
+from nearwise.service.database import schema
 from nearwise.service.items.titles import title_of
-from nearwise.service.people import reaction_store
+from nearwise.service.people import bodies, erasing, histories, records
+from nearwise.service.people.picks import picks_for
 from nearwise.service.quick import QuickGet, QuickResponse
 from nearwise.service.state import Service, service_of
 
+JSON = "application/json"
+AT_ONCE = 50  # records that are checked before other requests get a turn
+
+
+class _Rest(PathConvertor):
+    """An id may hold slashes. Unlike a path it is never empty, so `reactions/` still redirects."""
+
+    regex = ".+"
+
+
+register_url_convertor("rest", _Rest())
 router = APIRouter(prefix="/v1")
+ItemName = Annotated[str, Path(max_length=2_000)]
 
 
 # Routes are tried in order, so the busiest comes first.
 async def get_picks(
-    person: Name, wanted: Annotated[bodies.PickRequest, Query()], request: Request
+    person: Name, wanted: Annotated[bodies.PickQuery, Query()], request: Request
 ) -> Any:
-    """The best items that the person has not reacted to. Asking changes nothing."""
-    return await _picks(service_of(request), person, wanted)
+    """The best items for the person. Asking changes nothing."""
+    return Response(await picks_for(service_of(request), person, wanted), media_type=JSON)
 
 
 router.add_api_route(
@@ -38,27 +54,65 @@ async def add_reaction(person: Name, reaction: bodies.Reaction, request: Request
     return await _add(service_of(request), person, [reaction])
 
 
+@router.post("/people/{person}/events", response_model=bodies.Added)
+async def add_event(person: Name, event: bodies.Event, request: Request) -> Any:
+    """Store one event, also of an item that the catalogue lacks. It is durable once this answers."""
+    return await _add(service_of(request), person, [event])
+
+
 @router.post("/people/{person}/reactions/bulk", response_model=bodies.Added)
 async def add_reactions(person: Name, bulk: bodies.Reactions, request: Request) -> Any:
     """Store all of these reactions or, if one is refused, none."""
     return await _add(service_of(request), person, bulk.reactions)
 
 
+@router.post("/people/{person}/events/bulk", response_model=bodies.Added)
+async def add_events(person: Name, bulk: bodies.Events, request: Request) -> Any:
+    """Store all of these events or, if one is refused, none."""
+    return await _add(service_of(request), person, bulk.events)
+
+
 @router.get("/people/{person}/reactions", response_model=bodies.History)
-async def list_reactions(person: Name, request: Request) -> Any:
-    """Oldest first, with those to items that have left the catalogue."""
-    service, listed = service_of(request), []
-    for stored, reward, key, at in await service.database.read(reaction_store.history, person):
-        item = json.loads(stored)
-        about = {"title": title_of(service.loaded.catalog, item), "time": bodies.timestamp(at)}
-        listed.append({"item": item, "reward": reward, "key": key} | about)
-    return QuickResponse({"reactions": listed})
+async def list_reactions(
+    person: Name, wanted: Annotated[bodies.Listing, Query()], request: Request
+) -> Any:
+    """Oldest first, with those to items that have left the catalogue. By default, all of them."""
+    service, query = service_of(request), histories.LISTED_REACTIONS
+    return await _list(service, query, person, wanted.after, wanted.count, "reactions", "reward")
+
+
+@router.get("/people/{person}/events", response_model=bodies.EventHistory)
+async def list_events(
+    person: Name, wanted: Annotated[bodies.Listing, Query()], request: Request
+) -> Any:
+    """In the order in which they were stored, by default 1,000 at a time."""
+    service, count = service_of(request), wanted.count or LARGEST_BATCH
+    query = histories.LISTED_EVENTS
+    return await _list(service, query, person, wanted.after, count, "events", "event")
+
+
+@router.put("/people/{person}/reactions/{item:rest}")
+async def set_reaction(
+    person: Name, item: ItemName, rating: bodies.Rating, request: Request
+) -> bodies.Replaced:
+    """Make this the person's only reaction to the item. Their events stay."""
+    service, sent = service_of(request), bodies.Reaction(item=item, reward=rating.reward)
+    new = records.record_of(service.loaded.catalog, person, sent)
+    return bodies.Replaced(replaced=await service.database.write(records.replace, new))
+
+
+@router.delete("/people/{person}/reactions/{item:rest}")
+async def forget_item(person: Name, item: ItemName, request: Request) -> bodies.Erased:
+    """Take back every reaction to the item and every event of it, if there are any."""
+    write, tables = service_of(request).database.write, (schema.reactions, schema.events)
+    return bodies.Erased(erased=await write(erasing.take_back, person, item, *tables))
 
 
 @router.delete("/people/{person}")
 async def erase_person(person: Name, request: Request) -> bodies.Erased:
+    """Erase their reactions and events, and leave them out of every later build."""
     service = service_of(request)
-    erased = await service.database.write(reaction_store.erase, person)
+    erased = await service.eraser.erase(person)
     service.loaded.people.forget(person)
     return bodies.Erased(erased=erased)
 
@@ -66,21 +120,49 @@ async def erase_person(person: Name, request: Request) -> bodies.Erased:
 @router.post("/people/{person}/picks", response_model=bodies.Picks)
 async def post_picks(person: Name, wanted: bodies.PickRequest, request: Request) -> Any:
     """As GET does, for lists too long for an address."""
-    return await _picks(service_of(request), person, wanted)
+    return Response(await picks_for(service_of(request), person, wanted), media_type=JSON)
 
 
-async def _add(service: Service, person: str, reactions: list[bodies.Reaction]) -> QuickResponse:
-    catalog, rows = service.loaded.catalog, []
-    ids = ids_of(catalog)
-    for reaction in reactions:
-        item = ids.at(ids.position(ids.resolve(reaction.item)))
-        checks.number(f"the reward for item {item!r}", reaction.reward, *catalog.reward_range)
-        key = reaction.key or secrets.token_hex(12)
-        rows.append(reaction_store.Stored(person, key, json.dumps(item), reaction.reward))
-    return QuickResponse({"added": await service.database.write_in_batch(reaction_store.add, rows)})
+async def _add(
+    service: Service, person: str, sent: Sequence[bodies.Reaction | bodies.Event]
+) -> QuickResponse:
+    catalog, checked = service.loaded.catalog, []
+    for one in sent:
+        checked.append(records.record_of(catalog, person, one))
+        if len(checked) % AT_ONCE == 0:
+            await asyncio.sleep(0)
+    return QuickResponse({"added": await service.database.write_in_batch(records.add, checked)})
 
 
-async def _picks(service: Service, person: str, wanted: bodies.PickRequest) -> Response:
-    rows = await service.database.look_up_in_batch(reaction_store.rewards, person)
-    answer = service.loaded.people.picks(person, rows, wanted)
-    return Response(answer, media_type="application/json")
+async def _list(
+    service: Service,
+    query: sa.Select,
+    person: str,
+    after: int,
+    count: int | None,
+    name: str,
+    field: str,
+) -> Response:
+    """Read whole before it is sent, so that an outage is a 503 rather than half an answer."""
+    catalog, found = service.loaded.catalog, 0
+    parts = [f'{{"{name}":['.encode()]
+    async for rows in histories.pieces(service.database, query, person, after, count):
+        listed = []
+        for _, stored, value, key, time in rows:
+            item = json.loads(stored)
+            title = None if catalog is None else title_of(catalog, item)
+            listed.append(
+                {"item": item, field: value, "key": key, "title": title, "time": timestamp(time)}
+            )
+        parts.append(b"," * (found > 0) + to_json(listed)[1:-1])
+        found, after = found + len(rows), rows[-1][0]
+        await asyncio.sleep(0)
+    parts.append(f'],"next":{after}}}'.encode() if found == count else b"]}")
+    length = {"Content-Length": str(sum(map(len, parts)))}
+    return StreamingResponse(_in_turn(parts), headers=length, media_type=JSON)
+
+
+async def _in_turn(parts: list[bytes]) -> AsyncIterator[bytes]:
+    for part in parts:
+        yield part
+        await asyncio.sleep(0)

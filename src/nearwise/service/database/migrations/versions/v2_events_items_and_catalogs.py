@@ -19,6 +19,18 @@ def _people() -> None:
         *key(id=SERIAL),
         *required(person=sa.Text, key=sa.Text, item=sa.Text, kind=sa.Text, happened=BIG, at=BIG),
         sa.UniqueConstraint("person", "key", name="nearwise_events_key"),
+        sa.Index("nearwise_events_order", "person", "id"),
+    )
+    op.create_index("nearwise_reactions_order", "nearwise_reactions", ["person", "id"])
+    op.create_table(
+        "nearwise_people",
+        *key(person=sa.Text),
+        *required(era=BIG, size=BIG),
+        sqlite_with_rowid=False,
+    )
+    op.execute(
+        "INSERT INTO nearwise_people (person, era, size) "
+        "SELECT person, 1, count(*) FROM nearwise_reactions GROUP BY person"
     )
     op.create_table("nearwise_erasures", *key(person=sa.Text), *required(at=BIG))
 

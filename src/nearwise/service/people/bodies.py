@@ -1,0 +1,136 @@
+"""What requests and answers about people hold, with their limits."""
+
+from datetime import datetime
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field, StrictInt
+
+from nearwise.service.bodies import (
+    LARGEST_BATCH,
+    LONGEST_LIST,
+    MOST_PICKS,
+    Item,
+    ItemId,
+    Number,
+    Strict,
+    Text,
+)
+
+MOST_RECORDS = 100_000  # of one person, reactions and events together
+MOST_CONDITIONS = 50
+
+Moment = Annotated[
+    StrictInt | Number | Text,
+    Field(description="ISO text, in UTC unless it has a zone, or a number since 1970."),
+]
+Key = Annotated[Text, Field(description="Unique for the person; makes a retry count once.")]
+
+
+class Event(Strict):
+    item: ItemId
+    event: Text | None = Field(None, description="Such as view or purchase; by default, like.")
+    time: Moment | None = None
+    key: Key | None = None
+
+
+class Events(Strict):
+    events: list[Event] = Field(max_length=LARGEST_BATCH)
+
+
+class Reaction(Strict):
+    item: ItemId
+    reward: Number | None = None
+    key: Key | None = None
+    event: Text | None = Field(None, description="In place of a reward; it is stored as an event.")
+    time: Moment | None = None
+
+
+class Reactions(Strict):
+    reactions: list[Reaction] = Field(max_length=LARGEST_BATCH)
+
+
+class Rating(Strict):
+    reward: Number
+
+
+class Added(BaseModel):
+    added: int = Field(description="How many had new keys.")
+
+
+class Replaced(BaseModel):
+    replaced: int = Field(description="Earlier reactions to the item.")
+
+
+class Erased(BaseModel):
+    erased: int = Field(description="Reactions and events.")
+
+
+class Listing(Strict):
+    count: int | None = Field(None, ge=1, le=LARGEST_BATCH)
+    after: int = Field(0, ge=0, lt=2**63, description="The `next` of the page before.")
+
+
+class StoredReaction(Item):
+    reward: float
+    key: str
+    time: datetime
+
+
+class StoredEvent(Item):
+    event: str
+    key: str
+    time: datetime
+
+
+class History(BaseModel):
+    reactions: list[StoredReaction]
+    next: int | None = Field(None, description="There if this page is full.")
+
+
+class EventHistory(BaseModel):
+    events: list[StoredEvent]
+    next: int | None = Field(None, description="There if this page is full.")
+
+
+class _PickOptions(Strict):
+    count: int = Field(10, ge=0, le=MOST_PICKS)
+    among: list[ItemId] | None = Field(None, max_length=LONGEST_LIST)
+    exclude: list[ItemId] | None = Field(None, max_length=LONGEST_LIST)
+    reasons: int = Field(0, ge=0, le=10, description="How many to give for each pick.")
+    repeat: bool = Field(False, description="Allows items with a reaction or an event.")
+    diverse: bool = Field(True, description="Passes over near copies of earlier picks.")
+    popularity: float | None = Field(
+        None, ge=0, le=1_000, description="How much being widely chosen counts; 1 as calibrated."
+    )
+    now: Moment | None = None
+
+
+class PickQuery(_PickOptions):
+    where: list[str] | None = Field(
+        None, max_length=MOST_CONDITIONS, description="COLUMN=VALUE, =A|B or =LOW..HIGH."
+    )
+
+
+class PickRequest(_PickOptions):
+    where: dict[str, Any] | None = Field(
+        None,
+        max_length=MOST_CONDITIONS,
+        description='For each column a value, a list of them, or {"min": ..., "max": ...}.',
+    )
+
+
+class Reason(Item):
+    reward: float = Field(description="Their mean reward, or what their events amount to.")
+    event: str | None = Field(description="The kind that counts most, unless they rated the item.")
+    liked: bool = Field(description="Whether that reward is a good one in this catalogue.")
+    effect: float = Field(description="Above 0 if it raised the pick, below if it lowered it.")
+
+
+class Pick(Item):
+    mean: float
+    deviation: float
+    reasons: list[Reason]
+
+
+class Picks(BaseModel):
+    picks: list[Pick]

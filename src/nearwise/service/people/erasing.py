@@ -1,0 +1,76 @@
+"""Taking back what a person did with one item, or everything."""
+
+import json
+from contextlib import suppress
+
+import sqlalchemy as sa
+
+from nearwise.service.database.connection import Database
+from nearwise.service.database.engines import BUSY_SECONDS, upsert
+from nearwise.service.database.keys import digest_of
+from nearwise.service.database.schema import erasures, events, now, reactions
+from nearwise.service.people import person_store
+
+AT_ONCE = 250  # rows of each table, so that other people's writes need not wait
+CHECKPOINT_PATIENCE = 50  # milliseconds, during which nobody can write
+
+
+def take_back(connection: sa.Connection, person: str, item: str, *tables: sa.Table) -> int:
+    """The person's rows about an item, whether its id was stored as a number or as text."""
+    spellings = [json.dumps(item)]
+    with suppress(ValueError):
+        spellings += [item] if str(int(item)) == item else []
+    deletions = (
+        table.delete().where(table.c.person == person, table.c.item.in_(spellings))
+        for table in tables
+    )
+    return person_store.remove(connection, person, *deletions)
+
+
+def erase(connection: sa.Connection, person: str) -> int:
+    """How many records went. If fewer than `AT_ONCE` did, nothing is left of the person."""
+    removed = person_store.remove(
+        connection, person, *(_some(t, person) for t in (reactions, events))
+    )
+    note = upsert(connection, erasures).values(person=digest_of(person), at=now())
+    connection.execute(note.on_conflict_do_update(["person"], set_={"at": note.excluded.at}))
+    return removed
+
+
+class Eraser:
+    """SQLite overwrites what is deleted, but its write-ahead log holds the pages as they were."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._is_log_stale = True  # the last process may have ended before it emptied the log
+
+    async def erase(self, person: str) -> int:
+        total, removed = 0, AT_ONCE
+        while removed >= AT_ONCE:
+            removed = await self._database.write(erase, person)
+            total += removed
+            self._is_log_stale = True
+        await self.empty_log()
+        return total
+
+    async def empty_log(self) -> None:
+        """A long reader, such as a backup, prevents this. Upkeep then tries until it is done."""
+        if self._is_log_stale and self._database.engine.name == "sqlite":
+            self._is_log_stale, is_empty = False, False
+            try:
+                is_empty = await self._database.read(_checkpoint)
+            finally:
+                self._is_log_stale |= not is_empty
+
+
+def _some(table: sa.Table, person: str) -> sa.Delete:
+    oldest = sa.select(table.c.id).where(table.c.person == person).order_by(table.c.id)
+    return table.delete().where(table.c.id.in_(oldest.limit(AT_ONCE)))
+
+
+def _checkpoint(connection: sa.Connection) -> bool:
+    connection.exec_driver_sql(f"PRAGMA busy_timeout = {CHECKPOINT_PATIENCE}")
+    try:
+        return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]
+    finally:
+        connection.exec_driver_sql(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1_000}")

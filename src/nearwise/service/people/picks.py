@@ -1,0 +1,79 @@
+"""A question about picks, answered as JSON."""
+
+from typing import Any
+
+import numpy as np
+from pydantic_core import to_json
+
+from nearwise.catalog.catalog import Catalog, ids_of
+from nearwise.catalog.conditions import parse_where
+from nearwise.people.described import describe_picks
+from nearwise.people.person import Person
+from nearwise.people.recommender import Recommender, moment_of, person_of
+from nearwise.service.people.bodies import PickQuery, PickRequest
+from nearwise.service.people.cache import Entry
+from nearwise.service.state import Service
+
+Question = PickQuery | PickRequest
+FEW_EXPLAINED = 20  # picks with reasons; more are worth a thread
+
+
+async def picks_for(service: Service, person: str, wanted: Question) -> bytes:
+    loaded = service.loaded
+    if (catalog := loaded.catalog) is None:
+        return to_json({"picks": []})
+
+    def answer(entry: Entry) -> bytes:
+        """People look more often than they react, so the last plain answer is kept."""
+        if wanted.among is not None or wanted.exclude or wanted.where:
+            return _answer(catalog, entry.recommender, wanted)
+        if vars(wanted) != entry.asked:
+            entry.answer, entry.asked = _answer(catalog, entry.recommender, wanted), vars(wanted)
+        return entry.answer
+
+    is_slow = wanted.reasons > 0 and wanted.count > FEW_EXPLAINED
+    return await loaded.people.run(service.database, person, answer, is_slow)
+
+
+def _answer(catalog: Catalog, recommender: Recommender, wanted: Question) -> bytes:
+    if wanted.popularity is not None:
+        recommender = _with_popularity(catalog, recommender, wanted.popularity)
+    person = person_of(recommender)
+    with person.model.at(moment_of(wanted.now)):  # for the estimates and reasons too
+        items = recommender.recommend(
+            wanted.count,
+            among=_known(catalog, wanted.among, "among"),
+            exclude=_known(catalog, wanted.exclude, "exclude"),
+            repeat=wanted.repeat,
+            diverse=wanted.diverse,
+            where=parse_where(wanted.where) if isinstance(wanted.where, list) else wanted.where,
+        )
+        picks = describe_picks(recommender, items, wanted.reasons)
+        if wanted.reasons:
+            _say_what_was_done(person, [why for pick in picks for why in pick["reasons"]])
+    return to_json({"picks": picks})
+
+
+def _known(catalog: Catalog, items: list[Any] | None, name: str) -> list[Any] | None:
+    """In the catalogue's own type. An id that it lacks is refused."""
+    if items:
+        ids = ids_of(catalog)
+        items = [*map(ids.resolve, items)]
+        ids.positions(items, name)
+    return items
+
+
+def _with_popularity(catalog: Catalog, usual: Recommender, popularity: float) -> Recommender:
+    settings = person_of(usual).manner._replace(popularity=popularity)._asdict()
+    other = Recommender(catalog, **settings)
+    person_of(other).copy_events(person_of(usual))
+    return other
+
+
+def _say_what_was_done(person: Person, reasons: list[dict[str, Any]]) -> None:
+    positions = person.catalog.items.ids.positions([why["item"] for why in reasons], "items")
+    kinds = person.main_deeds(np.unique(positions))
+    low, high = person.catalog.reward_range
+    neutral = low + (high - low) * person.catalog.known.reading.neutral
+    for why, position in zip(reasons, positions.tolist(), strict=True):
+        why["event"], why["liked"] = kinds.get(position), why["reward"] >= neutral

@@ -1,0 +1,68 @@
+"""Reactions and events as they are sent, checked and made ready to store."""
+
+import json
+import secrets
+from collections.abc import Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from nearwise.catalog.catalog import Catalog, ids_of
+from nearwise.core import checks
+from nearwise.core.errors import InputError
+from nearwise.core.ids import Id
+from nearwise.service.database.keys import key_of
+from nearwise.service.database.schema import SECOND, now, reactions
+from nearwise.service.people import bodies, erasing, event_store, person_store, reaction_store
+from nearwise.service.people.person_store import Record
+
+USUAL_KIND = "like"
+MOST_AHEAD = 86_400 * SECOND  # allows for a local time that was sent without its zone
+
+
+def record_of(catalog: Catalog | None, person: str, sent: bodies.Reaction | bodies.Event) -> Record:
+    key, time = sent.key or secrets.token_hex(12), _time(sent.time)
+    if isinstance(sent, bodies.Reaction) and sent.reward is not None:
+        if sent.event is not None:
+            raise InputError("give a reward or an event, not both")
+        item = _rated(catalog, sent.item, sent.reward)
+        return reaction_store.Stored(person, key, json.dumps(item), sent.reward, time)
+    if isinstance(sent, bodies.Reaction) and sent.event is None:
+        raise InputError(f"item {sent.item!r} needs a reward, or else an event")
+    if not (kind := (sent.event or USUAL_KIND).strip().lower()) or not key_of(sent.item).strip():
+        raise InputError("an event's item and kind cannot be blank")
+    item = sent.item if catalog is None else ids_of(catalog).resolve(sent.item)
+    return event_store.Stored(person, key, json.dumps(item), kind, time)
+
+
+def add(connection: sa.Connection, requests: Sequence[Sequence[Record]]) -> list[int]:
+    """Both kinds share a batch, so that it locks all of its people in one order."""
+    return person_store.append(connection, requests, bodies.MOST_RECORDS)
+
+
+def replace(connection: sa.Connection, new: reaction_store.Stored) -> int:
+    """How many reactions gave way. A person who is past the limit may still change their mind."""
+    replaced = erasing.take_back(connection, new.person, key_of(json.loads(new.item)), reactions)
+    person_store.append(connection, [[new]], None if replaced else bodies.MOST_RECORDS)
+    return replaced
+
+
+def _rated(catalog: Catalog | None, item: Id, reward: float) -> Id:
+    if catalog is None:
+        raise InputError(f"unknown item {item!r}; add it first, or send an event")
+    ids = ids_of(catalog)
+    item = ids.at(ids.position(ids.resolve(item)))
+    checks.number(f"the reward for item {item!r}", reward, *catalog.reward_range)
+    return item
+
+
+def _time(sent: Any) -> int | None:
+    """One event far ahead would make everything else look old, and fade it."""
+    if sent is None:
+        return None
+    from nearwise.tables.times import moment
+
+    time = round(moment("time", sent) * SECOND)
+    if not 0 <= time <= now() + MOST_AHEAD:
+        raise InputError(f"time must lie between 1970 and a day from now, not {sent!r}")
+    return time
