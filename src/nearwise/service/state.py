@@ -16,6 +16,7 @@ from nearwise.people.described import describe_picks
 from nearwise.people.recommender import Recommender
 from nearwise.service.database.connection import Database
 from nearwise.service.database.schema import SECOND, now
+from nearwise.service.loaded import Loaded
 from nearwise.service.pages import log_store, page_store
 from nearwise.service.pages.live import Pages
 from nearwise.service.people.cache import People
@@ -29,7 +30,7 @@ MOST_BATCHES = 25  # of the log, per page and round of upkeep
 
 @dataclass(frozen=True)
 class ServiceSettings:
-    catalog: Path
+    catalog: Path | None
     token: str | None = None
     strategy: str = "ucb"
     cache_megabytes: float = 256
@@ -37,32 +38,18 @@ class ServiceSettings:
     access_log: bool = False
 
 
-class Loaded:
-    """A catalogue with the caches that depend on it, so that all are swapped at once."""
-
-    def __init__(self, settings: ServiceSettings, database: Database) -> None:
-        self.catalog = catalog = Catalog.load(settings.catalog, verify=True)
-        self.people = People(catalog, settings.strategy, int(settings.cache_megabytes * 1e6))
-        self.pages = Pages(catalog, database)
-        # Compile the kernels and index the ids before anyone is waiting.
-        rehearsal = Recommender(catalog, strategy=settings.strategy)
-        for item in rehearsal.recommend(2):
-            rehearsal.update(item, catalog.reward_range[1])
-            describe_picks(rehearsal, rehearsal.recommend(2))
-
-    @cached_property
-    def searchable(self) -> list[str]:
-        """Each item's title, or else its id, by position."""
-        items = interior_of(self.catalog).items
-        pairs = zip(items.titles or [None] * len(self.catalog), items.ids.all, strict=True)
-        return [str(item if title is None else title).casefold() for title, item in pairs]
+def _load(settings: ServiceSettings) -> Loaded:
+    catalog = settings.catalog and Catalog.load(settings.catalog, verify=True)
+    people = People(catalog, settings.strategy, int(settings.cache_megabytes * 1e6))
+    return Loaded(catalog, frozenset(map(str, catalog.retired if catalog else ())), people)
 
 
 class Service:
     def __init__(self, settings: ServiceSettings, database: Database) -> None:
         self.settings, self.database = settings, database
         self._stamp = self._catalog_stamp()
-        self.loaded = Loaded(settings, database)
+        self.loaded = _load(settings)
+        self.pages = Pages(self)
         self.eraser = Eraser(database)
         self._next_expiry = 0.0
 
@@ -84,7 +71,7 @@ class Service:
         await self._swap_catalog()
         for page in await self.database.read(log_store.due_pages):
             await self._in_batches(log_store.count_due, page)
-        await self.loaded.pages.refresh()
+        await self.pages.refresh()
         if time.monotonic() >= self._next_expiry:
             before = now() - int(self.settings.retention_days * 86_400 * SECOND)
             pages = (await self.database.read(page_store.revisions)).values()
@@ -98,17 +85,22 @@ class Service:
                 return True
         return False
 
+    async def catch_up_items(self) -> None:
+        """Serve every change of items that is committed by now."""
+
     async def _swap_catalog(self) -> None:
         if (stamp := self._catalog_stamp()) == self._stamp:
             return
         self._stamp = stamp
         try:
-            self.loaded = await asyncio.to_thread(Loaded, self.settings, self.database)
+            self.loaded = await asyncio.to_thread(_load, self.settings)
             log.info("loaded a new catalogue of %d items", len(self.loaded.catalog))
         except (InputError, OSError) as error:
             log.error("keeping the old catalogue: %s", error)
 
     def _catalog_stamp(self) -> tuple[int, int] | None:
+        if self.settings.catalog is None:
+            return None
         try:
             status = self.settings.catalog.stat()
         except OSError:
