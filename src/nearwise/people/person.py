@@ -1,6 +1,7 @@
 """One person inside nearwise: their events, and the model that those feed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,7 +32,7 @@ class Person:
 
     def __init__(self, catalog: Interior, manner: Manner) -> None:
         self.catalog, self.manner = catalog, manner
-        self.model = Taste(catalog.known, 1.0 if manner.popularity is None else manner.popularity)
+        self.model = _new_model(catalog, manner.popularity)
         self.rewards: list[float] = []  # of the reactions, exactly as they were given
         self._strays: list[Id] = []
         self._stray_positions: dict[Id, int] = {}
@@ -87,11 +88,17 @@ class Person:
         self.model = Taste(self.catalog.known, self.model.popularity)
         self.model.observe(events[kept])
 
-    def copy_events(self, other: "Person") -> None:
-        """Start from all that `other`, of the same catalogue, has done."""
-        self.model.observe(other.model.events)
-        self.rewards, self._kinds = [*other.rewards], {**other._kinds}
-        self._strays, self._stray_positions = [*other._strays], {**other._stray_positions}
+    @contextmanager
+    def with_popularity(self, popularity: float | None) -> Iterator[None]:
+        """Within it, being widely chosen counts this much. What they learn there is not kept."""
+        usual = self.model
+        if popularity not in (None, usual.popularity):
+            self.model = _new_model(self.catalog, popularity)
+            self.model.observe(usual.events)
+        try:
+            yield
+        finally:
+            self.model = usual
 
     def main_deeds(self, positions: np.ndarray) -> dict[int, str]:
         """For those of these items that have deeds and no reaction, the kind that counts most."""
@@ -149,3 +156,12 @@ class Person:
             self._stray_positions[item] = ~len(self._strays)
             self._strays.append(item)
         return self._stray_positions[item]
+
+
+def _new_model(catalog: Interior, popularity: float | None) -> Taste:
+    if popularity and catalog.known.is_rated and not catalog.known.has_history:
+        raise InputError(
+            "this catalogue is from an earlier release and does not know how widely its items "
+            "are chosen; rebuild it to use popularity"
+        )
+    return Taste(catalog.known, 1.0 if popularity is None else popularity)

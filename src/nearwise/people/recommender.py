@@ -73,11 +73,6 @@ class Recommender:
             None if popularity is None else checks.number("popularity", popularity, 0, 1e3),
             checks.one_of("unknown", unknown, UNKNOWN),
         )
-        if popularity and inner.known.is_rated and not inner.known.has_history:
-            raise InputError(
-                "this catalogue is from an earlier release and does not know how widely its items "
-                "are chosen; rebuild it to use popularity"
-            )
         self._ids, self._person = inner.items.ids, Person(inner, manner)
 
     @property

@@ -29,11 +29,11 @@ def take_back(connection: sa.Connection, person: str, item: str, *tables: sa.Tab
 
 def erase(connection: sa.Connection, person: str) -> int:
     """How many records went. If fewer than `AT_ONCE` did, nothing is left of the person."""
-    removed = person_store.remove(
-        connection, person, *(_some(t, person) for t in (reactions, events))
-    )
+    deletions = _some(reactions, person), _some(events, person)
+    removed = person_store.remove(connection, person, *deletions)
     note = upsert(connection, erasures).values(person=digest_of(person), at=now())
-    connection.execute(note.on_conflict_do_update(["person"], set_={"at": note.excluded.at}))
+    again = {"index_elements": ["person"], "set_": {"at": note.excluded.at}}
+    connection.execute(note.on_conflict_do_update(**again))
     return removed
 
 

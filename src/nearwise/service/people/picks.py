@@ -36,10 +36,8 @@ async def picks_for(service: Service, person: str, wanted: Question) -> bytes:
 
 
 def _answer(catalog: Catalog, recommender: Recommender, wanted: Question) -> bytes:
-    if wanted.popularity is not None:
-        recommender = _with_popularity(catalog, recommender, wanted.popularity)
     person = person_of(recommender)
-    with person.model.at(moment_of(wanted.now)):  # for the estimates and reasons too
+    with person.with_popularity(wanted.popularity), person.model.at(moment_of(wanted.now)):
         items = recommender.recommend(
             wanted.count,
             among=_known(catalog, wanted.among, "among"),
@@ -61,13 +59,6 @@ def _known(catalog: Catalog, items: list[Any] | None, name: str) -> list[Any] | 
         items = [*map(ids.resolve, items)]
         ids.positions(items, name)
     return items
-
-
-def _with_popularity(catalog: Catalog, usual: Recommender, popularity: float) -> Recommender:
-    settings = person_of(usual).manner._replace(popularity=popularity)._asdict()
-    other = Recommender(catalog, **settings)
-    person_of(other).copy_events(person_of(usual))
-    return other
 
 
 def _say_what_was_done(person: Person, reasons: list[dict[str, Any]]) -> None:

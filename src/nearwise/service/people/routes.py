@@ -56,7 +56,7 @@ async def add_reaction(person: Name, reaction: bodies.Reaction, request: Request
 
 @router.post("/people/{person}/events", response_model=bodies.Added)
 async def add_event(person: Name, event: bodies.Event, request: Request) -> Any:
-    """Store one event, also of an item that the catalogue lacks. It is durable once this answers."""
+    """Store one event, even of an unknown item. It is durable once this answers."""
     return await _add(service_of(request), person, [event])
 
 
