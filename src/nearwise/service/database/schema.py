@@ -113,3 +113,32 @@ rates = sa.Table(
     sa.Column("clicks", sa.BigInteger, nullable=False),
     sa.Column("impressions", sa.BigInteger, nullable=False),
 )
+refits = sa.Table(
+    "nearwise_refits",
+    metadata,
+    sa.Column("id", _Serial, primary_key=True),
+    sa.Column("started", sa.BigInteger, nullable=False),
+    sa.Column("until", sa.BigInteger, nullable=False),  # the end of its lease, or when it ended
+    sa.Column("outcome", sa.Text, nullable=False),
+    sa.Column("report", sa.JSON, nullable=False),  # the reason, scores and sizes
+    sa.Column("standing", sa.Text),  # "live", "spare", or NULL if no catalogue is kept
+    sa.Column("file_checksum", sa.Text),  # of the catalogue file that it stands in for
+    sa.Column("seen", sa.JSON),  # how far its catalogue has read the traffic
+    sa.Column("bytes", sa.BigInteger),
+    sa.Index("nearwise_refits_standing", "standing"),
+    sa.Index(  # the lease
+        "nearwise_refits_running",
+        "outcome",
+        unique=True,
+        sqlite_where=sa.text("outcome = 'running'"),
+        postgresql_where=sa.text("outcome = 'running'"),
+    ),
+    sqlite_autoincrement=True,  # processes tell catalogues apart by this id
+)
+catalog_pieces = sa.Table(
+    "nearwise_catalog_pieces",
+    metadata,
+    sa.Column("refit", sa.BigInteger, primary_key=True),
+    sa.Column("start", sa.BigInteger, primary_key=True),
+    sa.Column("content", sa.LargeBinary, nullable=False),
+)

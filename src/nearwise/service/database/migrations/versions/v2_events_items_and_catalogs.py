@@ -11,6 +11,7 @@ revision, down_revision = "2", "1"
 def upgrade() -> None:
     _people()
     _items()
+    _refits()
 
 
 def _people() -> None:
@@ -43,4 +44,26 @@ def _items() -> None:
         *optional(title=sa.Text, features=sa.JSON),
         *required(retired=sa.Boolean, revision=BIG, at=BIG),
         sa.Index("nearwise_items_revision", "revision"),
+    )
+
+
+def _refits() -> None:
+    running = sa.text("outcome = 'running'")
+    op.create_table(
+        "nearwise_refits",
+        *key(id=SERIAL),
+        *required(started=BIG, until=BIG, outcome=sa.Text, report=sa.JSON),
+        *optional(standing=sa.Text, file_checksum=sa.Text, seen=sa.JSON, bytes=BIG),
+        sa.Index("nearwise_refits_standing", "standing"),
+        sa.Index(
+            "nearwise_refits_running",
+            "outcome",
+            unique=True,
+            sqlite_where=running,
+            postgresql_where=running,
+        ),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "nearwise_catalog_pieces", *key(refit=BIG, start=BIG), *required(content=sa.LargeBinary)
     )
