@@ -75,7 +75,8 @@ def test_a_bad_event_stores_nothing(start):
     ]:
         events = [{"item": 100}, {"item": 101} | bad]
         answer = client.post(f"{ANN}/events/bulk", json={"events": events})
-        assert answer.status_code == 422 and cause in answer.json()["detail"]
+        assert answer.status_code == 422
+        assert cause in answer.json()["detail"]
     assert listed(client, "events", "event") == []
 
 
@@ -149,16 +150,26 @@ def test_a_rating_is_replaced_or_taken_back_in_every_process(start, address, cat
     assert picks(other) == person.recommend(10)
 
 
-def test_ids_that_a_rebuild_makes_text_are_the_same_items(start, address, ratings, catalog_file):
-    client, reaction = start(address), {"item": 100, "reward": 4, "key": "k"}
+def test_ids_that_a_rebuild_makes_text_are_the_same_items(start, address, catalog_file):
+    client, reaction = start(address), {"item": 100, "reward": 1, "key": "k"}
     sent = {"reactions": reaction, "events": {"item": 100, "key": "k"}}
     for route, body in sent.items():
         assert client.post(f"{ANN}/{route}", json=body).json() == {"added": 1}
-    renamed = ratings.assign(item=ratings["item"].astype(str).replace("189", "other"))
-    Catalog.from_ratings(renamed, rank=2).save(catalog_file)
+    Catalog.from_features([[0.0], [0.1], [1.0]], ids=["100", "101", "other"]).save(catalog_file)
     client.upkeep()
-    assert "101" in picks(client, count=100) and "100" not in picks(client, count=100)
+    assert sorted(picks(client)) == ["101", "other"]
     for route, body in sent.items():
         assert client.post(f"{ANN}/{route}", json=body).json() == {"added": 0}
     assert client.put(f"{ANN}/reactions/100", json={"reward": 1}).json() == {"replaced": 1}
     assert client.delete(f"{ANN}/reactions/100").json() == {"erased": 2}
+
+
+def test_events_are_stored_before_there_is_a_catalogue(start, address, catalog):
+    client = start(address, catalog=None)
+    assert client.post(f"{ANN}/events", json=DONE[0] | {"item": "100"}).json() == {"added": 1}
+    assert client.post(f"{ANN}/reactions", json={"item": 100, "reward": 1}).status_code == 422
+    assert client.get(f"{ANN}/picks").json() == {"picks": []}
+    assert listed(client, "events", "title") == [("100", None)]
+    person = Recommender(catalog)
+    person.add_events(pd.DataFrame(DONE[:1]))
+    assert picks(start(address)) == person.recommend(10)

@@ -13,10 +13,13 @@ def describe_picks(person: Recommender, items: list[Id], reasons: int = 3) -> li
     def title(item: Id) -> str | None:
         return known.title_at(known.ids.position(item))
 
-    estimates = inner.estimates(known.ids.positions(items, "items"))
+    positions = known.ids.positions(items, "items")
+    rows = zip(
+        items, map(known.title_at, positions.tolist()), inner.estimates(positions), strict=True
+    )
     picks: list[dict[str, Any]] = [
-        {"item": item, "title": title(item), "mean": mean, "deviation": deviation, "reasons": []}
-        for item, (mean, deviation) in zip(items, estimates, strict=True)
+        {"item": item, "title": name, "mean": mean, "deviation": deviation, "reasons": []}
+        for item, name, (mean, deviation) in rows
     ]
     for item, pick in zip(items if reasons else (), picks, strict=False):
         strongest = person.reasons(item, reasons)

@@ -72,6 +72,7 @@ class Service:
         for page in await self.database.read(log_store.due_pages):
             await self._in_batches(log_store.count_due, page)
         await self.pages.refresh()
+        await self.eraser.empty_log()
         if time.monotonic() >= self._next_expiry:
             before = now() - int(self.settings.retention_days * 86_400 * SECOND)
             pages = (await self.database.read(page_store.revisions)).values()

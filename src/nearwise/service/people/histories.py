@@ -1,6 +1,7 @@
 """Reading people's records, never more than a piece at a time."""
 
 import asyncio
+import sqlite3
 from collections.abc import AsyncIterator, Sequence
 from typing import Any, NamedTuple
 
@@ -33,22 +34,31 @@ LISTED_EVENTS = _after(events, "kind", "key", "happened")
 
 
 class _OfPeople:
-    """Rows by person. SQLAlchemy rewrites a query with IN on every call, so one person has none."""
+    """Rows by person: from PostgreSQL in one trip, and from SQLite straight through its driver.
+
+    SQLAlchemy would take ten times as long as SQLite does to find a person's stamp.
+    """
 
     def __init__(self, table: sa.Table, *columns: str) -> None:
         query = sa.select(*(table.c[name] for name in columns)).order_by(*table.primary_key)
-        self._one = query.where(table.c.person == sa.bindparam("person"))
-        self._many = query.add_columns(table.c.person).where(
-            table.c.person.in_(sa.bindparam("people"))
-        )
+        person, names = table.c.person, sa.bindparam("people", type_=sa.ARRAY(sa.Text))
+        self._of_one = str(query.where(person == sa.bindparam("person")))
+        self._of_many = query.add_columns(person).where(person == sa.any_(names))
 
-    def read(self, connection: sa.Connection, names: set[str]) -> dict[str, Any]:
-        if len(names) < 2:
-            return {name: connection.execute(self._one, {"person": name}).all() for name in names}
+    def read(self, connection: sa.Connection, names: set[str]) -> dict[str, list]:
+        if connection.dialect.name == "sqlite":
+            return {name: self._from_sqlite(connection, name) for name in names}
         found: dict[str, list] = {name: [] for name in names}
-        for row in connection.execute(self._many, {"people": [*names]}).all():
+        for row in connection.execute(self._of_many, {"people": [*names]}).all() if names else ():
             found[row[-1]].append(row[:-1])
         return found
+
+    def _from_sqlite(self, connection: sa.Connection, name: str) -> list:
+        driver: Any = connection.connection.dbapi_connection
+        try:
+            return driver.execute(self._of_one, {"person": name}).fetchall()
+        except sqlite3.Error as error:
+            raise sa.exc.DBAPIError.instance(self._of_one, None, error, sqlite3.Error) from error
 
 
 _STAMPS = _OfPeople(people, "era", "size")

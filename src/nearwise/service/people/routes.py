@@ -13,7 +13,6 @@ from starlette.convertors import PathConvertor, register_url_convertor
 
 from nearwise.service.bodies import LARGEST_BATCH, Name, timestamp
 from nearwise.service.database import schema
-from nearwise.service.items.titles import title_of
 from nearwise.service.people import bodies, erasing, histories, records
 from nearwise.service.people.picks import picks_for
 from nearwise.service.quick import QuickGet, QuickResponse
@@ -144,13 +143,13 @@ async def _list(
     field: str,
 ) -> Response:
     """Read whole before it is sent, so that an outage is a 503 rather than half an answer."""
-    catalog, found = service.loaded.catalog, 0
+    loaded, found = service.loaded, 0
     parts = [f'{{"{name}":['.encode()]
     async for rows in histories.pieces(service.database, query, person, after, count):
         listed = []
         for _, stored, value, key, time in rows:
             item = json.loads(stored)
-            title = None if catalog is None else title_of(catalog, item)
+            title = loaded.title(item)
             listed.append(
                 {"item": item, field: value, "key": key, "title": title, "time": timestamp(time)}
             )
