@@ -9,7 +9,11 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
+
+PGBOUNCER = shutil.which("pgbouncer", path=os.pathsep.join(["/usr/sbin", *os.get_exec_path()]))
 
 
 def free_port():
@@ -65,6 +69,26 @@ class Postgres:
         command = [shutil.which(program, path=self.PROGRAMS), *arguments]
         where = {"cwd": self._folder, "user": self._user}
         return subprocess.run(command, input=given, check=True, capture_output=True, **where).stdout
+
+
+@contextmanager
+def pooled(address):
+    """The address of PgBouncer in transaction mode, with one connection to this database."""
+    port, target = free_port(), urlsplit(address)
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+        Path(folder, "settings").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={target.port} user=nearwise\n[pgbouncer]\n"
+            f"listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n"
+            "pool_mode = transaction\ndefault_pool_size = 1\n"
+        )
+        command, user = [PGBOUNCER, f"{folder}/settings"], "postgres" if os.geteuid() == 0 else None
+        with subprocess.Popen(command, user=user, stderr=subprocess.PIPE, text=True) as process:
+            assert any("process up" in line for line in process.stderr)
+            try:
+                yield address.replace(f":{target.port}/", f":{port}/")
+            finally:
+                process.kill()
 
 
 class Server:

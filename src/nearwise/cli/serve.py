@@ -16,9 +16,10 @@ def add_arguments(parser: ArgumentParser) -> None:
         variable = f"NEARWISE_{name.upper().replace('-', '_')}"
         # Help shows our own default, never the variable's value, which may be a secret.
         shown = f"{meaning} (default: {default})" if default else meaning
-        group.add_argument(
-            f"--{name}", default=os.environ.get(variable) or default, help=shown, **more
-        )
+        given = os.environ.get(variable, "")
+        # Kubernetes and Docker set NEARWISE_PORT=tcp://… for any service that has our name.
+        is_ours = given and not given.startswith("tcp://")
+        group.add_argument(f"--{name}", default=given if is_ours else default, help=shown, **more)
 
     setting("database", "nearwise.db", "an SQLite file, or postgresql://…", metavar="URL")
     setting("host", "127.0.0.1", "any but a loopback address needs a token")
@@ -27,6 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     setting("strategy", "ucb", "for picks: ucb or thompson")
     setting("cache-megabytes", 256, "for people in memory", type=float, metavar="SIZE")
     setting("retention-days", 30, "of the log of served pages", type=float, metavar="DAYS")
+    setting("keep-alive", 75, "seconds that an idle connection stays open", type=int, metavar="N")
     setting("log", "events", "events, or requests as well: requests", metavar="WHAT")
 
 
@@ -46,6 +48,7 @@ def run(options: Namespace) -> None:
         checks.number("--cache-megabytes", options.cache_megabytes, 0, 1e7),
         checks.positive("--retention-days", options.retention_days, 36_500),
         checks.one_of("--log", options.log, ("events", "requests")) == "requests",
+        checks.whole("--keep-alive", options.keep_alive, 1, 86_400),
     )
     Catalog.load(options.catalog, verify=True)  # a bad one stops us before a database is created
     serve(settings, options.database, options.host, options.port)

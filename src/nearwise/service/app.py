@@ -10,6 +10,9 @@ from typing import Any
 import prometheus_client as prometheus
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.responses import RedirectResponse
+from starlette.types import Receive, Scope, Send
 
 from nearwise import __version__
 from nearwise.core.errors import InputError
@@ -17,7 +20,7 @@ from nearwise.service import bodies
 from nearwise.service.guard import Guard
 from nearwise.service.items import routes as item_routes
 from nearwise.service.monitoring import Monitor
-from nearwise.service.pages import page_store
+from nearwise.service.operation import add_operation
 from nearwise.service.pages import routes as page_routes
 from nearwise.service.people import routes as people_routes
 from nearwise.service.refusals import Refusal
@@ -62,7 +65,8 @@ def make_app(service: Service, *tasks: Task) -> FastAPI:
     app.include_router(people_routes.router)
     app.include_router(page_routes.router)
     app.include_router(item_routes.router)
-    _add_operation(app, service, registry)
+    add_operation(app, service, registry)
+    app.router.redirect_slashes, app.router.default = False, _not_found
     for path, (name, kind) in WEB.items():
         content = (Path(__file__).with_name("web") / name).read_bytes()
         app.add_route(path, Response(content, headers=WEB_HEADERS, media_type=kind), ["GET"])  # type: ignore[arg-type]
@@ -76,31 +80,13 @@ def make_app(service: Service, *tasks: Task) -> FastAPI:
     return app
 
 
-def _add_operation(app: FastAPI, service: Service, registry: Any) -> None:
-    prometheus.ProcessCollector(registry=registry)
-    for name, meaning, measure in (
-        ("nearwise_cached_people", "People in memory", lambda: len(service.loaded.people)),
-        ("nearwise_catalog_items", "Items in the catalogue", lambda: len(service.loaded.catalog)),
-    ):
-        prometheus.Gauge(name, meaning, registry=registry).set_function(measure)
-
-    @app.get("/healthz")
-    async def health() -> dict[str, str]:
-        """The process is running."""
-        return {"status": "ok"}
-
-    @app.get("/readyz")
-    async def readiness() -> dict[str, str]:
-        """The database answers too."""
-        await service.database.read(page_store.revisions)
-        return {"status": "ok"}
-
-    @app.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
-    async def metrics() -> Response:
-        """For Prometheus."""
-        return Response(
-            prometheus.generate_latest(registry), media_type=prometheus.CONTENT_TYPE_LATEST
-        )
+async def _not_found(scope: Scope, receive: Receive, send: Send) -> None:
+    """Starlette's own redirect names a scheme and a host, which behind a proxy are the wrong ones."""
+    path, query = scope["raw_path"].decode("latin-1"), scope["query_string"].decode("latin-1")
+    bare = path.rstrip("/")
+    if bare == path or not (bare.startswith("/v1/") or bare in (*OPEN_PATHS, "/metrics")):
+        raise HTTPException(404)
+    await RedirectResponse(bare + f"?{query}" * bool(query))(scope, receive, send)
 
 
 async def _explain(_: Request, error: Exception) -> Response:

@@ -4,6 +4,7 @@ import hmac
 import ipaddress
 from collections.abc import Collection
 from functools import lru_cache
+from urllib.parse import unquote_to_bytes
 
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
@@ -20,6 +21,14 @@ def is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host.lower() == "localhost"
+
+
+def _is_utf8(quoted: bytes) -> bool:
+    try:
+        unquote_to_bytes(quoted).decode()
+    except UnicodeDecodeError:
+        return False
+    return True
 
 
 class Guard:
@@ -64,4 +73,7 @@ class Guard:
             is_foreign = site not in (b"none", b"same-origin") and not is_open
             if is_foreign or headers.get(b"origin", b"http://" + host) != b"http://" + host:
                 return 403, "without a token, requests from another site's page are refused"
+        # Decoded leniently, m%FCller and m%F6ller would be one person.
+        if not (_is_utf8(scope["raw_path"]) and _is_utf8(scope["query_string"])):
+            return 400, "the address must be percent-encoded UTF-8, in which ü is %C3%BC"
         return (413, TOO_LARGE) if int(headers.get(b"content-length", 0)) > LARGEST_BODY else None

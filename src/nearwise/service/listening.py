@@ -3,6 +3,7 @@
 import gc
 import signal
 import socket
+import sys
 from collections.abc import Callable
 
 import uvicorn
@@ -11,6 +12,10 @@ from starlette.types import ASGIApp
 from nearwise.core import checks
 from nearwise.core.errors import InputError
 from nearwise.service.guard import is_loopback
+
+# uvloop accepts one connection from a socket in each turn of the loop, and a busy turn answers every
+# client once. With a single socket, the last of many newcomers would wait for hundreds of requests.
+ACCEPTED_AT_ONCE = 1 if sys.platform == "win32" else 32
 
 
 def listen(host: str, port: int, token: str | None) -> socket.socket:
@@ -30,7 +35,11 @@ def address_of(host: str, listener: socket.socket) -> str:
 
 
 def run_until_stopped(
-    app: ASGIApp, listener: socket.socket, patience: int, on_start: Callable[[], object]
+    app: ASGIApp,
+    listener: socket.socket,
+    patience: int,
+    on_start: Callable[[], object],
+    keep_alive: int = 5,
 ) -> None:
     """After SIGINT or SIGTERM, the requests under way get `patience` seconds to finish."""
     config = uvicorn.Config(
@@ -40,6 +49,7 @@ def run_until_stopped(
         proxy_headers=False,
         server_header=False,
         ws="none",
+        timeout_keep_alive=keep_alive,
         timeout_graceful_shutdown=patience,
     )
     server = uvicorn.Server(config)
@@ -47,4 +57,4 @@ def run_until_stopped(
         signal.signal(stop, server.handle_exit)
     on_start()
     gc.freeze()  # or each full collection would walk every imported module, for 0.1 s
-    server.run([listener])
+    server.run([listener, *(listener.dup() for _ in range(ACCEPTED_AT_ONCE - 1))])

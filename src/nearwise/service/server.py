@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import warnings
 from collections.abc import Callable
 from contextlib import closing
 
@@ -40,7 +41,7 @@ def serve(
                 log.info("listening on %s", address, extra={"fields": {"address": address}})
                 on_start(address)
 
-            run_until_stopped(app, listener, PATIENCE + 1, announce)
+            run_until_stopped(app, listener, PATIENCE + 1, announce, settings.keep_alive)
     log.info("stopped")
 
 
@@ -49,4 +50,5 @@ def _log_as_json(secrets: list) -> JsonLines:
     handler.setFormatter(formatter)
     logging.basicConfig(handlers=[handler], force=True)
     log.setLevel(logging.INFO)
+    warnings.showwarning = lambda message, *_: log.warning("%s", message)
     return formatter

@@ -3,17 +3,14 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 from fastapi import Request
 
-from nearwise.catalog.catalog import Catalog, interior_of
+from nearwise.catalog.catalog import Catalog
 from nearwise.core.errors import InputError
-from nearwise.people.described import describe_picks
-from nearwise.people.recommender import Recommender
 from nearwise.service.database.connection import Database
 from nearwise.service.database.schema import SECOND, now
 from nearwise.service.loaded import Loaded
@@ -21,7 +18,6 @@ from nearwise.service.pages import log_store, page_store
 from nearwise.service.pages.live import Pages
 from nearwise.service.people.cache import People
 from nearwise.service.people.erasing import Eraser
-from nearwise.service.refusals import Unavailable
 
 log = logging.getLogger("nearwise")
 UPKEEP_SECONDS, EXPIRY_SECONDS = 1.0, 60.0
@@ -36,6 +32,7 @@ class ServiceSettings:
     cache_megabytes: float = 256
     retention_days: float = 30
     access_log: bool = False
+    keep_alive: int = 75
 
 
 def _load(settings: ServiceSettings) -> Loaded:
@@ -46,29 +43,41 @@ def _load(settings: ServiceSettings) -> Loaded:
 
 class Service:
     def __init__(self, settings: ServiceSettings, database: Database) -> None:
-        self.settings, self.database = settings, database
+        self.settings, self.database, self.health = settings, database, database.health
         self._stamp = self._catalog_stamp()
         self.loaded = _load(settings)
         self.pages = Pages(self)
         self.eraser = Eraser(database)
         self._next_expiry = 0.0
 
+    def jobs(self) -> dict[str, Callable[[], Awaitable[object]]]:
+        """The upkeep, by the names that the log uses."""
+        return {
+            "loading the catalogue": self._swap_catalog,
+            "the upkeep of pages": self._keep_pages,
+            "checking the database": self.database.check_if_failing,
+        }
+
     async def keep_up(self) -> None:
-        failing = False
+        """Each job has a loop of its own, so that a slow or failing one holds up no other."""
+        await asyncio.gather(*(self._repeat(name, job) for name, job in self.jobs().items()))
+
+    async def upkeep(self) -> None:
+        """One round of every job, in order."""
+        for job in self.jobs().values():
+            await job()
+
+    async def _repeat(self, name: str, job: Callable[[], Awaitable[object]]) -> None:
         while True:
             await asyncio.sleep(UPKEEP_SECONDS)
             try:
-                await self.upkeep()
-                failing = False
+                await job()
             except Exception as error:
-                if not failing:
-                    log.error(
-                        "upkeep failed: %s", error, exc_info=not isinstance(error, Unavailable)
-                    )
-                failing = True
+                self.health.fail(name, error)
+            else:
+                self.health.recover(name)
 
-    async def upkeep(self) -> None:
-        await self._swap_catalog()
+    async def _keep_pages(self) -> None:
         for page in await self.database.read(log_store.due_pages):
             await self._in_batches(log_store.count_due, page)
         await self.pages.refresh()

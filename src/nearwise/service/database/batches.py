@@ -9,9 +9,10 @@ from typing import Any, NamedTuple, TypeVar
 
 import sqlalchemy as sa
 
-from nearwise.service.database.engines import OUTAGES
+from nearwise.service.database.failures import is_collision, is_outage
 
 MOST_AT_ONCE = 256
+TRIES = 4  # of a batch that collides with another process's
 
 Result = TypeVar("Result")
 BatchWork = Callable[[sa.Connection, list[Any]], list[Result]]  # one result for each request
@@ -54,7 +55,7 @@ class Batcher:
                 else:
                     job.future.set_result(outcome)
 
-    def _run(self, batch: list[_Job]) -> list[tuple[_Job, Any]]:
+    def _run(self, batch: list[_Job], tries: int = TRIES) -> list[tuple[_Job, Any]]:
         """Each job with its result or error. One bad job does not fail the others."""
         outcomes: list[tuple[_Job, Any]] = []
         try:
@@ -65,7 +66,9 @@ class Batcher:
                     results = work(connection, [job.request for job in own])
                     outcomes += zip(own, results, strict=True)
         except Exception as error:
-            if len(batch) < 2 or isinstance(error, OUTAGES):
+            if is_collision(error) and tries > 1:
+                return self._run(batch, tries - 1)
+            if len(batch) < 2 or is_outage(error):
                 return [(job, error) for job in batch]
             return self._run(batch[: len(batch) // 2]) + self._run(batch[len(batch) // 2 :])
         return outcomes

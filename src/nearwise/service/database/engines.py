@@ -15,17 +15,13 @@ from alembic.script import ScriptDirectory
 from sqlalchemy.dialects import postgresql, sqlite
 
 from nearwise.core.errors import InputError, import_extra
+from nearwise.service.database.failures import drop_spoiled_connections
 
 CONNECTIONS = 5
 BUSY_SECONDS = 5
 VERSION_TABLE = "nearwise_version"
 MIGRATION_LOCK = int.from_bytes(b"nearwise")
-OUTAGES = (
-    sa.exc.OperationalError,
-    sa.exc.InterfaceError,
-    sa.exc.InternalError,
-    sa.exc.TimeoutError,
-)
+OLDEST_SQLITE = 3, 35  # the first with RETURNING
 
 
 def parse_address(address: str) -> sa.URL:
@@ -48,15 +44,26 @@ def parse_address(address: str) -> sa.URL:
 
 def open_engine(url: sa.URL) -> sa.Engine:
     shared: dict[str, Any] = {"hide_parameters": True, "pool_size": CONNECTIONS}
+    settings: dict[str, Any]
     if url.get_backend_name() == "sqlite":
+        if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+            raise InputError(
+                f"this Python has SQLite {sqlite3.sqlite_version}, and 3.35 is needed; "
+                "use a newer Python, or PostgreSQL"
+            )
         # Without an isolation level, the driver begins no transaction behind our back.
         settings = {"isolation_level": None, "timeout": BUSY_SECONDS}
         engine = sa.create_engine(url, connect_args=settings, **shared)
         sa.event.listen(engine, "connect", _prepare_sqlite)
-        return engine
-    import_extra("psycopg", "postgres")
-    limits = {"connect_timeout": "3", "tcp_user_timeout": "10000", "keepalives_idle": "10"}
-    return sa.create_engine(url.set(query=limits | dict(url.query)), pool_pre_ping=True, **shared)
+    else:
+        import_extra("psycopg", "postgres")
+        limits = {"connect_timeout": "3", "tcp_user_timeout": "10000", "keepalives_idle": "10"}
+        url = url.set(query=limits | dict(url.query))
+        # Behind PgBouncer, a prepared statement would be missing on the next connection.
+        settings = {"prepare_threshold": None}
+        engine = sa.create_engine(url, connect_args=settings, pool_pre_ping=True, **shared)
+    sa.event.listen(engine, "handle_error", drop_spoiled_connections)
+    return engine
 
 
 @contextmanager
@@ -92,6 +99,7 @@ def migrate(engine: sa.Engine) -> None:
 
 def _prepare_sqlite(connection: sqlite3.Connection, _: Any) -> None:
     connection.execute("PRAGMA synchronous = FULL")
+    connection.execute("PRAGMA fullfsync = ON")  # on macOS, a plain fsync stops at the disk's cache
     connection.execute("PRAGMA secure_delete = ON")
     deadline = time.monotonic() + BUSY_SECONDS
     while True:

@@ -68,6 +68,12 @@ items = sa.Table(
     sa.Column("at", sa.BigInteger, nullable=False),
     sa.Index("nearwise_items_revision", "revision"),
 )
+probe = sa.Table(  # always empty: a row is written and deleted to see whether writes work
+    "nearwise_probe",
+    metadata,
+    sa.Column("id", sa.BigInteger, primary_key=True),
+    sa.Column("padding", sa.LargeBinary, nullable=False),
+)
 pages = sa.Table(
     "nearwise_pages",
     metadata,

@@ -11,6 +11,7 @@ revision, down_revision = "2", "1"
 def upgrade() -> None:
     _people()
     _items()
+    op.create_table("nearwise_probe", *key(id=BIG), *required(padding=sa.LargeBinary))
     _refits()
 
 
