@@ -12,7 +12,8 @@ import numpy as np
 
 from nearwise.core.errors import InputError, did_you_mean
 from nearwise.core.ids import plain
-from nearwise.core.packing import pack_json, unpack_json
+from nearwise.core.packing import pack_json, packed_with, unpack_json
+from nearwise.core.vectors import overwritten
 from nearwise.storage.archive import checked, require
 
 if TYPE_CHECKING:
@@ -40,6 +41,9 @@ class Numbers:
         values = self.values.copy()
         values[rows] = other.as_numbers().values
         return Numbers(values)
+
+    def amended(self, size: int, rows: list[int], values: np.ndarray) -> "Numbers":
+        return Numbers(overwritten(self.values, size, rows, values, np.nan))
 
     def differs(self, rows: np.ndarray, other: "Column") -> np.ndarray:
         old, new = self.take(rows).values, other.as_numbers().values
@@ -103,12 +107,28 @@ class Categories:
         codes[rows] = len(self.cells) + new.codes
         return Categories.of(self.cells + new.cells, codes)
 
+    @cached_property
+    def places(self) -> dict[Cell, int]:
+        return {cell: at for at, cell in enumerate(self.cells)}
+
+    def amended(self, size: int, rows: list[int], cells: list[Cell]) -> "Categories":
+        """Grown to `size`, without parsing or packing the old cells again."""
+        new = [cell for cell in dict.fromkeys(cells) if cell not in self.places]
+        if new:
+            places = self.places | {cell: at for at, cell in enumerate(new, len(self.cells))}
+            parsed: dict[str, Any] = {"cells": self.cells + new, "places": places}
+        else:
+            parsed = dict(vars(self))
+        codes = overwritten(self.codes, size, rows, [parsed["places"][cell] for cell in cells])
+        amended = Categories(codes, packed_with(self.stored, new))
+        vars(amended).update(parsed | vars(amended))
+        return amended
+
     def differs(self, rows: np.ndarray, other: "Column") -> np.ndarray:
         if isinstance(other, Numbers):  # a few rows of a column of text may all look like numbers
             is_text = (self.take(rows).codes > 0) & np.isnan(other.values)
             return self.as_numbers().differs(rows, other) | is_text
-        places = {cell: at for at, cell in enumerate(self.cells)}
-        renumbered = np.array([places.get(cell, -1) for cell in other.cells])
+        renumbered = np.array([self.places.get(cell, -1) for cell in other.cells])
         return self.take(rows).codes != renumbered.take(other.codes, mode="clip")
 
     def matching(self, name: str, wanted: Range | list[Value]) -> np.ndarray:

@@ -75,7 +75,7 @@ class Interior:
         allowed = np.ones(len(self.prior.mean) if len(positions) else 0, bool)
         allowed[positions] = False
         known = replace(self.known, index=replace(self.index, allowed=allowed))
-        return replace(self, items=replace(self.items, retired=positions), known=known)
+        return replace(self, items=self.items.retiring(positions), known=known)
 
     def offer(
         self, among: Any, exclude: Any, where: Any, unknown: str, repeat: bool = False

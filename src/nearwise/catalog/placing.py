@@ -39,22 +39,43 @@ class Guide(NamedTuple):
         return Guide(self.encoder, self.anchor_vectors[kept], self.anchor_rows[kept])
 
 
-def by_features(vectors: np.ndarray, guide: Guide, prior: Prior) -> Prior:
+class FeatureMap(NamedTuple):
     """A regression on the anchors, plus as much of their nearest residuals as predicts anchors."""
-    anchors, known = guide.anchor_vectors, prior.take(guide.anchor_rows)
-    targets, centre = side_by_side(known.mean, known.factors), anchors.mean(axis=0)
-    centred, level = (anchors - centre).astype(np.float64), targets.mean(axis=0)
-    gram = centred.T @ centred
-    penalty = np.trace(gram) / len(anchors) + 1e-20
-    slopes = np.linalg.solve(gram + penalty * np.eye(len(gram)), centred.T @ (targets - level))
-    residuals = targets - level - centred @ slopes
-    around = _neighbor_means(anchors, anchors, leave_out=True) @ residuals
-    trust = np.clip(np.sum(around * residuals) / (np.sum(around**2) + 1e-20), 0, 1)
-    missed = squared_lengths(residuals - trust * around).mean()
-    near = _neighbor_means(vectors, anchors, leave_out=False)
-    guess = level + (vectors - centre) @ slopes + trust * (near @ residuals)
-    mean = guess[:, 0].clip(known.mean.min(), known.mean.max())
-    return _prior(mean, guess[:, 1:], near @ known.own_variance + missed)
+
+    anchors: np.ndarray
+    known: Prior  # the anchors'
+    centre: np.ndarray
+    level: np.ndarray
+    slopes: np.ndarray
+    residuals: np.ndarray
+    trust: float
+    missed: float
+
+    @classmethod
+    def fit(cls, anchors: np.ndarray, known: Prior, judged: int = ANCHORS) -> "FeatureMap":
+        """The first `judged` anchors measure the trust, and what is missed."""
+        targets, centre = side_by_side(known.mean, known.factors), anchors.mean(axis=0)
+        centred, level = (anchors - centre).astype(np.float64), targets.mean(axis=0)
+        gram = centred.T @ centred
+        penalty = np.trace(gram) / len(anchors) + 1e-20
+        slopes = np.linalg.solve(gram + penalty * np.eye(len(gram)), centred.T @ (targets - level))
+        residuals = targets - level - centred @ slopes
+        around = neighbor_means(anchors[:judged], anchors, leave_out=True) @ residuals
+        trust = np.clip(np.sum(around * residuals[:judged]) / (np.sum(around**2) + 1e-20), 0, 1)
+        missed = squared_lengths(residuals[:judged] - trust * around).mean()
+        return cls(anchors, known, centre, level, slopes, residuals, trust, missed)
+
+    def at(self, vectors: np.ndarray, near: sp.csr_array) -> Prior:
+        """`near` is their `neighbor_means`."""
+        guess = self.level + (vectors - self.centre) @ self.slopes
+        guess += self.trust * (near @ self.residuals)
+        mean = guess[:, 0].clip(self.known.mean.min(), self.known.mean.max())
+        return _prior(mean, guess[:, 1:], near @ self.known.own_variance + self.missed)
+
+
+def by_features(vectors: np.ndarray, guide: Guide, prior: Prior) -> Prior:
+    fitted = FeatureMap.fit(guide.anchor_vectors, prior.take(guide.anchor_rows))
+    return fitted.at(vectors, neighbor_means(vectors, fitted.anchors, leave_out=False))
 
 
 def by_edges(weights: sp.csr_array, rows: np.ndarray, prior: Prior) -> Prior:
@@ -80,8 +101,8 @@ def by_edges(weights: sp.csr_array, rows: np.ndarray, prior: Prior) -> Prior:
     return _prior(new[:, 0], new[:, 1:-1], (new[:, -1] - squared_lengths(new[:, 1:-1])).clip(0))
 
 
-def _neighbor_means(rows: np.ndarray, anchors: np.ndarray, leave_out: bool) -> sp.csr_array:
-    """(rows, anchors) weights. With `leave_out` the rows are the anchors, and skip themselves."""
+def neighbor_means(rows: np.ndarray, anchors: np.ndarray, leave_out: bool) -> sp.csr_array:
+    """(rows, anchors) weights. With `leave_out` the rows are the first anchors, and skip themselves."""
     count = min(NEIGHBORS + leave_out, len(anchors))
     found = find_neighbors(np.array(anchors), np.ascontiguousarray(rows, np.float32), count)[1]
     kept = (found >= 0) & ((found != np.arange(len(rows))[:, None]) | (not leave_out))

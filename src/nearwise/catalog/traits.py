@@ -83,10 +83,25 @@ def read_traits_like(
     read = _read(features, item, title, encoder.cosine, encoder.table)
     if (width := read.matrix.shape[1]) != len(encoder.centre):
         raise InputError(f"the features need {len(encoder.centre)} columns, not {width}")
-    vectors = read.matrix @ encoder.projection - encoder.centre @ encoder.projection
-    if encoder.topics:
-        vectors = side_by_side(vectors, encoder.topics.of(read.texts))
+    vectors = _projected(read.matrix, read.texts, encoder)
     return Traits(read.ids, vectors, 0.0, read.titles, encoder, read.attributes)
+
+
+def vectors_like(table: Table, encoder: FeatureEncoder) -> np.ndarray:
+    """The vectors alone, of a table that has the encoder's columns and needs no ids."""
+    assert encoder.table is not None
+    matrix, texts = encoder.table.compact(table)
+    return _projected(_unit_rows(matrix) if encoder.cosine else matrix, texts, encoder)
+
+
+def _projected(matrix: Any, texts: Any, encoder: FeatureEncoder) -> np.ndarray:
+    vectors = matrix @ encoder.projection - encoder.centre @ encoder.projection
+    return side_by_side(vectors, encoder.topics.of(texts)) if encoder.topics else vectors
+
+
+def _unit_rows(matrix: Any) -> Any:
+    lengths = np.sqrt((matrix * matrix).sum(axis=1))
+    return sp.diags_array(1 / np.where(lengths > 0, lengths, 1)) @ matrix
 
 
 def _read(
@@ -115,10 +130,7 @@ def _read(
     else:
         matrix = _read_array(features)
         ids, titles, attributes, texts = np.arange(matrix.shape[0]), None, None, None
-    if cosine:
-        lengths = np.sqrt((matrix * matrix).sum(axis=1))
-        matrix = sp.diags_array(1 / np.where(lengths > 0, lengths, 1)) @ matrix
-    return _Read(ids, titles, attributes, encoder, matrix, texts)
+    return _Read(ids, titles, attributes, encoder, _unit_rows(matrix) if cosine else matrix, texts)
 
 
 def item_column(table: Table, name: str | None) -> int:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from nearwise.core.errors import InputError
-from nearwise.core.packing import pack_json, unpack_json
+from nearwise.core.packing import pack_json, packed_with, unpack_json
 
 Id = int | str
 
@@ -40,6 +40,18 @@ class Ids:
     @cached_property
     def index(self) -> dict[Id, int]:
         return dict(zip(self.all, range(len(self.all)), strict=True))
+
+    def extended(self, new: list[Id]) -> "Ids":
+        """With more after these, and lookups ready. Each id keeps its type, so types may mix."""
+        if not new:
+            return self
+        if not self.are_text and all(isinstance(one, int) and abs(one) < 2**63 for one in new):
+            longer = Ids(np.append(self.stored, new))
+        else:
+            longer = Ids(packed_with(self.stored if self.are_text else pack_json(self.all), new))
+        longer.all = self.all + tuple(new)
+        longer.index = self.index | {item: at for at, item in enumerate(new, len(self.all))}
+        return longer
 
     def at(self, position: int) -> Id:
         return self.all[position] if self.are_text else self.stored.item(position)

@@ -1,5 +1,7 @@
 """Small linear algebra on vectors and rows."""
 
+from typing import Any
+
 import numpy as np
 
 from nearwise.core.compiling import bare_kernel, kernel
@@ -42,3 +44,11 @@ def side_by_side(*columns: np.ndarray) -> np.ndarray:
     return np.concatenate(
         [at if at.ndim == 2 else at[:, None] for at in columns], axis=1, dtype=np.float32
     )
+
+
+def overwritten(old: np.ndarray, size: int, rows: Any, values: Any, fill: Any = 0) -> np.ndarray:
+    """A copy that is filled up to `size` rows, with these values at those rows."""
+    new = np.empty((size, *old.shape[1:]), old.dtype)
+    new[: len(old)], new[len(old) :] = old, fill
+    new[rows] = values
+    return new

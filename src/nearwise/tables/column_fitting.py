@@ -37,7 +37,7 @@ def note(table: Table, text: str, warn: bool = False) -> None:
     """For the summary, which Python users do not see. A table may be encoded several times."""
     if text not in table.notes:
         table.notes.append(text)
-        if warn:
+        if warn and table.warns:
             warnings.warn(f"{table.name}: {text}", stacklevel=2)
 
 

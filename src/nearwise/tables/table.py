@@ -33,6 +33,7 @@ class Table:
     features: list[int] = field(default_factory=list)  # the columns that were used as such
     notes: list[str] = field(default_factory=list)
     images: list[Path] | None = None  # each row's file, if this is a folder of images
+    warns: bool = True  # whether anyone is there to hear of columns that are left out
 
     def __post_init__(self) -> None:
         self.types = [str(kind) for kind in self.database.table("t").types]

@@ -13,7 +13,7 @@ import numpy as np
 from nearwise.core.compiling import bare_kernel, kernel, slices
 from nearwise.core.lanes import LANES, load, multiply_add, splat, store
 from nearwise.core.slots import EMPTY, slot_of
-from nearwise.core.vectors import dot, place_in, squared_lengths
+from nearwise.core.vectors import dot, overwritten, place_in, squared_lengths
 
 BLOCK = 4 * LANES
 LEVELS = 127
@@ -49,6 +49,16 @@ class Screen(NamedTuple):
         top_lengths = np.sqrt(np.maximum.reduceat(variances, starts))
         top_means = np.maximum.reduceat(means, starts)
         return cls(codes, centres, steps, top_means, top_lengths, variances)
+
+    def amended(self, means: np.ndarray, factors: np.ndarray, rows: np.ndarray) -> "Screen":
+        """The screen of these arrays, in which only `rows` are new or changed."""
+        blocks = np.unique(rows // BLOCK)
+        rows = (blocks[:, None] * BLOCK + np.arange(BLOCK)).ravel()
+        rows, count = rows[rows < len(means)], -(-len(means) // BLOCK)
+        *parts, variances = Screen.of(means[rows], factors[rows])
+        pairs = zip(self[:-1], parts, strict=True)
+        by_block = [overwritten(old, count, blocks, new) for old, new in pairs]
+        return self._make([*by_block, overwritten(self.variances, len(means), rows, variances)])
 
 
 def _no_layer() -> tuple:

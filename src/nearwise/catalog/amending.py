@@ -1,0 +1,115 @@
+"""Changes to a catalogue that is being served.
+
+Unlike a revision, this sorts and indexes nothing anew: items keep their positions, and new ones go
+last. So a change costs a copy of the arrays, however many came before it.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from nearwise.catalog import records
+from nearwise.catalog.interior import Interior
+from nearwise.catalog.newcomers import Newcomers, Placed
+from nearwise.catalog.records import Record
+from nearwise.core.ids import Id
+from nearwise.core.vectors import overwritten
+from nearwise.taste.choice import Edges
+from nearwise.taste.index import Knowledge
+from nearwise.taste.prior import Prior
+
+
+class Amender:
+    """Amends `base`, or what it has made of that. A record holds all that was said of its item."""
+
+    def __init__(self, base: Interior) -> None:
+        self.base, self._newcomers = base, Newcomers(base)
+        columns = self._newcomers.columns
+        self._separators = {one.name: getattr(one, "separator", "|") for one in columns}
+
+    def describing(self, old: Interior, described: Sequence[Record]) -> Interior:
+        """What a record leaves out stays as the base has it."""
+        if not described:
+            return old
+        base, ids = self.base.items, old.items.ids
+        new = [base.ids.resolve(one.item) for one in described if ids.find(one.item) is None]
+        ids, size = ids.extended(new), len(old.prior.mean) + len(new)
+        positions: list[Any] = [ids.find(one.item) for one in described]
+        whole = [*map(self._completed, described, positions)]
+        items = old.items.amended(ids, positions, [one.title for one in whole])
+        attributes = records.with_records(
+            old.attributes, size, positions, described, self._separators
+        )
+        known = old.known
+        if moves := [row for row, at in enumerate(positions) if self._moves(old, whole[row], at)]:
+            placed = self._newcomers.place([whole[row] for row in moves])
+            known = _with_placed(known, size, np.take(positions, moves), placed)
+        return replace(old, items=items, known=known, attributes=attributes).retiring(items.retired)
+
+    def _completed(self, record: Record, position: int) -> Record:
+        if position >= len(self.base.prior.mean):
+            return record
+        features = records.features_at(self.base.attributes, position) | dict(record.features)
+        return Record(record.item, record.title or self.base.items.title_at(position), features)
+
+    def _moves(self, old: Interior, record: Record, position: int) -> bool:
+        """An item of the base stays where users' choices, or the same features, have put it."""
+        base, choice = self.base, self.base.known.choice
+        if position >= len(base.prior.mean):
+            return True
+        if "users" in base.origin and (
+            choice is None or choice.edges.starts[position] < choice.edges.starts[position + 1]
+        ):
+            return False
+        before = records.features_at(base.attributes, position)
+        return not np.array_equal(old.prior.factors[position], base.prior.factors[position]) or any(
+            records.as_cell(before.get(name), mark)
+            != records.as_cell(record.features.get(name), mark)
+            for name, mark in self._separators.items()
+        )
+
+
+def with_retired(old: Interior, flags: Mapping[Id, bool]) -> Interior:
+    """Ids that the catalogue lacks are passed over."""
+    is_retired = np.zeros(len(old.prior.mean), bool)
+    is_retired[old.items.retired] = True
+    for item, flag in flags.items():
+        if (position := old.items.ids.find(item)) is not None:
+            is_retired[position] = flag
+    retired = np.flatnonzero(is_retired)
+    return old if np.array_equal(retired, old.items.retired) else old.retiring(retired)
+
+
+def _with_placed(known: Knowledge, size: int, rows: np.ndarray, placed: Placed) -> Knowledge:
+    pairs = zip(known.prior.arrays, placed.prior.arrays, strict=True)
+    prior = Prior(*(overwritten(old, size, rows, new) for old, new in pairs))
+    index, choice = known.index, known.choice
+    index = replace(index, screen=index.screen.amended(prior.mean, prior.factors, rows))
+    if choice is not None:
+        starts = np.pad(choice.edges.starts, (0, size - len(choice.popularity)), "edge")
+        edges = choice.edges._replace(starts=starts)
+        choice = replace(
+            choice,
+            popularity=overwritten(choice.popularity, size, rows, placed.popularity),
+            directions=overwritten(choice.directions, size, rows, placed.directions),
+            edges=edges if known.has_history else _relinked(edges, rows, placed.links),
+        )
+        if index.choice_screen is not None:
+            screen = index.choice_screen.amended(choice.popularity, choice.directions, rows)
+            index = replace(index, choice_screen=screen)
+    return replace(known, prior=prior, choice=choice, index=index)
+
+
+def _relinked(edges: Edges, rows: np.ndarray, links: sp.coo_array) -> Edges:
+    """Without a history, edges join the items that are alike, and these have new neighbours."""
+    size, own, other = len(edges.starts) - 1, rows[links.row], links.col
+    stays = np.ones(size, bool)
+    stays[rows] = False
+    kept = stays.take(edges.targets, mode="clip") & np.repeat(stays, np.diff(edges.starts))
+    own, other = own[own != other], other[own != other]
+    ends = np.r_[own, other].astype(np.int32), np.r_[other, own].astype(np.int32)
+    new = sp.csr_array((np.ones(len(ends[0]), np.float32), ends), (size, size))
+    return Edges.of(edges._replace(weights=edges.weights * kept).matrix() + new.sign())

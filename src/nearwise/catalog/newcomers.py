@@ -1,0 +1,157 @@
+"""What to believe of an item that was described after the build, whatever is known of it."""
+
+import logging
+import re
+import zlib
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from nearwise.catalog import placing, records
+from nearwise.catalog.interior import Interior
+from nearwise.catalog.records import Record
+from nearwise.catalog.traits import vectors_like
+from nearwise.core.errors import InputError
+from nearwise.core.vectors import squared_lengths, unit_rows
+from nearwise.tables import column_kinds as kinds
+from nearwise.tables.times import TimeError, from_texts
+from nearwise.taste.prior import Prior
+
+log = logging.getLogger("nearwise")
+JUDGED = 500  # anchors that show how far a guess can be trusted
+MOST_WORDS = 50
+
+
+class Placed(NamedTuple):
+    prior: Prior
+    popularity: np.ndarray
+    directions: np.ndarray
+    links: sp.coo_array  # (newcomers, the base's items), to those most like each
+
+
+class Newcomers:
+    """An item's place depends on it and the base alone, so every process finds the same."""
+
+    def __init__(self, base: Interior) -> None:
+        self._base = base
+        table = base.guide.encoder.table if base.guide else None
+        has_images = table and any(getattr(one, "medium", "") == "image" for one in table.columns)
+        self.columns = table.columns if table and not has_images else []
+
+    def place(self, described: Sequence[Record]) -> Placed:
+        base, count = self._base, len(described)
+        rows, vectors = self._vectors(described)
+        links = sp.coo_array((count, len(base.prior.mean)), dtype=np.float32)
+        guesses = [average.take(np.zeros(count, int)) for average in self._averages]
+        if len(rows):
+            near = placing.neighbor_means(vectors, self._maps[0].anchors, leave_out=False)
+            for guess, fitted in zip(guesses, self._maps, strict=True):
+                for mine, found in zip(guess.arrays, fitted.at(vectors, near).arrays, strict=True):
+                    mine[rows] = found
+            own, other = near.nonzero()
+            ends = rows[own], self._anchors[other]
+            links = sp.coo_array((np.ones(len(own), np.float32), ends), links.shape)
+        prior, chosen = guesses
+        if base.known.has_history:
+            # Until it is tried, it may be as popular as one deviation above the guess.
+            popularity = (chosen.mean + self._doubt).clip(max=self._layers[1].mean.max())
+            unread = np.setdiff1d(np.arange(count), rows)
+            sketches = sketch([described[row] for row in unread], chosen.factors.shape[1])
+            chosen.factors[unread] += sketches * np.sqrt(chosen.own_variance[unread])[:, None]
+            lengths = np.sqrt(squared_lengths(chosen.factors)).clip(1)
+            return Placed(prior, popularity, chosen.factors / lengths[:, None], links)
+        return Placed(self._with_own_taste(prior, described), chosen.mean, chosen.factors, links)
+
+    def _with_own_taste(self, prior: Prior, described: Sequence[Record]) -> Prior:
+        """A guess has shorter factors than real items have, so it would be explored last."""
+        lacking = (self._spread - squared_lengths(prior.factors)).clip(0, prior.own_variance)
+        own = sketch(described, prior.factors.shape[1])
+        if prior.factors.shape[1] > 1:
+            along = unit_rows(prior.factors)
+            own = unit_rows(own - along * np.einsum("ij,ij->i", own, along)[:, None])
+        factors = prior.factors + own * np.sqrt(lacking)[:, None]
+        return Prior(prior.mean, factors, prior.own_variance - lacking)
+
+    def _vectors(self, described: Sequence[Record]) -> tuple[np.ndarray, np.ndarray]:
+        """Which of them have anything that the base's encoder reads, and their vectors."""
+        cells = {column.name: _cells(column, described) for column in self.columns}
+        filled = [one != "" if one.dtype == object else ~np.isnan(one) for one in cells.values()]
+        rows = np.flatnonzero(np.any(filled, axis=0))
+        if len(rows) and self._base.guide:
+            table = records.table_of({name: one[rows] for name, one in cells.items()})
+            try:
+                return rows, vectors_like(table, self._base.guide.encoder)
+            except InputError as error:  # such as a model that is no longer there
+                log.warning("placing %d items without their features: %s", len(rows), error)
+        return rows[:0], np.zeros(0)
+
+    @cached_property
+    def _layers(self) -> tuple[Prior, Prior]:
+        """Rewards and choices, which are guessed in the same way."""
+        prior, choice = self._base.prior, self._base.known.choice
+        zeros = np.zeros_like(prior.mean)
+        if choice is None:
+            return prior, Prior(zeros, prior.factors[:, :0], zeros)
+        return prior, Prior(choice.popularity, choice.directions, zeros)
+
+    @cached_property
+    def _averages(self) -> list[Prior]:
+        alone = sp.csr_array((1, 1)), np.array([-1])
+        return [placing.by_edges(*alone, layer) for layer in self._layers]
+
+    @cached_property
+    def _anchors(self) -> np.ndarray:
+        guide: Any = self._base.guide
+        return self._base.items.source_order[guide.anchor_rows]
+
+    @cached_property
+    def _maps(self) -> list[placing.FeatureMap]:
+        guide: Any = self._base.guide
+        known = [layer.take(self._anchors) for layer in self._layers]
+        return [placing.FeatureMap.fit(guide.anchor_vectors, one, JUDGED) for one in known]
+
+    @cached_property
+    def _spread(self) -> np.float32:
+        return self._base.index.screen.variances.mean()
+
+    @cached_property
+    def _doubt(self) -> np.float32:
+        return self._layers[1].mean.std()
+
+
+def sketch(described: Sequence[Record], width: int) -> np.ndarray:
+    """Random unit rows, which are close for items that share words or categories."""
+    rows = np.zeros((len(described), width), np.float32)
+    for row, one in zip(rows, described, strict=True):
+        values = [value for value in one.features.values() if not records.is_number(value)]
+        words = re.findall(r"\w+", (records.as_text([one.title, *values]) or "").casefold())
+        for word in (f"#{one.item}", *sorted({*words[:MOST_WORDS]})):
+            row += _direction(word, width)
+    return unit_rows(rows)
+
+
+@lru_cache(2**15)
+def _direction(word: str, width: int) -> np.ndarray:
+    return np.random.default_rng(zlib.crc32(word.encode())).standard_normal(width, np.float32)
+
+
+def _cells(column: kinds.Column, described: Sequence[Record]) -> np.ndarray:
+    """In the column's own type, and blank where a value does not fit it."""
+    values = [one.features.get(column.name) for one in described]
+    if isinstance(column, kinds.Numbers):
+        return records.numbers(values)
+    if isinstance(column, kinds.Dates):
+        return records.texts(_date(records.as_text(value), column.example) for value in values)
+    if isinstance(column, kinds.Words | kinds.Embedded):  # its text may have been the titles
+        values = [value or one.title for value, one in zip(values, described, strict=True)]
+    return records.texts(values, column.separator if isinstance(column, kinds.Categories) else "|")
+
+
+def _date(text: str | None, example: str | None) -> str | None:
+    try:
+        return text if text and len(from_texts([text, *filter(None, [example])])) else None
+    except TimeError:
+        return None
