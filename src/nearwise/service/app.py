@@ -81,7 +81,7 @@ def make_app(service: Service, *tasks: Task) -> FastAPI:
 
 
 async def _not_found(scope: Scope, receive: Receive, send: Send) -> None:
-    """Starlette's own redirect names a scheme and a host, which behind a proxy are the wrong ones."""
+    """Starlette's own redirect names a scheme and a host, which are wrong behind a proxy."""
     path, query = scope["raw_path"].decode("latin-1"), scope["query_string"].decode("latin-1")
     bare = path.rstrip("/")
     if bare == path or not (bare.startswith("/v1/") or bare in (*OPEN_PATHS, "/metrics")):

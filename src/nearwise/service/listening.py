@@ -13,8 +13,8 @@ from nearwise.core import checks
 from nearwise.core.errors import InputError
 from nearwise.service.guard import is_loopback
 
-# uvloop accepts one connection from a socket in each turn of the loop, and a busy turn answers every
-# client once. With a single socket, the last of many newcomers would wait for hundreds of requests.
+# uvloop accepts one connection from a socket in each turn, and a busy turn answers every client.
+# With a single socket, the last of many newcomers would wait for hundreds of requests.
 ACCEPTED_AT_ONCE = 1 if sys.platform == "win32" else 32
 
 
