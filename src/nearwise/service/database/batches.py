@@ -9,10 +9,10 @@ from typing import Any, NamedTuple, TypeVar
 
 import sqlalchemy as sa
 
-from nearwise.service.database.failures import is_collision, is_outage
+from nearwise.service.database.failures import is_outage, is_worth_repeating
 
 MOST_AT_ONCE = 256
-TRIES = 4  # of a batch that collides with another process's
+TRIES = 4
 
 Result = TypeVar("Result")
 BatchWork = Callable[[sa.Connection, list[Any]], list[Result]]  # one result for each request
@@ -66,7 +66,7 @@ class Batcher:
                     results = work(connection, [job.request for job in own])
                     outcomes += zip(own, results, strict=True)
         except Exception as error:
-            if is_collision(error) and tries > 1:
+            if is_worth_repeating(error) and tries > 1:
                 return self._run(batch, tries - 1)
             if len(batch) < 2 or is_outage(error):
                 return [(job, error) for job in batch]
