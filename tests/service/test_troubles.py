@@ -60,6 +60,7 @@ def test_a_full_disk_is_not_ready_until_there_is_room(start, tmp_path):
     assert client.get("/readyz").status_code == 503
     assert "full" in client.get("/v1/troubles").json()["troubles"]["writing to the database"]
     limit.clear()
+    client.service.database.engine.dispose()  # each connection holds its own limit
     client.upkeep()
     assert client.get("/v1/troubles").json() == {"troubles": {}}
 
