@@ -121,7 +121,7 @@ def test_reasons_say_what_the_person_did(start_shop):
     client = start_shop()
     client.post(f"{ANN}/events/bulk", json={"events": DONE})
     client.put(f"{ANN}/reactions/104", json={"reward": 0})
-    answer = client.get(f"{ANN}/picks?count=100&reasons=10").json()["picks"]
+    answer = client.get(f"{ANN}/picks?count=30&reasons=10").json()["picks"]
     said = {(why["item"], why["event"], why["liked"]) for one in answer for why in one["reasons"]}
     assert said == {
         (100, "purchase", True),

@@ -11,7 +11,7 @@ from nearwise.service.database.keys import digest_of
 from nearwise.service.database.schema import erasures, events, now, reactions
 from nearwise.service.people import person_store
 
-AT_ONCE = 250  # rows of each table, so that other people's writes need not wait
+AT_ONCE = 1_000  # rows of each table, so that other people's writes need not wait long
 CHECKPOINT_PATIENCE = 50  # milliseconds, during which nobody can write
 
 

@@ -11,7 +11,7 @@ from nearwise.service.database.connection import Database
 from nearwise.service.database.schema import events, people, reactions
 from nearwise.service.people.person_store import Stamp
 
-PIECE = 200  # rows, which cost about as much as one request for picks
+PIECE = 500  # rows, which cost about as much as a few requests for picks
 
 
 class News(NamedTuple):

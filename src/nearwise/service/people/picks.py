@@ -1,5 +1,6 @@
 """A question about picks, answered as JSON."""
 
+import time
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from nearwise.service.state import Service
 
 Question = PickQuery | PickRequest
 FEW_EXPLAINED = 20  # picks with reasons; more are worth a thread
+PAUSE = 0.002  # seconds after each of those, in which the event loop has the GIL to itself
 
 
 async def picks_for(service: Service, person: str, wanted: Question) -> bytes:
@@ -31,8 +33,11 @@ async def picks_for(service: Service, person: str, wanted: Question) -> bytes:
             entry.answer, entry.asked = _answer(catalog, entry.recommender, wanted), vars(wanted)
         return entry.answer
 
-    is_slow = wanted.reasons > 0 and wanted.count > FEW_EXPLAINED
-    return await loaded.people.run(service.database, person, answer, is_slow)
+    return await loaded.people.run(service.database, person, answer, _is_slow(wanted))
+
+
+def _is_slow(wanted: Question) -> bool:
+    return wanted.reasons > 0 and wanted.count > FEW_EXPLAINED
 
 
 def _answer(catalog: Catalog, recommender: Recommender, wanted: Question) -> bytes:
@@ -46,7 +51,13 @@ def _answer(catalog: Catalog, recommender: Recommender, wanted: Question) -> byt
             diverse=wanted.diverse,
             where=parse_where(wanted.where) if isinstance(wanted.where, list) else wanted.where,
         )
-        picks = describe_picks(recommender, items, wanted.reasons)
+        if _is_slow(wanted):
+            picks = []
+            for item in items:
+                picks += describe_picks(recommender, [item], wanted.reasons)
+                time.sleep(PAUSE)
+        else:
+            picks = describe_picks(recommender, items, wanted.reasons)
         if wanted.reasons:
             _say_what_was_done(person, [why for pick in picks for why in pick["reasons"]])
     return to_json({"picks": picks})

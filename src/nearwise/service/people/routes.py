@@ -2,12 +2,11 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 import sqlalchemy as sa
 from fastapi import APIRouter, Path, Query, Request, Response
-from fastapi.responses import StreamingResponse
 from pydantic_core import to_json
 from starlette.convertors import PathConvertor, register_url_convertor
 
@@ -142,7 +141,7 @@ async def _list(
     name: str,
     field: str,
 ) -> Response:
-    """Read whole before it is sent, so that an outage is a 503 rather than half an answer."""
+    """{name: [rows]}, turned into JSON a piece at a time. `field` names the third column."""
     loaded, found = service.loaded, 0
     parts = [f'{{"{name}":['.encode()]
     async for rows in histories.pieces(service.database, query, person, after, count):
@@ -155,13 +154,5 @@ async def _list(
             )
         parts.append(b"," * (found > 0) + to_json(listed)[1:-1])
         found, after = found + len(rows), rows[-1][0]
-        await asyncio.sleep(0)
     parts.append(f'],"next":{after}}}'.encode() if found == count else b"]}")
-    length = {"Content-Length": str(sum(map(len, parts)))}
-    return StreamingResponse(_in_turn(parts), headers=length, media_type=JSON)
-
-
-async def _in_turn(parts: list[bytes]) -> AsyncIterator[bytes]:
-    for part in parts:
-        yield part
-        await asyncio.sleep(0)
+    return Response(b"".join(parts), media_type=JSON)
