@@ -30,9 +30,9 @@ def start(catalog_file, tmp_path):
     """Starts a service in this process, and returns its client. Upkeep runs only when asked."""
     with ExitStack() as stack:
 
-        def start(address=f"{tmp_path}/db", **settings):
+        def start(address=f"{tmp_path}/db", catalog=catalog_file, **settings):
             database = stack.enter_context(closing(Database(parse_address(address))))
-            service = state.Service(state.ServiceSettings(catalog_file, **settings), database)
+            service = state.Service(state.ServiceSettings(catalog, **settings), database)
             client = stack.enter_context(TestClient(make_app(service), "http://localhost"))
             client.service, client.upkeep = service, lambda: client.portal.call(service.upkeep)
             return client

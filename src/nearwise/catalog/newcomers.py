@@ -81,8 +81,8 @@ class Newcomers:
         filled = [one != "" if one.dtype == object else ~np.isnan(one) for one in cells.values()]
         rows = np.flatnonzero(np.any(filled, axis=0))
         if len(rows) and self._base.guide:
-            table = records.table_of({name: one[rows] for name, one in cells.items()})
             try:
+                table = records.table_of({name: one[rows] for name, one in cells.items()})
                 return rows, vectors_like(table, self._base.guide.encoder)
             except InputError as error:  # such as a model that is no longer there
                 log.warning("placing %d items without their features: %s", len(rows), error)

@@ -102,7 +102,7 @@ def by_edges(weights: sp.csr_array, rows: np.ndarray, prior: Prior) -> Prior:
 
 
 def neighbor_means(rows: np.ndarray, anchors: np.ndarray, leave_out: bool) -> sp.csr_array:
-    """(rows, anchors) weights. With `leave_out` the rows are the first anchors, and skip themselves."""
+    """(rows, anchors) weights. With `leave_out` row i is anchor i, and skips itself."""
     count = min(NEIGHBORS + leave_out, len(anchors))
     found = find_neighbors(np.array(anchors), np.ascontiguousarray(rows, np.float32), count)[1]
     kept = (found >= 0) & ((found != np.arange(len(rows))[:, None]) | (not leave_out))

@@ -9,7 +9,9 @@ SUMMARY = "serve picks and pages over HTTP"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("catalog", metavar="CATALOG", help="reloaded when the file is replaced")
+    parser.add_argument(
+        "catalog", metavar="CATALOG", nargs="?", help="optional; reloaded when the file is replaced"
+    )
     group = parser.add_argument_group("settings; NEARWISE_PORT sets --port, and so on")
 
     def setting(name: str, default: Any, meaning: str, **more: Any) -> None:
@@ -42,7 +44,7 @@ def run(options: Namespace) -> None:
     from nearwise.service.state import ServiceSettings
 
     settings = ServiceSettings(
-        Path(options.catalog),
+        None if options.catalog is None else Path(options.catalog),
         options.token,
         checks.one_of("strategy", options.strategy, STRATEGIES),
         checks.number("--cache-megabytes", options.cache_megabytes, 0, 1e7),
@@ -50,7 +52,8 @@ def run(options: Namespace) -> None:
         checks.one_of("--log", options.log, ("events", "requests")) == "requests",
         checks.whole("--keep-alive", options.keep_alive, 1, 86_400),
     )
-    Catalog.load(options.catalog, verify=True)  # a bad one stops us before a database is created
+    if settings.catalog:  # a bad one stops us before a database is created
+        Catalog.load(settings.catalog, verify=True)
     serve(settings, options.database, options.host, options.port)
 
 

@@ -3,20 +3,19 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from fastapi import Request
 
-from nearwise.catalog.catalog import Catalog
-from nearwise.core.errors import InputError
+from nearwise.core.ids import Id
 from nearwise.service.database.connection import Database
 from nearwise.service.database.schema import SECOND, now
+from nearwise.service.items.keeper import Keeper
 from nearwise.service.loaded import Loaded
 from nearwise.service.pages import log_store, page_store
 from nearwise.service.pages.live import Pages
-from nearwise.service.people.cache import People
 from nearwise.service.people.erasing import Eraser
 
 log = logging.getLogger("nearwise")
@@ -35,25 +34,23 @@ class ServiceSettings:
     keep_alive: int = 75
 
 
-def _load(settings: ServiceSettings) -> Loaded:
-    catalog = settings.catalog and Catalog.load(settings.catalog, verify=True)
-    people = People(catalog, settings.strategy, int(settings.cache_megabytes * 1e6))
-    return Loaded(catalog, frozenset(map(str, catalog.retired if catalog else ())), people)
-
-
 class Service:
     def __init__(self, settings: ServiceSettings, database: Database) -> None:
         self.settings, self.database, self.health = settings, database, database.health
-        self._stamp = self._catalog_stamp()
-        self.loaded = _load(settings)
+        self.items = Keeper(settings, database)
         self.pages = Pages(self)
         self.eraser = Eraser(database)
         self._next_expiry = 0.0
 
+    @property
+    def loaded(self) -> Loaded:
+        return self.items.loaded
+
     def jobs(self) -> dict[str, Callable[[], Awaitable[object]]]:
         """The upkeep, by the names that the log uses."""
         return {
-            "loading the catalogue": self._swap_catalog,
+            "loading the catalogue": self.items.swap_base,
+            "loading changed items": self.catch_up_items,
             "the upkeep of pages": self._keep_pages,
             "checking the database": self.database.check_if_failing,
         }
@@ -97,25 +94,13 @@ class Service:
 
     async def catch_up_items(self) -> None:
         """Serve every change of items that is committed by now."""
+        await self.items.catch_up()
 
-    async def _swap_catalog(self) -> None:
-        if (stamp := self._catalog_stamp()) == self._stamp:
-            return
-        self._stamp = stamp
-        try:
-            self.loaded = await asyncio.to_thread(_load, self.settings)
-            log.info("loaded a new catalogue of %d items", len(self.loaded.catalog))
-        except (InputError, OSError) as error:
-            log.error("keeping the old catalogue: %s", error)
-
-    def _catalog_stamp(self) -> tuple[int, int] | None:
-        if self.settings.catalog is None:
-            return None
-        try:
-            status = self.settings.catalog.stat()
-        except OSError:
-            return None
-        return status.st_ino, status.st_mtime_ns
+    async def knowing(self, items: Iterable[Id]) -> Loaded:
+        """Caught up if it lacks one of them, which another process may just have added."""
+        if not all(map(self.loaded.__contains__, items)):
+            await self.catch_up_items()
+        return self.loaded
 
 
 def service_of(request: Request) -> Service:

@@ -1,12 +1,18 @@
 """When two ids are the same. A URL has no types, so 7 and "7" are one item."""
 
 import hashlib
+import re
 
 from nearwise.core.ids import Id
 
 
 def key_of(item: Id) -> str:
     return str(item)
+
+
+def id_of(key: str) -> Id:
+    """A whole number written the plain way is an integer."""
+    return int(key) if re.fullmatch("0|-?[1-9][0-9]{0,14}", key) else key
 
 
 def digest_of(name: Id) -> str:

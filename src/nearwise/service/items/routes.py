@@ -1,33 +1,143 @@
 """The catalogue and its items."""
 
-from itertools import islice
+import asyncio
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request
 
-from nearwise.catalog.catalog import ids_of
-from nearwise.service import bodies
-from nearwise.service.state import service_of
+from nearwise.catalog.catalog import Catalog, ids_of, interior_of
+from nearwise.catalog.conditions import parse_where
+from nearwise.catalog.records import features_at
+from nearwise.core.ids import Id
+from nearwise.service.bodies import Item, Items
+from nearwise.service.database.keys import id_of, key_of
+from nearwise.service.items import admission, bodies, item_store
+from nearwise.service.items.item_store import Stored
+from nearwise.service.items.search import search, searchable
+from nearwise.service.people.routes import ItemName
+from nearwise.service.quick import QuickResponse
+from nearwise.service.refusals import NotFound
+from nearwise.service.state import Service, service_of
 
 router = APIRouter(prefix="/v1")
+NO_CATALOG = {"items": 0, "retired": 0, "rank": 0, "reward_range": [0, 1], "source": "empty"}
 
 
 @router.get("/catalog")
 async def describe_catalog(request: Request) -> dict[str, Any]:
-    """What `nearwise info` prints."""
-    return service_of(request).loaded.catalog.info()
+    """What `nearwise info` prints. Until there is an item, its source is "empty"."""
+    catalog = service_of(request).loaded.catalog
+    return NO_CATALOG if catalog is None else catalog.info()
 
 
 @router.get("/items")
-def search_items(
-    request: Request,
-    search: Annotated[str, Query(max_length=bodies.LONGEST_ID)] = "",
-    count: Annotated[int, Query(ge=0, le=bodies.MOST_PICKS)] = 10,
-) -> bodies.Items:
-    """Items whose titles hold every word of the search, in any case, likeliest first."""
-    loaded, words = service_of(request).loaded, search.casefold().split()
-    found = (at for at, text in enumerate(loaded.searchable) if all(map(text.__contains__, words)))
-    items = map(ids_of(loaded.catalog).at, islice(found, count))
-    return bodies.Items(
-        items=[bodies.Item(item=item, title=loaded.catalog.title(item)) for item in items]
+def search_items(request: Request, wanted: Annotated[bodies.Search, Query()]) -> bodies.Found:
+    """Items whose titles hold every word of the search, the closest, then the likeliest, first."""
+    loaded = service_of(request).loaded
+    items: Sequence[Id] = () if loaded.catalog is None else ids_of(loaded.catalog).all
+    texts = loaded.searchable if wanted.search else []
+    if wanted.retired:
+        strays = sorted(key for key in loaded.retired if key not in loaded)
+        items, texts = [*items, *map(id_of, strays)], [*texts, *map(searchable, strays)]
+    among: Sequence[int] = range(len(items))
+    if wanted.retired is not None:
+        among = [at for at in among if (key_of(items[at]) in loaded.retired) == wanted.retired]
+    found = search(texts, wanted.search, among)
+    if loaded.catalog is not None:
+        named = ids_of(loaded.catalog).find(wanted.search)
+        if named is not None and named in among and named not in found:
+            found.append(named)
+    listed = [
+        bodies.Listed(item=item, title=loaded.title(item), retired=key_of(item) in loaded.retired)
+        for item in map(items.__getitem__, found[wanted.offset : wanted.offset + wanted.count])
+    ]
+    return bodies.Found(items=listed, total=len(found))
+
+
+@router.post("/items/bulk")
+async def change_items(changes: bodies.Changes, request: Request) -> bodies.Changed:
+    """Put `items` and retire `retire`: all of them or, if one is refused, none."""
+    sent = [admission.change_of(one.item, one) for one in changes.items]
+    await _store(service_of(request), sent + [Stored(one, retired=True) for one in changes.retire])
+    return bodies.Changed(items=len(changes.items), retired=len(changes.retire))
+
+
+@router.get("/items/{item:rest}/similar", response_model=Items)
+async def get_similar(
+    item: ItemName, wanted: Annotated[bodies.SimilarQuery, Query()], request: Request
+) -> Any:
+    """The items on offer that are most like this one."""
+    if request.scope["raw_path"].lower().endswith(b"%2fsimilar"):  # that slash is the id's own
+        found = await get_item(f"{item}/similar", request)
+        return QuickResponse(found.model_dump())
+    return await _similar(service_of(request), item, wanted, parse_where(wanted.where or ()))
+
+
+@router.post("/items/{item:rest}/similar")
+async def post_similar(item: ItemName, wanted: bodies.SimilarRequest, request: Request) -> Items:
+    """As GET does, for lists too long for an address."""
+    return await _similar(service_of(request), item, wanted, wanted.where)
+
+
+@router.get("/items/{item:rest}")
+async def get_item(item: ItemName, request: Request) -> bodies.Described:
+    """Its title and features, from the catalogue and from what was put since."""
+    service = service_of(request)
+    await service.catch_up_items()
+    return _described(service, item)
+
+
+@router.put("/items/{item:rest}")
+async def put_item(item: ItemName, sent: bodies.Description, request: Request) -> bodies.Described:
+    """Add the item, or change the fields that are sent. A retired item is on offer again."""
+    service, named = service_of(request), id_of(item)
+    await _store(service, [admission.change_of(named, sent)])
+    return _described(service, item)
+
+
+@router.delete("/items/{item:rest}")
+async def retire_item(item: ItemName, request: Request) -> bodies.Described:
+    """Take it out of picks and pages. Reactions to it still teach."""
+    service = service_of(request)
+    await _store(service, [Stored(id_of(item), retired=True)])
+    return _described(service, item)
+
+
+async def _store(service: Service, changes: list[Stored]) -> None:
+    await asyncio.to_thread(admission.check, service.items.stock, changes)
+    await service.database.write(item_store.put, changes)
+    await service.catch_up_items()
+
+
+def _described(service: Service, key: str) -> bodies.Described:
+    loaded, stored = service.loaded, service.items.stock.stored.get(key)
+    item, features = id_of(key), {}
+    if loaded.catalog is not None and key in loaded:
+        inner = interior_of(loaded.catalog)
+        item = inner.items.ids.resolve(key)
+        features = features_at(inner.attributes, inner.items.ids.position(item))
+    elif stored is None:
+        raise NotFound(f"there is no item {key!r}")
+    features |= (stored and stored.features) or {}
+    return bodies.Described(
+        item=item,
+        title=loaded.title(item),
+        retired=key in loaded.retired,
+        features={name: value for name, value in features.items() if value is not None},
     )
+
+
+async def _similar(
+    service: Service, key: str, wanted: bodies.SimilarQuery | bodies.SimilarRequest, where: Any
+) -> Items:
+    loaded = await service.knowing([key])
+    if loaded.catalog is None or key not in loaded:
+        raise NotFound(f"the catalogue has no item {key!r}")
+
+    def find(catalog: Catalog) -> Items:
+        item, *exclude = map(ids_of(catalog).resolve, [key, *(wanted.exclude or ())])
+        found = catalog.similar(item, wanted.count, exclude=exclude, where=where, unknown="ignore")
+        return Items(items=[Item(item=one, title=catalog.title(one)) for one in found])
+
+    return await asyncio.to_thread(find, loaded.catalog)

@@ -21,7 +21,7 @@ PAUSE = 0.002  # seconds after each of those, in which the event loop has the GI
 
 
 async def picks_for(service: Service, person: str, wanted: Question) -> bytes:
-    loaded = service.loaded
+    loaded = await service.knowing([*(wanted.among or ()), *(wanted.exclude or ())])
     if (catalog := loaded.catalog) is None:
         return to_json({"picks": []})
 

@@ -95,7 +95,7 @@ async def set_reaction(
 ) -> bodies.Replaced:
     """Make this the person's only reaction to the item. Their events stay."""
     service, sent = service_of(request), bodies.Reaction(item=item, reward=rating.reward)
-    new = records.record_of(service.loaded.catalog, person, sent)
+    new = records.record_of((await service.knowing([item])).catalog, person, sent)
     return bodies.Replaced(replaced=await service.database.write(records.replace, new))
 
 
@@ -124,7 +124,8 @@ async def post_picks(person: Name, wanted: bodies.PickRequest, request: Request)
 async def _add(
     service: Service, person: str, sent: Sequence[bodies.Reaction | bodies.Event]
 ) -> QuickResponse:
-    catalog, checked = service.loaded.catalog, []
+    rated = (one.item for one in sent if getattr(one, "reward", None) is not None)
+    catalog, checked = (await service.knowing(rated)).catalog, []
     for one in sent:
         checked.append(records.record_of(catalog, person, one))
         if len(checked) % AT_ONCE == 0:

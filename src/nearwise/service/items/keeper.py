@@ -1,0 +1,101 @@
+"""Keeps what a process serves in step with the stored items and the base catalogue."""
+
+import asyncio
+import logging
+import time
+from functools import cache
+from typing import TYPE_CHECKING
+
+from nearwise.catalog.catalog import Catalog
+from nearwise.catalog.interior import Interior
+from nearwise.people.described import describe_picks
+from nearwise.people.recommender import Recommender
+from nearwise.service.database.connection import Database
+from nearwise.service.items import bases, item_store
+from nearwise.service.items.item_store import Stored
+from nearwise.service.items.stock import Stock
+from nearwise.service.loaded import Loaded
+from nearwise.service.people.cache import People
+from nearwise.service.refit import catalog_store
+
+if TYPE_CHECKING:
+    from nearwise.service.state import ServiceSettings
+
+log = logging.getLogger("nearwise")
+REST = 20  # times as long as a build from the items took, before a few changes earn the next
+MANY = 0.25  # changes, as a share of the items, that earn it at once
+
+
+class Keeper:
+    def __init__(self, settings: "ServiceSettings", database: Database) -> None:
+        self._settings, self._database, self._turn = settings, database, asyncio.Lock()
+        self._file, self._rests_until = bases.File().reread(settings.catalog), 0.0
+        with database.engine.connect() as connection:
+            refit = catalog_store.live_id(connection, self._file.checksum)
+            stored = item_store.everything(connection)
+        self._source = refit, self._file.base
+        self._serve(self._built(refit, stored))
+        if self.stock.interior is None:
+            _rehearse_day_one(settings.strategy)
+
+    async def catch_up(self) -> None:
+        """Serve every change that is committed by now. Those who wait together share the work."""
+        revision = await self._database.look_up(item_store.latest)
+        if revision > self.stock.revision:
+            async with self._turn:
+                if revision > self.stock.revision:
+                    await self._advance(self.stock)
+
+    async def swap_base(self) -> None:
+        """The new base is prepared on the side, while changes go on reaching the old one."""
+        if bases.stamp_of(path := self._settings.catalog) != self._file.stamp:
+            self._file = await asyncio.to_thread(self._file.reread, path)
+        refit = await self._database.read(catalog_store.live_id, self._file.checksum)
+        is_new = (source := (refit, self._file.base)) != self._source
+        if is_new or self._is_worth_building():
+            began, stored = time.monotonic(), [*self.stock.stored.values()]
+            stock = await asyncio.to_thread(self._built, refit, stored)
+            self._rests_until = time.monotonic() + REST * (time.monotonic() - began)
+            async with self._turn:
+                await self._advance(stock)
+            self._source = source
+            if is_new:
+                log.info("loaded a new catalogue of %d items", len(self.loaded.catalog or ()))
+
+    def _is_worth_building(self) -> bool:
+        """A base that was built from the items knows no word or category that came after."""
+        stock = self.stock
+        if not stock.is_own or not stock.amended:
+            return False
+        return stock.amended >= MANY * len(stock.stored) or time.monotonic() >= self._rests_until
+
+    def _built(self, refit: int | None, stored: list[Stored]) -> Stock:
+        base = self._file.base if refit is None else bases.refitted(self._database.engine, refit)
+        stock = Stock.on(base, sorted(stored, key=lambda one: one.revision))
+        _rehearse(stock.interior, self._settings.strategy)
+        return stock
+
+    async def _advance(self, stock: Stock) -> None:
+        changes = await self._database.read(item_store.changed, stock.revision)
+        self._serve(await asyncio.to_thread(stock.after, changes))
+
+    def _serve(self, stock: Stock) -> None:
+        catalog, settings = stock.interior and Catalog(stock.interior), self._settings
+        people = People(catalog, settings.strategy, int(settings.cache_megabytes * 1e6))
+        self.stock, self.loaded = stock, Loaded(catalog, stock.retired, people)
+
+
+def _rehearse(interior: Interior | None, strategy: str) -> None:
+    """Compile the kernels and index the ids before anyone is waiting."""
+    if interior is not None:
+        person = Recommender(Catalog(interior), strategy=strategy)
+        for item in person.recommend(2):
+            person.update(item, interior.reward_range[1])
+            describe_picks(person, person.recommend(2))
+
+
+@cache
+def _rehearse_day_one(strategy: str) -> None:
+    titles = enumerate(("green tea", "black tea", "black mug"), 1)
+    stored = [Stored(item, title, {}, revision=item) for item, title in titles]
+    _rehearse(Stock.on(None, stored).interior, strategy)

@@ -1,0 +1,58 @@
+"""A base catalogue with the stored changes of items applied. All of this runs off the loop."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from nearwise.catalog.amending import Amender, with_retired
+from nearwise.catalog.founding import founded
+from nearwise.catalog.interior import Interior
+from nearwise.service.database.keys import key_of
+from nearwise.service.items.item_store import Stored, described
+
+FEW = 200  # so few items are built anew as quickly as one is placed among them
+AT_ONCE = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Stock:
+    amender: Amender | None = None
+    interior: Interior | None = None
+    is_own: bool = True  # whether the base is built from the stored items, for lack of another
+    stored: Mapping[str, Stored] = field(default_factory=dict)  # by key
+    retired: frozenset[str] = frozenset()
+    revision: int = 0
+    amended: int = 0  # descriptions that came after the base
+
+    @classmethod
+    def on(cls, base: Interior | None, stored: Sequence[Stored]) -> "Stock":
+        if base is not None:
+            retired = frozenset(key_of(base.items.ids.at(at)) for at in base.items.retired.tolist())
+            return cls(Amender(base), base, False, retired=retired).after(stored)
+        return cls().after(stored)
+
+    def after(self, changes: Sequence[Stored]) -> "Stock":
+        """`changes` holds each item once, oldest first."""
+        if not (changes := [one for one in changes if one.revision > self.revision]):
+            return self
+        latest = {key_of(one.item): one for one in changes}
+        retired = self.retired.difference(latest) | {key for key in latest if latest[key].retired}
+        news = described(one for one in changes if self._is_news(one))
+        stock = replace(
+            self, stored={**self.stored, **latest}, retired=retired, revision=changes[-1].revision
+        )
+        if news and self.is_own and (self.interior is None or len(stock.stored) <= FEW):
+            base = founded(described(stock.stored.values()))
+            interior = with_retired(base, dict.fromkeys(retired, True))
+            return replace(stock, amender=Amender(base), interior=interior, amended=0)
+        if self.amender is None or self.interior is None:
+            return stock
+        interior = self.interior
+        for start in range(0, len(news), AT_ONCE):
+            interior = self.amender.describing(interior, news[start : start + AT_ONCE])
+        interior = with_retired(interior, {key: one.retired for key, one in latest.items()})
+        return replace(stock, interior=interior, amended=self.amended + len(news))
+
+    def _is_news(self, change: Stored) -> bool:
+        """Retiring an item or bringing it back leaves its place as it is."""
+        old = self.stored.get(key_of(change.item))
+        return old is None or (old.title, old.features) != (change.title, change.features)
