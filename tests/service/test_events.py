@@ -155,7 +155,8 @@ def test_ids_that_a_rebuild_makes_text_are_the_same_items(start, address, catalo
     sent = {"reactions": reaction, "events": {"item": 100, "key": "k"}}
     for route, body in sent.items():
         assert client.post(f"{ANN}/{route}", json=body).json() == {"added": 1}
-    Catalog.from_features([[0.0], [0.1], [1.0]], ids=["100", "101", "other"]).save(catalog_file)
+    features = pd.DataFrame({"item": ["100", "101", "other"], "size": [0.5, 0.1, 1.5]})
+    Catalog.from_features(features).save(catalog_file)
     client.upkeep()
     assert sorted(picks(client)) == ["101", "other"]
     for route, body in sent.items():
