@@ -41,7 +41,7 @@ class Reaction(Strict):
     item: ItemId
     reward: Number | None = None
     key: Key | None = None
-    event: Text | None = Field(None, description="In place of a reward; it is stored as an event.")
+    event: Annotated[Text | None, Field(description="In place of a reward.")] = None
     time: Moment | None = None
 
 
