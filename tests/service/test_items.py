@@ -11,6 +11,7 @@ from nearwise.service.items import bodies, stock
 from nearwise.service.items.search import search, searchable
 from nearwise.taste.scan import Screen
 
+VERSION_1 = Path(__file__).parents[1] / "stored" / "v1"
 SHOP = [
     {"item": f"{kind}-{at}", "title": f"{colour} {name}", "kind": kind, "price": 3 + at}
     for kind, name in (("tea", "loose leaf tea"), ("mug", "china coffee mug"), ("bag", "tote bag"))
@@ -76,6 +77,15 @@ def test_items_are_placed_at_once_and_built_in_later(start, monkeypatch):
     assert picks(client) == picks(start(catalog=None))
 
 
+def test_a_wild_price_does_not_put_an_item_before_those_like_ones_likes(start, monkeypatch):
+    monkeypatch.setattr(stock, "FEW", 0)
+    client = start(catalog=None)
+    ok(bulk(client, [*SHOP, {"item": "debt", "title": "adjust bad debt", "price": 1e4}]))
+    ok(client.put("/v1/items/fee", json={"title": "bank fee", "price": 1e9}))
+    ok(client.post("/v1/people/ann/reactions", json={"item": "mug-0", "reward": 1}))
+    assert picks(client)[0].startswith("mug")
+
+
 def _bases():
     rng = np.random.default_rng(0)
     log = {"user": rng.integers(40, size=400), "item": rng.integers(60, size=400)}
@@ -90,8 +100,8 @@ def _bases():
         "array": lambda: Catalog.from_features(rng.random((60, 3))),
         "graph": lambda: Catalog.from_graph(sp.csr_array(np.eye(60, k=1) + np.eye(60, k=-1))),
     } | {
-        path.name: lambda path=path: path
-        for path in (Path(__file__).parents[1] / "stored/v1").glob("*.catalog")
+        f"{name}, version 1": lambda name=name: VERSION_1 / f"{name}.nearwise"
+        for name in ("films", "graph", "groups")
     }
 
 

@@ -1,15 +1,18 @@
 """A first catalogue, from nothing but the items' own descriptions."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from nearwise.catalog import records
-from nearwise.catalog.build.building import Recipe, build_from_features
+from nearwise.catalog.build.building import Recipe, build_from_traits
 from nearwise.catalog.interior import Interior
-from nearwise.catalog.newcomers import sketch
+from nearwise.catalog.newcomers import drawn_in, sketch
 from nearwise.catalog.records import Record
+from nearwise.catalog.traits import read_traits
 from nearwise.core.errors import InputError
+from nearwise.core.vectors import squared_lengths
 
 SKETCH_WIDTH = 32
 
@@ -18,16 +21,24 @@ def founded(described: Sequence[Record]) -> Interior:
     """The same records give the same catalogue, in whatever order they come."""
     described = sorted(described, key=lambda one: str(one.item))
     numbered = [one._replace(item=row) for row, one in enumerate(described)]
+    recipe = Recipe()
     try:
         table = records.features_table(numbered)
-        parts = build_from_features(table, "item", (0, 1), Recipe(title="title"))
+        traits = read_traits(table, "item", "title", recipe.metric, recipe.rng())
     except InputError:  # no column makes any two of them alike yet
-        parts = build_from_features(sketch(described, SKETCH_WIDTH), None, (0, 1), Recipe())
+        vectors = sketch(described, SKETCH_WIDTH)
+        traits = read_traits(vectors, None, None, recipe.metric, recipe.rng())
+    parts = build_from_traits(traits, (0, 1), recipe)
+    # Nobody has vetted these items, and the one with the oddest price would be everyone's first.
+    factors, centre = parts.prior.factors, parts.prior.factors.mean(axis=0)
+    usual = np.sqrt(squared_lengths(factors - centre)).mean()
+    prior = replace(parts.prior, factors=drawn_in(factors, centre, usual))
     ids, size = [one.item for one in described], len(described)
     are_integers = all(isinstance(item, int) for item in ids)
     return Interior.of(
         parts._replace(
             ids=np.array(ids) if are_integers else np.array([*map(str, ids)], object),
+            prior=prior,
             titles=[one.title for one in described],
             attributes=records.with_records(None, size, range(size), described, {}),
             origin={"source": "items"},

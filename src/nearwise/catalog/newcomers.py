@@ -4,6 +4,7 @@ import logging
 import re
 import zlib
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
@@ -55,6 +56,7 @@ class Newcomers:
             ends = rows[own], self._anchors[other]
             links = sp.coo_array((np.ones(len(own), np.float32), ends), links.shape)
         prior, chosen = guesses
+        prior = replace(prior, factors=drawn_in(prior.factors, base.index.centre, self._reach))
         if base.known.has_history:
             # Until it is tried, it may be as popular as one deviation above the guess.
             popularity = (chosen.mean + self._doubt).clip(max=self._layers[1].mean.max())
@@ -118,8 +120,19 @@ class Newcomers:
         return self._base.index.screen.variances.mean()
 
     @cached_property
+    def _reach(self) -> np.float32:
+        """A regression on a mistyped price would put an item far beyond all others."""
+        return np.sqrt(squared_lengths(self._base.prior.factors - self._base.index.centre).max())
+
+    @cached_property
     def _doubt(self) -> np.float32:
         return self._layers[1].mean.std()
+
+
+def drawn_in(factors: np.ndarray, centre: np.ndarray, reach: Any) -> np.ndarray:
+    """No further than `reach` from the centre."""
+    distances = np.sqrt(squared_lengths(factors - centre)).clip(1e-20)
+    return centre + (factors - centre) * (reach / distances).clip(max=1)[:, None]
 
 
 def sketch(described: Sequence[Record], width: int) -> np.ndarray:

@@ -121,6 +121,10 @@ def build_from_events(
 def build_from_features(features: Any, item: str | None, span: Range, recipe: Recipe) -> Parts:
     traits = _read_traits(features, item, recipe)
     log.info("Finding neighbours and eigenvectors of %s items", f"{len(traits.ids):,}")
+    return build_from_traits(traits, span, recipe)
+
+
+def build_from_traits(traits: Traits, span: Range, recipe: Recipe) -> Parts:
     draft, graph = feature_draft(traits, recipe.rank, recipe.neighbors, recipe.basis, recipe.seed)
     fit = Fit(draft, links_choice(graph))
     return _finish(traits.ids, fit, span, recipe, {"source": "features"}, traits, Settings())
