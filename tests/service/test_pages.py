@@ -129,7 +129,7 @@ def test_changing_fading_expiring_and_deleting(start, address, skip_ahead):
     assert set(serve(client)["items"]) == set(serve(other)["items"]) == {"new", "b"}
 
     skip_ahead(86_401 + 60)
-    client.service._next_expiry = 0
+    client.service.page_upkeep.next_expiry = 0
     assert totals(client) == pytest.approx((0, faded + 6))  # the change dropped the half-life
     assert log_of(client) == []
 

@@ -73,11 +73,12 @@ class ContextModel:
         return pages
 
     def shifts(self, context: Context) -> Callable[[np.ndarray], np.ndarray]:
-        """What the context adds to a catalogue's items, in log-odds."""
+        """What the context adds to some items, in log-odds."""
         factors, row, weights = self._factors, self._store.known_row(context), self._store.weights
-        assert factors is not None
         row[0] = -1  # the constant belongs to the item, not to the context
         means = kernels.unit_scores(weights.sites, weights.columns, weights.fields, row)[0]
+        if factors is None:
+            return lambda items: LOG_ODDS * means[items + 1]
         return lambda items: LOG_ODDS * factors.loads(items)[:, :-1] @ means
 
     def learn(
@@ -194,9 +195,14 @@ class ContextModel:
         mark = np.zeros(0) if self._factors is None else self._factors.mark
         return items, arrays | {"own": own[:, items], "mark": mark}
 
+    def can_restore(self, arrays: Mapping[str, np.ndarray]) -> bool:
+        """Whether the arrays were learned on the same factors, or like this model on none."""
+        mark = np.zeros(0) if self._factors is None else self._factors.mark
+        return np.array_equal(mark, arrays["mark"])
+
     def restore(self, items: np.ndarray, arrays: Mapping[str, np.ndarray]) -> None:
         """On a catalogue with other factors, it keeps what the counts have already taught it."""
-        if self._factors is None or np.array_equal(self._factors.mark, arrays["mark"]):
+        if self.can_restore(arrays):
             self._store.restore(items, arrays)
         else:
             message = "the catalogue's factors have changed, so context will be learned afresh"

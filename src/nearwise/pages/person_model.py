@@ -71,12 +71,22 @@ class PersonalPages:
     def learn(
         self, page: np.ndarray, clicks: np.ndarray, person: Person, weight: float = 1.0
     ) -> None:
-        rows, chances = self._rows_for(page), person.model.means(page)
+        person.see_page(page, clicks, self.count(page, clicks, person.model.means(page), weight))
+
+    def count(
+        self, page: np.ndarray, clicks: np.ndarray, chances: np.ndarray, weight: float = 1.0
+    ) -> np.ndarray:
+        """Learn without the person, from the `chances` that they like the page's items.
+
+        Returns how much a miss in each slot would tell of them.
+        """
+        rows = self._rows_for(page)
         evidence = self._lifts, self._slots, self._given, self._counts
-        person.see_page(page, clicks, _learn(rows, clicks, chances, weight, evidence))
+        telling = _learn(rows, clicks, chances, weight, evidence)
         self._pages = (self._pages + 1) % FAVOURITES_EVERY
         if not self._pages:
             self._find_favourites()
+        return telling
 
     def fade(self, share: float) -> None:
         for evidence in self._slots, self._lifts, self._counts:

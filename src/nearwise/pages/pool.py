@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from collections.abc import Sequence
 
 from nearwise.core.ids import Id
 
@@ -24,3 +25,9 @@ class PagePool:
         """For every item in the pool, its chance of being served in each slot."""
         items = dict.fromkeys(item for count in self._counts for item in count)
         return {item: [count[item] / len(self._pages) for count in self._counts] for item in items}
+
+
+def chances_of(pool: PagePool, page: Sequence[Id | None]) -> list[float]:
+    """For each slot, the pool's chance of holding this page's item there."""
+    counts, size = pool._counts, len(pool._pages)  # noqa: SLF001
+    return [count[item] / size for item, count in zip(page, counts, strict=True)]

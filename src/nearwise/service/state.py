@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,16 +10,14 @@ from fastapi import Request
 
 from nearwise.core.ids import Id
 from nearwise.service.database.connection import Database
-from nearwise.service.database.schema import SECOND, now
 from nearwise.service.items.keeper import Keeper
 from nearwise.service.loaded import Loaded
-from nearwise.service.pages import log_store, page_store
 from nearwise.service.pages.live import Pages
+from nearwise.service.pages.upkeep import PageUpkeep
 from nearwise.service.people.erasing import Eraser
 
 log = logging.getLogger("nearwise")
-UPKEEP_SECONDS, EXPIRY_SECONDS = 1.0, 60.0
-MOST_BATCHES = 25  # of the log, per page and round of upkeep
+UPKEEP_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
@@ -39,8 +36,8 @@ class Service:
         self.settings, self.database, self.health = settings, database, database.health
         self.items = Keeper(settings, database)
         self.pages = Pages(self)
+        self.page_upkeep = PageUpkeep(self)
         self.eraser = Eraser(database)
-        self._next_expiry = 0.0
 
     @property
     def loaded(self) -> Loaded:
@@ -51,7 +48,10 @@ class Service:
         return {
             "loading the catalogue": self.items.swap_base,
             "loading changed items": self.catch_up_items,
-            "the upkeep of pages": self._keep_pages,
+            "counting served pages": self.page_upkeep.count,
+            "learning from served pages": self.page_upkeep.learn,
+            "expiring the pages' logs": self.page_upkeep.expire,
+            "emptying the write-ahead log": self.eraser.empty_log,
             "checking the database": self.database.check_if_failing,
         }
 
@@ -73,24 +73,6 @@ class Service:
                 self.health.fail(name, error)
             else:
                 self.health.recover(name)
-
-    async def _keep_pages(self) -> None:
-        for page in await self.database.read(log_store.due_pages):
-            await self._in_batches(log_store.count_due, page)
-        await self.pages.refresh()
-        await self.eraser.empty_log()
-        if time.monotonic() >= self._next_expiry:
-            before = now() - int(self.settings.retention_days * 86_400 * SECOND)
-            pages = (await self.database.read(page_store.revisions)).values()
-            if all([await self._in_batches(log_store.expire, page, before) for page, _ in pages]):
-                self._next_expiry = time.monotonic() + EXPIRY_SECONDS
-
-    async def _in_batches(self, work: Callable[..., int], *arguments: int) -> bool:
-        """Whether the work got to its end."""
-        for _ in range(MOST_BATCHES):
-            if await self.database.write(work, *arguments) < log_store.AT_ONCE:
-                return True
-        return False
 
     async def catch_up_items(self) -> None:
         """Serve every change of items that is committed by now."""

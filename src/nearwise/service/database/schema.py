@@ -17,6 +17,16 @@ def now() -> int:
     return time.time_ns() // 1_000
 
 
+def _tally(name: str) -> sa.Column:
+    return sa.Column(name, sa.BigInteger, nullable=False, server_default="0")
+
+
+def _index_of_some(name: str, present: str, *columns: str) -> sa.Index:
+    """Of the rows in which the column `present` is not NULL."""
+    where = sa.text(f"{present} IS NOT NULL")
+    return sa.Index(name, *columns, sqlite_where=where, postgresql_where=where)
+
+
 reactions = sa.Table(
     "nearwise_reactions",
     metadata,
@@ -82,6 +92,14 @@ pages = sa.Table(
     sa.Column("definition", sa.JSON, nullable=False),
     sa.Column("revision", sa.BigInteger, nullable=False),  # rises with any change to the counts
     sa.Column("unfaded", sa.BigInteger, nullable=False),  # pages counted since the counts faded
+    _tally("edition"),  # rises with any change to the definition
+    _tally("lessons"),  # rises with any change to its row in `taught`
+    _tally("trial"),  # rises with each new control group
+    _tally("counted"),  # served pages; like the next three, it never fades or expires
+    _tally("visits"),  # those with a person or a context
+    _tally("impressions"),
+    _tally("clicks"),
+    sa.Column("groups", sa.JSON(none_as_null=True)),  # each one's `Totals` in this trial
     sa.UniqueConstraint("name", name="nearwise_pages_name"),
     sqlite_autoincrement=True,  # a new page must not inherit a deleted one's stragglers
 )
@@ -94,22 +112,40 @@ served = sa.Table(
     sa.Column("shown", sa.JSON, nullable=False),  # items and propensities, by slot
     sa.Column("clicks", sa.BigInteger, nullable=False),  # a bit per slot
     sa.Column("closes", sa.BigInteger),  # the end of the wait; NULL once counted
-    sa.Index(
-        "nearwise_served_waiting",
-        "page",
-        "closes",
-        sqlite_where=sa.text("closes IS NOT NULL"),
-        postgresql_where=sa.text("closes IS NOT NULL"),
-    ),
+    sa.Column("person", sa.Text),
+    sa.Column("context", sa.JSON(none_as_null=True)),
+    sa.Column("expected", sa.JSON(none_as_null=True)),  # the person's chance of liking each item
+    sa.Column("trial", sa.BigInteger),  # the page's, if it had a control group
+    sa.Column("held", sa.Boolean),  # whether the visit was in that group
+    sa.Column("untaught", sa.Boolean),  # true from being counted until it is part of `taught`
+    _index_of_some("nearwise_served_waiting", "closes", "page", "closes"),
+    _index_of_some("nearwise_served_untaught", "untaught", "page", "at"),
+    _index_of_some("nearwise_served_person", "person", "person"),
 )
 counts = sa.Table(
-    "nearwise_counts",
+    "nearwise_cells",
     metadata,
     sa.Column("page", sa.BigInteger, primary_key=True),
-    sa.Column("item", sa.Text, primary_key=True),
+    sa.Column("digest", sa.Text, primary_key=True),
     sa.Column("slot", sa.Integer, primary_key=True),
+    sa.Column("item", sa.Text, nullable=False),
     sa.Column("clicks", sa.Double, nullable=False),
     sa.Column("impressions", sa.Double, nullable=False),
+    sa.Column("revision", sa.BigInteger, nullable=False),  # the page's, when this last changed
+)
+taught = sa.Table(  # what contexts and people have taught a page
+    "nearwise_taught",
+    metadata,
+    sa.Column("page", sa.BigInteger, primary_key=True),
+    sa.Column("state", sa.LargeBinary, nullable=False),
+)
+units = sa.Table(  # each person's sums in a page's current trial
+    "nearwise_units",
+    metadata,
+    sa.Column("page", sa.BigInteger, primary_key=True),
+    sa.Column("person", sa.Text, primary_key=True),  # `digest_of` the name
+    sa.Column("pages", sa.BigInteger, nullable=False),
+    sa.Column("clicks", sa.BigInteger, nullable=False),
 )
 rates = sa.Table(
     "nearwise_rates",

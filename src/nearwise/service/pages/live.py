@@ -1,100 +1,123 @@
 """Each process's models of the pages in use, fitted to the counts that all processes share."""
 
 import asyncio
-import json
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, TypeVar
 
-import numpy as np
-
-from nearwise.catalog.catalog import Catalog
-from nearwise.core.errors import InputError
-from nearwise.pages.bandit import PageBandit, state_of
-from nearwise.pages.pool import PagePool
-from nearwise.service.database.connection import Database
 from nearwise.service.pages import page_store
-from nearwise.service.pages.page_store import Page
-from nearwise.service.refusals import Conflict, NotFound
+from nearwise.service.pages.fitted import Fitted
+from nearwise.service.pages.page_store import Version
 
+if TYPE_CHECKING:
+    from nearwise.service.state import Service
+
+Result = TypeVar("Result")
 MOST_LIVE = 1_000
-REST = 4  # times as long as a refit took, before the next, so that refits leave the core free
+PATIENCE = 0.25  # seconds that a plain page waits for new items, if it has an older fit to serve
+REST = 60  # times as long as learning took, so that all pages together leave the core free
+CREDIT, MOST_DEBT = 10.0, 30.0  # seconds of rest that may be taken in advance, and owed
 
 
 @dataclass
 class LivePage:
-    page: Page
-    pool: PagePool
-    rests_until: float
+    fitted: Fitted
     used: bool = False
-
-
-def fitted(definition: dict[str, Any], catalog: Catalog, counts: Sequence[Any] = ()) -> PageBandit:
-    """Items that have left a page's list still tell of its slots, so stay in as retired."""
-    slots, listed = definition["slots"], definition["items"]
-    bandit = PageBandit(
-        catalog if listed is None else listed, slots, examination=definition["examination"]
-    )
-    shown = {text: json.loads(text) for text in {row[0] for row in counts}}
-    state = state_of(bandit)
-    state.include(sorted(set(shown.values()), key=str))
-    places = {text: state.ids.find(item) for text, item in shown.items()}
-    cells: dict[int, np.ndarray] = {}
-    for text, slot, clicks, impressions in counts:
-        if (place := places[text]) is not None:
-            cells.setdefault(place, np.zeros((len(slots), 2)))[slot] += clicks, impressions - clicks
-    if cells:
-        state.add_counts(np.array([*cells]), np.array([*cells.values()]).clip(0))
-    return bandit
+    since: float = field(default_factory=time.monotonic)
 
 
 class Pages:
-    def __init__(self, catalog: Catalog, database: Database) -> None:
-        self._catalog, self._database = catalog, database
+    def __init__(self, service: "Service") -> None:
+        self._service, self._database = service, service.database
         self._live: dict[str, LivePage] = {}
-        self._loading = asyncio.Lock()
+        self._loading: dict[str, asyncio.Task[Fitted]] = {}
+        self._rests_until = 0.0
 
-    async def live(self, name: str) -> LivePage:
-        if (found := self._live.get(name)) is None:
-            async with self._loading:
-                found = self._live.get(name) or await self._load(name)
-        found.used = True
-        return found
+    @property
+    def is_rested(self) -> bool:
+        return not REST or self._rests_until <= time.monotonic() + CREDIT
 
-    async def bandit(self, name: str) -> tuple[Page, PageBandit]:
-        page, counts = await self._database.read(page_store.with_counts, name)
-        try:
-            return page, await asyncio.to_thread(fitted, page.definition, self._catalog, counts)
-        except InputError as error:
-            raise Conflict(f"page {name!r} does not fit this catalogue: {error}") from error
+    async def fitted(self, name: str, may_lag: bool = False) -> Fitted:
+        """For the items served now or, if that takes long and it `may_lag`, for earlier ones."""
+        live = self._live.get(name)
+        if live is not None:
+            live.used = True
+            if live.fitted.loaded is self._service.loaded:
+                return live.fitted
+        loading = self._load(name)
+        if live is not None and may_lag:
+            await asyncio.wait([loading], timeout=PATIENCE)
+            if not loading.done():
+                return live.fitted
+        return await asyncio.shield(loading)
 
-    async def forget(self, name: str) -> None:
-        async with self._loading:  # or a load under way would bring the old page back
-            self._live.pop(name, None)
+    def fitted_at(self, name: str) -> float:
+        return self._live[name].since if name in self._live else 0.0
 
-    async def refresh(self) -> None:
-        """Pages in use get a new pool from the latest counts. Idle ones go if they changed."""
-        revisions = await self._database.read(page_store.revisions)
-        for name, live in list(self._live.items()):
-            if live.used and time.monotonic() < live.rests_until:
-                continue
-            if live.used:
-                async with self._loading:
-                    try:
-                        await self._load(name)
-                    except (NotFound, Conflict):
-                        self._live.pop(name, None)
-            elif revisions.get(name) != (live.page.id, live.page.revision):
-                self._live.pop(name, None)
-
-    async def _load(self, name: str) -> LivePage:
-        began = time.monotonic()
-        page, bandit = await self.bandit(name)
-        pool = await asyncio.to_thread(bandit.pool)
-        rest = min(REST * (time.monotonic() - began), 30) if name in self._live else 0
+    def forget(self, name: str) -> None:
         self._live.pop(name, None)
-        live = self._live[name] = LivePage(page, pool, time.monotonic() + rest)
+        self._loading.pop(name, None)  # or a load under way would bring the old page back
+
+    def outdated(self, versions: dict[str, Version]) -> list[str]:
+        """Drops the pages that were redefined, and names those in use that have news."""
+        names = []
+        for name, live in list(self._live.items()):
+            page, version = live.fitted.page, versions.get(name)
+            if version is None or (version.id, version.edition) != (page.id, page.edition):
+                self.forget(name)
+            elif live.used and (version.revision, version.lessons) != (page.revision, page.lessons):
+                names.append(name)
+        return names
+
+    async def refresh(self, name: str) -> None:
+        if (live := self._live.get(name)) is None:
+            return
+        old = live.fitted
+        news = await self._database.read(page_store.learned, name, old.page)
+        if (news.page.id, news.page.edition) != (old.page.id, old.page.edition):
+            self.forget(name)
+            return
+        new = await self.learning(old.with_news, news)
+        if self._live.get(name) is live:
+            self._keep(name, LivePage(new))
+
+    async def learning(self, work: Callable[..., Result], *arguments: Any) -> Result:
+        """work(*arguments) in a thread, with its time taken from the share that learning has."""
+
+        def timed() -> tuple[Result, float]:
+            began = time.thread_time()
+            return work(*arguments), time.thread_time() - began
+
+        result, seconds = await asyncio.to_thread(timed)
+        moment = time.monotonic()
+        rested = max(self._rests_until, moment) + REST * seconds
+        self._rests_until = min(rested, moment + MOST_DEBT)
+        return result
+
+    def _load(self, name: str) -> "asyncio.Task[Fitted]":
+        """Requests for one page share a load, and wait for no other page's."""
+
+        def finish(task: "asyncio.Task[Fitted]") -> None:
+            has_fit = not task.cancelled() and task.exception() is None
+            if self._loading.get(name) is task:
+                del self._loading[name]
+                if has_fit:
+                    self._keep(name, LivePage(task.result(), used=True))
+
+        if name not in self._loading:
+            self._loading[name] = asyncio.create_task(self._fit(name))
+            self._loading[name].add_done_callback(finish)
+        return self._loading[name]
+
+    async def _fit(self, name: str) -> Fitted:
+        if (live := self._live.get(name)) is not None and live.fitted.is_listed:
+            return await asyncio.to_thread(live.fitted.with_items, self._service.loaded)
+        learned = await self._database.read(page_store.learned, name)
+        return await asyncio.to_thread(Fitted, learned, self._service.loaded)
+
+    def _keep(self, name: str, live: LivePage) -> None:
+        self._live.pop(name, None)
+        self._live[name] = live
         if len(self._live) > MOST_LIVE:
             del self._live[next(iter(self._live))]
-        return live

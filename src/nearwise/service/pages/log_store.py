@@ -1,34 +1,38 @@
 """The log of served pages: each waits for its clicks, is counted once, and later expires."""
 
 import json
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
 import sqlalchemy as sa
 
-from nearwise.pages.fading import Fading
-from nearwise.service.database.engines import upsert
-from nearwise.service.database.schema import counts, now, pages, rates, served
-from nearwise.service.pages.page_store import RATE_STEP, Page
+from nearwise.service.database.keys import digest_of
+from nearwise.service.database.schema import now, pages, rates, served, units
+from nearwise.service.pages.page_store import RATE_STEP
+from nearwise.service.people import event_store
 from nearwise.service.refusals import NotFound, TooLate
 
 AT_ONCE = 2_000  # rows; no transaction keeps the others waiting for long
-FADED_AWAY = 1e-9  # impressions
-SMALLEST_SHARE = 1e-30  # PostgreSQL refuses to underflow
+CLICK = "click"  # the kind of event that a person's click becomes
 
 _c = served.c
-_KEY = sa.tuple_(_c.page, _c.at, _c.nonce)
-_ONE = (
+KEY = sa.tuple_(_c.page, _c.at, _c.nonce)
+ONE = (
     (_c.page == sa.bindparam("page_id"))
     & (_c.at == sa.bindparam("served_at"))
     & (_c.nonce == sa.bindparam("its_nonce"))
 )
+_ADD = served.insert()
 _CLICK = (
     served.update()
-    .where(_ONE, _c.closes > sa.bindparam("now"))
+    .where(ONE, _c.closes > sa.bindparam("now"))
     .values(clicks=_c.clicks.bitwise_or(sa.bindparam("bits")))
+    .returning(_c.person, _c.shown)
+)
+_KEEP_PAGES = (  # from being deleted until the commit; they can still be counted meanwhile
+    sa.select(pages.c.id)
+    .where(pages.c.id.in_(sa.bindparam("ids", expanding=True)))
+    .with_for_update(read=True, key_share=True)
 )
 
 
@@ -37,103 +41,84 @@ class Report(NamedTuple):
     at: int
     nonce: int
     bits: int
+    teaches_person: bool
 
 
-def add_served(connection: sa.Connection, rows: list[dict[str, Any]]) -> list[None]:
-    connection.execute(served.insert(), rows)
-    return [None] * len(rows)
+def served_id(at: int, nonce: int) -> str:
+    return f"{at:015x}{nonce:015x}"
+
+
+def add_served(connection: sa.Connection, rows: list[dict[str, Any]]) -> list[bool]:
+    """Whether each was stored. It is not if its page has been deleted."""
+    present = set(connection.scalars(_KEEP_PAGES, {"ids": [*{row["page"] for row in rows}]}).all())
+    if present:
+        connection.execute(_ADD, [row for row in rows if row["page"] in present])
+    return [row["page"] in present for row in rows]
 
 
 def add_clicks(connection: sa.Connection, reports: list[Report]) -> list[Exception | None]:
     """Clicks are a set, so repeats change nothing. Rows are locked in one order by everyone."""
-    outcomes = {report: _add_click(connection, report) for report in sorted(reports)}
+    outcomes: dict[Report, Exception | None] = {}
+    events: list[event_store.Stored] = []
+    for report in sorted(reports):
+        key = {"page_id": report.page, "served_at": report.at, "its_nonce": report.nonce}
+        row = connection.execute(_CLICK, key | {"now": now(), "bits": report.bits}).first()
+        outcomes[report] = _why_not(connection, key, report.bits) if row is None else None
+        if row is not None and row.person is not None and report.teaches_person:
+            events += _events(report, row.person, row.shown[0])
+    if events:
+        event_store.add(connection, [events])
     return [outcomes[report] for report in reports]
 
 
-def _add_click(connection: sa.Connection, report: Report) -> Exception | None:
-    key = {"page_id": report.page, "served_at": report.at, "its_nonce": report.nonce}
-    if connection.execute(_CLICK, key | {"now": now(), "bits": report.bits}).rowcount:
-        return None
-    clicks = connection.scalar(sa.select(_c.clicks).where(_ONE), key)
+def _why_not(connection: sa.Connection, key: dict[str, int], bits: int) -> Exception | None:
+    clicks = connection.scalar(sa.select(_c.clicks).where(ONE), key)
     if clicks is None:
         return NotFound("this page served nothing with that id, or its log entry has expired")
-    return TooLate("the wait for this page's clicks is over") if report.bits & ~clicks else None
+    return TooLate("the wait for this page's clicks is over") if bits & ~clicks else None
 
 
-def due_pages(connection: sa.Connection) -> Sequence[int]:
-    waiting = sa.exists().where(_c.page == pages.c.id, _c.closes <= now())
-    return connection.scalars(sa.select(pages.c.id).where(waiting)).all()
+def _events(report: Report, person: str, items: list[Any]) -> list[event_store.Stored]:
+    """The key names the impression, so a repeated report adds nothing."""
+    name = served_id(report.at, report.nonce)
+    return [
+        event_store.Stored(person, f"{name}-{slot}", json.dumps(item), CLICK)
+        for slot, item in enumerate(items)
+        if report.bits >> slot & 1 and item is not None
+    ]
 
 
-def count_due(connection: sa.Connection, page_id: int) -> int:
-    """Move some rows whose wait is over into the counts; returns how many.
-
-    Marking and adding share a transaction, under the page's lock, so no row counts twice.
-    """
-    row = connection.execute(pages.select().where(pages.c.id == page_id).with_for_update()).first()
-    if row is None:
-        return 0
-    due = sa.select(*_KEY.clauses).where(_c.page == page_id, _c.closes <= now())
-    due = due.order_by(_c.closes).limit(AT_ONCE).with_for_update(skip_locked=True)
-    mark = served.update().where(_KEY.in_(due)).values(closes=None)
-    closed = connection.execute(mark.returning(_c.at, _c.shown, _c.clicks)).all()
-    if closed:
-        page = Page(*row)
-        fading = Fading(page.definition["half_life"], page.unfaded)
-        _age(connection, page, *fading.after(len(closed)))
-        weights = fading.weights(np.arange(1, len(closed) + 1), len(closed)).tolist()
-        _tally(connection, page_id, sorted(closed, key=lambda one: one.at), weights)
-    return len(closed)
-
-
-def _age(connection: sa.Connection, page: Page, share: float, fading: Fading) -> None:
-    if share < 1:
-        c, share = counts.c, max(share, SMALLEST_SHARE)
-        faded = counts.update().where(c.page == page.id)
-        clicks = sa.case((c.clicks > FADED_AWAY, c.clicks * share), else_=0.0)
-        connection.execute(faded.values(clicks=clicks, impressions=c.impressions * share))
-        connection.execute(counts.delete().where(c.page == page.id, c.impressions < FADED_AWAY))
-    change = pages.update().values(revision=page.revision + 1, unfaded=int(fading.unfaded))
-    connection.execute(change.where(pages.c.id == page.id))
-
-
-def _tally(
-    connection: sa.Connection, page: int, closed: Sequence[Any], weights: list[float]
-) -> None:
-    cells: dict[tuple, float] = defaultdict(float)
-    times: dict[tuple, float] = defaultdict(int)
-    for (at, (items, _), bits), weight in zip(closed, weights, strict=True):
-        for slot, item in enumerate(items if weight > FADED_AWAY else ()):
-            cells[item, slot, bits >> slot & 1] += weight
-        times[at - at % RATE_STEP, 1] += bits.bit_count()
-        times[at - at % RATE_STEP, 0] += len(items) - bits.bit_count()
-    by_cell = defaultdict(
-        float, {(json.dumps(item), *rest): n for (item, *rest), n in cells.items()}
-    )
-    for table, tallies in (counts, by_cell), (rates, times):
-        rows = [
-            (page, *key, tallies[*key, 1], tallies[*key, 0] + tallies[*key, 1])
-            for key in {key[:-1] for key in tallies}
-        ]
-        insert = upsert(connection, table)
-        sums = {name: table.c[name] + insert.excluded[name] for name in ("clicks", "impressions")}
-        connection.execute(
-            insert.on_conflict_do_update(index_elements=table.primary_key, set_=sums),
-            [dict(zip(table.c.keys(), row, strict=True)) for row in rows],
-        )
+def waiting(connection: sa.Connection, page: int) -> int:
+    query = sa.select(sa.func.count()).where(_c.page == page, _c.closes.is_not(None))
+    return connection.execute(query).scalar_one()
 
 
 def counted_after(connection: sa.Connection, key: tuple[int, int, int]) -> Sequence[Any]:
-    """The next (time, nonce, shown, clicks) of a page's log, after this (page, time, nonce)."""
-    query = sa.select(_c.at, _c.nonce, _c.shown, _c.clicks).where(
+    """The next rows of a page's log, after this (page, time, nonce)."""
+    query = served.select().where(
         _c.page == key[0], sa.tuple_(_c.at, _c.nonce) > key[1:], _c.closes.is_(None)
     )
     return connection.execute(query.order_by(_c.at, _c.nonce).limit(AT_ONCE)).all()
 
 
-def expire(connection: sa.Connection, page: int, before: int) -> int:
-    """Delete some counted rows from before a time; returns how many. The counts stay."""
+def forget_person(connection: sa.Connection, person: str) -> None:
+    """Their pages stay, as anonymous ones, and so do the sums that they are part of."""
+    blank = dict.fromkeys(("person", "context", "expected", "untaught"))
+    connection.execute(served.update().where(_c.person == person).values(blank))
+    theirs = units.c.page.in_(sa.select(pages.c.id)) & (units.c.person == digest_of(person))
+    connection.execute(units.delete().where(theirs))
+
+
+def expiring(connection: sa.Connection, before: int) -> Sequence[Any]:
+    """The id and name of each page that has something to `expire`."""
+    rows = sa.exists().where(_c.page == pages.c.id, _c.at < before)
+    steps = sa.exists().where(rates.c.page == pages.c.id, rates.c.at < before - RATE_STEP)
+    return connection.execute(sa.select(pages.c.id, pages.c.name).where(rows | steps)).all()
+
+
+def expire(connection: sa.Connection, page: int, before: int) -> bool:
+    """Delete some counted rows from before a time, and say if more may be left. The counts stay."""
     connection.execute(rates.delete().where(rates.c.page == page, rates.c.at < before - RATE_STEP))
-    old = sa.select(*_KEY.clauses).where(_c.page == page, _c.at < before, _c.closes.is_(None))
+    old = sa.select(*KEY.clauses).where(_c.page == page, _c.at < before, _c.closes.is_(None))
     old = old.limit(AT_ONCE).with_for_update(skip_locked=True)
-    return connection.execute(served.delete().where(_KEY.in_(old))).rowcount
+    return connection.execute(served.delete().where(KEY.in_(old))).rowcount >= AT_ONCE

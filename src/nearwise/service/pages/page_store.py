@@ -6,51 +6,91 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from nearwise.service.database.engines import upsert
-from nearwise.service.database.schema import SECOND, counts, pages, rates, served
-from nearwise.service.refusals import Conflict, NotFound
+from nearwise.service.database.schema import SECOND, counts, pages, rates, served, taught, units
+from nearwise.service.pages.bodies import PageDefinition
+from nearwise.service.pages.definitions import Definition, revised
+from nearwise.service.refusals import NotFound
 
 RATE_STEP = 10 * SECOND
 RATE_POINTS = 60
 
+_NAMED = pages.select().where(pages.c.name == sa.bindparam("name"))
+_VERSIONS = sa.select(pages.c.name, pages.c.id, pages.c.edition, pages.c.revision, pages.c.lessons)
+_COUNTS = sa.select(counts.c.item, counts.c.slot, counts.c.clicks, counts.c.impressions).where(
+    counts.c.page == sa.bindparam("page"), counts.c.revision > sa.bindparam("after")
+)
+_TAUGHT = sa.select(taught.c.state).where(taught.c.page == sa.bindparam("page"))
+
 
 class Page(NamedTuple):
+    """A row of `schema.pages`."""
+
     id: int
     name: str
-    definition: dict[str, Any]
+    definition: Definition
     revision: int
     unfaded: int
+    edition: int
+    lessons: int
+    trial: int
+    counted: int
+    visits: int
+    impressions: int
+    clicks: int
+    groups: dict[str, list[float]] | None
 
 
-def define(connection: sa.Connection, name: str, definition: dict[str, Any]) -> None:
-    """Create a page or change it. Counts are by slot, so the slots must stay."""
-    new = upsert(connection, pages).values(name=name, definition=definition, revision=0, unfaded=0)
-    connection.execute(new.on_conflict_do_nothing())
+class Version(NamedTuple):
+    id: int
+    edition: int
+    revision: int
+    lessons: int
+
+
+class Learned(NamedTuple):
+    """Counts and state are at least as new as the page says."""
+
+    page: Page
+    counts: Sequence[Any]  # rows of (item as JSON, slot, clicks, impressions)
+    visitors: bytes | None
+
+
+def define(connection: sa.Connection, name: str, given: PageDefinition) -> Definition:
+    """Create a page or change it. Another control group starts another comparison."""
+    blank = upsert(connection, pages).values(name=name, definition={}, revision=0, unfaded=0)
+    connection.execute(blank.on_conflict_do_nothing())
     page = find(connection, name, lock=True)
-    if page.definition["slots"] != definition["slots"]:
-        raise Conflict(f"page {name!r} has the slots {page.definition['slots']}, which must stay")
-    change = pages.update().values(definition=definition, revision=page.revision + 1)
-    connection.execute(change.where(pages.c.id == page.id))
+    definition = revised(name, page.definition or None, given)
+    change = {"definition": definition, "edition": page.edition + 1}
+    if definition.get("control") not in (None, page.definition.get("control")):
+        change |= {"trial": page.trial + 1, "groups": None}
+        connection.execute(units.delete().where(units.c.page == page.id))
+    connection.execute(pages.update().where(pages.c.id == page.id).values(change))
+    return definition
 
 
 def find(connection: sa.Connection, name: str, lock: bool = False) -> Page:
-    query = pages.select().where(pages.c.name == name)
-    row = connection.execute(query.with_for_update() if lock else query).first()
+    row = connection.execute(_NAMED.with_for_update() if lock else _NAMED, {"name": name}).first()
     if row is None:
         raise NotFound(f"there is no page called {name!r}")
     return Page(*row)
 
 
-def revisions(connection: sa.Connection) -> dict[str, tuple[int, int]]:
-    """Each page's id and revision, by name."""
-    query = sa.select(pages.c.name, pages.c.id, pages.c.revision)
-    return {name: (key, revision) for name, key, revision in connection.execute(query)}
+def revisions(connection: sa.Connection) -> dict[str, Version]:
+    return {name: Version(*rest) for name, *rest in connection.execute(_VERSIONS).all()}
 
 
-def with_counts(connection: sa.Connection, name: str) -> tuple[Page, Sequence[Any]]:
-    """Also rows of (item as JSON, slot, clicks, impressions), at least as new as the revision."""
-    page, c = find(connection, name), counts.c
-    query = sa.select(c.item, c.slot, c.clicks, c.impressions).where(c.page == page.id)
-    return page, connection.execute(query.order_by(c.item, c.slot)).all()
+def learned(connection: sa.Connection, name: str, known: Page | None = None) -> Learned:
+    """Everything, or only what has changed since the page was as `known`."""
+    page = find(connection, name)
+    after = -1 if known is None else known.revision
+    rows = connection.execute(_COUNTS, {"page": page.id, "after": after}).all()
+    is_taught = page.lessons != (0 if known is None else known.lessons)
+    return Learned(page, rows, visitors_state(connection, page.id) if is_taught else None)
+
+
+def visitors_state(connection: sa.Connection, page: int) -> bytes | None:
+    return connection.scalar(_TAUGHT, {"page": page})
 
 
 def click_rates(connection: sa.Connection, page: int) -> list[tuple[int, int, int]]:
@@ -68,6 +108,6 @@ def click_rates(connection: sa.Connection, page: int) -> list[tuple[int, int, in
 
 def remove(connection: sa.Connection, name: str) -> None:
     page = find(connection, name, lock=True)
-    for table in served, counts, rates:
+    for table in served, counts, rates, units, taught:
         connection.execute(table.delete().where(table.c.page == page.id))
     connection.execute(pages.delete().where(pages.c.id == page.id))

@@ -5,8 +5,7 @@ import random
 from contextlib import suppress
 from typing import Any
 
-from nearwise.service import bodies
-from nearwise.service.pages import routes as page_routes
+from nearwise.service.pages import bodies, serving
 from nearwise.service.refusals import Refusal
 from nearwise.service.state import Service
 
@@ -18,13 +17,14 @@ PAGES_PER_SECOND = 20
 async def visit(items: list[Any], viewers: list[set[Any]], service: Service) -> None:
     """A visitor is a real viewer, who clicks the films they liked if they look at the slot."""
     rng, definition = random.Random(0), {"slots": [*EXAMINATION], "items": items, "wait": 2}
-    await page_routes.define(service, PAGE, bodies.PageDefinition.model_validate(definition))
+    definition["in_catalog"] = True
+    await serving.define(service, PAGE, bodies.PageDefinition.model_validate(definition))
     while True:
         await asyncio.sleep(1 / PAGES_PER_SECOND)
         with suppress(Refusal):
-            served, liked = await page_routes.serve(service, PAGE), rng.choice(viewers)
+            served, liked = await serving.serve(service, PAGE), rng.choice(viewers)
             shown = zip(EXAMINATION.items(), served["items"], strict=True)
             clicked = [
                 slot for (slot, seen), item in shown if item in liked and rng.random() < seen
             ]
-            await page_routes.report(service, PAGE, served["id"], clicked)
+            await serving.report(service, PAGE, served["id"], clicked)

@@ -9,6 +9,7 @@ from nearwise.service.database.connection import Database
 from nearwise.service.database.engines import BUSY_SECONDS, upsert
 from nearwise.service.database.keys import digest_of
 from nearwise.service.database.schema import erasures, events, now, reactions
+from nearwise.service.pages import log_store
 from nearwise.service.people import person_store
 
 AT_ONCE = 1_000  # rows of each table, so that other people's writes need not wait long
@@ -29,6 +30,7 @@ def take_back(connection: sa.Connection, person: str, item: str, *tables: sa.Tab
 
 def erase(connection: sa.Connection, person: str) -> int:
     """How many records went. If fewer than `AT_ONCE` did, nothing is left of the person."""
+    log_store.forget_person(connection, person)  # first, since a click locks in this order too
     deletions = _some(reactions, person), _some(events, person)
     removed = person_store.remove(connection, person, *deletions)
     note = upsert(connection, erasures).values(person=digest_of(person), at=now())

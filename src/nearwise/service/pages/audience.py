@@ -1,0 +1,115 @@
+"""What a page has learned from contexts and from people, and the bytes that processes share."""
+
+import io
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from nearwise.catalog.interior import Interior
+from nearwise.core.ids import Id, Ids
+from nearwise.core.packing import pack_json, unpack_json
+from nearwise.core.streams import new_stream
+from nearwise.pages.context_fields import checked_context
+from nearwise.pages.context_model import ContextModel
+from nearwise.pages.kernels import OPEN
+from nearwise.pages.person_model import PersonalPages
+from nearwise.pages.state import PageState
+
+Arrays = dict[str, np.ndarray]
+
+
+class Audience:
+    """`context` is about the items of `state`, and `people` about those of `catalog`."""
+
+    def __init__(self, state: PageState, catalog: Interior | None, stored: bytes | None) -> None:
+        self._state, self._catalog = state, catalog
+        self._stored: Arrays = dict(np.load(io.BytesIO(stored))) if stored else {}
+        self.context = self._restored_context(self._part("context"))
+        self.people: PersonalPages | None = None
+        if catalog is not None:
+            slots, examination = len(state.slots), state.settings.examination
+            self.people = PersonalPages(catalog, slots, examination, new_stream(None))
+            if arrays := self._part("people"):
+                self.people.restore(places(catalog.items.ids, unpack_json(arrays["items"])), arrays)
+
+    def learn(self, rows: Sequence[Any], counted: int, half_life: float | None) -> bytes:
+        """The new state. `counted` is the page's count of served pages, by which evidence fades."""
+        state, size = self._state, len(self._state.slots)
+        since = counted - int(self._stored.get("counted", counted))
+        for model in self.context, self.people:
+            if model is not None and half_life:
+                model.fade(0.5 ** (since / half_life))
+        clicks = np.array([row.clicks for row in rows])[:, None] >> np.arange(size) & 1
+        pages = np.array([places(state.ids, row.shown[0]) for row in rows])
+        described = [at for at, row in enumerate(rows) if row.context and pages[at].max() != OPEN]
+        if described and self.context is None:
+            self.context = self._first_context(pages[described], clicks[described])
+        for at in described:
+            context = checked_context(rows[at].context)
+            assert self.context is not None and context is not None
+            self.context.learn(pages[at], clicks[at], context)
+        if self.people is not None and self._catalog is not None:
+            for row, clicked in zip(rows, clicks, strict=True):
+                if row.expected and OPEN not in (page := places(self._ids(), row.shown[0])):
+                    self.people.count(page, clicked, np.array(row.expected))
+        return self._bytes(counted)
+
+    def _ids(self) -> Ids:
+        assert self._catalog is not None
+        return self._catalog.items.ids
+
+    def _part(self, part: str) -> Arrays:
+        named = ((*name.partition("."), array) for name, array in self._stored.items())
+        return {name: array for owner, _, name, array in named if owner == part}
+
+    def _blank_context(self) -> ContextModel:
+        state = self._state
+        shape = len(state.active), len(state.slots)
+        return ContextModel(state.catalog, *shape, state.settings.examination)
+
+    def _first_context(self, pages: np.ndarray, clicks: np.ndarray) -> ContextModel:
+        """It starts from the page's counts, less the pages that it is about to be taught."""
+        shown, counts = self._state.model.counts()
+        row_of = {item: row for row, item in enumerate(shown.tolist())}
+        for (visit, slot), item in np.ndenumerate(pages):
+            if item in row_of:
+                counts[row_of[item], slot, 1 - clicks[visit, slot]] -= 1
+        model = self._blank_context()
+        model.add(shown, counts.clip(0))
+        return model
+
+    def _restored_context(self, arrays: Arrays) -> ContextModel | None:
+        """None if there is none yet, or if its weights are on another catalogue's factors."""
+        if not arrays or not (model := self._blank_context()).can_restore(arrays):
+            return None
+        found = places(self._state.ids, unpack_json(arrays["items"]))
+        if self._state.on_catalog:
+            model.restore(found, arrays)
+        else:  # there is a unit for the constant, and one for each item of the list as it was
+            kept = np.flatnonzero(found != OPEN)
+            sites = np.zeros((*arrays["sites"].shape[:2], len(self._state.active) + 1))
+            sites[..., np.r_[0, found[kept] + 1]] = arrays["sites"][..., np.r_[0, kept + 1]]
+            model.restore(found[:0], arrays | {"sites": sites})
+        return model
+
+    def _bytes(self, counted: int) -> bytes:
+        """A part that cannot be used at the moment stays as it was."""
+        state, parts = self._state, {}
+        if self.context is not None:
+            items, arrays = self.context.to_arrays()
+            named = state.named(items) if state.on_catalog else state.ids.all
+            parts["context"] = arrays | {"items": pack_json(named)}
+        if self.people is not None:
+            items, arrays = self.people.to_arrays()
+            parts["people"] = arrays | {"items": pack_json([*map(self._ids().at, items.tolist())])}
+        new = {f"{part}.{name}": array for part in parts for name, array in parts[part].items()}
+        whole: dict[str, Any] = self._stored | new | {"counted": np.array(counted)}
+        np.savez(file := io.BytesIO(), **whole)
+        return file.getvalue()
+
+
+def places(ids: Ids, items: Sequence[Id | None]) -> np.ndarray:
+    """Positions, with OPEN for an empty slot or an unknown item."""
+    found = (None if item is None else ids.find(item) for item in items)
+    return np.array([OPEN if at is None else at for at in found], np.int64)

@@ -1,0 +1,163 @@
+"""One visit's page, with the exact chance of each item being where it is."""
+
+import random
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearwise.core.errors import InputError
+from nearwise.core.ids import Id
+from nearwise.pages.catalog_model import CatalogModel
+from nearwise.pages.context_fields import checked_context
+from nearwise.pages.kernels import OPEN
+from nearwise.pages.pool import PagePool, chances_of
+from nearwise.people.person import Person
+from nearwise.people.recommender import Recommender, person_of
+from nearwise.service.database.keys import key_of
+from nearwise.service.pages.audience import places
+from nearwise.service.pages.bodies import Visit
+from nearwise.service.pages.fitted import Fitted
+
+DRAWS = 32  # in the pool that is drawn for one visit
+Items = list[Id | None]  # one for each slot, with None where it is empty
+_luck = random.Random()
+
+
+class Drawn(NamedTuple):
+    items: Items
+    propensities: list[float]
+    expected: list[float] | None = None  # the chances that the person likes the items
+
+
+def draw(
+    fitted: Fitted, visit: Visit, is_held: bool | None, recommender: Recommender | None = None
+) -> Drawn:
+    """`is_held` says if the visit is in the control group, and is None if there is no such group.
+
+    Propensities then cover both groups, so that the whole log reads as one policy's.
+    """
+    pinned = _pinned(fitted, visit)
+    person = None if recommender is None else person_of(recommender)
+    pool = _pool(fitted, visit, pinned, person)
+    items, propensities = pool.serve()
+    if is_held is not None:
+        control = fitted.page.definition["control"]
+        fixed = _filled(pinned, _allowed(fitted, visit, pinned, control["items"]))
+        fixed = [_as_listed(fitted, item) for item in fixed]
+        items, share = fixed if is_held else items, control["share"]
+        propensities = [
+            min(1.0, (1 - share) * chance + share * (item == theirs))
+            for item, theirs, chance in zip(items, fixed, chances_of(pool, items), strict=True)
+        ]
+    if person is None or OPEN in (shown := places(person.catalog.items.ids, items)):
+        return Drawn(items, propensities)
+    return Drawn(items, propensities, person.model.means(shown).tolist())
+
+
+def is_plain(visit: Visit) -> bool:
+    return not (visit.context or visit.exclude or visit.pinned) and visit.among is None
+
+
+def _pinned(fitted: Fitted, visit: Visit) -> Items:
+    """A pinned item that has been retired leaves its slot open."""
+    slots = fitted.page.definition["slots"]
+    page: Items = [None] * len(slots)
+    for label, item in (visit.pinned or {}).items():
+        if label not in (labels := [*map(str, slots)]):
+            raise InputError(f"unknown slot {label!r}; the slots are {slots}")
+        if key_of(item) in _keys(page):
+            raise InputError(f"item {item!r} is pinned twice")
+        if key_of(item) not in fitted.retired:
+            page[labels.index(label)] = _spelled(fitted, item)
+    return page
+
+
+def _spelled(fitted: Fitted, item: Id) -> Id:
+    if (state := fitted.state) is None:
+        known = {key_of(one): one for one in fitted.live_items}.get(key_of(item))
+    else:
+        at = state.ids.find(item)
+        known = state.ids.at(at) if at is not None and state.active[at] else None
+    if known is None:
+        raise InputError(f"cannot pin {item!r}, which is not one of this page's items")
+    return known
+
+
+def _as_listed(fitted: Fitted, item: Id | None) -> Id | None:
+    """7 or "7", whichever the page itself uses. The control may also hold other items."""
+    at = None if item is None or fitted.state is None else fitted.state.ids.find(item)
+    return item if at is None or fitted.state is None else fitted.state.ids.at(at)
+
+
+def _pool(fitted: Fitted, visit: Visit, pinned: Items, person: Person | None) -> PagePool:
+    if (state := fitted.state) is None:
+        return _shuffled(pinned, [*_allowed(fitted, visit, pinned, fitted.live_items)])
+    offered, fixed = state.active, state.unpinned
+    is_limited = visit.among is not None or bool(visit.exclude or visit.pinned)
+    if is_limited:
+        offered, fixed = state.active.copy(), places(state.ids, pinned)
+        if visit.among is not None:
+            wanted = state.ids.positions(visit.among, "among", is_strict=False)
+            offered &= np.bincount(wanted, minlength=len(offered)) > 0
+        offered[state.ids.positions(visit.exclude or (), "exclude", is_strict=False)] = False
+        offered[fixed[fixed != OPEN]] = False
+    if (is_limited or fitted.pool is None) and offered.sum() < pinned.count(None):
+        return _shuffled(pinned, state.named(np.flatnonzero(offered)))
+
+    model = fitted.audience.context if visit.context else None
+    context = None if model is None else checked_context(visit.context)
+    pages: Any
+    if None not in pinned:
+        pages = [fixed]
+    elif person is not None:
+        shifts = None if model is None or context is None else model.shifts(context)
+        pages = _for_person(fitted, person, (offered, fixed), visit.repeat, shifts)
+    elif model is not None and context is not None:
+        pages = model.draw(context, offered, fixed, None, DRAWS, state.model.stream)
+    elif is_limited or fitted.pool is None:
+        pages = state.draw((offered, fixed), (None, None), DRAWS)
+    else:
+        return fitted.pool
+    return PagePool([*map(state.named, pages)], _luck.getrandbits(32))
+
+
+def _for_person(fitted: Fitted, person: Person, offer: Any, repeat: bool, shifts: Any) -> Any:
+    state, people, (offered, fixed) = fitted.state, fitted.audience.people, offer
+    assert state is not None and people is not None
+    manner = CatalogModel.usual_exploration, DRAWS, repeat
+    if not fitted.is_listed:
+        return people.draw(
+            person, None if offered is state.active else offered, fixed, *manner, shifts
+        )
+    # A person's model knows the items by their places in the catalogue, not in the list.
+    theirs, size = fitted.in_catalog, len(person.catalog.prior.mean)
+    ours, allowed = np.zeros(size, np.int64), np.zeros(size, bool)
+    ours[theirs[state.active]], allowed[theirs[offered]] = np.flatnonzero(state.active), True
+    fixed = np.where(fixed == OPEN, OPEN, theirs[fixed])
+    moved = None if shifts is None else lambda items: shifts(ours[items])
+    return ours[people.draw(person, allowed, fixed, *manner, moved)]
+
+
+def _shuffled(pinned: Items, items: list[Id]) -> PagePool:
+    """Too few to fill the page: each takes each of the first open slots equally often."""
+    turns = [_filled(pinned, items[at:] + items[:at]) for at in range(max(len(items), 1))]
+    return PagePool(turns, _luck.getrandbits(32))
+
+
+def _allowed(fitted: Fitted, visit: Visit, pinned: Items, items: Sequence[Id]) -> Iterable[Id]:
+    barred = _keys([*pinned, *(visit.exclude or ())])
+    among = None if visit.among is None else _keys(visit.among)
+    for item in items:
+        key = key_of(item)
+        if key not in barred and key not in fitted.retired and (among is None or key in among):
+            yield item
+
+
+def _filled(pinned: Items, items: Iterable[Id]) -> Items:
+    rest = iter(items)
+    return [next(rest, None) if item is None else item for item in pinned]
+
+
+def _keys(items: Sequence[Id | None]) -> set[str]:
+    return {key_of(item) for item in items if item is not None}

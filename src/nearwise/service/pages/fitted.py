@@ -1,0 +1,142 @@
+"""A page's models at one moment. A newer fit replaces them whole, so any thread may draw."""
+
+import copy
+import json
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from nearwise.catalog.catalog import interior_of
+from nearwise.core.ids import Id, Ids
+from nearwise.core.streams import new_stream
+from nearwise.pages.kernels import OPEN
+from nearwise.pages.pool import PagePool
+from nearwise.pages.state import PageSettings, PageState
+from nearwise.service.database.keys import key_of
+from nearwise.service.loaded import Loaded
+from nearwise.service.pages.audience import Audience, places
+from nearwise.service.pages.definitions import distinct, retired_on, uses_catalog
+from nearwise.service.pages.page_store import Learned
+
+POOL = 200
+MOST_FORMER = 20  # items that have left a list, and stay in its model to tell of the slots
+
+
+class Fitted:
+    """`state` is None while there are fewer items than slots, since nothing is left to choose."""
+
+    def __init__(self, learned: Learned, loaded: Loaded) -> None:
+        self.page, self._visitors = learned.page, learned.visitors
+        definition = self.page.definition
+        slots = tuple(definition["slots"])
+        settings = PageSettings(definition["examination"], None, None, "ep")
+        self.state: PageState | None = None
+        self._listed: list[Id] = []
+        if definition["items"] is not None:
+            listed = distinct(definition["items"])
+            self._listed = [*listed.values()]
+            if len(listed) >= len(slots):
+                ids = Ids.of([*self._listed, *_former(learned.counts, listed)], "items")
+                self.state = PageState(ids, slots, settings, None)
+        elif loaded.catalog is not None:
+            catalog = interior_of(loaded.catalog)
+            if len(catalog.items.ids.all) - len(catalog.items.retired) >= len(slots):
+                self.state = PageState(catalog, slots, settings, None)
+            else:
+                self._listed = [*catalog.items.ids.all]
+        self._take_counts(learned.counts)
+        self._take_items(loaded)
+
+    @property
+    def is_listed(self) -> bool:
+        return self.page.definition["items"] is not None
+
+    @cached_property
+    def audience(self) -> Audience:
+        assert self.state is not None
+        return Audience(self.state, self.catalog, self._visitors)
+
+    def with_news(self, learned: Learned) -> "Fitted":
+        """With the counts that have changed. The fit starts from where this one ended."""
+        new = self._copy()
+        new.page = learned.page
+        if learned.visitors is not None:
+            new._visitors = learned.visitors
+            vars(new).pop("audience", None)
+        if new.state is not None and learned.counts:
+            new.state.model = copy.deepcopy(new.state.model, {id(self.catalog): self.catalog})
+            new.state.model.stream[:] = new_stream(None)
+            new._take_counts(learned.counts)
+            new._draw_pool()
+        return new
+
+    def with_items(self, loaded: Loaded) -> "Fitted":
+        """For a page with its own list, whose fit does not depend on the catalogue."""
+        new = self._copy()
+        vars(new).pop("audience", None)
+        new._take_items(loaded)
+        return new
+
+    def pool_without(self, retired: frozenset[str]) -> PagePool | None:
+        """Something to serve while a newer fit is being made."""
+        pages = [page for page in self._pages if retired.isdisjoint(map(key_of, page))]
+        return PagePool(pages, int(new_stream(None)[0])) if pages else None
+
+    def _copy(self) -> "Fitted":
+        new = copy.copy(self)
+        new.state = copy.copy(self.state)
+        return new
+
+    def _take_counts(self, rows: Sequence[Any]) -> None:
+        """Rows hold their cells' whole counts, so taking one twice does no harm."""
+        if (state := self.state) is None:
+            return
+        place_of = {text: state.ids.find(json.loads(text)) for text in {row[0] for row in rows}}
+        items = sorted({at for at in place_of.values() if at is not None})
+        if not items:
+            return
+        row_of = {item: row for row, item in enumerate(items)}
+        before = np.zeros((len(items), len(state.slots), 2))
+        shown, counts = state.model.counts()
+        is_changed = np.isin(shown, items)
+        before[np.searchsorted(items, shown[is_changed])] = counts[is_changed]
+        after = before.copy()
+        for text, slot, clicks, impressions in rows:
+            if (at := place_of[text]) is not None:
+                after[row_of[at], slot] = clicks, max(impressions - clicks, 0)
+        state.model.add(np.array(items), after - before)
+
+    def _take_items(self, loaded: Loaded) -> None:
+        definition, state = self.page.definition, self.state
+        self.loaded, self.retired = loaded, retired_on(definition, loaded)
+        is_live = [key_of(item) not in self.retired for item in self._listed]
+        self.live_items = [item for item, live in zip(self._listed, is_live, strict=True) if live]
+        self.catalog = None if state is None else state.catalog  # if pages can follow a person
+        if state is not None and self.is_listed:
+            state.active = np.zeros(len(state.ids.all), bool)
+            state.active[: len(is_live)] = is_live
+            if loaded.catalog is not None and uses_catalog(definition):
+                catalog = interior_of(loaded.catalog)
+                self.in_catalog = places(catalog.items.ids, state.ids.all)
+                self.catalog = None if OPEN in self.in_catalog[state.active] else catalog
+        self._draw_pool()
+
+    def _draw_pool(self) -> None:
+        self._pages: list[list[Id]] = []
+        if (state := self.state) is not None and state.active.sum() >= len(state.slots):
+            drawn = state.draw((state.active, state.unpinned), (None, None), POOL)
+            self._pages = [*map(state.named, drawn)]
+        self.pool = self.pool_without(frozenset())
+
+
+def _former(rows: Sequence[Any], listed: dict[str, Id]) -> list[Id]:
+    """The most shown of the items that have counts but are not listed."""
+    shown: Counter[str] = Counter()
+    for text, _, _, impressions in rows:
+        shown[text] += impressions
+    likeliest = (json.loads(text) for text, _ in shown.most_common(len(listed) + MOST_FORMER))
+    former = distinct([item for item in likeliest if key_of(item) not in listed])
+    return [*former.values()][:MOST_FORMER]

@@ -1,0 +1,56 @@
+"""Counted visits that a page's models of context and people have yet to learn from."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from nearwise.service.database.engines import upsert
+from nearwise.service.database.schema import pages, served, taught
+from nearwise.service.pages import log_store, page_store
+from nearwise.service.pages.page_store import Page
+
+_c = served.c
+_IS_UNTAUGHT = _c.untaught.is_not(None)
+_PAGES = sa.select(pages.c.name).where(sa.exists().where(_c.page == pages.c.id, _IS_UNTAUGHT))
+_NEXT = (
+    sa.select(_c.at, _c.nonce, _c.shown, _c.clicks, _c.context, _c.expected)
+    .where(_c.page == sa.bindparam("page"), _IS_UNTAUGHT)
+    .order_by(_c.at)
+    .limit(sa.bindparam("most"))
+)
+_DONE = served.update().where(log_store.ONE).values(untaught=None)
+
+
+class Lessons(NamedTuple):
+    page: Page
+    state: bytes | None
+    rows: Sequence[Any]
+
+
+def untaught_pages(connection: sa.Connection) -> Sequence[str]:
+    return connection.scalars(_PAGES).all()
+
+
+def next_lessons(connection: sa.Connection, name: str) -> Lessons:
+    """The page is read first, so `store` notices any change to what is read after it."""
+    page = page_store.find(connection, name)
+    rows = connection.execute(_NEXT, {"page": page.id, "most": log_store.AT_ONCE}).all()
+    return Lessons(page, page_store.visitors_state(connection, page.id), rows)
+
+
+def store(connection: sa.Connection, lessons: Lessons, state: bytes) -> None:
+    """The new state and its rows' marks go in together, unless another process came first."""
+    page, c = lessons.page, pages.c
+    is_unchanged = (c.id == page.id) & (c.lessons == page.lessons) & (c.edition == page.edition)
+    if connection.execute(
+        pages.update().where(is_unchanged).values(lessons=c.lessons + 1)
+    ).rowcount:
+        new = upsert(connection, taught).values(page=page.id, state=state)
+        again = {"index_elements": ["page"], "set_": {"state": new.excluded.state}}
+        connection.execute(new.on_conflict_do_update(**again))
+        keys = [
+            {"page_id": page.id, "served_at": row.at, "its_nonce": row.nonce}
+            for row in lessons.rows
+        ]
+        connection.execute(_DONE, keys)
