@@ -12,6 +12,8 @@ from nearwise.cli import (
     build,
     demo,
     evaluate,
+    export,
+    import_,
     info,
     label,
     pages,
@@ -23,7 +25,21 @@ from nearwise.cli import (
 )
 from nearwise.cli.output import printable
 
-COMMANDS = (demo, build, revise, info, recommend, similar, evaluate, pages, label, simulate, serve)
+COMMANDS = (
+    demo,
+    build,
+    revise,
+    info,
+    recommend,
+    similar,
+    evaluate,
+    pages,
+    label,
+    simulate,
+    serve,
+    export,
+    import_,
+)
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -33,7 +49,7 @@ def make_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"nearwise {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for command in COMMANDS:
-        name, summary = command.__name__.rpartition(".")[2], command.SUMMARY
+        name, summary = command.__name__.rpartition(".")[2].rstrip("_"), command.SUMMARY
         # Abbreviated flags would break as soon as a later release added a similar one.
         options = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         options.set_defaults(run=command.run)

@@ -1,5 +1,6 @@
 """Flags about files that several commands share."""
 
+import os
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -70,6 +71,15 @@ def add_offer_flags(parser: ArgumentParser) -> None:
         choices=("error", "ignore"),
         default="error",
         help="for items that the catalogue lacks (default: %(default)s)",
+    )
+
+
+def add_database_flag(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--database",
+        default=os.environ.get("NEARWISE_DATABASE") or "nearwise.db",
+        metavar="URL",
+        help="an SQLite file, or postgresql://… (default: NEARWISE_DATABASE, or nearwise.db)",
     )
 
 

@@ -67,11 +67,49 @@ def open_engine(url: sa.URL) -> sa.Engine:
 
 
 @contextmanager
+def opened(address: str, must_exist: bool = False) -> Iterator[sa.Engine]:
+    """Up to date, for a command. Whatever the database refuses becomes a one-line error."""
+    url = parse_address(address)
+    if must_exist and url.drivername == "sqlite" and not Path(url.database or "").is_file():
+        raise InputError(f"there is no database {url.database}")
+    engine = open_engine(url)
+    try:
+        migrate(engine)
+        yield engine
+    except sa.exc.DBAPIError as error:
+        cause = " ".join(str(error.orig).split())
+        raise InputError(f"cannot use the database {url.database}: {cause}") from None
+    finally:
+        engine.dispose()
+
+
+@contextmanager
 def transaction(engine: sa.Engine) -> Iterator[sa.Connection]:
     with engine.begin() as connection:
         if engine.name == "sqlite":
             connection.exec_driver_sql("BEGIN IMMEDIATE")
         yield connection
+
+
+@contextmanager
+def snapshot(engine: sa.Engine) -> Iterator[sa.Connection]:
+    """For long reads, which all see the same moment and hold up no writer."""
+    with engine.connect() as connection:
+        if engine.name == "sqlite":
+            connection.exec_driver_sql("BEGIN")
+        else:
+            connection.execution_options(isolation_level="REPEATABLE READ")
+        yield connection
+
+
+def all_rows(connection: sa.Connection, table: sa.Table) -> Iterator[sa.Row]:
+    """In the order of the primary key, and never all in memory."""
+    query = table.select().order_by(*table.primary_key)
+    yield from connection.execute(query.execution_options(yield_per=rows_at_once(table)))
+
+
+def rows_at_once(table: sa.Table) -> int:
+    return 10 if any(isinstance(one.type, sa.LargeBinary) for one in table.columns) else 5_000
 
 
 def upsert(connection: sa.Connection, table: sa.Table) -> Any:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from nearwise.catalog import records
@@ -28,6 +28,12 @@ def change_of(item: Id, sent: bodies.Description) -> Stored:
 
 
 def check(stock: Stock, changes: Sequence[Stored]) -> None:
+    check_items(stock.stored, changes)
+    _check_columns(stock, described(changes))
+
+
+def check_items(stored: Mapping[str, Stored], changes: Sequence[Stored]) -> None:
+    """What can be checked without a catalogue."""
     keys: set[str] = set()
     for one in changes:
         if not (key := key_of(one.item)).strip() or _CONTROL.search(key):
@@ -35,11 +41,10 @@ def check(stock: Stock, changes: Sequence[Stored]) -> None:
         if key in keys:
             raise InputError(f"item {one.item!r} is named twice")
         keys.add(key)
-        _check_features(one, stock.stored.get(key))
-    new = sum(key not in stock.stored for key in keys)
-    if new and len(stock.stored) + new > bodies.MOST_ITEMS:
+        _check_features(one, stored.get(key))
+    new = sum(key not in stored for key in keys)
+    if new and len(stored) + new > bodies.MOST_ITEMS:
         raise InputError(f"the limit is {bodies.MOST_ITEMS:,} items, retired ones included")
-    _check_columns(stock, described(changes))
 
 
 def _check_features(change: Stored, old: Stored | None) -> None:

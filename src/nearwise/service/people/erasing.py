@@ -1,6 +1,7 @@
 """Taking back what a person did with one item, or everything."""
 
 import json
+from collections.abc import Mapping
 from contextlib import suppress
 
 import sqlalchemy as sa
@@ -33,10 +34,16 @@ def erase(connection: sa.Connection, person: str) -> int:
     log_store.forget_person(connection, person)  # first, since a click locks in this order too
     deletions = _some(reactions, person), _some(events, person)
     removed = person_store.remove(connection, person, *deletions)
-    note = upsert(connection, erasures).values(person=digest_of(person), at=now())
-    again = {"index_elements": ["person"], "set_": {"at": note.excluded.at}}
-    connection.execute(note.on_conflict_do_update(**again))
+    note(connection, {digest_of(person): now()})
     return removed
+
+
+def note(connection: sa.Connection, times: Mapping[str, int]) -> None:
+    """Keeps the latest time at which each digest's person was erased."""
+    insert = upsert(connection, erasures)
+    later = {"set_": {"at": insert.excluded.at}, "where": erasures.c.at < insert.excluded.at}
+    rows = [{"person": digest, "at": at} for digest, at in times.items()]
+    connection.execute(insert.on_conflict_do_update(index_elements=["person"], **later), rows)
 
 
 class Eraser:

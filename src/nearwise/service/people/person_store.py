@@ -65,7 +65,7 @@ def append(
                 added[place] += 1
             else:
                 repeats.append(one)
-    _check_repeats(connection, repeats)
+    check_keys(connection, repeats)
     repeated = Counter(one.person for one in repeats)
     sizes |= grow(connection, {person: -count for person, count in repeated.items()})
     if most is not None and any(sizes[person] > most for person in offered - repeated):
@@ -96,6 +96,20 @@ def remove(connection: sa.Connection, person: str, *deletions: sa.Delete) -> int
     return removed
 
 
+def check_keys(connection: sa.Connection, records: Sequence[Record]) -> None:
+    """Refuses a record whose key is stored with another meaning."""
+    groups = defaultdict(list)
+    for one in records:
+        groups[one.table, one.person].append(one)
+    for (table, person), own in groups.items():
+        keys = {one.key for one in own}
+        stored = table.select().where(table.c.person == person, table.c.key.in_(keys))
+        earlier = {row.key: row for row in connection.execute(stored).all()}
+        for one in own:
+            if one.key in earlier and (meaning := one.differs_from(earlier[one.key])):
+                raise Conflict(f"the key {one.key!r} already stands for {meaning}")
+
+
 def is_same_item(first: str, second: str) -> bool:
     """Both are JSON. A rebuild may have turned 7 into "7"."""
     return key_of(json.loads(first)) == key_of(json.loads(second))
@@ -111,19 +125,6 @@ def _insert(connection: sa.Connection, records: list[Record]) -> set[tuple[str, 
         for table, own in rows.items()
         for person, key in connection.execute(_insertion(connection.dialect.name, table), own).all()
     }
-
-
-def _check_repeats(connection: sa.Connection, repeats: list[Record]) -> None:
-    groups = defaultdict(list)
-    for one in repeats:
-        groups[one.table, one.person].append(one)
-    for (table, person), own in groups.items():
-        keys = {one.key for one in own}
-        stored = table.select().where(table.c.person == person, table.c.key.in_(keys))
-        earlier = {row.key: row for row in connection.execute(stored).all()}
-        for one in own:
-            if meaning := one.differs_from(earlier[one.key]):
-                raise Conflict(f"the key {one.key!r} already stands for {meaning}")
 
 
 @cache

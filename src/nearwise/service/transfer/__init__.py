@@ -1,0 +1,1 @@
+"""Moving people and items into and out of the database."""
