@@ -1,6 +1,6 @@
 """The service on loopback, beside bare FastAPI routes. Debian's wrk makes the load.
 
-python benchmarks/serve.py [picks] [writes] [scale] [memory]
+python benchmarks/serve.py [picks] [writes] [tails] [scale] [memory]
 
 RATINGS names a ratings file (default: the demo's films). With POSTGRES=1, it runs on a private
 PostgreSQL rather than SQLite. The people are synthetic, with 20 random reactions each.
@@ -13,6 +13,9 @@ import re
 import subprocess
 import sys
 import tempfile
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
@@ -22,18 +25,27 @@ import numpy as np
 import sqlalchemy as sa
 from fastapi import FastAPI
 from measure import report, run_named
+from pydantic import BaseModel
 
 import nearwise
-from nearwise.service.bodies import Reaction
 from nearwise.service.database import engines, schema
+from nearwise.service.people.bodies import MOST_RECORDS
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from servers import Postgres, Server, free_port, wait_for
 
 TURNS, SECONDS, CLIENTS = 5, 3, 32
+VISIT = """string.format('{"person": "%d", "context": {"device": "d%d", "age": %d}}',
+    n % 997, n % 3, 20 + n % 41)"""
 STACK = ExitStack()
 atexit.register(STACK.close)
 FOLDER = Path(STACK.enter_context(tempfile.TemporaryDirectory()))
+
+
+class Reaction(BaseModel):
+    item: int | str
+    reward: float
+    key: str
 
 
 def baseline() -> FastAPI:
@@ -109,6 +121,8 @@ def database(people: int) -> str:
             connection.execute(schema.reactions.insert().values(at=0), rows)
         for shift in range(1_000, people, 1_000):
             connection.execute(copy, {"shift": shift})
+        connection.exec_driver_sql("""INSERT INTO nearwise_people (person, era, size)
+            SELECT person, 1, count(*) FROM nearwise_reactions GROUP BY person""")
     engine.dispose()
     return address
 
@@ -169,20 +183,79 @@ def writes() -> None:
         baseline_server() as bare,
         Server(catalog(), database(0)) as people,
         Server(catalog(), database(0)) as pages,
+        Server(catalog(), database(1_000)) as visitors,
     ):
         page = {"slots": 5, "items": [*range(50)], "wait": 0.05}
         httpx.put(f"{pages.address}/v1/pages/home", json=page, timeout=60).raise_for_status()
         httpx.post(f"{pages.address}/v1/pages/home/served", timeout=60)
+        page = {"slots": 5, "wait": 0.05}
+        httpx.put(f"{visitors.address}/v1/pages/home", json=page, timeout=60).raise_for_status()
+        for _ in range(2):  # the second, after its wait, compiles what counts it
+            visit = {"person": "0", "context": {"device": "d0", "age": 30}}
+            httpx.post(f"{visitors.address}/v1/pages/home/served", json=visit, timeout=60)
+            wait_for(
+                lambda: httpx.get(f"{visitors.address}/v1/pages/home/log").text.count("\n") > 1
+            )
         side_by_side(
             {
                 "one commit a request": (bare, f'"POST", "/row/" .. n % 997, {body}'),
                 "pages, logged and counted": (pages.address, '"POST", "/v1/pages/home/served"'),
+                "pages for a person with context": (
+                    visitors.address,
+                    f'"POST", "/v1/pages/home/served", nil, {VISIT}',
+                ),
                 "reactions": (
                     people.address,
                     f'"POST", "/v1/people/" .. n % 997 .. "/reactions", {body}',
                 ),
             }
         )
+
+
+def tails() -> None:
+    """Fresh picks for 32 clients that have just connected: alone, and beside heavy work."""
+    stored, ids = database(1_000), nearwise.Catalog.load(catalog()).ids
+    with (
+        Server(catalog(), stored) as server,
+        httpx.Client(base_url=server.address, timeout=600) as http,
+    ):
+        for start in range(0, MOST_RECORDS - 1_000, 1_000):
+            some = (
+                {"item": ids[at % len(ids)], "reward": 1 + at % 5}
+                for at in range(start, start + 1_000)
+            )
+            bulk = {"reactions": [*some]}
+            http.post("/v1/people/big/reactions/bulk", json=bulk).raise_for_status()
+
+        def largest_person() -> None:
+            http.post("/v1/people/big/reactions", json={"item": ids[0], "reward": 3})
+            http.get("/v1/people/big/picks?count=100&reasons=10&repeat=true").raise_for_status()
+
+        def refit() -> None:
+            command = [sys.executable, "-m", "nearwise", "refit", catalog(), "--database", stored]
+            subprocess.run(command, check=True, capture_output=True)
+
+        def beside(work) -> np.ndarray:
+            done = threading.Event()
+
+            def repeat() -> None:
+                while not done.is_set():
+                    work()
+
+            with ThreadPoolExecutor(1) as pool:
+                working = pool.submit(repeat)
+                turns = [load(server.address, afresh) for _ in range(TURNS)]
+                done.set()
+                working.result()
+            return np.median(turns, axis=0)
+
+        afresh = picks_of(1_000, f"?exclude={ids[-1]}")
+        load(server.address, afresh)
+        _, median, alone = beside(lambda: time.sleep(0.1))
+        report("99th percentile, alone", alone, "ms", f"{alone / median:.2f}× the median")
+        for name, work in ("beside the largest person", largest_person), ("during refits", refit):
+            tail = beside(work)[2]
+            report(f"99th percentile, {name}", tail, "ms", f"{tail / alone:.2f}× alone")
 
 
 def scale() -> None:
@@ -217,4 +290,4 @@ def memory() -> None:
 
 
 if __name__ == "__main__":
-    run_named({work.__name__: work for work in (picks, writes, scale, memory)})
+    run_named({work.__name__: work for work in (picks, writes, tails, scale, memory)})

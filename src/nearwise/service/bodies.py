@@ -34,12 +34,6 @@ class Problem(BaseModel):
     detail: str
 
 
-class Reaction(Strict):
-    item: ItemId
-    reward: Number
-    key: Text | None = Field(None, description="Unique for the person; makes a retry count once.")
-
-
 class Item(BaseModel):
     item: int | str
     title: str | None
