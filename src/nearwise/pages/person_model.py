@@ -88,6 +88,10 @@ class PersonalPages:
             self._find_favourites()
         return telling
 
+    def telling(self, slots: np.ndarray, chances: np.ndarray) -> np.ndarray:
+        """How much misses in these slots tell of a person who had these chances of liking them."""
+        return _telling(_slot_rates(self._slots, self._given), slots, chances)
+
     def fade(self, share: float) -> None:
         for evidence in self._slots, self._lifts, self._counts:
             evidence *= share
@@ -195,7 +199,12 @@ def _learn(rows: np.ndarray, clicks: np.ndarray, chances: Any, weight: float, ev
         lifts[row, EXPECTED] += chance * rates[slot]
         counts[row, COUNTED, slot, 1 - clicks[slot]] += weight
         counts[row, PENDING, slot, 1 - clicks[slot]] += weight
-    looks, likes = rates / max(rates.max(), 1.0), np.minimum(np.maximum(chances, 0.0), 0.9)
+    return _telling(rates, np.arange(len(rates)), chances)
+
+
+@kernel
+def _telling(rates: np.ndarray, slots: np.ndarray, chances: np.ndarray) -> np.ndarray:
+    looks, likes = rates[slots] / max(rates.max(), 1.0), np.minimum(np.maximum(chances, 0.0), 0.9)
     return looks * (1 - likes) / (1 - looks * likes)
 
 

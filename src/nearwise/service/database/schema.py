@@ -120,7 +120,7 @@ served = sa.Table(
     sa.Column("untaught", sa.Boolean),  # true from being counted until it is part of `taught`
     _index_of_some("nearwise_served_waiting", "closes", "page", "closes"),
     _index_of_some("nearwise_served_untaught", "untaught", "page", "at"),
-    _index_of_some("nearwise_served_person", "person", "person"),
+    _index_of_some("nearwise_served_person", "person", "person", "page", "at"),
 )
 counts = sa.Table(
     "nearwise_cells",

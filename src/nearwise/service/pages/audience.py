@@ -10,7 +10,7 @@ from nearwise.catalog.interior import Interior
 from nearwise.core.ids import Id, Ids
 from nearwise.core.packing import pack_json, unpack_json
 from nearwise.core.streams import new_stream
-from nearwise.pages.context_fields import checked_context
+from nearwise.pages.context_fields import NO_FIELDS, checked_context
 from nearwise.pages.context_model import ContextModel
 from nearwise.pages.kernels import OPEN
 from nearwise.pages.person_model import PersonalPages
@@ -33,6 +33,11 @@ class Audience:
             if arrays := self._part("people"):
                 self.people.restore(places(catalog.items.ids, unpack_json(arrays["items"])), arrays)
 
+    @property
+    def has_lost_context(self) -> bool:
+        """Weights on one catalogue's factors mean nothing on another's."""
+        return self.context is None and bool(self._part("context"))
+
     def learn(self, rows: Sequence[Any], counted: int, half_life: float | None) -> bytes:
         """The new state. `counted` is the page's count of served pages, by which evidence fades."""
         state, size = self._state, len(self._state.slots)
@@ -46,8 +51,8 @@ class Audience:
         if described and self.context is None:
             self.context = self._first_context(pages[described], clicks[described])
         for at in described:
-            context = checked_context(rows[at].context)
-            assert self.context is not None and context is not None
+            context = checked_context(rows[at].context) or NO_FIELDS
+            assert self.context is not None
             self.context.learn(pages[at], clicks[at], context)
         if self.people is not None and self._catalog is not None:
             for row, clicked in zip(rows, clicks, strict=True):
@@ -94,7 +99,7 @@ class Audience:
         return model
 
     def _bytes(self, counted: int) -> bytes:
-        """A part that cannot be used at the moment stays as it was."""
+        """What people taught stays as it was while the page cannot follow them."""
         state, parts = self._state, {}
         if self.context is not None:
             items, arrays = self.context.to_arrays()
@@ -104,12 +109,13 @@ class Audience:
             items, arrays = self.people.to_arrays()
             parts["people"] = arrays | {"items": pack_json([*map(self._ids().at, items.tolist())])}
         new = {f"{part}.{name}": array for part in parts for name, array in parts[part].items()}
-        whole: dict[str, Any] = self._stored | new | {"counted": np.array(counted)}
+        kept = {f"people.{name}": array for name, array in self._part("people").items()}
+        whole: dict[str, Any] = kept | new | {"counted": np.array(counted)}
         np.savez(file := io.BytesIO(), **whole)
         return file.getvalue()
 
 
 def places(ids: Ids, items: Sequence[Id | None]) -> np.ndarray:
     """Positions, with OPEN for an empty slot or an unknown item."""
-    found = (None if item is None else ids.find(item) for item in items)
-    return np.array([OPEN if at is None else at for at in found], np.int64)
+    found = {item: None if item is None else ids.find(item) for item in set(items)}
+    return np.array([OPEN if (at := found[item]) is None else at for item in items], np.int64)

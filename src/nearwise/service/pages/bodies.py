@@ -128,8 +128,9 @@ class PageEstimates(BaseModel):
     )
     too_few_clicks: bool = Field(True, description="Whether it is too early to trust `best_page`.")
     titles: Literal["catalog", "guessed", "none"] = Field(
-        description='"guessed": the page has its own list, and does not say `in_catalog`.'
+        description='"guessed": the catalogue has every listed id, but `in_catalog` is not set.'
     )
+    follows_people: bool = Field(description="Whether a visit's `person` changes its page.")
     fields: dict[str, float] = Field({}, description="How far each moves a click's log-odds.")
     rates: list[Rate]
 

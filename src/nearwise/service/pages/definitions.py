@@ -61,7 +61,7 @@ def _check(definition: Definition) -> None:
     if definition["examination"] is not None:
         checked_examination(definition["examination"], len(slots))
     if items is not None:
-        check_enough(len(Ids.of(items, "items").all), len(slots))
+        check_enough(len(distinct([*Ids.of(items, "items").all])), len(slots))
     if control is not None:
         Ids.of(map(key_of, control["items"]), "the control's items")
         if len(control["items"]) < len(slots):

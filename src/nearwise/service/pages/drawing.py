@@ -18,6 +18,7 @@ from nearwise.service.database.keys import key_of
 from nearwise.service.pages.audience import places
 from nearwise.service.pages.bodies import Visit
 from nearwise.service.pages.fitted import Fitted
+from nearwise.service.pages.misses import with_misses
 
 DRAWS = 32  # in the pool that is drawn for one visit
 Items = list[Id | None]  # one for each slot, with None where it is empty
@@ -31,14 +32,21 @@ class Drawn(NamedTuple):
 
 
 def draw(
-    fitted: Fitted, visit: Visit, is_held: bool | None, recommender: Recommender | None = None
+    fitted: Fitted,
+    visit: Visit,
+    is_held: bool | None,
+    recommender: Recommender | None = None,
+    earlier: Sequence[Any] = (),
 ) -> Drawn:
     """`is_held` says if the visit is in the control group, and is None if there is no such group.
 
     Propensities then cover both groups, so that the whole log reads as one policy's.
+    `earlier` holds the person's recent visits to this page.
     """
     pinned = _pinned(fitted, visit)
     person = None if recommender is None else person_of(recommender)
+    if person is not None and fitted.audience.people is not None:
+        person = with_misses(person, earlier, fitted.audience.people)
     pool = _pool(fitted, visit, pinned, person)
     items, propensities = pool.serve()
     if is_held is not None:
@@ -124,7 +132,8 @@ def _pool(fitted: Fitted, visit: Visit, pinned: Items, person: Person | None) ->
 
 def _for_person(fitted: Fitted, person: Person, offer: Any, repeat: bool, shifts: Any) -> Any:
     state, people, (offered, fixed) = fitted.state, fitted.audience.people, offer
-    assert state is not None and people is not None
+    assert state is not None
+    assert people is not None
     manner = CatalogModel.usual_exploration, DRAWS, repeat
     if not fitted.is_listed:
         return people.draw(

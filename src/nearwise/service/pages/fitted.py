@@ -62,22 +62,14 @@ class Fitted:
     def with_news(self, learned: Learned) -> "Fitted":
         """With the counts that have changed. The fit starts from where this one ended."""
         new = self._copy()
-        new.page = learned.page
-        if learned.visitors is not None:
-            new._visitors = learned.visitors
-            vars(new).pop("audience", None)
-        if new.state is not None and learned.counts:
-            new.state.model = copy.deepcopy(new.state.model, {id(self.catalog): self.catalog})
-            new.state.model.stream[:] = new_stream(None)
-            new._take_counts(learned.counts)
-            new._draw_pool()
+        new._take_news(learned)  # noqa: SLF001
         return new
 
     def with_items(self, loaded: Loaded) -> "Fitted":
         """For a page with its own list, whose fit does not depend on the catalogue."""
         new = self._copy()
         vars(new).pop("audience", None)
-        new._take_items(loaded)
+        new._take_items(loaded)  # noqa: SLF001
         return new
 
     def pool_without(self, retired: frozenset[str]) -> PagePool | None:
@@ -89,6 +81,17 @@ class Fitted:
         new = copy.copy(self)
         new.state = copy.copy(self.state)
         return new
+
+    def _take_news(self, learned: Learned) -> None:
+        self.page = learned.page
+        if learned.visitors is not None:
+            self._visitors = learned.visitors
+            vars(self).pop("audience", None)
+        if self.state is not None and learned.counts:
+            self.state.model = copy.deepcopy(self.state.model, {id(self.catalog): self.catalog})
+            self.state.model.stream[:] = new_stream(None)
+            self._take_counts(learned.counts)
+            self._draw_pool()
 
     def _take_counts(self, rows: Sequence[Any]) -> None:
         """Rows hold their cells' whole counts, so taking one twice does no harm."""

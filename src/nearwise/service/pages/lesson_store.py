@@ -10,6 +10,8 @@ from nearwise.service.database.schema import pages, served, taught
 from nearwise.service.pages import log_store, page_store
 from nearwise.service.pages.page_store import Page
 
+MOST_REVISED = 10_000  # of a page's latest rows
+
 _c = served.c
 _IS_UNTAUGHT = _c.untaught.is_not(None)
 _PAGES = sa.select(pages.c.name).where(sa.exists().where(_c.page == pages.c.id, _IS_UNTAUGHT))
@@ -26,6 +28,7 @@ class Lessons(NamedTuple):
     page: Page
     state: bytes | None
     rows: Sequence[Any]
+    earlier: Sequence[Any] = ()
 
 
 def untaught_pages(connection: sa.Connection) -> Sequence[str]:
@@ -37,6 +40,16 @@ def next_lessons(connection: sa.Connection, name: str) -> Lessons:
     page = page_store.find(connection, name)
     rows = connection.execute(_NEXT, {"page": page.id, "most": log_store.AT_ONCE}).all()
     return Lessons(page, page_store.visitors_state(connection, page.id), rows)
+
+
+def with_earlier(connection: sa.Connection, lessons: Lessons) -> Lessons:
+    """With the contexts of the latest rows that were taught already, to be learned again."""
+    c, page = served.c, lessons.page.id
+    taught_rows = served.select().where(c.page == page, c.closes.is_(None), c.untaught.is_(None))
+    latest = taught_rows.order_by(c.at.desc()).limit(MOST_REVISED).subquery().c
+    query = sa.select(latest.shown, latest.clicks, latest.context, sa.null().label("expected"))
+    rows = connection.execute(query.where(latest.context.is_not(None)).order_by(latest.at)).all()
+    return lessons._replace(earlier=rows)
 
 
 def store(connection: sa.Connection, lessons: Lessons, state: bytes) -> None:

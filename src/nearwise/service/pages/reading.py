@@ -9,9 +9,10 @@ from nearwise.pages.bandit import bandit_of
 from nearwise.pages.described import describe_page
 from nearwise.service.bodies import timestamp
 from nearwise.service.database.connection import Database
+from nearwise.service.database.keys import key_of
 from nearwise.service.loaded import Loaded
 from nearwise.service.pages import control, log_store, page_store
-from nearwise.service.pages.definitions import title_on, uses_catalog
+from nearwise.service.pages.definitions import Definition, uses_catalog
 from nearwise.service.pages.fitted import Fitted
 from nearwise.service.pages.page_store import Learned, Page
 from nearwise.service.state import Service
@@ -55,14 +56,23 @@ def _described(learned: Learned, loaded: Loaded, count: int) -> dict[str, Any]:
         found["fields"] = {} if context is None else context.effects()
     best = zip(definition["slots"], found.get("best_page", ()), strict=False)
     found["best_slots"] = [{"slot": slot, "item": item} for slot, item in best]
+    titles = _source_of_titles(definition, loaded)
     for row in (*found.get("items", ()), *found["best_slots"]):
-        row["title"] = title_on(definition, loaded, row["item"])
-    is_sure = definition["items"] is None or definition.get("in_catalog")
+        row["title"] = None if titles == "none" else loaded.title(row["item"])
     return found | {
-        "titles": "catalog" if is_sure else "guessed" if uses_catalog(definition) else "none",
+        "titles": titles,
+        "follows_people": fitted.catalog is not None,
         "clicks": sum(row.clicks for row in learned.counts),
         "impressions": sum(row.impressions for row in learned.counts),
     }
+
+
+def _source_of_titles(definition: Definition, loaded: Loaded) -> str:
+    """Unless the page says, one id that the catalogue has never had marks the list as its own."""
+    if definition["items"] is None or definition.get("in_catalog"):
+        return "catalog"
+    are_known = (item in loaded or key_of(item) in loaded.retired for item in definition["items"])
+    return "guessed" if uses_catalog(definition) and all(are_known) else "none"
 
 
 def _impressions(page: Page, rows: Sequence[Any], has_visitors: bool) -> Iterator[tuple]:

@@ -2,12 +2,13 @@
 
 import asyncio
 import secrets
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 from nearwise.core.errors import InputError
 from nearwise.service.database.schema import SECOND, now
-from nearwise.service.pages import control, log_store, page_store
+from nearwise.service.pages import control, log_store, misses, page_store
 from nearwise.service.pages.bodies import MOST_ITEMS_WITH_CONTEXT, PageDefinition, Visit
 from nearwise.service.pages.definitions import Definition, retired_on, title_on, uses_catalog
 from nearwise.service.pages.drawing import Drawn, draw, is_plain
@@ -77,6 +78,11 @@ async def _drawn(
 ) -> tuple[Fitted, bool | None, Drawn]:
     is_simple = person is None and is_plain(visit)
     fitted = await service.pages.fitted(name, may_lag=is_simple)
+    earlier: Sequence[Any] = ()
+    if person is not None and fitted.catalog is not None:
+        page = fitted.page
+        asker = misses.Asker(person, page.id, now() - int(page.definition["wait"] * SECOND))
+        earlier = await service.database.look_up_in_batch(misses.recent_visits, asker)
     while fitted.loaded is not service.loaded:
         definition = fitted.page.definition
         may_stand_in = is_simple and "control" not in definition
@@ -90,7 +96,7 @@ async def _drawn(
         return fitted, None, Drawn(*fitted.pool.serve())
     if visit.context and len(definition["items"] or ()) > MOST_ITEMS_WITH_CONTEXT:
         raise InputError(f"context needs a list of at most {MOST_ITEMS_WITH_CONTEXT:,} items")
-    work = partial(draw, fitted, visit, is_held)
+    work = partial(draw, fitted, visit, is_held, earlier=earlier)
     if person is not None and fitted.catalog is not None:
         is_slow = len(visit.among or ()) + len(visit.exclude or ()) > FEW_ITEMS
         return fitted, is_held, await with_person(service, person, work, is_slow=is_slow)

@@ -91,13 +91,16 @@ class PageUpkeep:
         lessons = await self._database.read(lesson_store.next_lessons, name)
         page = lessons.page
         if lessons.rows and (page.id, page.edition) == (fitted.page.id, fitted.page.edition):
-            state = await self._pages.learning(_taught, fitted, lessons)
+            state = await self._taught(fitted, lessons)
             await self._database.write(lesson_store.store, lessons, state)
         return len(lessons.rows) >= log_store.AT_ONCE
 
-
-def _taught(fitted: Fitted, lessons: lesson_store.Lessons) -> bytes:
-    if fitted.state is None:
-        return lessons.state or b""
-    audience, page = Audience(fitted.state, fitted.catalog, lessons.state), lessons.page
-    return audience.learn(lessons.rows, page.counted, page.definition["half_life"])
+    async def _taught(self, fitted: Fitted, lessons: lesson_store.Lessons) -> bytes:
+        if fitted.state is None:
+            return lessons.state or b""
+        learning, page = self._pages.learning, lessons.page
+        audience = await learning(Audience, fitted.state, fitted.catalog, lessons.state)
+        if audience.has_lost_context:
+            lessons = await self._database.read(lesson_store.with_earlier, lessons)
+        rows = [*lessons.earlier, *lessons.rows]
+        return await learning(audience.learn, rows, page.counted, page.definition["half_life"])

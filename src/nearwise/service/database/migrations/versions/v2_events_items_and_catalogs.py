@@ -81,7 +81,7 @@ def _pages() -> None:
     visitor = optional(person=sa.Text, context=sa.JSON, expected=sa.JSON)
     for column in *visitor, *optional(trial=BIG, held=sa.Boolean, untaught=sa.Boolean):
         op.add_column("nearwise_served", column)
-    for present, columns in ("untaught", ["page", "at"]), ("person", ["person"]):
+    for present, columns in ("untaught", ["page", "at"]), ("person", ["person", "page", "at"]):
         where = sa.text(f"{present} IS NOT NULL")
         name = f"nearwise_served_{present}"
         op.create_index(
