@@ -10,7 +10,8 @@ import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
-from durability import kill_repeatedly
+from durability import WARM_UP, kill_migrations, kill_under_traffic, released_copies
+from forks import Forks
 from servers import Server, free_port
 
 from nearwise import InputError
@@ -19,10 +20,13 @@ from nearwise.service.database import engines, schema
 REACTIONS, REACTION = "/v1/people/ann/reactions", {"item": 100, "reward": 1, "key": "k"}
 
 
-def test_killing_the_server_loses_and_doubles_nothing(catalog_file, address):
-    acknowledged, faults = kill_repeatedly(catalog_file, address, kills=2)
-    assert acknowledged > 0
-    assert faults == 0
+def test_killing_the_server_loses_and_doubles_nothing(catalog_file, address, request, tmp_path):
+    postgres = request.getfixturevalue("postgres") if "://" in address else None
+    with Forks(WARM_UP) as forks:
+        working = kill_under_traffic(forks, catalog_file, address, kills=2)
+        migrating = kill_migrations(forks, released_copies(tmp_path, postgres), tmp_path / "log", 1)
+    assert working["writes"] > 0
+    assert working["faults"] == migrating["faults"] == 0
 
 
 def test_migrations_may_race_and_give_the_schema(address):

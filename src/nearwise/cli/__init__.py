@@ -18,6 +18,7 @@ from nearwise.cli import (
     label,
     pages,
     recommend,
+    refit,
     revise,
     serve,
     similar,
@@ -37,6 +38,7 @@ COMMANDS = (
     label,
     simulate,
     serve,
+    refit,
     export,
     import_,
 )

@@ -1,11 +1,15 @@
 import os
 from argparse import ArgumentParser, Namespace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from nearwise.core.errors import import_extra
+from nearwise.core.errors import InputError, import_extra
 
 SUMMARY = "serve picks and pages over HTTP"
+DATABASE = "an SQLite file, or postgresql://…"
+HISTORY = "earlier events, ratings or likes, which every refit learns from too"
+LONGEST_PERIOD = 3_650 * 86_400
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -13,25 +17,28 @@ def add_arguments(parser: ArgumentParser) -> None:
         "catalog", metavar="CATALOG", nargs="?", help="optional; reloaded when the file is replaced"
     )
     group = parser.add_argument_group("settings; NEARWISE_PORT sets --port, and so on")
-
-    def setting(name: str, default: Any, meaning: str, **more: Any) -> None:
-        variable = f"NEARWISE_{name.upper().replace('-', '_')}"
-        # Help shows our own default, never the variable's value, which may be a secret.
-        shown = f"{meaning} (default: {default})" if default else meaning
-        given = os.environ.get(variable, "")
-        # Kubernetes and Docker set NEARWISE_PORT=tcp://… for any service that has our name.
-        is_ours = given and not given.startswith("tcp://")
-        group.add_argument(f"--{name}", default=given if is_ours else default, help=shown, **more)
-
-    setting("database", "nearwise.db", "an SQLite file, or postgresql://…", metavar="URL")
+    setting = partial(add_setting, group)
+    setting("database", "nearwise.db", DATABASE, metavar="URL")
     setting("host", "127.0.0.1", "any but a loopback address needs a token")
     setting("port", 8000, "0 takes a free one", type=int)
     setting("token", None, "what clients must send; the variable keeps it out of process lists")
+    setting("refit", None, "rebuild the catalogue this often, such as 30m or 1d", metavar="EVERY")
+    setting("history", None, HISTORY, metavar="FILE")
     setting("strategy", "ucb", "for picks: ucb or thompson")
     setting("cache-megabytes", 256, "for people in memory", type=float, metavar="SIZE")
     setting("retention-days", 30, "of the log of served pages", type=float, metavar="DAYS")
     setting("keep-alive", 75, "seconds that an idle connection stays open", type=int, metavar="N")
     setting("log", "events", "events, or requests as well: requests", metavar="WHAT")
+
+
+def add_setting(group: Any, name: str, default: Any, meaning: str, **more: Any) -> None:
+    variable = f"NEARWISE_{name.upper().replace('-', '_')}"
+    # Help shows our own default, never the variable's value, which may be a secret.
+    shown = f"{meaning} (default: {default})" if default else meaning
+    given = os.environ.get(variable, "")
+    # Kubernetes and Docker set NEARWISE_PORT=tcp://… for any service that has our name.
+    is_ours = given and not given.startswith("tcp://")
+    group.add_argument(f"--{name}", default=given if is_ours else default, help=shown, **more)
 
 
 def run(options: Namespace) -> None:
@@ -51,10 +58,24 @@ def run(options: Namespace) -> None:
         checks.positive("--retention-days", options.retention_days, 36_500),
         checks.one_of("--log", options.log, ("events", "requests")) == "requests",
         checks.whole("--keep-alive", options.keep_alive, 1, 86_400),
+        refit_seconds=_period(options.refit) if options.refit else None,
+        history=Path(options.history) if options.history else None,
     )
+    if settings.history:
+        if not settings.refit_seconds:
+            raise InputError("--history goes with --refit")
+        settings.history.stat()
     if settings.catalog:  # a bad one stops us before a database is created
         Catalog.load(settings.catalog, verify=True)
     serve(settings, options.database, options.host, options.port)
+
+
+def _period(typed: str) -> float:
+    from nearwise.tables.times import duration
+
+    if (seconds := duration("--refit", typed)) > LONGEST_PERIOD:
+        raise InputError(f"--refit must be at most ten years, not {typed!r}")
+    return seconds
 
 
 def require_extra() -> None:

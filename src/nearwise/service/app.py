@@ -23,6 +23,7 @@ from nearwise.service.monitoring import Monitor
 from nearwise.service.operation import add_operation
 from nearwise.service.pages import routes as page_routes
 from nearwise.service.people import routes as people_routes
+from nearwise.service.refit import routes as refit_routes
 from nearwise.service.refusals import Refusal
 from nearwise.service.state import Service
 
@@ -65,6 +66,7 @@ def make_app(service: Service, *tasks: Task) -> FastAPI:
     app.include_router(people_routes.router)
     app.include_router(page_routes.router)
     app.include_router(item_routes.router)
+    app.include_router(refit_routes.router)
     add_operation(app, service, registry)
     app.router.redirect_slashes, app.router.default = False, _not_found
     for path, (name, kind) in WEB.items():

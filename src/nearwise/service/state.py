@@ -15,6 +15,7 @@ from nearwise.service.loaded import Loaded
 from nearwise.service.pages.live import Pages
 from nearwise.service.pages.upkeep import PageUpkeep
 from nearwise.service.people.erasing import Eraser
+from nearwise.service.refit.schedule import Schedule
 
 log = logging.getLogger("nearwise")
 UPKEEP_SECONDS = 1.0
@@ -29,6 +30,8 @@ class ServiceSettings:
     retention_days: float = 30
     access_log: bool = False
     keep_alive: int = 75
+    refit_seconds: float | None = None
+    history: Path | None = None
 
 
 class Service:
@@ -38,6 +41,7 @@ class Service:
         self.pages = Pages(self)
         self.page_upkeep = PageUpkeep(self)
         self.eraser = Eraser(database)
+        self.refits = Schedule(settings, database)
 
     @property
     def loaded(self) -> Loaded:
@@ -46,6 +50,7 @@ class Service:
     def jobs(self) -> dict[str, Callable[[], Awaitable[object]]]:
         """The upkeep, by the names that the log uses."""
         return {
+            "refitting": self.refits.refit_if_due,
             "loading the catalogue": self.items.swap_base,
             "loading changed items": self.catch_up_items,
             "counting served pages": self.page_upkeep.count,

@@ -38,6 +38,11 @@ class Keeper:
         if self.stock.interior is None:
             _rehearse_day_one(settings.strategy)
 
+    @property
+    def refit(self) -> int | None:
+        """The one whose catalogue is served."""
+        return self._source[0]
+
     async def catch_up(self) -> None:
         """Serve every change that is committed by now. Those who wait together share the work."""
         revision = await self._database.look_up(item_store.latest)

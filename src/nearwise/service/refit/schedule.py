@@ -1,0 +1,79 @@
+"""Runs `nearwise refit` when it is due, in a child process, so that no request waits for it."""
+
+import asyncio
+import json
+import logging
+import os
+import subprocess
+import sys
+from tempfile import TemporaryFile
+from typing import TYPE_CHECKING
+
+from nearwise.core.errors import InputError
+from nearwise.service.database.connection import Database
+from nearwise.service.database.schema import SECOND, now
+from nearwise.service.refit import ledger
+
+if TYPE_CHECKING:
+    from nearwise.service.state import ServiceSettings
+
+log = logging.getLogger("nearwise")
+POLL = 0.2  # seconds
+
+
+class Schedule:
+    """Every process may start a child. The lease lets one of them work, and the rest end."""
+
+    def __init__(self, settings: "ServiceSettings", database: Database) -> None:
+        self._settings, self._database = settings, database
+        self._crash: str | None = None  # why the last child failed, which it may not have recorded
+        self._crashed_at = 0
+
+    async def refit_if_due(self) -> None:
+        """Raises for as long as the last refit is one that failed."""
+        if (every := self._settings.refit_seconds) is None:
+            return
+        [last] = await self._database.read(ledger.recent, 1) or [None]
+        retry = self._crashed_at + SECOND * min(every, ledger.RETRY)
+        if now() >= max(ledger.due_at(last, every), retry):
+            self._crash = await self._run_child(every)
+            self._crashed_at = now() if self._crash else 0
+            [last] = await self._database.read(ledger.recent, 1) or [None]
+        if last and last.outcome == "failed":
+            raise InputError(last.report["reason"])
+        if self._crash and not (last and last.started > self._crashed_at):
+            raise InputError(self._crash)
+
+    async def _run_child(self, every: float) -> str | None:
+        """Why it failed, if it did. The child ends when its input closes, however we end."""
+        settings = self._settings
+        command = [sys.executable, "-P", "-m", "nearwise", "refit", "--json", f"--every={every}"]
+        command += [f"--history={settings.history}"] if settings.history else []
+        command += ["--", str(settings.catalog)] if settings.catalog else []
+        # In a variable, the database's password stays out of process lists.
+        address = self._database.engine.url.render_as_string(hide_password=False)
+        variables = os.environ | {"NEARWISE_DATABASE": address}
+        with TemporaryFile() as output, TemporaryFile() as errors:
+            with subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=output, stderr=errors, env=variables
+            ) as child:
+                try:
+                    while child.poll() is None:
+                        await asyncio.sleep(POLL)
+                finally:
+                    child.kill()
+            output.seek(0)
+            errors.seek(0)
+            said, lines = output.read(), errors.read().decode(errors="replace").splitlines()
+        for line in lines:
+            if (warning := line.removeprefix("nearwise: warning: ")) != line:
+                log.warning("refit: %s", warning)
+        if child.returncode < 0:
+            return f"its process was ended by signal {-child.returncode}; was memory short?"
+        if child.returncode:
+            return lines[-1].removeprefix("nearwise: error: ") if lines else "its process failed"
+        if said:
+            ended = json.loads(said)
+            fields = {"refit": ended["id"], "outcome": ended["outcome"]}
+            log.info("refit: %s", ended["reason"], extra={"fields": fields})
+        return None
