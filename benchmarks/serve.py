@@ -232,8 +232,9 @@ def tails() -> None:
             http.get("/v1/people/big/picks?count=100&reasons=10&repeat=true").raise_for_status()
 
         def refit() -> None:
-            command = [sys.executable, "-m", "nearwise", "refit", catalog(), "--database", stored]
-            subprocess.run(command, check=True, capture_output=True)
+            """At the priority that `serve --refit` gives it."""
+            command = ["nice", "-n19", sys.executable, "-m", "nearwise", "refit", "--force"]
+            subprocess.check_output([*command, catalog(), "--database", stored])
 
         def beside(work) -> np.ndarray:
             done = threading.Event()

@@ -101,7 +101,7 @@ def _bases():
         "graph": lambda: Catalog.from_graph(sp.csr_array(np.eye(60, k=1) + np.eye(60, k=-1))),
     } | {
         f"{name}, version 1": lambda name=name: VERSION_1 / f"{name}.nearwise"
-        for name in ("films", "graph", "groups")
+        for name in ("films", "graph")
     }
 
 

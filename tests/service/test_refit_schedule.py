@@ -45,7 +45,7 @@ def test_a_servers_child_ends_when_the_server_has_gone(tmp_path):
         (["--refit", "soon"], "a length of time"),
         (["--refit", "inf"], "at most ten years"),
         (["--history", "old.csv"], "goes with --refit"),
-        (["--refit", "30m", "--history", "absent.csv"], "absent.csv"),
+        (["--refit", "30min", "--history", "absent.csv"], "absent.csv"),
     ],
 )
 def test_bad_settings_stop_the_start(tmp_path, capsys, flags, cause):

@@ -22,7 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     setting("host", "127.0.0.1", "any but a loopback address needs a token")
     setting("port", 8000, "0 takes a free one", type=int)
     setting("token", None, "what clients must send; the variable keeps it out of process lists")
-    setting("refit", None, "rebuild the catalogue this often, such as 30m or 1d", metavar="EVERY")
+    setting("refit", None, "rebuild the catalogue this often, such as 30min or 1d", metavar="EVERY")
     setting("history", None, HISTORY, metavar="FILE")
     setting("strategy", "ucb", "for picks: ucb or thompson")
     setting("cache-megabytes", 256, "for people in memory", type=float, metavar="SIZE")

@@ -6,6 +6,7 @@ from nearwise.taste.index import Knowledge
 from nearwise.taste.model import Offer
 
 EDGE_WEIGHT = 0.3  # of asinh(an edge's weight), beside a cosine
+SHORTEST_DIRECTION = 0.25  # one like gives 0.7; less than this is the noise of a guess
 
 
 def most_similar(known: Knowledge, item: int, count: int, offer: Offer) -> list[int]:
@@ -25,10 +26,11 @@ def most_similar(known: Knowledge, item: int, count: int, offer: Offer) -> list[
 
 
 def _cosines(known: Knowledge, item: int) -> np.ndarray:
-    """Of the directions of choice or, without those, of factors taken from their centre."""
+    """Of the directions of choice or, if the item has none, of factors taken from their centre."""
     if known.choice is not None and known.has_history:
         directions = known.choice.directions
-        return directions @ directions[item] / (np.linalg.norm(directions[item]) or 1)
+        if (length := np.linalg.norm(directions[item])) > SHORTEST_DIRECTION:
+            return directions @ directions[item] / length
     factors, centre = known.prior.factors, known.index.centre
     own = factors[item] - centre
     towards, along = (factors @ np.c_[own, centre]).T
