@@ -13,7 +13,7 @@ from nearwise.catalog.interior import Interior
 from nearwise.core.compiling import kernel
 from nearwise.core.streams import normal
 from nearwise.inference.rank_one import checked_examination
-from nearwise.pages.kernels import OPEN, place
+from nearwise.pages.kernels import OPEN, keep_best, place
 from nearwise.pages.model import MOST_EVIDENCE
 from nearwise.people.person import Person
 from nearwise.storage.archive import checked, require, require_within
@@ -213,19 +213,26 @@ def _draw(
     candidates: Any, evidence: Any, pinned: np.ndarray, exploration: float, count: int, stream: Any
 ) -> np.ndarray:
     (items, scores, chances), (row_of, lifts, slots, given) = candidates, evidence
-    pages, values = np.empty((count, len(pinned)), np.int64), np.empty(len(items))
+    centres, spreads = scores.copy(), np.empty(len(items))
+    for at, item in enumerate(items):
+        clicks, expected = LIFT_PRIOR, LIFT_PRIOR
+        if row_of[item] >= 0:
+            clicks += lifts[row_of[item], CLICKS]
+            expected += lifts[row_of[item], EXPECTED]
+        worth = min(max(chances[at], LEAST_CHANCE), LOG_ODDS_WORTH)
+        centres[at] += worth * np.log(clicks / expected)
+        spreads[at] = worth * np.sqrt(exploration / clicks)
+    pages, size = np.empty((count, len(pinned)), np.int64), min(len(pinned), len(items))
+    values, ranked = np.empty(size), np.zeros(size, np.int64)
     for page in range(count):
+        values[:] = -np.inf
         for at, item in enumerate(items):
-            clicks, expected = LIFT_PRIOR, LIFT_PRIOR
-            if row_of[item] >= 0:
-                clicks += lifts[row_of[item], CLICKS]
-                expected += lifts[row_of[item], EXPECTED]
-            gain = np.log(clicks / expected)
-            gain += np.sqrt(exploration / clicks) * normal(stream) if exploration else 0.0
-            values[at] = scores[at] + min(max(chances[at], LEAST_CHANCE), LOG_ODDS_WORTH) * gain
+            value = centres[at] + (spreads[at] * normal(stream) if exploration else 0.0)
+            if value > values[-1]:
+                keep_best(values, ranked, value, item)
         rates = _slot_rates(slots, given)
         for slot in range(len(rates) if exploration and not len(given) else 0):
             spread = np.sqrt(2 * exploration / (SLOT_PRIOR + slots[slot, CLICKS]))
             rates[slot] *= np.exp(spread * normal(stream))
-        pages[page] = place(items[np.argsort(-values)], rates, pinned)
+        pages[page] = place(ranked, rates, pinned)
     return pages

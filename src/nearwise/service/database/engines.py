@@ -2,7 +2,7 @@
 
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -148,3 +148,12 @@ def _prepare_sqlite(connection: sqlite3.Connection, _: Any) -> None:
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                 raise
             time.sleep(0.01)
+
+
+def from_sqlite(connection: sa.Connection, query: str, bound: Mapping[str, Any]) -> list[Any]:
+    """Straight through the driver. For a short look-up, SQLAlchemy takes ten times as long."""
+    driver: Any = connection.connection.dbapi_connection
+    try:
+        return driver.execute(query, bound).fetchall()
+    except sqlite3.Error as error:
+        raise sa.exc.DBAPIError.instance(query, None, error, sqlite3.Error) from error

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearwise.core.errors import InputError
-from nearwise.core.ids import Id
+from nearwise.core.ids import Id, Ids
 from nearwise.pages.catalog_model import CatalogModel
 from nearwise.pages.context_fields import checked_context
 from nearwise.pages.kernels import OPEN
@@ -29,6 +29,23 @@ class Drawn(NamedTuple):
     items: Items
     propensities: list[float]
     expected: list[float] | None = None  # the chances that the person likes the items
+
+
+class _OneUse(NamedTuple):
+    """A pool that serves once, so only the page that it serves is worth naming."""
+
+    ids: Ids
+    pages: np.ndarray
+
+    def serve(self) -> tuple[list[Id], list[float]]:
+        page = self.pages[_luck.randrange(len(self.pages))]
+        return [*map(self.ids.at, page.tolist())], self._chances(page)
+
+    def chances_of(self, items: Items) -> list[float]:
+        return self._chances(places(self.ids, items))
+
+    def _chances(self, page: np.ndarray) -> list[float]:
+        return ((self.pages == page).sum(axis=0) / len(self.pages)).tolist()
 
 
 def draw(
@@ -54,9 +71,10 @@ def draw(
         fixed = _filled(pinned, _allowed(fitted, visit, pinned, control["items"]))
         fixed = [_as_listed(fitted, item) for item in fixed]
         items, share = fixed if is_held else items, control["share"]
+        chances = pool.chances_of(items) if isinstance(pool, _OneUse) else chances_of(pool, items)
         propensities = [
             min(1.0, (1 - share) * chance + share * (item == theirs))
-            for item, theirs, chance in zip(items, fixed, chances_of(pool, items), strict=True)
+            for item, theirs, chance in zip(items, fixed, chances, strict=True)
         ]
     if person is None or OPEN in (shown := places(person.catalog.items.ids, items)):
         return Drawn(items, propensities)
@@ -98,7 +116,7 @@ def _as_listed(fitted: Fitted, item: Id | None) -> Id | None:
     return item if at is None or fitted.state is None else fitted.state.ids.at(at)
 
 
-def _pool(fitted: Fitted, visit: Visit, pinned: Items, person: Person | None) -> PagePool:
+def _pool(fitted: Fitted, visit: Visit, pinned: Items, person: Person | None) -> PagePool | _OneUse:
     if (state := fitted.state) is None:
         return _shuffled(pinned, [*_allowed(fitted, visit, pinned, fitted.live_items)])
     offered, fixed = state.active, state.unpinned
@@ -127,7 +145,7 @@ def _pool(fitted: Fitted, visit: Visit, pinned: Items, person: Person | None) ->
         pages = state.draw((offered, fixed), (None, None), DRAWS)
     else:
         return fitted.pool
-    return PagePool([*map(state.named, pages)], _luck.getrandbits(32))
+    return _OneUse(state.ids, np.asarray(pages))
 
 
 def _for_person(fitted: Fitted, person: Person, offer: Any, repeat: bool, shifts: Any) -> Any:

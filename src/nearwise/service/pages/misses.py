@@ -14,6 +14,7 @@ import sqlalchemy as sa
 from nearwise.pages.kernels import OPEN
 from nearwise.pages.person_model import PersonalPages
 from nearwise.people.person import Person
+from nearwise.service.database.engines import from_sqlite
 from nearwise.service.database.schema import served
 from nearwise.service.pages.audience import places
 
@@ -30,7 +31,7 @@ def _latest(person: Any, page: Any, before: Any) -> sa.Select:
     c = served.c
     query = sa.select(sa.cast(c.shown, sa.Text).label("shown"), c.clicks)
     own = query.where(c.person == person, c.page == page, c.at < before)
-    return own.order_by(c.at.desc()).limit(MOST_VISITS)
+    return own.order_by(c.at.desc()).limit(sa.literal_column(str(MOST_VISITS)))
 
 
 def _of_many() -> sa.Select:
@@ -41,13 +42,13 @@ def _of_many() -> sa.Select:
     return sa.select(askers.c.place, visits).join_from(askers, visits, sa.true())
 
 
-_OF_ONE, _OF_MANY = _latest(*map(sa.bindparam, Asker._fields)), _of_many()
+_OF_ONE, _OF_MANY = str(_latest(*map(sa.bindparam, Asker._fields))), _of_many()
 
 
 def recent_visits(connection: sa.Connection, askers: list[Asker]) -> list[Sequence[Any]]:
     """For each, rows of (what was shown as JSON, clicks). PostgreSQL answers all in one trip."""
     if connection.dialect.name == "sqlite":
-        return [connection.execute(_OF_ONE, asker._asdict()).all() for asker in askers]
+        return [from_sqlite(connection, _OF_ONE, asker._asdict()) for asker in askers]
     found: list[Any] = [[] for _ in askers]
     columns = {name: [getattr(asker, name) for asker in askers] for name in Asker._fields}
     for place, *visit in connection.execute(_OF_MANY, columns).all():

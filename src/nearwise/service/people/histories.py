@@ -1,13 +1,13 @@
 """Reading people's records, never more than a piece at a time."""
 
 import asyncio
-import sqlite3
 from collections.abc import AsyncIterator, Sequence
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from nearwise.service.database.connection import Database
+from nearwise.service.database.engines import from_sqlite
 from nearwise.service.database.schema import events, people, reactions
 from nearwise.service.people.person_store import Stamp
 
@@ -34,10 +34,7 @@ LISTED_EVENTS = _after(events, "kind", "key", "happened")
 
 
 class _OfPeople:
-    """Rows by person: from PostgreSQL in one trip, and from SQLite straight through its driver.
-
-    SQLAlchemy would take ten times as long as SQLite does to find a person's stamp.
-    """
+    """Rows by person: from PostgreSQL in one trip, and from SQLite straight through its driver."""
 
     def __init__(self, table: sa.Table, *columns: str) -> None:
         query = sa.select(*(table.c[name] for name in columns)).order_by(*table.primary_key)
@@ -47,18 +44,11 @@ class _OfPeople:
 
     def read(self, connection: sa.Connection, names: set[str]) -> dict[str, list]:
         if connection.dialect.name == "sqlite":
-            return {name: self._from_sqlite(connection, name) for name in names}
+            return {one: from_sqlite(connection, self._of_one, {"person": one}) for one in names}
         found: dict[str, list] = {name: [] for name in names}
         for row in connection.execute(self._of_many, {"people": [*names]}).all() if names else ():
             found[row[-1]].append(row[:-1])
         return found
-
-    def _from_sqlite(self, connection: sa.Connection, name: str) -> list:
-        driver: Any = connection.connection.dbapi_connection
-        try:
-            return driver.execute(self._of_one, {"person": name}).fetchall()
-        except sqlite3.Error as error:
-            raise sa.exc.DBAPIError.instance(self._of_one, None, error, sqlite3.Error) from error
 
 
 _STAMPS = _OfPeople(people, "era", "size")
