@@ -96,7 +96,8 @@ class Server:
 
     def __init__(self, catalog, database, *flags, **variables):
         self._log = tempfile.NamedTemporaryFile("a+")  # noqa: SIM115 (it lives as long as we do)
-        command = ["-m", "nearwise", "serve", catalog, "--database", database, "--port=0", *flags]
+        command = ["-m", "nearwise", "serve", "--database", database, "--port=0", *flags]
+        command += [catalog] if catalog else []
         self.process = subprocess.Popen(
             [sys.executable, *map(str, command)], stderr=self._log, env=os.environ | variables
         )
