@@ -30,7 +30,7 @@ from servers import Postgres, Server, wait_for
 
 PAGES, RATE, SLOTS = 100, 20, 5
 HISTORY = 30  # visits to each page before anything is measured
-SETTLING, SECONDS = 20, 40  # the service may owe a rest of 20 s for learning that history
+SETTLING, SECONDS = 20, 40  # the service may owe a rest for learning that history
 luck = random.Random(0)
 
 

@@ -17,7 +17,8 @@ Result = TypeVar("Result")
 MOST_LIVE = 1_000
 PATIENCE = 0.25  # seconds that a plain page waits for new items, if it has an older fit to serve
 REST = 60  # times as long as learning took, so that all pages together leave the core free
-CREDIT, MOST_DEBT = 10.0, 30.0  # seconds of rest that may be taken in advance, and owed
+CREDIT = 10.0  # seconds of rest that may be put off
+LONGEST_REST = 4.0  # for one step, or loading a kernel would stop a new page from learning
 
 
 @dataclass
@@ -90,9 +91,8 @@ class Pages:
             return work(*arguments), time.thread_time() - began
 
         result, seconds = await asyncio.to_thread(timed)
-        moment = time.monotonic()
-        rested = max(self._rests_until, moment) + REST * seconds
-        self._rests_until = min(rested, moment + MOST_DEBT)
+        rest = min(REST * seconds, LONGEST_REST)
+        self._rests_until = max(self._rests_until, time.monotonic()) + rest
         return result
 
     def _load(self, name: str) -> "asyncio.Task[Fitted]":
