@@ -1,5 +1,6 @@
 """What a folder of stored files holds, as its users would see it. The folder stays unchanged."""
 
+import json
 import shutil
 import tempfile
 from contextlib import closing, contextmanager
@@ -9,6 +10,7 @@ import numpy as np
 from fastapi.testclient import TestClient
 
 from nearwise import Catalog, PageBandit, Recommender, semi_supervised
+from nearwise.cli import main
 from nearwise.experiments import simulate
 from nearwise.pages import groups as page_groups
 from nearwise.service.app import make_app
@@ -20,6 +22,17 @@ ROWS = np.sin(np.arange(120.0).reshape(40, 3) ** 2)
 ESTIMATORS = [
     getattr(semi_supervised, name) for name in semi_supervised.__all__ if name != "Eigenfunctions"
 ]
+TICKETS = {
+    "message": [
+        f"my {thing} is {fault} since day {day}"
+        for day in range(10)
+        for thing in ("parcel", "card")
+        for fault in ("lost again", "far too late")
+    ],
+    "plan": ["free", "paid", None, "paid"] * 10,
+    "opened": [f"2020-01-{day:02}" for day in range(1, 21)] * 2,
+    "amount": ROWS[:, 0].tolist(),
+}
 EXPERIMENT = """rounds = 20
 runs = 2
 problem = [{ environment = "cliques", arms = 3, cliques = 2 }]
@@ -47,7 +60,51 @@ def served_by(address, folder):
     with service_on(address, folder) as client:
         paths = "people/zoë/reactions", "pages/home", "pages/home/estimates", "pages/home/log"
         found = [client.get(f"/v1/{path}").raise_for_status() for path in paths]
-        return [*(one.json() for one in found[:2]), found[2].json()["rates"], found[3].text]
+        served = [*(one.json() for one in found[:2]), found[2].json()["rates"], found[3].text]
+        return served + (of_site(client) if has_visitors(folder) else [])
+
+
+def has_visitors(folder):
+    """Events, live items, visitors and refits came with the second version of each format."""
+    return (folder / "shop.nearwise").exists()
+
+
+def of_site(client):
+    def get(path):
+        return client.get(f"/v1/{path}").raise_for_status()
+
+    front, refits = get("pages/front/estimates").json(), get("refits").json()
+    return [
+        *(
+            get(path).json()
+            for path in ("people/kai/events", "items/new", "items/04é", "pages/front")
+        ),
+        [front["lifetime"], [*front["fields"]], get("pages/front/lift").json()["groups"]],
+        get("pages/front/log").text,
+        [refits["refits"], refits["live"]["id"], get("catalog").json()["items"]],
+    ]
+
+
+def of_shop(folder):
+    shop = Catalog.load(folder / "shop.nearwise")
+    customer = Recommender.from_json(shop, (folder / "customer.json").read_text())
+    page = PageBandit.load(folder / "page-for-visitors.nearwise", shop)
+    model = semi_supervised.AutoClassifier.load(folder / "tickets.nearwise")
+    return [
+        of_catalog(shop),
+        [json.loads(customer.to_json()), customer.recommend(5, where={"kind": "mug"})],
+        [of_page(page), page.best_page(person=customer, context={"device": "phone"})],
+        page.estimates().fields,
+        model.predict_proba({name: cells[:4] for name, cells in TICKETS.items()}).tolist(),
+    ]
+
+
+def imported_and_exported(folder):
+    database = f"--database={folder}/imported.db"
+    assert main(["import", f"{folder}/export", database]) == 0
+    assert main(["export", f"{folder}/again", database]) == 0
+    files = sorted(folder.glob("again/*.jsonl"))
+    return {file.stem: file.read_text(encoding="utf-8") for file in files}
 
 
 def of_catalog(catalog):
@@ -81,6 +138,8 @@ def contents_of(folder):
     with tempfile.TemporaryDirectory() as scratch:
         copy = Path(shutil.copytree(folder, scratch, dirs_exist_ok=True))
         found["sqlite"] = served_by(copy / "sqlite.db", copy)
+        if has_visitors(folder):
+            found |= {"shop": of_shop(folder), "export": imported_and_exported(copy)}
         (row,) = simulate(copy / "experiment.toml", copy / "experiment", workers=1)
         found["experiment"] = row["regret"], row["microseconds_per_round"]  # a rerun's would differ
     return found

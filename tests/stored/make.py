@@ -13,11 +13,20 @@ from pathlib import Path
 
 import numpy as np
 from servers import Postgres
-from stored_contents import ESTIMATORS, EXPERIMENT, ROWS, contents_of, served_by, service_on
+from stored_contents import (
+    ESTIMATORS,
+    EXPERIMENT,
+    ROWS,
+    TICKETS,
+    contents_of,
+    served_by,
+    service_on,
+)
 
 from nearwise import Catalog, PageBandit, Recommender
 from nearwise.cli import main
 from nearwise.experiments import simulate
+from nearwise.semi_supervised import AutoClassifier
 
 
 def catalogs(rng):
@@ -49,7 +58,24 @@ def pages(films, rng):
     counts.unlink()
 
 
+def shop(rng):
+    items = {"item": range(30), "kind": ["mug", "tea", "tin"] * 10, "price": rng.random(30)}
+    events = {"user": rng.integers(40, size=500), "item": rng.integers(30, size=500)}
+    events |= {"time": 1.6e9 + 3_600 * np.arange(500), "event": ["view", "purchase"] * 250}
+    (catalog := Catalog.from_events(events, features=items, rank=4)).save("shop.nearwise")
+    customer, bandit = Recommender(catalog, popularity=0.5), PageBandit(catalog, 2, seed=0)
+    customer.add_events({"item": [1, 2], "time": ["2020-10-01"] * 2, "event": ["view", "purchase"]})
+    for at in range(30):
+        visit = {"context": {"device": ["phone", "desk"][at % 2], "age": 20 + at}}
+        visit["person"] = customer if at < 3 else Recommender(catalog)
+        bandit.update(bandit.recommend(**visit), rng.random(2) < 0.3, **visit)
+    bandit.save("page-for-visitors.nearwise")
+    Path("customer.json").write_text(customer.to_json())
+
+
 def estimators():
+    teams = ["post", "post", "bank", "bank"] * 3 + [None] * 28
+    AutoClassifier().fit(TICKETS, teams).save("tickets.nearwise")
     for kind in ESTIMATORS:
         is_real = kind.__name__.endswith("Regressor")
         labels = np.full(len(ROWS), np.nan if is_real else None)
@@ -67,13 +93,34 @@ def fill(address):
         for _ in range(12):
             served = client.post("/v1/pages/home/served").json()["id"]
             client.post(f"/v1/pages/home/served/{served}/clicks", json={"slots": ["top"]})
+        add_visitors(client)
         time.sleep(0.3)
         client.upkeep()
         client.post("/v1/pages/home/served")  # it is left waiting
+    assert main(["refit", "films.nearwise", "--database", address, "--force"]) == 0
+
+
+def add_visitors(client):
+    def send(method, path, body=None):
+        return client.request(method, f"/v1/{path}", json=body).raise_for_status()
+
+    send("PUT", "items/new", {"title": "Nouveauté", "year": 0.5, "genres": ["a", "c"]})
+    send("DELETE", "items/04é")
+    for person in "kai", "gone":
+        event = {"item": "05é", "event": "purchase", "time": "2020-01-01T10:00:00Z", "key": "k"}
+        send("POST", f"people/{person}/events", event)
+    send("DELETE", "people/gone")
+    control = {"items": ["01é", "02é"], "share": 0.5}
+    send("PUT", "pages/front", {"slots": 2, "wait": 0.3, "control": control})
+    for person in ["kai", "zoë", None] * 3:
+        visit = {"person": person, "context": {"device": "phone"}}
+        served = send("POST", "pages/front/served", visit).json()["id"]
+        send("POST", f"pages/front/served/{served}/clicks", {"slots": [0]})
 
 
 def databases():
     fill("sqlite.db")
+    assert main(["export", "export", "--database", "sqlite.db"]) == 0
     with Postgres() as postgres:
         fill(address := postgres.new_database())
         dump = postgres.run("pg_dump", "--no-owner", "--inserts", address).decode()
@@ -87,6 +134,7 @@ if __name__ == "__main__":
     with chdir(sys.argv[1]):
         rng = np.random.default_rng(0)
         pages(catalogs(rng), rng)
+        shop(rng)
         estimators()
         Path("experiment.toml").write_text(EXPERIMENT)
         simulate("experiment.toml", "experiment", workers=1)
