@@ -16,7 +16,7 @@ from starlette.types import Receive, Scope, Send
 
 from nearwise import __version__
 from nearwise.core.errors import InputError
-from nearwise.service import bodies
+from nearwise.service import bodies, site_traffic
 from nearwise.service.guard import Guard
 from nearwise.service.items import routes as item_routes
 from nearwise.service.monitoring import Monitor
@@ -28,14 +28,19 @@ from nearwise.service.refusals import Refusal
 from nearwise.service.state import Service
 
 Task = Callable[[Service], Coroutine[Any, Any, None]]
+WEB_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 WEB = {
-    "/": ("index.html", "text/html"),
-    "/style.css": ("style.css", "text/css"),
-    **{f"/{name}.js": (f"{name}.js", "text/javascript") for name in ("shared", "person", "page")},
+    f"/{file.name}".removesuffix("index.html"): file
+    for file in sorted(Path(__file__).with_name("web").iterdir())
+    if file.suffix in WEB_TYPES
 }
 WEB_HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
+    "Content-Security-Policy": (
+        "default-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; "
+        "frame-ancestors 'none'"
+    ),
     "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-cache",  # modules of two releases must not meet
 }
 OPEN_PATHS = {*WEB, "/healthz", "/readyz", "/openapi.json"}
 
@@ -67,11 +72,12 @@ def make_app(service: Service, *tasks: Task) -> FastAPI:
     app.include_router(page_routes.router)
     app.include_router(item_routes.router)
     app.include_router(refit_routes.router)
+    app.include_router(site_traffic.router)
     add_operation(app, service, registry)
     app.router.redirect_slashes, app.router.default = False, _not_found
-    for path, (name, kind) in WEB.items():
-        content = (Path(__file__).with_name("web") / name).read_bytes()
-        app.add_route(path, Response(content, headers=WEB_HEADERS, media_type=kind), ["GET"])  # type: ignore[arg-type]
+    for path, file in WEB.items():
+        asset = Response(file.read_bytes(), 200, WEB_HEADERS, WEB_TYPES[file.suffix])
+        app.add_route(path, asset, ["GET"])  # type: ignore[arg-type]
     for error in InputError, Refusal, RequestValidationError:
         app.add_exception_handler(error, _explain)
     app.add_middleware(Guard, service.settings.token, OPEN_PATHS)

@@ -12,12 +12,14 @@ from nearwise.service.state import Service
 PAGE = "simulated visitors"
 EXAMINATION = {"top": 1.0, "middle": 0.6, "side": 0.35, "footer": 0.15}
 PAGES_PER_SECOND = 20
+CONTROL_SHARE = 0.2
 
 
 async def visit(items: list[Any], viewers: list[set[Any]], service: Service) -> None:
     """A visitor is a real viewer, who clicks the films they liked if they look at the slot."""
     rng, definition = random.Random(0), {"slots": [*EXAMINATION], "items": items, "wait": 2}
-    definition["in_catalog"] = True
+    fixed = items[1::3]  # stands for an editor's page: neither the best films nor the worst
+    definition |= {"in_catalog": True, "control": {"items": fixed, "share": CONTROL_SHARE}}
     await serving.define(service, PAGE, bodies.PageDefinition.model_validate(definition))
     while True:
         await asyncio.sleep(1 / PAGES_PER_SECOND)

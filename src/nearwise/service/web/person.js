@@ -1,82 +1,69 @@
-// Try the recommender: picks, their reasons, and buttons to react.
+// The person whose name is on screen: what they have done, and changes to it.
 
-import { ask, byId, element, guarded, nameOf } from "./shared.js";
+import { byId } from "./elements.js";
+import { browserMemory } from "./memory.js";
+import { ask, Failure, path } from "./requests.js";
 
-const randomText = () => crypto.getRandomValues(new Uint32Array(3)).join("-");
-const personPath = () => `people/${encodeURIComponent(sessionStorage.person)}`;
-const rounded = (value) => Number(value.toPrecision(3));
+const MOST_SKIPS = 1_000;
 
-let choices = []; // [label, reward]
-let skipped = [];
-let latest = 0;
+export const randomText = () => crypto.getRandomValues(new Uint32Array(2)).join("");
+export const guestName = () => `guest-${randomText().slice(-6)}`;
 
-function choicesFor([low, high]) {
-  if (low === 0 && high === 1) return [["Like", 1], ["Dislike", 0]];
-  const first = Math.ceil(low), count = Math.floor(high) - first + 1;
-  const rewards = count >= 3 && count <= 11
-    ? Array.from({ length: count }, (_, at) => first + at)
-    : [low, (low + high) / 2, high];
-  return rewards.map((reward) => [String(rounded(reward)), reward]);
+// Read at the moment of each action, so that none can reach whoever was there before.
+export const currentName = () => byId("person").value.trim();
+export const isUsable = (name) => !/^\.{0,2}$|\//.test(name);
+
+function routeOf(name) {
+  if (!isUsable(name)) throw new Failure("the person needs a name, without a slash", 400);
+  return path`people/${name}`;
 }
 
-function card(entry, note, canSkip) {
-  const button = (label, action) => {
-    const made = element("button", { "aria-label": `${label}: ${nameOf(entry)}` }, label);
-    made.onclick = guarded(async () => {
-      await action();
-      byId("found").replaceChildren();
-      await showPicks();
-      byId("picks-heading").focus({ preventScroll: true }); // the button is gone
-    });
-    return made;
-  };
-  const key = randomText(); // a double click counts once
-  const buttons = choices.map(([label, reward]) =>
-    button(label, () => ask(`${personPath()}/reactions`, "POST", { item: entry.item, reward, key })));
-  if (canSkip) buttons.push(button("Skip", () => skipped.push(entry.item)));
-  return element("li", {},
-    element("div", {}, element("strong", {}, nameOf(entry)), element("p", { class: "note" }, note)),
-    element("div", { class: "rewards" }, ...buttons));
+export const skipsOf = (name) => browserMemory.get(`skips of ${name}`) ?? [];
+export const skip = (name, item) =>
+  browserMemory.set(`skips of ${name}`, [...new Set([...skipsOf(name), item])].slice(-MOST_SKIPS));
+export const unskip = (name) => browserMemory.set(`skips of ${name}`, undefined);
+
+export async function picksFor(name, count) {
+  const exclude = skipsOf(name);
+  try {
+    return (await ask(`${routeOf(name)}/picks`, "POST", { count, reasons: 4, exclude })).picks;
+  } catch (failure) {
+    if (failure.status !== 422 || !exclude.length) throw failure;
+    unskip(name); // one of them has left the catalogue
+    return picksFor(name, count);
+  }
 }
 
-function explanation({ mean, deviation, reasons }) {
-  const moves = reasons.map((why) => `${why.effect > 0 ? "Up" : "Down"} for ${nameOf(why)}.`);
-  return [`Expected ${mean.toFixed(2)} ± ${deviation.toFixed(2)}.`, ...moves].join(" ");
+async function everything(name, kind) {
+  const rows = [];
+  for (let after = 0; after !== undefined;) {
+    const found = await ask(`${routeOf(name)}/${kind}?count=1000&after=${after}`);
+    rows.push(...found[kind]);
+    after = found.next ?? undefined;
+  }
+  return rows;
 }
 
-async function showPicks() {
-  const turn = ++latest;
-  const [catalog, { picks }, { reactions }] = await Promise.all([
-    ask("catalog"),
-    ask(`${personPath()}/picks`, "POST", { count: 6, reasons: 2, exclude: skipped }),
-    ask(`${personPath()}/reactions`),
-  ]);
-  if (turn !== latest) return;
-  choices = choicesFor(catalog.reward_range);
-  byId("picks").replaceChildren(...picks.map((pick) => card(pick, explanation(pick), true)));
-  byId("reacted").textContent = reactions.length
-    ? `After ${reactions.length} reaction${reactions.length > 1 ? "s" : ""}, the last to ${nameOf(reactions.at(-1))}.`
-    : "No reactions yet. Rate a pick, and the others change.";
+// For each item, by its id as text and the latest first: its rewards and its events.
+export async function historyOf(name) {
+  const rows = (await Promise.all([everything(name, "reactions"), everything(name, "events")])).flat();
+  const history = new Map();
+  for (const { item, title, reward, event } of rows.reverse().sort((a, b) => Date.parse(b.time) - Date.parse(a.time))) {
+    if (!history.has(String(item))) history.set(String(item), { item, title, rewards: [], events: [] });
+    if (event) history.get(String(item)).events.push(event);
+    else history.get(String(item)).rewards.push(reward);
+  }
+  return history;
 }
 
-byId("who").onsubmit = guarded(() => {
-  sessionStorage.person = byId("person").value;
-  skipped = [];
-  return showPicks();
-});
+// A rating replaces the last one. An event is added, once for each `key`.
+export const react = (name, item, { reward, event }, key) => (event
+  ? ask(`${routeOf(name)}/events`, "POST", { item, event, key })
+  : ask(routeOf(name) + path`/reactions/${item}`, "PUT", { reward }));
 
-byId("erase").onclick = guarded(async () => {
-  if (!confirm(`Erase every reaction of ${sessionStorage.person}?`)) return;
-  await ask(personPath(), "DELETE");
-  skipped = [];
-  await showPicks();
-});
+export const takeBack = (name, item) => ask(routeOf(name) + path`/reactions/${item}`, "DELETE");
 
-byId("find").onsubmit = guarded(async () => {
-  const { items } = await ask(`items?count=5&search=${encodeURIComponent(byId("search").value)}`);
-  const nothing = element("li", {}, "Nothing has that title.");
-  byId("found").replaceChildren(...(items.length ? items.map((one) => card(one, "", false)) : [nothing]));
-});
-
-byId("person").value = sessionStorage.person ??= `guest-${randomText().slice(0, 8)}`;
-guarded(showPicks)();
+export async function erase(name) {
+  await ask(routeOf(name), "DELETE");
+  unskip(name);
+}

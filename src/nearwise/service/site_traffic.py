@@ -1,0 +1,94 @@
+"""The site's recent traffic. Only the newest rows are read, so a large database is no slower."""
+
+from collections import Counter
+from datetime import datetime
+from typing import Annotated, Any
+
+import sqlalchemy as sa
+from fastapi import APIRouter, Query, Request
+from pydantic import BaseModel, Field
+
+from nearwise.service.bodies import timestamp
+from nearwise.service.database.schema import SECOND, events, now, pages, reactions
+from nearwise.service.state import service_of
+
+NEWEST = 100_000  # rows of each table; they are found by id, as no index orders them by time
+STEPS = 60, 600, 3_600, 6 * 3_600, 86_400  # seconds
+MOST_STEPS = 90
+HOUR = 3_600 * SECOND
+_TIMES = {"events": events.c.happened, "reactions": reactions.c.at}
+
+router = APIRouter(prefix="/v1")
+
+
+class TrafficStep(BaseModel):
+    time: datetime = Field(description="When it begins. Days are those of UTC.")
+    events: int
+    reactions: int
+
+
+class PageTraffic(BaseModel):
+    page: str
+    pages: int = Field(description="How often it was served.")
+    impressions: int
+    clicks: int
+
+
+class Traffic(BaseModel):
+    since: datetime
+    shortened: bool = Field(description="Whether the period asked for held too much to count.")
+    people: int = Field(description="Those with an event or a reaction in the period.")
+    events: int
+    reactions: int
+    step: int = Field(description="In seconds.")
+    steps: list[TrafficStep]
+    pages: list[PageTraffic] = Field(description="Lifetime totals, whatever the period.")
+
+
+@router.get("/traffic", response_model=Traffic)
+async def get_traffic(
+    request: Request, hours: Annotated[int, Query(ge=1, le=24 * MOST_STEPS)] = 24
+) -> Any:
+    """Events and reactions of the last `hours`, as far back as the newest 100,000 of each go."""
+    end = now()
+    return await service_of(request).database.read(_traffic, end - hours * HOUR, end)
+
+
+def _traffic(connection: sa.Connection, start: int, end: int) -> dict[str, Any]:
+    unread = {name: _last_unread(connection, time.table) for name, time in _TIMES.items()}
+    since = min(max([start, *(row.at + 1 for row in unread.values() if row)]), end)
+    step = SECOND * next(size for size in STEPS if end - since <= MOST_STEPS * size * SECOND)
+
+    counts: dict[str, Counter[int]] = {}
+    people = []
+    for name, time in _TIMES.items():
+        row, columns = unread[name], time.table.c
+        wanted = columns.id > (row.id if row else 0), time.between(since, end)
+        by_step = sa.select((time - time % step).label("start"), sa.func.count()).where(*wanted)
+        counts[name] = Counter(dict(connection.execute(by_step.group_by("start")).tuples().all()))
+        people.append(sa.select(columns.person).where(*wanted))
+    everyone = sa.func.count(sa.union_all(*people).subquery().c.person.distinct())
+    totals = sa.select(
+        pages.c.name.label("page"),
+        pages.c.counted.label("pages"),
+        pages.c.impressions,
+        pages.c.clicks,
+    )
+    return {name: found.total() for name, found in counts.items()} | {
+        "since": timestamp(since),
+        "shortened": since > start,
+        "people": connection.scalar(sa.select(everyone)),
+        "step": step // SECOND,
+        "steps": [
+            {"time": timestamp(at)} | {name: found[at] for name, found in counts.items()}
+            for at in range(since - since % step, end + 1, step)
+        ],
+        "pages": [row._asdict() for row in connection.execute(totals.order_by(pages.c.name))],
+    }
+
+
+def _last_unread(connection: sa.Connection, table: sa.Table) -> sa.Row | None:
+    """The row before the newest ones. All that was stored after it gets counted."""
+    newest = connection.scalar(sa.select(sa.func.max(table.c.id))) or 0
+    earlier = sa.select(table.c.id, table.c.at).where(table.c.id <= newest - NEWEST)
+    return connection.execute(earlier.order_by(table.c.id.desc()).limit(1)).first()
