@@ -4,7 +4,8 @@ from typing import Any
 
 from nearwise import InputError
 from nearwise.cli import build, evaluate_log, inputs
-from nearwise.cli.output import print_json, print_table, printable, progress
+from nearwise.cli.output import progress
+from nearwise.cli.reporting import save_report, show
 
 SUMMARY = "score picks on held-out users or events of your history, or a page policy on your log"
 
@@ -25,12 +26,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     evaluate_log.add_arguments(parser)
     build.add_settings(parser)
     build.add_event_flags(parser)
-    inputs.add_file_flags(parser, "user", "item", "rating", "slot", "click", "propensity")
+    inputs.add_file_flags(parser, "user", "item", "rating", "slot", "click", "propensity", "title")
 
 
 def run(options: Namespace) -> None:
     files = ("catalog", "likes", "ratings", "events", "features", "log", "policy", "state")
-    inputs.check_report(options.report, *(getattr(options, name) for name in files))
+    inputs.check_report(options.report, options.titles, *(getattr(options, name) for name in files))
     columns = map("{}_column".format, inputs.EVENT_ROLES)
     for flag in ("split", "weights", "half_life", "time_format", *columns):
         if getattr(options, flag) is not None and not options.events:
@@ -52,55 +53,23 @@ def run(options: Namespace) -> None:
 
 
 def _run_on_users(options: Namespace) -> None:
-    from nearwise.reports.result_pages import held_out_report
+    from nearwise.reports.picks import held_out_report
 
     with progress("Reading"):
         result = _evaluate_users(options)
-    measure = "likes per pick" if options.likes else "rating per pick"
-    if options.report:
-        held_out_report(result, measure).save(options.report)
-    if options.json:
-        print_json(result)
-        return
-    print(*map(printable, result["read"]), sep="\n")
-    print(f"{result['users']} held-out users, {options.picks} picks each; ± is a standard error\n")
-    print_table(
-        ["policy", measure, "nearwise's lead"],
-        (
-            [
-                score["policy"],
-                "{mean:.3f} ± {error:.3f}".format(**score),
-                "{lead:+.3f} ± {lead_error:.3f}".format(**score) * (score["policy"] != "nearwise"),
-            ]
-            for score in result["scores"]
-        ),
-    )
-    _print_rankings(result)
+    report = held_out_report(result, is_rated=not options.likes)
+    save_report(report, options)
+    show(report, result, options)
 
 
 def _run_on_events(options: Namespace) -> None:
-    from nearwise.reports.result_pages import events_report, events_summary
+    from nearwise.reports.picks import events_report
 
     with progress("Reading"):
         result = _evaluate_events(options)
-    if options.report:
-        events_report(result).save(options.report)
-    if options.json:
-        print_json(result)
-        return
-    print(*map(printable, result["read"] + events_summary(result)), sep="\n")
-    print("± is a standard error")
-    _print_rankings(result)
-
-
-def _print_rankings(result: dict[str, Any]) -> None:
-    from nearwise.reports.result_pages import ranking_tables
-
-    for table in ranking_tables(result):
-        print(f"\n{table.title}: {table.caption}")
-        if table.rows:
-            print()
-            print_table(table.headings, table.rows)
+    report = events_report(result)
+    save_report(report, options)
+    show(report, result, options)
 
 
 def _settings(options: Namespace) -> tuple[dict[str, Any], dict[str, Any]]:

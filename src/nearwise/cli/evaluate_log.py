@@ -4,11 +4,12 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from nearwise import InputError
-from nearwise.cli import inputs
-from nearwise.cli.output import print_json, print_table, printable, progress
+from nearwise.cli import inputs, titles
+from nearwise.cli.output import progress
+from nearwise.cli.reporting import save_report, show
 
 ROLES = ("item", "slot", "click", "propensity", "offered", "chance", "group", "user")
-OWN_FLAGS = ("offered_column", "chance_column", "group_column", "control")
+OWN_FLAGS = ("offered_column", "chance_column", "group_column", "control", "titles", "title_column")
 DESCRIBED = {
     "best": "the best page of the log's first half, judged on the second",
     "uniform": "every item equally likely in every slot",
@@ -27,25 +28,26 @@ def add_arguments(parser: ArgumentParser) -> None:
     group.add_argument("--group-column", metavar="NAME", help="compare the two groups in it")
     section.add_argument("--control", metavar="GROUP", help="its name (default: control)")
     section.add_argument("--offered-column", metavar="NAME", help="items on offer then, as a|b|c")
+    titles.add_flag(section)
 
 
 def run(options: Namespace) -> None:
+    from nearwise import Catalog
     from nearwise.experiments import evaluate_log
-    from nearwise.reports import log_pages
+    from nearwise.reports.logged import lift_report, policy_report
 
     with progress("Reading"):
         table = inputs.table(options.log, options)
         columns = {role: getattr(options, f"{role}_column") for role in ROLES}
-        name, policy = _policy(options, table)
+        catalog = Catalog.load(options.catalog) if options.catalog else None
+        name, policy = _policy(options, table, catalog)
         result = {"policy": name} | evaluate_log(table, policy, control=options.control, **columns)
+        page = [placed["item"] for placed in result.get("page") or ()]
+        names = titles.find(page, options, table, catalog) if page else {}
         result["read"] = inputs.describe(table)
-    if options.report:
-        log_pages.log_report(result).save(options.report)
-    if options.json:
-        print_json(result)
-        return
-    print(*map(printable, [*result["read"], *log_pages.log_summary(result), ""]), sep="\n")
-    print_table(*log_pages.log_table(result))
+    report = lift_report(result) if "lift" in result else policy_report(result, names)
+    save_report(report, options)
+    show(report, result, options)
 
 
 def _rows(options: Namespace, log: Any) -> Any:
@@ -74,12 +76,12 @@ def _page(words: list[str], options: Namespace, log: Any) -> Any:
     return page
 
 
-def _policy(options: Namespace, log: Any) -> tuple[str, Any]:
+def _policy(options: Namespace, log: Any, catalog: Any) -> tuple[str, Any]:
     from pathlib import Path
 
     import numpy as np
 
-    from nearwise import Catalog, PageBandit
+    from nearwise import PageBandit
     from nearwise.core.ids import locate
 
     if options.group_column:
@@ -93,7 +95,7 @@ def _policy(options: Namespace, log: Any) -> tuple[str, Any]:
         return DESCRIBED.get(name, name), name
     slots = _rows(options, log).slot_ids
     if options.state:
-        bandit = PageBandit.load(name, Catalog.load(options.catalog) if options.catalog else None)
+        bandit = PageBandit.load(name, catalog)
         order = locate(slots, np.array(bandit.slots, object))
         if len(slots) == len(bandit.slots) == 1:  # a log need not name its only slot
             order[0] = 0

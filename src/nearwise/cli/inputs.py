@@ -5,7 +5,7 @@ from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from nearwise.core.errors import InputError, import_extra
+from nearwise.core.errors import InputError
 
 if TYPE_CHECKING:
     from nearwise import Catalog
@@ -97,7 +97,6 @@ def add_report_flag(parser: ArgumentParser) -> None:
 
 def check_report(path: str | None, *others: str | None) -> None:
     if path:
-        import_extra("matplotlib", "plot")
         check_output(path, *others)
 
 

@@ -4,7 +4,7 @@ import time
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -107,17 +107,20 @@ def start(problem: Problem, name: str, seed: int, run: int) -> tuple[Any, Any]:
 def play(problem: Problem, name: str, seed: int, run: int) -> Run:
     with one_thread():
         environment, policy = start(problem, name, seed, run)
-        compiled = getattr(environment, "compiled_loop", lambda _: None)(policy)
-        if compiled:
-            compiled(np.zeros(0, np.int64))  # loads the machine code before the clock starts
+        loop = loop_of(environment, policy)
+        loop(np.zeros(0, np.int64))  # loads any machine code before the clock starts
         checkpoints, began = checkpoints_of(problem), time.perf_counter()
-        regrets = (
-            compiled(checkpoints) if compiled else step_by_step(environment, policy, checkpoints)
-        )
+        regrets = loop(checkpoints)
         seconds = time.perf_counter() - began
     upper = policy.regret_bound() if hasattr(policy, "regret_bound") else None
     lower = environment.lower_bound(problem.rounds) if hasattr(environment, "lower_bound") else None
     return Run([*map(float, regrets)], seconds, upper, lower)
+
+
+def loop_of(environment: Environment, policy: Policy) -> Callable[[np.ndarray], Any]:
+    """What plays up to some checkpoints and gives the regret at each: compiled, if it can be."""
+    compiled = getattr(environment, "compiled_loop", lambda _: None)(policy)
+    return compiled or partial(step_by_step, environment, policy)
 
 
 def step_by_step(environment: Environment, policy: Policy, checkpoints: np.ndarray) -> list[float]:

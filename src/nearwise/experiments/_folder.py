@@ -20,11 +20,18 @@ SETTINGS, RESULTS, CURVES, REPORT = "settings.json", "results.csv", "curves.csv"
 
 
 class Folder:
-    def __init__(self, path: Any, settings: dict[str, Any], overwrite: bool) -> None:
-        """Nothing is written until `claim`."""
+    def __init__(
+        self, path: Any, settings: dict[str, Any], overwrite: bool, outdated: Any = None
+    ) -> None:
+        """Nothing is written until `claim`.
+
+        `outdated` is what an earlier release stored for the same request. Its runs are replaced.
+        """
         self.path, self._runs = Path(path), Path(path) / "runs"
-        self._settings = json.loads(json.dumps(settings, default=_described))
-        self._resumes = self._stored() == self._settings
+        self._settings, stored = _as_stored(settings), self._stored()
+        self._resumes = stored == self._settings
+        if outdated and not self._resumes:
+            overwrite |= stored == _as_stored(outdated)
         if not (self._resumes or overwrite) and self.path.exists() and any(self.path.glob("[!.]*")):
             raise InputError(
                 f"{path} holds other files or a different experiment; choose another folder, "
@@ -65,6 +72,10 @@ class Folder:
             return None
         check_version(str(self.path), found, FORMAT_VERSION)
         return settings
+
+
+def _as_stored(settings: dict[str, Any]) -> Any:
+    return json.loads(json.dumps(settings, default=_described))
 
 
 def _described(value: Any) -> Any:

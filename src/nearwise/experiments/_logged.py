@@ -36,7 +36,8 @@ REPLAY = (
 
 class Findings(NamedTuple):
     estimates: list[dict[str, Any]]
-    lead: tuple[float, float]  # an interval for the policy's rate less the logged one
+    gain: float  # the policy's rate less the logged one
+    lead: tuple[float, float]  # an interval for that
     missing: float  # the share of the policy's choices that the log cannot speak for
     doubts: list[str]
 
@@ -123,6 +124,8 @@ def _result(
     rows: ClickRows, found: Findings, notes: list[str], propensities: np.ndarray | None
 ) -> dict[str, Any]:
     doubts, low, high = found.doubts, found.lead[0], found.lead[1] + found.missing
+    is_measured = not doubts and found.missing <= MOST_UNSEEN
+    lead = {"estimate": float(found.gain), "low": float(low), "high": float(high)}
     if found.missing > MOST_UNSEEN:
         doubts.append(
             f"The log cannot speak for this policy: {found.missing:.0%} of what it would show had "
@@ -140,6 +143,7 @@ def _result(
         "clicks": int(rows.clicks.sum()),
         "logged_rate": float(rows.clicks.mean()),
         "estimates": found.estimates,
+        "lead": lead if is_measured else None,
         "verdict": "no conclusion" if doubts else "better" if low > 0 else "worse",
         "notes": doubts + notes,
         "page": None,
@@ -190,7 +194,8 @@ def _by_weights(rows: ClickRows, logged: Impressions) -> Findings:
     lead = terms - rows.clicks
     reach = Z * lead.std() / len(lead) ** 0.5
     ends = lead.mean() - reach, lead.mean() + reach
-    return Findings(estimates, ends, missing[None], _too_few(effective_size(weights * rows.clicks)))
+    doubts = _too_few(effective_size(weights * rows.clicks))
+    return Findings(estimates, lead.mean(), ends, missing[None], doubts)
 
 
 def _by_model(rows: ClickRows, chances: np.ndarray) -> Findings:
@@ -213,7 +218,7 @@ def _by_model(rows: ClickRows, chances: np.ndarray) -> Findings:
         )
     logged = interval(rows.clicks.mean(), 0, len(rows.clicks))
     lead = estimates[0]["low"] - logged.high, estimates[0]["high"] - logged.low
-    return Findings(estimates, lead, overall, doubts)
+    return Findings(estimates, estimates[0]["estimate"] - logged.estimate, lead, overall, doubts)
 
 
 def _estimate(slot: Any, name: str, span: Interval, size: float, missing: float) -> dict[str, Any]:

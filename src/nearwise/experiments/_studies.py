@@ -1,5 +1,6 @@
 """The built-in experiments that play no policy. Each returns its rows and its report."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,12 @@ from nearwise.experiments._graph_worlds import GRAPHS, random_graph
 from nearwise.graph import effective_dimension, eigenbasis
 from nearwise.graph.eigenfunctions import eigenfunctions
 from nearwise.reports import plots
-from nearwise.reports.report import Report
+from nearwise.reports.report import Key, Picture, Report, Section, Table
+from nearwise.reports.wording import figure
 
 Study = tuple[list[dict[str, Any]], Report]
 FORMS = ("threshold", "water-filling")
-BANDWIDTH, SHOWN = 0.15, 2
+BANDWIDTH, SHOWN, TABLED_HORIZON = 0.15, 2, 250
 
 
 def dimensions(quick: bool, seed: int) -> Study:
@@ -24,22 +26,39 @@ def dimensions(quick: bool, seed: int) -> Study:
         for horizon in horizons:
             found = {form: effective_dimension(values, horizon, form=form) for form in FORMS}
             rows.append({"graph": graph, "nodes": nodes, "horizon": horizon, **found})
+    return rows, _dimensions_report(rows)
 
-    def draw(panels: Any) -> None:
-        for axes, form in zip(panels, FORMS, strict=True):
-            for graph, color in zip(GRAPHS, plots.COLORS, strict=False):
-                own = [row[form] for row in rows if row["graph"] == graph]
-                axes.plot(horizons, own, color=color, label=graph)
-            axes.set(title=f"{form} form", xlabel="horizon T", ylabel="d", ylim=0)
-        panels[0].legend()
 
-    report = Report(
-        "effective-dimension",
-        "Published: the effective dimension d is far below the number of nodes.",
+def _dimensions_report(rows: list[dict[str, Any]]) -> Report:
+    keys = [Key(graph, color, "solid") for graph, color in zip(GRAPHS, plots.COLORS, strict=False)]
+
+    def draw(form: str, axes: Any) -> None:
+        for key in keys:
+            own = [(row["horizon"], row[form]) for row in rows if row["graph"] == key.label]
+            axes.plot(*zip(*own, strict=True), color=key.color)
+        axes.set(xlabel="horizon", ylabel="effective dimension", ylim=0)
+
+    pictures = [
+        Picture(f"By the {form} form", plots.drawn(partial(draw, form), 3), keys) for form in FORMS
+    ]
+    tabled = [row for row in rows if row["horizon"] == TABLED_HORIZON]
+    largest = max(row[form] for row in tabled for form in FORMS)
+    answer = (
+        f"In {TABLED_HORIZON} rounds, a policy has at most {largest:,} numbers to learn on these "
+        f"graphs, although each has {min(row['nodes'] for row in tabled):,} nodes or more."
     )
-    report.figure(plots.drawn(draw, 3.4, columns=2), "Effective dimension against the horizon")
-    report.table([*rows[0]], [[*row.values()] for row in rows if row["horizon"] == 250])
-    return rows, report
+    sureness = (
+        "The figures are exact for one random graph of each kind. The published claim is that "
+        "the effective dimension is far below the number of nodes."
+    )
+    table = Table([*rows[0]], [[*map(str, row.values())] for row in tabled])
+    terms = {
+        "Effective dimension": "How many of a graph's smooth patterns matter within a horizon. "
+        "The threshold and water-filling forms are two published ways to count them.",
+        "Horizon": "The number of rounds that will be played.",
+    }
+    sections = [Section("Effective dimension against the horizon", [*pictures, table])]
+    return Report("Simulation: effective-dimension", answer, [sureness], "plain", sections, terms)
 
 
 def convergence(quick: bool, seed: int) -> Study:
@@ -55,23 +74,42 @@ def convergence(quick: bool, seed: int) -> Study:
         for line, kind, values in zip(
             panels, ("eigenvector", "eigenfunction"), columns, strict=True
         ):
-            titles = [*(f"{kind} {at + 1}" for at in range(SHOWN)), "their labels"]
+            titles = [*(f"number {at + 1}" for at in range(SHOWN)), "their labels"]
             for axes, title, column in zip(line, titles, values.T, strict=True):
                 axes.scatter(*points.T, c=column, s=6, cmap="coolwarm", rasterized=True)
                 axes.set(title=title, xticks=[], yticks=[])
+            line[0].set(ylabel=f"{kind}s")
             line[-1].plot(*points[:2].T, "k*")
 
-    report = Report(
-        "eigenfunctions",
-        "Published: as rows are added, a graph's eigenvectors converge to the eigenfunctions.",
+    heading = f"Both on {rows[-1]['rows']:,} rows; stars mark the two labelled ones"
+    picture = Picture(heading, plots.drawn(draw, 3.4, 2, SHOWN + 1))
+    return rows, _convergence_report(rows, picture, len(trials))
+
+
+def _convergence_report(rows: list[dict[str, Any]], picture: Picture, trials: int) -> Report:
+    first, last = rows[0], rows[-1]
+    answer = (
+        f"With {last['rows']:,} rows, the fast eigenfunctions give the same label as the exact "
+        f"eigenvectors to {last['labels_agreeing']:.0%} of them. With {first['rows']:,} rows, "
+        f"they do so to {first['labels_agreeing']:.0%}."
     )
-    report.figure(plots.drawn(draw, 4, 2, SHOWN + 1), "Eigenvectors above eigenfunctions")
-    report.text(
-        f"Stars mark the two labelled rows. Alignment is the share of the first {SHOWN} "
-        "eigenvectors' variance that lies in the span of as many eigenfunctions."
+    sureness = (
+        f"Each figure is the mean of only {trials} trials, so read it as a trend. The published "
+        "claim is that the two grow alike as rows are added."
     )
-    report.table(["rows", "alignment", "labels agreeing"], [[*row.values()] for row in rows])
-    return rows, report
+    cells = [
+        [f"{row['rows']:,}", figure(row["alignment"]), f"{row['labels_agreeing']:.1%}"]
+        for row in rows
+    ]
+    table = Table(["rows", "alignment", "labels agreeing"], cells)
+    terms = {
+        "Eigenvectors": "The smoothest patterns over a graph that links similar rows.",
+        "Eigenfunctions": "A quick approximation of those patterns that needs no graph.",
+        "Alignment": f"The share of the first {SHOWN} eigenvectors' variance that as many "
+        "eigenfunctions explain, from 0 to 1.",
+    }
+    sections = [Section("Eigenvectors beside eigenfunctions", [picture, table])]
+    return Report("Simulation: eigenfunctions", answer, [sureness], "plain", sections, terms)
 
 
 def _compare(size: int, rng: np.random.Generator) -> tuple[np.ndarray, list[np.ndarray], Any, Any]:

@@ -5,28 +5,21 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
+from nearwise.experiments._drift import drift_remark
 from nearwise.experiments._experiment import Experiment, Problem, Run, checkpoints_of
 from nearwise.reports import plots
 from nearwise.reports.report import Report
+from nearwise.reports.simulated import Outcome, simulation_report
 
 Row = dict[str, Any]
-HEADINGS = {
-    "policy": "policy",
-    "regret": "mean regret",
-    "error": "standard error",
-    "median": "median",
-    "percentile_95": "95th percentile",
-    "worst": "worst",
-    "microseconds_per_round": "µs a round",
-    "published": "published",
-    "upper_bound": "upper bound",
-}
 
 
-def summarize(experiment: Experiment, runs: dict[Any, Run]) -> tuple[list[Row], list[Any], Report]:
+def summarize(
+    experiment: Experiment, runs: dict[Any, Run], quick: bool
+) -> tuple[list[Row], list[Any], Report]:
     rows: list[Row] = []
     curves: list[Any] = [("problem", "policy", "round", "regret", "low", "high")]
-    report = Report(experiment.name, experiment.description)
+    outcomes = []
     for at, problem in enumerate(experiment.problems):
         by_policy = {
             name: [runs[at, place, run] for run in range(problem.runs)]
@@ -38,16 +31,13 @@ def summarize(experiment: Experiment, runs: dict[Any, Run]) -> tuple[list[Row], 
         rows += own
         for name, band in bands.items():
             curves += [(problem.name, name, *point) for point in zip(rounds, *band, strict=True)]
-        report.heading(problem.name)
-        report.text(f"{problem.runs:,} runs of {problem.rounds:,} rounds. Bands are 95% intervals.")
         floor = lower and lower * np.log(rounds) / np.log(problem.rounds)
-        report.figure(
-            plots.regret_curves(rounds, bands, problem.published, floor),
-            f"Regret in {problem.name}",
-        )
-        shown = [key for key in HEADINGS if any(row[key] is not None for row in own)]
-        report.table([HEADINGS[key] for key in shown], [[row[key] for key in shown] for row in own])
-    return rows, curves, report
+        picture = plots.regret_curves(rounds, bands, problem.published, floor)
+        finals = {
+            name: np.array([run.regrets[-1] for run in some]) for name, some in by_policy.items()
+        }
+        outcomes.append(Outcome(problem.name, own, finals, picture, drift_remark(problem)))
+    return rows, curves, simulation_report(experiment.name, experiment.description, outcomes, quick)
 
 
 def _row(problem: Problem, name: str, runs: list[Run]) -> Row:

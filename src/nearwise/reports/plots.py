@@ -1,25 +1,24 @@
-"""The reports' figures, as SVG."""
+"""Pictures, as SVG. They are small enough for a phone, and their legends are left to HTML."""
 
 import io
-import re
-import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from itertools import cycle, product
 from typing import Any
 
 import numpy as np
 
 from nearwise.core.errors import import_extra
+from nearwise.reports.report import Key, Picture
 
 COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333")  # Okabe–Ito
+WIDTH = 4.8  # inches
 _STYLE = {
-    "svg.fonttype": "none",  # the browser has fonts for every script
+    "svg.fonttype": "none",
     "svg.hashsalt": "nearwise",
-    "text.parse_math": False,
+    "font.size": 12,
     "font.sans-serif": ["DejaVu Sans", "Verdana"],
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "legend.frameon": False,
 }
 
 
@@ -28,64 +27,41 @@ def drawn(draw: Callable[[Any], None], height: float, rows: int = 1, columns: in
     matplotlib, svg = import_extra("matplotlib", "plot"), io.BytesIO()
     from matplotlib.figure import Figure
 
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-        figure = Figure((8.6, height), layout="constrained")
+    with matplotlib.rc_context(_STYLE):
+        figure = Figure((WIDTH, height), layout="constrained")
         draw(figure.subplots(rows, columns))
-        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+        unsigned = {"Date": None, "Creator": None}
+        figure.savefig(svg, format="svg", transparent=True, metadata=unsigned)
     return svg.getvalue()
 
 
 def regret_curves(
     rounds: np.ndarray, bands: Mapping[str, np.ndarray], published: Mapping[str, float], floor: Any
-) -> bytes:
+) -> Picture:
+    """Each of `bands` has rows of the mean and the ends of its interval."""
+    styles = cycle(product(("solid", "dashed"), COLORS))
+    keys = [Key(name, color, stroke) for name, (stroke, color) in zip(bands, styles, strict=False)]
+    has_floor = floor is not None and np.any(floor)
+    bound = Key("the least that theory allows in the long run", "#777777", "dotted")
+
     def draw(axes: Any) -> None:
-        styles, lines = cycle(product(("-", "--", "-."), COLORS)), {}
-        for (name, (mean, low, high)), (dashes, color) in zip(bands.items(), styles, strict=False):
-            (lines[name],) = axes.plot(rounds, mean, dashes, color=color)
-            axes.fill_between(rounds, low, high, color=color, alpha=0.15, linewidth=0)
-            if name in published:
-                (lines[f"{name}, published"],) = axes.plot(
-                    rounds[-1], published[name], "D", color=color
-                )
-        if floor is not None and np.any(floor):
-            (lines["asymptotic lower bound"],) = axes.plot(rounds, floor, ":", color="#777777")
+        for key, (mean, low, high) in zip(keys, bands.values(), strict=True):
+            axes.plot(rounds, mean, linestyle=key.stroke, color=key.color)
+            axes.fill_between(rounds, low, high, color=key.color, alpha=0.15, linewidth=0)
+            if key.label in published:
+                axes.plot(rounds[-1], published[key.label], "D", color=key.color)
+        if has_floor:
+            axes.plot(rounds, floor, linestyle=bound.stroke, color=bound.color)
         finals = sorted(band[0, -1] for band in bands.values())
         if finals[-1] > 15 * finals[0] > 0:  # or the good policies would lie on the axis
             axes.set(yscale="log", ylim=(finals[0] / 10, finals[-1] * 1.5))
             axes.yaxis.set_major_formatter("{x:,g}")
         else:
-            axes.set_ylim(
-                0,
-                1.15
-                * max(
-                    finals[-1], *published.values(), np.max(floor if floor is not None else 0), 1e-9
-                ),
-            )
+            highest = max(finals[-1], *published.values(), np.max(floor) if has_floor else 1e-9)
+            axes.set_ylim(0, 1.15 * highest)
         axes.set(xlabel="round", ylabel="regret so far")
         axes.xaxis.set_major_formatter("{x:,.0f}")
-        axes.locator_params("x", nbins=5)
-        axes.legend(lines.values(), map(_label, lines), loc="upper left", bbox_to_anchor=(1, 1))
+        axes.locator_params("x", nbins=3)
 
-    return drawn(draw, 3.8)
-
-
-def intervals(rows: Sequence[Sequence[Any]], measure: str, reference: float | None = None) -> bytes:
-    """Rows of (name, estimate, low, high), top to bottom."""
-
-    def draw(axes: Any) -> None:
-        names, estimates, lows, highs = zip(*rows, strict=True)
-        axes.hlines(range(len(rows)), lows, highs, color=COLORS[0], alpha=0.45, linewidth=3)
-        axes.plot(estimates, range(len(rows)), "o", color=COLORS[0])
-        if reference is not None:
-            axes.axvline(reference, linestyle=":", color="#777777")
-        axes.set_yticks(range(len(rows)), [*map(_label, names)])
-        axes.set(xlabel=measure, ylim=(len(rows) - 0.5, -0.5))
-
-    return drawn(draw, 0.8 + 0.25 * len(rows))
-
-
-def _label(name: Any) -> str:
-    """Short, free of what XML forbids, and not hidden from a legend by an underscore."""
-    text = re.sub(r"[\x00-\x1f]", " ", str(name))
-    return " " * text.startswith("_") + (text if len(text) <= 40 else text[:39] + "…")
+    heading = "Regret as the rounds go by (lower is better)"
+    return Picture(heading, drawn(draw, 3.3), [*keys, bound] if has_floor else keys)

@@ -1,64 +1,72 @@
-"""One self-contained HTML page. Whatever is passed in stays text."""
+"""A report as plain data: its answer first, then the evidence. HTML and the terminal show it."""
 
-import base64
-from collections.abc import Iterable, Sequence
-from html import escape
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
 
-from nearwise.core.versions import versions
-from nearwise.storage.atomic import PathLike, write_text
-
-_HEAD = """<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy"
-  content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
-<style>
-body { font: 16px/1.5 system-ui, sans-serif; color: #1d2430; max-width: 54rem; margin: 2rem auto;
-  padding: 0 1rem; overflow-wrap: break-word; }
-h2 { margin: 2.5rem 0 0; border-top: 1px solid #d5dae2; padding-top: 1rem; }
-img { max-width: 100%; }
-div { overflow-x: auto; margin: 1rem 0; }
-table { border-collapse: collapse; font-size: 0.9rem; font-variant-numeric: tabular-nums; }
-th, td { padding: 0.25rem 0.7rem; text-align: right; border-bottom: 1px solid #e6e9ef; }
-th:first-child, td:first-child { text-align: left; padding-left: 0; }
-footer { margin-top: 3rem; color: #5a6474; font-size: 0.85rem; }
-</style>"""
+Result = dict[str, Any]  # as a command prints it in JSON
+Tone = Literal["good", "bad", "unsure", "plain"]
+FIRST_ROWS = 15
 
 
+class Table(NamedTuple):
+    """The first `shown` rows are in plain view. In HTML, more of them can be unfolded."""
+
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    names: int = 1  # how many of the leading columns hold words rather than numbers
+    shown: int = FIRST_ROWS
+    fold: str = ""  # HTML folds the whole table under these words, since a chart has said it
+
+
+class Span(NamedTuple):
+    """An estimate with its interval."""
+
+    label: str
+    estimate: float
+    low: float
+    high: float
+    figure: str  # the estimate in words
+    tone: Tone = "plain"
+
+
+class Spans(NamedTuple):
+    """A chart of intervals on one scale, which includes 0."""
+
+    heading: str
+    rows: Sequence[Span]
+    sides: tuple[str, str] | None = None  # what it means to lie below 0, and above
+
+
+class Key(NamedTuple):
+    """A line of a picture's legend."""
+
+    label: str
+    color: str
+    stroke: str  # a CSS border style
+
+
+class Picture(NamedTuple):
+    heading: str
+    svg: bytes
+    legend: Sequence[Key] = ()
+
+
+class Section(NamedTuple):
+    heading: str
+    parts: Sequence["Part"]
+    is_folded: bool = False  # closed in HTML, and left out on the terminal
+
+
+Part = str | Table | Spans | Picture | Section
+
+
+@dataclass
 class Report:
-    def __init__(self, title: str, description: str = "") -> None:
-        self._parts = [_HEAD, _tag("title", title), _tag("h1", title)]
-        self.text(description)
-
-    def heading(self, text: str) -> None:
-        self._parts.append(_tag("h2", text))
-
-    def text(self, *paragraphs: str) -> None:
-        self._parts += [_tag("p", text) for text in paragraphs if text]
-
-    def figure(self, svg: bytes, description: str) -> None:
-        source = f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
-        self._parts.append(f'<img alt="{escape(description)}" src="{source}">')
-
-    def table(self, headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-        lines = ["".join(_tag("th", heading) for heading in headings)]
-        lines += ["".join(_tag("td", _shown(cell)) for cell in row) for row in rows]
-        self._parts += ["<div><table>", *(f"<tr>{line}</tr>" for line in lines), "</table></div>"]
-
-    def save(self, path: PathLike) -> None:
-        made_with = ", ".join(f"{name} {number}" for name, number in versions().items())
-        write_text(path, "\n".join([*self._parts, _tag("footer", made_with), "</html>\n"]))
-
-
-def _tag(name: str, text: str) -> str:
-    return f"<{name}>{escape(text)}</{name}>"
-
-
-def _shown(cell: Any) -> str:
-    if isinstance(cell, list):
-        return " to ".join(map(_shown, cell))
-    if isinstance(cell, float):
-        return f"{cell:,.0f}" if abs(cell) >= 100 else f"{cell:.3g}"
-    return "" if cell is None else str(cell)
+    title: str
+    answer: str
+    sureness: Sequence[str]  # how far to trust the answer, and what to do about it
+    tone: Tone
+    sections: Sequence[Section]
+    terms: Mapping[str, str] = field(default_factory=dict)
+    read: Sequence[str] = ()  # how each file was read

@@ -6,14 +6,27 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from nearwise.core import checks
 from nearwise.core.cluster import dask_client
 from nearwise.core.compiling import thread_count
 from nearwise.core.errors import InputError, import_extra
 from nearwise.experiments import _folder, _summary
 from nearwise.experiments._definitions import read_experiment
-from nearwise.experiments._experiment import Experiment, Problem, Run, one_thread, play, start
+from nearwise.experiments._drift import with_drift_in_reach
+from nearwise.experiments._experiment import (
+    Experiment,
+    Problem,
+    Run,
+    loop_of,
+    one_thread,
+    play,
+    start,
+)
 from nearwise.experiments._studies import STUDIES
+from nearwise.reports.html_page import save_html
+from nearwise.reports.report import Report
 from nearwise.storage.atomic import PathLike
 from nearwise.tables.source import Source
 from nearwise.tables.writer import write_csv
@@ -37,11 +50,25 @@ def simulate(
     """Run an `Experiment`, a built-in name or a TOML file. Returns the rows of results.csv.
 
     Runs already in `out` are kept, unless `overwrite`. `quick` plays at most 2 runs of 2,000
-    rounds. `ratings` is a file for the experiments on films.
+    rounds, which is too few to rank policies. `ratings` is a file for the experiments on films.
 
     `experiment` is what to run, and `seed` replaces its own. It runs on so many `workers`, by
     default one for each core, or on the Dask cluster at the address `scheduler`.
     """
+    return run_experiment(experiment, out, quick, seed, ratings, workers, scheduler, overwrite)[0]
+
+
+def run_experiment(
+    experiment: Experiment | PathLike,
+    out: PathLike,
+    quick: bool,
+    seed: int | None,
+    ratings: Any,
+    workers: int | None,
+    scheduler: str | None,
+    overwrite: bool,
+) -> tuple[list[dict[str, Any]], Report]:
+    """As `simulate`, and also returns the report."""
     import_extra("matplotlib", "plot")
     workers = thread_count() if workers is None else checks.whole("workers", workers, most=1_024)
     seed = None if seed is None else checks.whole("seed", seed, least=0)
@@ -52,19 +79,26 @@ def simulate(
         rows, report = STUDIES[experiment](quick, seed or 0)
         folder.claim()
     else:
+        is_ours = not isinstance(experiment, Experiment)
         experiment = _resolve(experiment, quick, seed, ratings)
-        folder = _folder.Folder(
-            out, vars(experiment) | {"problems": [*map(vars, experiment.problems)]}, overwrite
-        )
-        _rehearse(experiment)
+        outdated = _settings(experiment)
+        if quick:
+            problems = [*map(with_drift_in_reach, experiment.problems)]
+            experiment = replace(experiment, problems=problems)
+        folder = _folder.Folder(out, _settings(experiment), overwrite, outdated)
+        _rehearse(experiment, is_ours)
         with dask_client(scheduler) as client:
             folder.claim()
             runs = _all_runs(experiment, folder, workers, client)
-        rows, curves, report = _summary.summarize(experiment, runs)
+        rows, curves, report = _summary.summarize(experiment, runs, quick)
         write_csv(folder.path / _folder.CURVES, curves)
     write_csv(folder.path / _folder.RESULTS, [[*rows[0]], *([*row.values()] for row in rows)])
-    report.save(folder.path / _folder.REPORT)
-    return rows
+    save_html(report, folder.path / _folder.REPORT)
+    return rows, report
+
+
+def _settings(experiment: Experiment) -> dict[str, Any]:
+    return vars(experiment) | {"problems": [*map(vars, experiment.problems)]}
 
 
 def _resolve(experiment: Any, quick: bool, seed: int | None, ratings: Any) -> Experiment:
@@ -82,14 +116,19 @@ def _shortened(problem: Problem) -> Problem:
     return replace(problem, rounds=rounds, runs=runs, published={})
 
 
-def _rehearse(experiment: Experiment) -> None:
-    """Make everything once, so that a bad setting stops us before the work."""
+def _rehearse(experiment: Experiment, is_ours: bool) -> None:
+    """Make everything once, so that a bad setting stops us before the work.
+
+    Our own policies also warm up, so that kernels compile here and not again in each worker.
+    """
     log.info("Checking the experiment")
     for problem in experiment.problems:
         for name in problem.policies:
             try:
                 with one_thread():
-                    start(problem, name, experiment.seed, 0)
+                    environment, policy = start(problem, name, experiment.seed, 0)
+                    if is_ours:
+                        loop_of(environment, policy)(np.ones(1, np.int64))
             except InputError as error:
                 raise InputError(f"{name} in {problem.name}: {error}") from error
 
