@@ -51,7 +51,7 @@ if __name__ == "__main__":
     for line in sys.stdin:
         log, *arguments = json.loads(line)
         if child := os.fork():
-            print(child, flush=True)
+            print(child, flush=True)  # noqa: T201
             continue
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         with Path(log).open("a") as file:

@@ -39,7 +39,8 @@ class Terminal(ExitStack):
                 self._address = self.enter_context(Server(None, "nearwise.db", *flags)).address
                 return ""
             case ["nearwise", *arguments]:
-                assert (printed := self._cli(*arguments))
+                printed = self._cli(*arguments)
+                assert printed
                 return printed
             case ["python", script, *arguments]:
                 command = [sys.executable, ROOT / script, *arguments]
@@ -70,7 +71,8 @@ def test_examples_run(page, cli):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", text_of(page)):
-        assert (target := page.parent / path if path else page).exists(), path
+        target = page.parent / path if path else page
+        assert target.exists(), path
         if anchor:
             headings = re.findall(r"^#+ (.*)", text_of(target).lower(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", one).replace(" ", "-") for one in headings]

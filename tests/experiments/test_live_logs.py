@@ -82,7 +82,7 @@ def test_the_command_gives_the_lift_by_person(cli):
     assert [one["people"] for one in result["groups"]] == [1_800, 200]
     ratio = clicks[group == "new"].mean() / clicks[group != "new"].mean()
     assert result["lift"]["estimate"] == pytest.approx(ratio - 1)
-    assert "'new' did better" in cli(*command, "--control", "<old>", "--report", "lift.html")
+    assert "“new” did better" in cli(*command, "--control", "<old>", "--report", "lift.html")
 
 
 @pytest.mark.parametrize("told", ["person", "context"])

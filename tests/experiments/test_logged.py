@@ -160,5 +160,5 @@ def test_the_command_takes_a_page_a_file_or_a_state_and_writes_reports(cli, rati
         cli(*command, "--report", "report.html")
         report = Path("report.html").read_text(encoding="utf-8")
         assert expected in report
-        assert "<img" in report
-        assert "<i>" not in report
+        assert 'class="track"' in report
+        assert "<i>a" not in report

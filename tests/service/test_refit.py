@@ -101,9 +101,13 @@ def test_a_worse_catalogue_is_rejected_and_the_missing_history_is_named(start, t
 
 def test_the_candidate_never_sees_the_rows_that_test_it(start, shop_file, monkeypatch):
     engine, built, build = start().service.database.engine, [], Rebuilder.build
-    monkeypatch.setattr(Rebuilder, "build", lambda self, rows: built.append(rows) or build(self, rows))
+    monkeypatch.setattr(
+        Rebuilder, "build", lambda self, rows: built.append(rows) or build(self, rows)
+    )
     store(engine, purchases(1, first_item=400)[::-1])
-    store(engine, purchases(-1, people=150))  # before the file's last event, so it may have seen them
+    store(
+        engine, purchases(-1, people=150)
+    )  # before the file's last event, so it may have seen them
     refit(engine, shop_file)
     candidate, final = built
     assert (len(candidate), len(final)) == (1_200 + 180, 1_200 + 360)
@@ -183,7 +187,11 @@ def test_a_history_of_any_kind_founds_a_site(start, tmp_path, columns, kind, top
     client = start(catalog=None)
     client.post("/v1/people/0/events", json={"item": "new"})
     ended = refit(client.service.database.engine, history=HistoryFile(tmp_path / "old.csv"))
-    assert (ended.outcome, ended.report["kind"], ended.report["sizes"]["people"]) == ("live", kind, 45)
+    assert (ended.outcome, ended.report["kind"], ended.report["sizes"]["people"]) == (
+        "live",
+        kind,
+        45,
+    )
     assert served(client).reward_range[1] == top
     assert {*served(client).ids} == {*range(100, 160), "new"}
 
@@ -219,7 +227,9 @@ def test_erased_people_are_left_out_even_if_erased_during_the_build(
     assert [item in catalog for item in (901, 902, 903)] == [False, True, False]
 
 
-@pytest.mark.parametrize(("error", "outcome"), [(OSError, "failed"), (KeyboardInterrupt, "interrupted")])
+@pytest.mark.parametrize(
+    ("error", "outcome"), [(OSError, "failed"), (KeyboardInterrupt, "interrupted")]
+)
 def test_a_refit_that_stops_at_the_last_moment_changes_nothing(
     start, address, engine, monkeypatch, error, outcome
 ):

@@ -139,3 +139,13 @@ def test_a_damaged_or_conflicting_export_stores_nothing(start, cli):
     assert "newer nearwise" in cli("import", "out", fails=True)
     assert "is not an export" in cli("import", ".", fails=True)
     assert "there is no database" in cli("export", "out", "--database", "typo.db", fails=True)
+
+
+def test_text_among_an_items_numbers_is_never_dropped_in_silence(start, cli):
+    rows = "".join(f"m{at},{at}.5,0{at}\n" for at in range(20))
+    Path("products.csv").write_text(f"item,price,isbn\n{rows}odd,about 15.5,12X\nnew,n/a,7\n")
+    assert "row 21, column 'price'" in cli("import", "--features", "products.csv", fails=True)
+    cli("import", "--features", "products.csv", "--missing", "about 15.5")
+    client = start("nearwise.db", catalog=None)
+    assert client.get("/v1/items/odd").json()["features"] == {"isbn": "12X"}
+    assert client.get("/v1/items/m3").json()["features"] == {"price": 3.5, "isbn": "03"}

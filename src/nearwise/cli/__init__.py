@@ -61,10 +61,12 @@ def make_parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = make_parser().parse_args(arguments)
+    from nearwise.cli.first_run import compiling_announced
+
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), compiling_announced():
             warnings.showwarning = lambda message, *_: _complain(f"warning: {message}")
             options.run(options)
         sys.stdout.flush()

@@ -102,11 +102,8 @@ def _serve(catalog: "Catalog", films: list[int], viewers: list[set[int]], port: 
             Thread(target=webbrowser.open, args=[address], daemon=True).start()
 
     with TemporaryDirectory() as folder:
-        settings, database = (
-            state.ServiceSettings(Path(folder, "films")),
-            str(Path(folder, "demo.db")),
-        )
-        catalog.save(settings.catalog)
+        catalog.save(saved := Path(folder, "films"))
+        settings, database = state.ServiceSettings(saved), str(Path(folder, "demo.db"))
         visit = partial(visitors.visit, films, viewers)
         server.serve(settings, database, "127.0.0.1", port, visit, on_start=announce)
 

@@ -41,7 +41,8 @@ def run(options: Namespace) -> None:
         columns = {role: getattr(options, f"{role}_column") for role in ROLES}
         catalog = Catalog.load(options.catalog) if options.catalog else None
         name, policy = _policy(options, table, catalog)
-        result = {"policy": name} | evaluate_log(table, policy, control=options.control, **columns)
+        found = evaluate_log(table, policy, control=options.control, **columns)
+        result: dict[str, Any] = {"policy": name} | found
         page = [placed["item"] for placed in result.get("page") or ()]
         names = titles.find(page, options, table, catalog) if page else {}
         result["read"] = inputs.describe(table)

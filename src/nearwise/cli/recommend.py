@@ -45,7 +45,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from nearwise.catalog.catalog import Catalog
+    from nearwise.catalog.catalog import Catalog, ids_of
+    from nearwise.cli.first_run import scan_compiled_meanwhile
     from nearwise.people.described import describe_picks
 
     catalog = Catalog.load(options.catalog)
@@ -61,6 +62,18 @@ def run(options: Namespace) -> None:
         raise InputError(
             "--out goes with --people, or events that name users; for one person, use --json"
         )
+    with scan_compiled_meanwhile(options.catalog):
+        person = _person(catalog, events, options)
+        describe_picks(person, [ids_of(catalog).at(0)])  # so that this too is compiled by now
+    items = person.recommend(options.count, **offer)
+    picks = describe_picks(person, items)
+    if options.json:
+        print_json({"picks": picks})
+    else:
+        print_table(["item", "title", "expected", "moved most by"], map(_row, picks))
+
+
+def _person(catalog: "Catalog", events: "Table | None", options: Namespace) -> "Recommender":
     person = _newcomer(catalog, options)
     if options.reactions:
         from nearwise.tables.shape import tidy_history
@@ -73,12 +86,7 @@ def run(options: Namespace) -> None:
     if events:
         person.add_events(events, item=options.item_column, **inputs.event_columns(options))
         _say_how_read(events)
-    items = person.recommend(options.count, **offer)
-    picks = describe_picks(person, items)
-    if options.json:
-        print_json({"picks": picks})
-    else:
-        print_table(["item", "title", "expected", "moved most by"], map(_row, picks))
+    return person
 
 
 def _has_users(events: "Table", options: Namespace) -> bool:

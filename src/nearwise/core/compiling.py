@@ -1,6 +1,7 @@
 """How kernels are compiled and spread over cores."""
 
 import hashlib
+import logging
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -10,6 +11,7 @@ from typing import Any, TypeVar
 
 import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -37,6 +39,11 @@ class _PackageCache(FunctionCache):
         stamp = self._impl.locator.get_source_stamp(), source_digest()
         self._cache_file = IndexDataCacheFile(self.cache_path, self._impl.filename_base, stamp)
 
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        if (compiled := super().load_overload(sig, target_context)) is None:
+            logging.getLogger(__name__).debug("Compiling %s", self._name)
+        return compiled
+
 
 def kernel(function: Function, **options: Any) -> Function:
     """Compile on first call, and keep the machine code on disk if any folder is writable."""
@@ -49,6 +56,11 @@ def kernel(function: Function, **options: Any) -> Function:
 def bare_kernel(function: Function, **options: Any) -> Function:
     """A kernel that allocates nothing, so that its views need no atomic reference counts."""
     return kernel(function, _nrt=False, **options)
+
+
+def part_of_kernel(function: Function, **options: Any) -> Function:
+    """A bare kernel that only kernels call. It compiles sooner, with no way in from Python."""
+    return register_jitable(**_OPTIONS, _nrt=False, **options)(function)
 
 
 def thread_count() -> int:

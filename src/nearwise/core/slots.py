@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from nearwise.core.compiling import bare_kernel, kernel
+from nearwise.core.compiling import kernel, part_of_kernel
 
 EMPTY = -1
 
@@ -18,7 +18,7 @@ def new_slots(most_keys: int, positions: int) -> np.ndarray:
     return np.full(size, EMPTY, np.int32)
 
 
-@bare_kernel
+@part_of_kernel
 def slot_of(slots: np.ndarray, key: Any) -> Any:
     """Where the key is, or the empty slot where it belongs."""
     mask = np.uint64(len(slots) - 1)

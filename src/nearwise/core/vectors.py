@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from nearwise.core.compiling import bare_kernel, kernel
+from nearwise.core.compiling import part_of_kernel
 
 
-@kernel
+@part_of_kernel
 def dot(left: np.ndarray, right: np.ndarray) -> float:
     total = right.dtype.type(0)
     for j in range(len(right)):
@@ -15,7 +15,7 @@ def dot(left: np.ndarray, right: np.ndarray) -> float:
     return total
 
 
-@bare_kernel
+@part_of_kernel
 def place_in(ascending: np.ndarray, value: int) -> int:
     """`np.searchsorted`, which takes Numba ten times as long to compile."""
     low, high = 0, len(ascending)

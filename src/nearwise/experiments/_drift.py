@@ -1,8 +1,10 @@
 """Problems whose tastes are shuffled every so many rounds."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from nearwise.experiments._click_worlds import Pages
 from nearwise.experiments._experiment import Problem
@@ -28,7 +30,8 @@ def with_drift_in_reach(problem: Problem) -> Problem:
     as_written = rf"(?<![\d,])({drift:,}|{drift})(?!,?\d)"
     name, found = re.subn(as_written, f"{sooner:,}", problem.name)
     name = name if found else f"{name}, shuffled every {counted(sooner, 'round')}"
-    return replace(problem, name=name, environment=partial(problem.environment, drift=sooner))
+    maker: Callable[..., Any] = problem.environment
+    return replace(problem, name=name, environment=partial(maker, drift=sooner))
 
 
 def drift_remark(problem: Problem) -> str:

@@ -6,7 +6,7 @@ root and updated by Potter's formula, so rounding cannot make it indefinite.
 
 import numpy as np
 
-from nearwise.core.compiling import bare_kernel, kernel
+from nearwise.core.compiling import kernel, part_of_kernel
 from nearwise.core.vectors import dot
 
 
@@ -52,7 +52,7 @@ def observe(
     return gain, surprise
 
 
-@bare_kernel
+@part_of_kernel
 def spread_of(features: np.ndarray, root: np.ndarray, out: np.ndarray) -> None:
     """out ← features · root."""
     for j in range(len(out)):

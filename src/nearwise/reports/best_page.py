@@ -55,7 +55,7 @@ def groups_report(
     details = []
     for label in labels[:MOST_DETAILED]:
         answer, sureness, _ = _answer(fits[label].described, titles)
-        parts = [answer, *sureness, *_evidence(fits[label], titles, top)]
+        parts: list[Part] = [answer, *sureness, *_evidence(fits[label], titles, top)]
         details.append(Section(f"{by} {clipped(label)}", parts, len(fits) > MOST_OPEN))
     sections = [Section("The page for each group, largest first", [Table(headings, rows, 2)])]
     if len(fits) > MOST_OPEN:

@@ -36,11 +36,9 @@ def policy_report(result: Result, titles: Titles) -> Report:
         subject, judged = "page", f"The page has {wording.page_phrase(placed, titles)}."
         rows = [[str(slot), item_label(item, titles)] for slot, item in placed]
         flag = shlex.join(f"{slot}={item}" for slot, item in placed)  # as --page takes it
-        parts: list[Part] = [
-            f"This is {result['policy']}.",
-            Table(["slot", "item"], rows, 2, len(rows)),
-            f"Slot by slot: {flag}",
-        ]
+        parts: list[Part] = [Table(["slot", "item"], rows, 2, len(rows)), f"Slot by slot: {flag}"]
+        if not result["policy"].startswith("the page "):  # which the table has said
+            parts.insert(0, f"This is {result['policy']}.")
         sections.insert(0, Section("The page that was judged", parts))
     others = [one for one in estimates if one not in deciding]
     by_slot: list[Part] = [_estimates(deciding)]

@@ -117,7 +117,8 @@ def events_report(result: Result) -> Report:
         f"event that count are: {', '.join(result['kinds'])}. Of those, "
         f"{result['unseen_share']:.1%} are left out, because their item had no earlier event."
     )
-    sections, contests, findings = [], [], []
+    contests: list[Contest] = []
+    sections, findings = [], []
     for goal, standings in result["goals"].items():
         sections.append(Section(f"{goal.capitalize()}: {GOALS[goal]}", _rankings(standings)))
         contests += map(_contest, standings)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearwise.core.compiling import bare_kernel, in_threads, slices, thread_count
+from nearwise.core.compiling import bare_kernel, in_threads, part_of_kernel, slices, thread_count
 from nearwise.core.lanes import LANES, at_least, load, multiply_add, splat
 from nearwise.taste.prior import Prior
 from nearwise.taste.scan import EVERY_ITEM, NO_LAYER, ROUNDING, Screen, consider
@@ -102,7 +102,7 @@ def _sweep(
             _offer_tile(tile, items, hopeful[:count], catalog, people)
 
 
-@bare_kernel
+@part_of_kernel
 def _offer_tile(
     tile: np.ndarray, items: np.ndarray, hopeful: np.ndarray, catalog: Any, people: People
 ) -> None:
@@ -122,7 +122,7 @@ def _offer_tile(
             _score_exactly(other, items, other_mask, catalog, people)
 
 
-@bare_kernel
+@part_of_kernel
 def _score_exactly(person: int, items: np.ndarray, mask: int, catalog: Any, people: People) -> None:
     means, factors, variances, explained, applied, (fames, directions), allowed = catalog
     aims, gains, gain_starts, barred, barred_starts, scores, best = people

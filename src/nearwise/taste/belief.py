@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from nearwise.core.compiling import bare_kernel, kernel
+from nearwise.core.compiling import kernel, part_of_kernel
 from nearwise.core.vectors import dot
 from nearwise.inference.gaussian import GaussianPosterior, from_information, observe, spread_of
 from nearwise.taste.prior import Prior
@@ -82,7 +82,7 @@ def _information(tallies: np.ndarray, means: np.ndarray, factors: np.ndarray) ->
     return precision, pull
 
 
-@bare_kernel
+@part_of_kernel
 def _add_products(columns: np.ndarray, size: int, total: np.ndarray) -> None:
     for i in range(len(total)):
         for j in range(i + 1):

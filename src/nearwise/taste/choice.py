@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from nearwise.core.compiling import kernel
+from nearwise.core.compiling import kernel, part_of_kernel
 from nearwise.core.slots import EMPTY, new_slots, slot_of
 from nearwise.core.vectors import place_in
 from nearwise.taste.blend import Blend
@@ -82,7 +82,7 @@ def lean(tallies: np.ndarray, popularity: np.ndarray, directions: np.ndarray, ed
     return heading, slots, votes, pulls
 
 
-@kernel
+@part_of_kernel
 def _vote(
     items: np.ndarray,
     pulls: np.ndarray,

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearwise.core.compiling import kernel
+from nearwise.core.compiling import kernel, part_of_kernel
 from nearwise.core.slots import EMPTY, new_slots, slot_of
 
 # The kinds of event. Any higher number is a deed, such as a view or a purchase.
@@ -99,7 +99,7 @@ def tally(
     return tallies[:found], steps
 
 
-@kernel
+@part_of_kernel
 def _add(row: Any, event: Any, share_left: float) -> None:
     weight = event.weight * share_left
     row.is_had |= event.kind != MISS
@@ -112,7 +112,7 @@ def _add(row: Any, event: Any, share_left: float) -> None:
         row.deeds += weight * event.value
 
 
-@kernel
+@part_of_kernel
 def _sum_up(row: Any, own_variance: float, noise: float, neutral: float, full: float) -> None:
     """Deeds add up to one reaction at most. Misses count only until the person acts."""
     deeds = min(abs(row.deeds), 1.0)

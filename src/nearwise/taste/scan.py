@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearwise.core.compiling import bare_kernel, kernel, slices
+from nearwise.core.compiling import bare_kernel, kernel, part_of_kernel, slices
 from nearwise.core.lanes import LANES, load, multiply_add, splat, store
 from nearwise.core.slots import EMPTY, slot_of
 from nearwise.core.vectors import dot, overwritten, place_in, squared_lengths
@@ -57,8 +57,9 @@ class Screen(NamedTuple):
         rows, count = rows[rows < len(means)], -(-len(means) // BLOCK)
         *parts, variances = Screen.of(means[rows], factors[rows])
         pairs = zip(self[:-1], parts, strict=True)
-        by_block = [overwritten(old, count, blocks, new) for old, new in pairs]
-        return self._make([*by_block, overwritten(self.variances, len(means), rows, variances)])
+        arrays = [overwritten(old, count, blocks, new) for old, new in pairs]
+        arrays.append(overwritten(self.variances, len(means), rows, variances))
+        return Screen(*arrays)
 
 
 def _no_layer() -> tuple:
@@ -172,7 +173,7 @@ def _best_items(
     return positions[:count], scores[:count], opened
 
 
-@bare_kernel
+@part_of_kernel
 def _scan(
     rewards: Any,
     choices: Any,
@@ -227,7 +228,7 @@ def _scan(
     return opened
 
 
-@bare_kernel
+@part_of_kernel
 def _weigh(centre: np.ndarray, step: np.ndarray, vector: np.ndarray, weights: np.ndarray) -> tuple:
     """Fill in the weights of a block's codes. Returns the centre's score, and one step's reach."""
     reach = np.float32(0)
@@ -237,7 +238,7 @@ def _weigh(centre: np.ndarray, step: np.ndarray, vector: np.ndarray, weights: np
     return dot(centre, vector), reach
 
 
-@bare_kernel
+@part_of_kernel
 def _consider_voted(votes: Any, weight: Any, items: Any, aim: Any, limits: Any, best: Any) -> None:
     """Those with the most votes go first, so that the rest are soon ruled out."""
     slots, counts = votes
@@ -255,7 +256,7 @@ def _consider_voted(votes: Any, weight: Any, items: Any, aim: Any, limits: Any, 
                     consider(item, weight * np.arcsinh(counts[at]), items, aim, limits, best)
 
 
-@bare_kernel
+@part_of_kernel
 def _consider_all(
     among: np.ndarray, votes: Any, weight: Any, items: Any, aim: Any, limits: Any, best: Any
 ) -> None:
@@ -278,7 +279,7 @@ def consider(item: int, boost: Any, items: Any, aim: Any, limits: Any, best: Any
                 _replace_worst(scores, positions, score, wide)
 
 
-@bare_kernel
+@part_of_kernel
 def _score(item: int, boost: Any, items: Any, aim: Any, floor: Any) -> Any:
     """The item's score, or −∞ as soon as that is sure to be below `floor`."""
     means, factors, variances, gains, explained, applied, fames, directions = items
@@ -300,7 +301,7 @@ def _score(item: int, boost: Any, items: Any, aim: Any, floor: Any) -> Any:
     return score
 
 
-@bare_kernel
+@part_of_kernel
 def _replace_worst(scores: np.ndarray, positions: np.ndarray, score: float, item: int) -> None:
     at = 0
     while 2 * at + 1 < len(scores):
@@ -313,7 +314,7 @@ def _replace_worst(scores: np.ndarray, positions: np.ndarray, score: float, item
     scores[at], positions[at] = score, item
 
 
-@bare_kernel
+@part_of_kernel
 def decode(codes: np.ndarray, weights: np.ndarray, base: Any, out: np.ndarray) -> None:
     """out ← base + weights · codes."""
     a = b = c = d = splat(np.float32(base))
@@ -329,7 +330,7 @@ def decode(codes: np.ndarray, weights: np.ndarray, base: Any, out: np.ndarray) -
     store(out, 3 * LANES, d)
 
 
-@bare_kernel
+@part_of_kernel
 def _add_rest(
     bounds: Any, chosen: Any, rewarded: Any, own: Any, level: Any, width: Any, floor: Any
 ) -> int:

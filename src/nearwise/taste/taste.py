@@ -13,9 +13,9 @@ from nearwise.taste.batch import Query
 from nearwise.taste.belief import MOST_STEPS, Belief
 from nearwise.taste.blend import Weights
 from nearwise.taste.choice import NO_VOTES, lean, weights_towards
-from nearwise.taste.events import EVENT, tally
+from nearwise.taste.events import EVENT, TALLY, tally
 from nearwise.taste.index import Knowledge
-from nearwise.taste.model import Exploration, Offer
+from nearwise.taste.model import NOTHING, Exploration, Offer
 from nearwise.taste.scan import Aim, best_items
 
 NO_EVENTS, NO_HEADING = np.empty(0, EVENT), np.empty(0, np.float32)
@@ -258,3 +258,10 @@ class Taste:
         if aim.width and rows["is_had"].any():
             scores += aim.width * self.belief.deviations(rows) * rows["is_had"]
         return scores
+
+
+def compile_scan(known: Knowledge) -> None:
+    """Search once with the types that a person would, without the kernels that a person needs."""
+    aim = Aim(0, np.zeros(known.prior.factors.shape[1]), 0, 0, NO_HEADING, 0)
+    search = known.layers, Belief(known.prior).variances, aim, NO_VOTES
+    best_items(*search, 1, np.empty(0, TALLY["item"]), NOTHING, known.index.allowed)

@@ -85,7 +85,8 @@ class Keeper:
         self._serve(await asyncio.to_thread(stock.after, changes))
 
     def _serve(self, stock: Stock) -> None:
-        catalog, settings = stock.interior and Catalog(stock.interior), self._settings
+        catalog = None if stock.interior is None else Catalog(stock.interior)
+        settings = self._settings
         people = People(catalog, settings.strategy, int(settings.cache_megabytes * 1e6))
         self.stock, self.loaded = stock, Loaded(catalog, stock.retired, people)
 

@@ -26,7 +26,7 @@ _luck = random.Random()
 
 
 class Drawn(NamedTuple):
-    items: Items
+    items: Sequence[Id | None]
     propensities: list[float]
     expected: list[float] | None = None  # the chances that the person likes the items
 
@@ -41,7 +41,7 @@ class _OneUse(NamedTuple):
         page = self.pages[_luck.randrange(len(self.pages))]
         return [*map(self.ids.at, page.tolist())], self._chances(page)
 
-    def chances_of(self, items: Items) -> list[float]:
+    def chances_of(self, items: Sequence[Id | None]) -> list[float]:
         return self._chances(places(self.ids, items))
 
     def _chances(self, page: np.ndarray) -> list[float]:
@@ -65,6 +65,7 @@ def draw(
     if person is not None and fitted.audience.people is not None:
         person = with_misses(person, earlier, fitted.audience.people)
     pool = _pool(fitted, visit, pinned, person)
+    items: Sequence[Id | None]
     items, propensities = pool.serve()
     if is_held is not None:
         control = fitted.page.definition["control"]
@@ -168,7 +169,7 @@ def _for_person(fitted: Fitted, person: Person, offer: Any, repeat: bool, shifts
 
 def _shuffled(pinned: Items, items: list[Id]) -> PagePool:
     """Too few to fill the page: each takes each of the first open slots equally often."""
-    turns = [_filled(pinned, items[at:] + items[:at]) for at in range(max(len(items), 1))]
+    turns: Any = [_filled(pinned, items[at:] + items[:at]) for at in range(max(len(items), 1))]
     return PagePool(turns, _luck.getrandbits(32))
 
 

@@ -7,7 +7,7 @@ import os
 import subprocess
 import sys
 from tempfile import TemporaryFile
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from nearwise.core.errors import InputError
 from nearwise.service.database.connection import Database
@@ -29,16 +29,19 @@ class Schedule:
         self._crash: str | None = None  # why the last child failed, which it may not have recorded
         self._crashed_at = 0
 
+    async def _last(self) -> Any:
+        return next(iter(await self._database.read(ledger.recent, 1)), None)
+
     async def refit_if_due(self) -> None:
         """Raises for as long as the last refit is one that failed."""
         if (every := self._settings.refit_seconds) is None:
             return
-        [last] = await self._database.read(ledger.recent, 1) or [None]
+        last = await self._last()
         retry = self._crashed_at + SECOND * min(every, ledger.RETRY)
         if now() >= max(ledger.due_at(last, every), retry):
             self._crash = await self._run_child(every)
             self._crashed_at = now() if self._crash else 0
-            [last] = await self._database.read(ledger.recent, 1) or [None]
+            last = await self._last()
         if last and last.outcome == "failed":
             raise InputError(last.report["reason"])
         if self._crash and not (last and last.started > self._crashed_at):

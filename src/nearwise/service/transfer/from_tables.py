@@ -19,7 +19,8 @@ from nearwise.service.items.bodies import LONGEST_TITLE
 from nearwise.service.people import event_store, reaction_store
 from nearwise.service.people.bodies import MOST_RECORDS
 from nearwise.service.people.records import MOST_AHEAD
-from nearwise.tables import shape
+from nearwise.tables import cells, shape
+from nearwise.tables.column_fitting import has_code_name
 from nearwise.tables.events import read_events
 from nearwise.tables.table import Table
 
@@ -43,12 +44,24 @@ def items_in(table: Table, item: str | None, title: str | None) -> list[item_sto
         for at, name in enumerate(table.columns)
         if name and at not in (key, titled) and name not in table.source.ignore
     ]
-    attributes = Attributes.of(table, table.features, {})
+    attributes = Attributes.of(table, table.features, _codes_among(table))
     blanks = dict.fromkeys(attributes.names)
     return [
         item_store.Stored(one, titles[at], blanks | features_at(attributes, at))
         for at, one in enumerate(ids)
     ]
+
+
+def _codes_among(table: Table) -> dict[str, str]:
+    """Columns that only look numeric, such as ISBNs. Text among real numbers is refused."""
+    codes = {}
+    for at in table.features:
+        table.mark_missing(at)
+        if has_code_name(table.columns[at]):
+            codes[table.columns[at]] = table.source.list_separator or "|"
+        elif table.is_numeric(at):
+            cells.numbers(table, at)
+    return codes
 
 
 class Events:
@@ -76,7 +89,7 @@ class Events:
 
 
 class Ratings:
-    def __init__(self, table: Table, **columns: str | None) -> None:
+    def __init__(self, table: Table, **columns: Any) -> None:
         shape.refuse_matrix(table, columns["item"])
         user, item, rating = table.require(**columns)
         shape.tidy_history(table, user, item, rating)
@@ -97,8 +110,8 @@ class _Keys:
     def __init__(self) -> None:
         self._seen: Counter[str] = Counter()
 
-    def of(self, *cells: Any) -> str:
-        digest = digest_of("\n".join(map(str, cells)))[:20]
+    def of(self, *row: Any) -> str:
+        digest = digest_of("\n".join(map(str, row)))[:20]
         self._seen[digest] += 1
         return f"{digest}-{self._seen[digest]}"
 
