@@ -38,8 +38,14 @@ class Blend(NamedTuple):
         knot, share = between_knots(likes)
         rows, own = slice(knot, knot + 2), self.again if repeat else self.brought
         asked = min(dislikes / (ASKED_FROM * (likes + dislikes)), 1.0) if dislikes else 0.0
-        low, high = own[rows] + asked * (self.asked[rows] - own[rows]) if asked else own[rows]
-        return Weights(*(low + share * (high - low)).tolist())
+        low, high = own[rows].tolist()  # at this size, plain floats are quicker than arrays
+        if asked:
+            low, high = map(_between, (low, high), self.asked[rows].tolist(), (asked, asked))
+        return Weights(*_between(low, high, share))
+
+
+def _between(low: list[float], high: list[float], share: float) -> list[float]:
+    return [one + share * (other - one) for one, other in zip(low, high, strict=True)]
 
 
 def between_knots(likes: float) -> tuple[int, float]:

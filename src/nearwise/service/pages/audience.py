@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -117,5 +118,8 @@ class Audience:
 
 def places(ids: Ids, items: Sequence[Id | None]) -> np.ndarray:
     """Positions, with OPEN for an empty slot or an unknown item."""
-    found = {item: None if item is None else ids.find(item) for item in set(items)}
-    return np.array([OPEN if (at := found[item]) is None else at for item in items], np.int64)
+    index: Any = ids.index
+    with suppress(KeyError):  # nearly always, each is known as it is written
+        return np.fromiter(map(index.__getitem__, items), np.int64, len(items))
+    found = (None if item is None else ids.find(item) for item in items)
+    return np.array([OPEN if at is None else at for at in found], np.int64)
