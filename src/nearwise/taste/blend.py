@@ -8,7 +8,9 @@ import numpy as np
 
 KNOTS = (0, 1, 3, 10, 30, 100)  # numbers of likes; weights are linear in log(1 + likes) between
 _PLACES = [math.log1p(likes) for likes in KNOTS]
-ASKED_FROM = 1 / 3  # with this share of dislikes, a person is taken to be answering our picks
+# Between these shares of dislikes, a person is more and more taken to be answering our picks. One
+# like is added to theirs, so that a first dislike does not wash out the taste that they have shown.
+ASKED_FROM, ASKED_BY = 1 / 3, 1 / 2
 
 
 class Weights(NamedTuple):
@@ -37,9 +39,9 @@ class Blend(NamedTuple):
     def weights(self, likes: float, dislikes: float, repeat: bool) -> Weights:
         knot, share = between_knots(likes)
         rows, own = slice(knot, knot + 2), self.again if repeat else self.brought
-        asked = min(dislikes / (ASKED_FROM * (likes + dislikes)), 1.0) if dislikes else 0.0
+        asked = min((dislikes / (likes + dislikes + 1) - ASKED_FROM) / (ASKED_BY - ASKED_FROM), 1.0)
         low, high = own[rows].tolist()  # at this size, plain floats are quicker than arrays
-        if asked:
+        if asked > 0:
             low, high = map(_between, (low, high), self.asked[rows].tolist(), (asked, asked))
         return Weights(*_between(low, high, share))
 
