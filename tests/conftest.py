@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -51,6 +52,18 @@ def postgres():
         pytest.skip("PostgreSQL is not installed")
     with Postgres() as cluster:
         yield cluster
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Not for the whole session, since Playwright's event loop stays on this thread meanwhile."""
+    from playwright.sync_api import expect, sync_playwright
+
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("Chromium is not installed")
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as play:
+        yield play.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture

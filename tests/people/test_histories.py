@@ -227,3 +227,12 @@ def test_features_count_as_far_as_each_users_likes_agree_in_them():
 
     assert share_alike("colour", items % 6) > 0.9
     assert share_alike("shape", rng.integers(6, size=len(items))) < 0.6
+
+
+@pytest.mark.parametrize(("likes", "dislikes"), [(1, 1), (3, 1), (3, 2)])
+def test_a_few_dislikes_leave_the_taste_that_likes_have_shown(niches, likes, dislikes):
+    fan, choosy = Recommender(niches), Recommender(niches)
+    for person in fan, choosy:
+        person.update_many([(item, 1) for item in range(likes)])
+    choosy.update_many([(400 + 8 * at, 0) for at in range(dislikes)])
+    assert choosy.recommend(8) == fan.recommend(8)

@@ -1,26 +1,15 @@
-import shutil
 import threading
 from contextlib import ExitStack
 
 import pytest
 import uvicorn
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from reviews import SIZE, reviewing, truth, write_table
 
 from nearwise.service.listening import address_of, listen
 from nearwise.service.review.app import make_app
 
-CHROMIUM = shutil.which("chromium")
 MARKUP = "<img src=x onerror=alert(1)>"
-
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    expect.set_options(timeout=30_000)
-    with sync_playwright() as play:
-        yield play.chromium.launch(executable_path=CHROMIUM)
 
 
 @pytest.fixture

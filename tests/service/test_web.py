@@ -1,66 +1,274 @@
-import shutil
+"""The web page in a real browser, at a phone's width. Its requests go straight to the service."""
 
-import httpx
+import re
+import subprocess
+import sys
+from contextlib import ExitStack
+
 import pytest
-from playwright.sync_api import expect, sync_playwright
-from servers import Server
+from playwright.sync_api import expect
 
 from nearwise import Catalog
 
-CHROMIUM = shutil.which("chromium")
 MARKUP = "<img src=x onerror=alert(1)>"
+PHONE = {"width": 360, "height": 700}
+FILMS = {100: "WALL·E", 101: "Ocean's Eleven", 102: "Léon", 103: "Her", 104: "Mother", 105: MARKUP}
 
 
-@pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
-def test_the_page_works_by_keyboard_at_phone_width(likes, tmp_path):
-    titles = {item: f"{MARKUP} {item}" for item in likes["item"]}
-    Catalog.from_likes(likes, titles=titles, rank=8).save(tmp_path / "catalog")
-    expect.set_options(timeout=30_000)
-    with (
-        Server(tmp_path / "catalog", tmp_path / "db", "--token", "t") as server,
-        sync_playwright() as play,
-    ):
-        with httpx.Client(
-            base_url=server.address, headers={"Authorization": "Bearer t"}, timeout=60
-        ) as http:
-            http.put(
-                "/v1/pages/<b>home",
-                json={"slots": [MARKUP, 2], "items": [100, 101, "x"], "wait": 0.01},
-            )
-            for _ in range(40):
-                http.post("/v1/pages/<b>home/served")
-        page = play.chromium.launch(executable_path=CHROMIUM).new_page(
-            viewport={"width": 360, "height": 700}
-        )
-        errors, addresses = [], []
-        page.on("pageerror", lambda error: errors.append(error))
-        page.on("request", lambda request: addresses.append(request.url))
-        page.goto(server.address)
-        page.get_by_label("Token").fill("t")
+@pytest.fixture(scope="module")
+def films(likes, tmp_path_factory):
+    titles = {item: f"Other film {item}" for item in likes["item"]} | FILMS
+    path = tmp_path_factory.mktemp("films") / "catalog"
+    Catalog.from_likes(likes, titles=titles, rank=8).save(path)
+    return path
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a screen of a client's service. No script may fail, and nothing else may be loaded."""
+    faults = []
+    with ExitStack() as stack:
+
+        def visit(client, screen="picks"):
+            def forward(route, request):
+                if not request.url.startswith("http://localhost/"):
+                    faults.append(request.url)
+                    return route.abort()
+                sent = {"content": request.post_data_buffer, "headers": request.headers}
+                got = client.request(request.method, request.url, **sent)
+                return route.fulfill(
+                    status=got.status_code, headers={**got.headers}, body=got.read()
+                )
+
+            context = stack.enter_context(browser.new_context(viewport=PHONE, color_scheme="dark"))
+            context.route("**", forward)
+            context.on("weberror", lambda fault: faults.append(fault.error))
+            stack.callback(context.unroute_all, behavior="ignoreErrors")
+            page = context.new_page()
+            page.on("dialog", lambda dialog: dialog.accept())
+            page.goto(f"http://localhost/#{screen}")
+            return page
+
+        yield visit
+    assert not faults
+
+
+def press(page, name, within="main"):
+    page.locator(within).get_by_role("button", name=name, exact=True).first.click()
+
+
+def search(page, text):
+    page.get_by_role("searchbox").fill(text)
+    expect(page.locator("#rate-total")).to_contain_text(f"“{text}”")
+    return page.locator("#rate-found .title")
+
+
+def ratings_of(client, person):
+    found = client.get(f"/v1/people/{person}/reactions").json()["reactions"]
+    return [(one["item"], one["reward"]) for one in found]
+
+
+def name_on(page):
+    expect(page.locator("#picks-heading")).to_contain_text("Picks for")
+    return page.get_by_label("Person").input_value()
+
+
+def serve(client, name, times, clicked=lambda _: ()):
+    for _ in range(times):
+        served = client.post(f"/v1/pages/{name}/served").raise_for_status().json()
+        if slots := clicked(served):
+            client.post(f"/v1/pages/{name}/served/{served['id']}/clicks", json={"slots": slots})
+
+
+def assert_fits_and_stays_text(page):
+    assert page.locator("img, b").count() == 0
+    assert page.locator("html").evaluate("root => root.scrollWidth") <= PHONE["width"]
+
+
+def test_ratings_are_replaced_listed_and_removed(start, films, visit):
+    page = visit(client := start(catalog=films))
+    search(page, "Her")
+    press(page, "Like: Her")
+    expect(page.locator("#picks-list")).to_contain_text("Because you liked Her")
+    press(page, "Dislike: Her")
+    expect(page.locator("#picks-list")).not_to_contain_text("you liked Her")
+    assert ratings_of(client, name_on(page)) == [(103, 0)]
+
+    page.reload()
+    expect(page.locator("#history .title")).to_have_text(["Her"])
+    search(page, "her")
+    expect(page.locator("#rate-found [aria-pressed=true]")).to_have_text(["Dislike"])
+    press(page, "Remove: Her", "#history")
+    expect(page.locator("#history-note")).to_contain_text("Nothing yet")
+    assert ratings_of(client, name_on(page)) == []
+
+
+def test_a_double_click_rates_once_and_the_keyboard_keeps_its_place(start, films, visit):
+    page = visit(client := start(catalog=films))
+    page.locator("#picks-list button").first.dblclick(delay=150)
+    expect(page.locator("#history li")).to_have_count(1)
+    expect(page.locator("#picks-list button").first).to_be_focused()
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(page.locator("#history [aria-pressed=true]")).to_have_text(["Dislike", "Like"])
+    assert len(ratings_of(client, name_on(page))) == 2
+
+
+def test_actions_apply_to_the_name_on_screen_which_a_new_tab_keeps(start, films, visit):
+    page = visit(client := start(catalog=films))
+    guest = name_on(page)
+    for name in "ann", "bo":
+        page.get_by_label("Person").fill(name)
+        page.locator("#picks-list button").first.click()
+        expect(page.locator("#picks-heading")).to_have_text(f"Picks for {name}")
+        expect(page.locator("#history li")).to_have_count(1)
+    page.get_by_label("Person").fill("ann")
+    press(page, "Erase this person")
+    expect(page.locator("#saved")).to_contain_text("Erasing “ann”")
+    assert [len(ratings_of(client, name)) for name in (guest, "ann", "bo")] == [0, 0, 1]
+
+    expect(page.locator("#picks-heading")).to_have_text("Picks for ann")
+    skipped = page.locator("#picks-list .title").first.inner_text()
+    press(page, f"Skip: {skipped}")
+    page.wait_for_function("localStorage['nearwise person'] === '\"ann\"'")
+    (tab := page.context.new_page()).goto(page.url)
+    assert name_on(tab) == "ann"
+    assert skipped not in tab.locator("#picks-list .title").all_inner_texts()
+    press(tab, "New person")
+    assert name_on(tab) not in (guest, "ann")
+
+
+def test_stars_follow_the_scale_and_a_low_one_is_a_dislike(start, visit):
+    page = visit(start())
+    search(page, "Film 100")
+    expect(page.locator("#rate-found li").first.locator("button")).to_have_text([*"12345"])
+    press(page, "1: Film 100")
+    expect(page.locator("#picks-list")).to_contain_text("Because you disliked Film 100")
+    expect(page.locator("#picks-list")).to_contain_text("You would probably rate it about")
+
+
+def test_search_forgives_spelling_and_gives_more_on_request(start, films, visit):
+    page = visit(start(catalog=films))
+    for text, item in {"wall-e": 100, "oceans eleven": 101, "Leon": 102, "Her": 103}.items():
+        expect(search(page, text).first).to_have_text(FILMS[item])
+    expect(search(page, "film")).to_have_count(5)
+    press(page, "Show more results")
+    expect(page.locator("#rate-found li")).to_have_count(15)
+    expect(search(page, "onerror")).to_have_text([MARKUP])
+    assert_fits_and_stays_text(page)
+
+
+def test_a_wrong_token_is_called_wrong_and_asked_for_again(start, visit):
+    page = visit(start(token="right"))
+    expect(page.locator("#sign-in")).to_be_visible()
+    expect(page.locator("#wrong-token")).to_be_empty()
+    for token, complaint in ("“right”", "curly quotes"), ("wrong", "Check it"):
+        page.get_by_label("Token").fill(token)
         page.keyboard.press("Enter")
+        expect(page.locator("#wrong-token")).to_have_text(re.compile(f"Wrong token.*{complaint}"))
+    page.get_by_label("Token").fill("right")
+    page.keyboard.press("Enter")
+    expect(page.locator("#picks-list li")).to_have_count(6)
 
-        first = page.locator("#picks strong").first
-        expect(first).to_contain_text(MARKUP)
-        liked = first.inner_text()
-        page.get_by_role("button", name="Search").focus()
-        page.keyboard.press("Tab")
-        page.keyboard.press("Enter")
-        expect(page.locator("#reacted")).to_have_text(f"After 1 reaction, the last to {liked}.")
-        expect(first).not_to_have_text(liked)
-        expect(page.locator("#picks li").first).to_contain_text(f"for {liked}")
-        page.keyboard.press("Tab")
-        expect(page.locator("#picks button").first).to_be_focused()
 
-        page.get_by_role("searchbox").fill("alert 123")
-        page.keyboard.press("Enter")
-        expect(page.locator("#found strong")).to_have_text([f"{MARKUP} 123"])
+def test_failures_say_what_was_and_was_not_saved(start, films, visit):
+    page = visit(start(catalog=films))
+    search(page, "Her")
+    page.route("**/reactions/*", lambda route: route.abort())
+    press(page, "Like: Her")
+    said = page.locator("#problems")
+    expect(said).to_contain_text("Your rating of Her may not have been saved, because the server")
+    page.unroute("**/reactions/*")
+    page.route("**/picks", lambda route: route.fulfill(status=502, body="<h1>Bad gateway</h1>"))
+    press(page, "Like: Her")
+    expect(said).to_contain_text("Your rating of Her was saved, but the picks could not be loaded")
+    page.unroute("**/picks")
+    press(page, "Try again", "#problems")
+    expect(said).to_be_empty()
 
-        expect(page.locator("#totals")).to_contain_text("0 clicks in 80 impressions")
-        expect(page.locator("#slots th")).to_have_text([MARKUP, "2"])
-        expect(page.locator("#items tr")).to_have_count(3)
-        expect(page.locator("#rate svg")).to_be_visible()
-        assert page.locator("img, b").count() == 0
-        assert page.locator("html").bounding_box()["width"] == 360
-        assert page.locator("html").evaluate("root => root.scrollWidth") == 360
-        assert not errors
-        assert all(address.startswith(server.address) for address in addresses)
+
+def test_an_item_shows_its_like_and_is_retired_and_brought_back(start, films, visit):
+    page = visit(client := start(catalog=films), "items")
+    page.get_by_role("searchbox").fill("leon")
+    page.get_by_role("link", name="Léon").click()
+    expect(page.locator("#similar li")).to_have_count(8)
+    for action, next_action in ("Retire", "Bring back"), ("Bring back", "Retire"):
+        press(page, action)
+        expect(page.locator("#item button")).to_have_text(next_action)
+        assert client.get("/v1/items/102").json()["retired"] == (action == "Retire")
+    assert_fits_and_stays_text(page)
+
+
+def test_a_page_shows_its_slots_its_lift_and_its_lifetime_totals(start, films, visit, skip_ahead):
+    client, slots = start(catalog=films), ["top", MARKUP]
+    control = {"items": [102, 103], "share": 0.4}
+    definition = {"slots": slots, "items": [100, 101, 102, 103], "control": control}
+    client.put("/v1/pages/home", json=definition | {"half_life": 40, "in_catalog": True})
+    clicks = []
+
+    def clicked(served):
+        pairs = zip(slots, served["items"], strict=True)
+        clicks.extend(now := [slot for slot, item in pairs if item == 100])
+        return now
+
+    serve(client, "home", 50, clicked)
+    page = visit(client, "pages")
+    expect(page.locator("#page-clicks")).to_contain_text("50 pages are waiting for clicks")
+    for more in 250, 0:
+        skip_ahead(301)
+        client.upkeep()
+        serve(client, "home", more, clicked)
+    page.reload()
+    expect(page.locator("#page-clicks h2")).to_have_text(f"{len(clicks)} clicks in 600 impressions")
+    expect(page.locator("#best-page .slot")).to_have_text(slots)
+    expect(page.locator("#best-page")).to_contain_text("WALL·E")
+    expect(page.locator("#best-page")).to_contain_text("Control: Léon")
+    expect(page.locator("#lift h2")).to_contain_text("more clicks than the control")
+    assert_fits_and_stays_text(page)
+
+
+def test_pages_keep_their_own_numbers_ids_and_warnings(start, films, visit, skip_ahead):
+    client = start(catalog=films)
+    for name in "a", "<b>z":
+        client.put(f"/v1/pages/{name}", json={"slots": 1, "items": [100, 101]})
+    serve(client, "a", 9)
+    skip_ahead(301)
+    client.upkeep()
+    page = visit(client, "pages/a")
+    expect(page.locator("#page-warnings")).to_contain_text("No click has been reported")
+    expect(page.locator("#watched")).not_to_contain_text("WALL·E")
+
+    page.route("**/estimates*", lambda route: route.fulfill(status=502))
+    page.get_by_role("combobox", name="Page").select_option("<b>z")
+    expect(page.locator("#problems")).to_contain_text("could not be loaded")
+    expect(page.locator("#watched")).to_be_hidden()
+    page.unroute("**/estimates*")
+    page.goto("http://localhost/?anew#pages")
+    expect(page.locator("#page")).to_have_value("<b>z")
+    expect(page.locator("#page-warnings")).to_contain_text("has not been served yet")
+
+
+def test_an_empty_site_says_why_and_then_shows_its_traffic(start, visit):
+    page = visit(client := start(catalog=None))
+    expect(page.locator("#nothing-to-pick")).to_contain_text("There are no items yet")
+    page.get_by_role("link", name="Pages").click()
+    expect(page.locator("#no-pages")).to_be_visible()
+    client.post("/v1/people/ann/events", json={"item": "mug", "event": "view"}).raise_for_status()
+    page.get_by_role("link", name="Site").click()
+    expect(page.locator("#traffic dd")).to_have_text(["1", "1", "0"])
+    expect(page.locator("#troubles h2")).to_have_text("Everything is working")
+    expect(page.locator("#refits")).to_contain_text("There has been no refit yet")
+    assert_fits_and_stays_text(page)
+
+
+def test_the_demo_serves_films_and_simulated_visitors(browser):
+    command = [sys.executable, "-m", "nearwise", "demo", "--serve", "--port=0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as demo, ExitStack() as stack:
+        stack.callback(demo.terminate)
+        page = stack.enter_context(browser.new_page(viewport=PHONE))
+        page.goto(next(line for line in demo.stdout if line.startswith("Open")).split()[1])
+        expect(search(page, "toy story").first).to_have_text("Toy Story (1995)")
+        press(page, "Like: Toy Story (1995)")
+        expect(page.locator("#picks-list")).to_contain_text("Toy Story 2")
+        page.get_by_role("link", name="Pages").click()
+        expect(page.locator("#best-page .title")).to_have_count(4)

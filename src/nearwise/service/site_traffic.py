@@ -64,8 +64,9 @@ def _traffic(connection: sa.Connection, start: int, end: int) -> dict[str, Any]:
     for name, time in _TIMES.items():
         row, columns = unread[name], time.table.c
         wanted = columns.id > (row.id if row else 0), time.between(since, end)
-        by_step = sa.select((time - time % step).label("start"), sa.func.count()).where(*wanted)
-        counts[name] = Counter(dict(connection.execute(by_step.group_by("start")).tuples().all()))
+        by_step = sa.select((time - time % step).label("start"), sa.func.count().label("size"))
+        rows = connection.execute(by_step.where(*wanted).group_by("start"))
+        counts[name] = Counter({one.start: one.size for one in rows})
         people.append(sa.select(columns.person).where(*wanted))
     everyone = sa.func.count(sa.union_all(*people).subquery().c.person.distinct())
     totals = sa.select(
