@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 from nearwise import Catalog
 
 MARKUP = "<img src=x onerror=alert(1)>"
+LIKE = {"reward": 1}
 PHONE = {"width": 360, "height": 700}
 FILMS = {100: "WALL·E", 101: "Ocean's Eleven", 102: "Léon", 103: "Her", 104: "Mother", 105: MARKUP}
 
@@ -270,5 +271,10 @@ def test_the_demo_serves_films_and_simulated_visitors(browser):
         expect(search(page, "toy story").first).to_have_text("Toy Story (1995)")
         press(page, "Like: Toy Story (1995)")
         expect(page.locator("#picks-list")).to_contain_text("Toy Story 2")
+        for film in 6377, 4306, 364, 4886, 588:  # the rest of the README's six cartoons
+            page.request.put(f"{page.url}v1/people/{name_on(page)}/reactions/{film}", data=LIKE)
+        page.reload()
+        expected = ["Toy Story 2", "Incredibles", "Beauty and the Beast", "Pirates", "of the Rings"]
+        expect(page.locator("#picks-list .title")).to_contain_text(expected)
         page.get_by_role("link", name="Pages").click()
         expect(page.locator("#best-page .title")).to_have_count(4)
