@@ -28,5 +28,6 @@ def import_extra(module: str, extra: str) -> ModuleType:
         return import_module(module)
     except ModuleNotFoundError as error:
         raise InputError(
-            f"this needs {error.name}: in nearwise's folder, run pip install '.[{extra}]'"
+            f"this needs {error.name}: install nearwise again with [{extra}] after its folder or "
+            f"wheel, as in pip install '.[{extra}]'"
         ) from error
