@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 
@@ -12,6 +13,9 @@ from nearwise.cli import main
 
 # For pytest's workers, which start after this: spinning BLAS threads would take each other's core.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+# With so many modules loaded, each full collection is slow.
+gc.set_threshold(50_000)
 
 settings.register_profile("quick", deadline=None, derandomize=True, max_examples=30, database=None)
 settings.load_profile("quick")

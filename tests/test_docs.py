@@ -54,7 +54,12 @@ class Terminal(ExitStack):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if BLOCK.search(text_of(page))], ids=lambda page: page.name
+    "page",
+    [
+        pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.name == "recommend.md"))
+        for page in PAGES
+        if BLOCK.search(text_of(page))
+    ],
 )
 def test_examples_run(page, cli):
     names = {"__name__": "example"}

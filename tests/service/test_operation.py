@@ -20,6 +20,7 @@ from nearwise.service.database import engines, schema
 REACTIONS, REACTION = "/v1/people/ann/reactions", {"item": 100, "reward": 1, "key": "k"}
 
 
+@pytest.mark.slow
 def test_killing_the_server_loses_and_doubles_nothing(catalog_file, address, request, tmp_path):
     postgres = request.getfixturevalue("postgres") if "://" in address else None
     with Forks(WARM_UP) as forks:
@@ -71,6 +72,7 @@ def test_a_locked_file_gets_503_and_a_live_backup_restores(start, tmp_path, monk
     assert start(f"{tmp_path}/backup").get(REACTIONS).json() == client.get(REACTIONS).json()
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_server_error_and_logs_keep_secrets(catalog_file, tmp_path):
     variables = {"NEARWISE_TOKEN": "s3cret", "NEARWISE_LOG": "requests"}
     with Server(catalog_file, tmp_path / "db", **variables) as server:

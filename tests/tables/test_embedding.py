@@ -175,6 +175,7 @@ def test_images_are_upright_opaque_and_not_clipped(tmp_path):
 
 
 @needs_extra
+@pytest.mark.slow
 def test_a_real_text_model_is_quiet_and_knows_meanings(capfd):
     found = embed_texts(pretrained.TEXT_MODEL, ["a puppy", "interest rates", "young dog", "loans"])
     assert (found @ found.T - np.eye(4)).argmax(axis=1).tolist() == [2, 3, 0, 1]
@@ -182,6 +183,7 @@ def test_a_real_text_model_is_quiet_and_knows_meanings(capfd):
 
 
 @needs_extra
+@pytest.mark.slow
 def test_a_real_image_model_tells_a_flower_from_a_temple(tmp_path):
     from sklearn.datasets import load_sample_images
 

@@ -58,7 +58,7 @@ def make_app(service: Service, *tasks: Task) -> FastAPI:
 
     problem: dict[str, Any] = {"model": bodies.Problem, "description": "`detail` names the cause."}
     unparsed: dict[str, Any] = {**problem, "content": {"text/plain": {}}}  # from Uvicorn itself
-    app = FastAPI(
+    app = _App(
         title="nearwise",
         version=__version__,
         lifespan=lifespan,
@@ -82,10 +82,16 @@ def make_app(service: Service, *tasks: Task) -> FastAPI:
         app.add_exception_handler(error, _explain)
     app.add_middleware(Guard, service.settings.token, OPEN_PATHS)
     app.add_middleware(Monitor, registry, service.settings.access_log)
-    scheme = {"token": {"type": "http", "scheme": "bearer"}}
-    app.openapi()["components"]["securitySchemes"] = scheme
-    app.openapi()["security"] = [{"token": []}, {}]
     return app
+
+
+class _App(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        """Made when first asked for, since that takes longer than the rest of the app."""
+        document = super().openapi()
+        document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        document["security"] = [{"token": []}, {}]
+        return document
 
 
 async def _not_found(scope: Scope, receive: Receive, send: Send) -> None:
