@@ -176,6 +176,16 @@ def picks() -> None:
         )
 
 
+def prepare_for_visitors(server: Server, **listed) -> None:
+    address = f"{server.address}/v1/pages/home"
+    page = {"slots": 5, "wait": 0.05, "in_catalog": True} | listed
+    httpx.put(address, json=page, timeout=60).raise_for_status()
+    for _ in range(2):  # the second, after its wait, compiles what counts it
+        visit = {"person": "0", "context": {"device": "d0", "age": 30}}
+        httpx.post(f"{address}/served", json=visit, timeout=60).raise_for_status()
+        wait_for(lambda: httpx.get(f"{address}/log").text.count("\n") > 1)
+
+
 def writes() -> None:
     item = json.dumps(nearwise.Catalog.load(catalog()).ids[0])
     body = f"""nil, '{{"item": {item}, "reward": 4, "key": "' .. n .. '"}}'"""
@@ -184,26 +194,20 @@ def writes() -> None:
         Server(catalog(), database(0)) as people,
         Server(catalog(), database(0)) as pages,
         Server(catalog(), database(1_000)) as visitors,
+        Server(catalog(), database(1_000)) as roamers,
     ):
         page = {"slots": 5, "items": [*range(50)], "wait": 0.05}
         httpx.put(f"{pages.address}/v1/pages/home", json=page, timeout=60).raise_for_status()
         httpx.post(f"{pages.address}/v1/pages/home/served", timeout=60)
-        page = {"slots": 5, "wait": 0.05}
-        httpx.put(f"{visitors.address}/v1/pages/home", json=page, timeout=60).raise_for_status()
-        for _ in range(2):  # the second, after its wait, compiles what counts it
-            visit = {"person": "0", "context": {"device": "d0", "age": 30}}
-            httpx.post(f"{visitors.address}/v1/pages/home/served", json=visit, timeout=60)
-            wait_for(
-                lambda: httpx.get(f"{visitors.address}/v1/pages/home/log").text.count("\n") > 1
-            )
+        prepare_for_visitors(visitors, items=nearwise.Catalog.load(catalog()).ids[:50])
+        prepare_for_visitors(roamers)
+        visit = f'"POST", "/v1/pages/home/served", nil, {VISIT}'
         side_by_side(
             {
                 "one commit a request": (bare, f'"POST", "/row/" .. n % 997, {body}'),
                 "pages, logged and counted": (pages.address, '"POST", "/v1/pages/home/served"'),
-                "pages for a person with context": (
-                    visitors.address,
-                    f'"POST", "/v1/pages/home/served", nil, {VISIT}',
-                ),
+                "pages for a person with context, 50 items": (visitors.address, visit),
+                "the same from the whole catalogue": (roamers.address, visit),
                 "reactions": (
                     people.address,
                     f'"POST", "/v1/people/" .. n % 997 .. "/reactions", {body}',
