@@ -104,10 +104,16 @@ def test_ratings_are_replaced_listed_and_removed(start, films, visit):
     assert ratings_of(client, name_on(page)) == []
 
 
-def test_a_double_click_rates_once_and_the_keyboard_keeps_its_place(start, films, visit):
+@pytest.mark.parametrize("slid_under", ["button", "a", ".note"])
+def test_a_double_click_rates_once_and_the_keyboard_keeps_its_place(
+    start, films, visit, slid_under
+):
     page = visit(client := start(catalog=films))
-    page.locator("#picks-list button").first.dblclick(delay=150)
+    page.locator("#picks-list button").first.click()
     expect(page.locator("#history li")).to_have_count(1)
+    page.locator(f"#picks-list {slid_under}").nth(1).hover()
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
     expect(page.locator("#picks-list button").first).to_be_focused()
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")
