@@ -16,7 +16,7 @@ from nearwise.core.compiling import kernel
 from nearwise.core.streams import new_stream, uniform
 from nearwise.graph.products import empty_panel, multiply_subtract
 from nearwise.service.bodies import Name, PickRequest
-from nearwise.service.quick import QuickGet
+from nearwise.service.quick import QuickRoute
 from nearwise.taste.scan import BLOCK, decode
 
 
@@ -109,7 +109,7 @@ def routes() -> None:
 
         return lambda: asyncio.run(many())
 
-    compare("a quick route, against FastAPI's", requests_to(QuickGet), requests_to(APIRoute), 500)
+    compare("a quick route, against FastAPI's", requests_to(QuickRoute), requests_to(APIRoute), 500)
 
 
 if __name__ == "__main__":

@@ -82,10 +82,11 @@ def absorb(
 def cholesky(matrix: np.ndarray) -> np.ndarray:
     """L with L Lᵀ = matrix, from its lower half. At this size, LAPACK's threads only cost time."""
     lower = np.zeros_like(matrix)
-    for i in range(len(matrix)):
-        for j in range(i):
-            lower[i, j] = (matrix[i, j] - dot(lower[i, :j], lower[j, :j])) / lower[j, j]
-        lower[i, i] = np.sqrt(max(matrix[i, i] - dot(lower[i, :i], lower[i, :i]), 1e-12))
+    for j in range(len(matrix)):  # by columns, whose entries need not wait for each other
+        row = lower[j, :j]
+        lower[j, j] = pivot = np.sqrt(max(matrix[j, j] - dot(row, row), 1e-12))
+        for i in range(j + 1, len(matrix)):
+            lower[i, j] = (matrix[i, j] - dot(lower[i, :j], row)) / pivot
     return lower
 
 
@@ -94,8 +95,8 @@ def from_information(precision: np.ndarray, pull: np.ndarray) -> tuple:
     """The mean, a root of the covariance, and gains G with Gᵀ G = I − covariance."""
     lower, rank = cholesky(precision), len(pull)
     root, mean, explained = np.zeros((rank, rank)), np.zeros(rank), np.zeros((rank, rank))
-    for i in range(rank):
-        for j in range(i, rank):
+    for j in range(rank):
+        for i in range(j + 1):
             root[i, j] = ((i == j) - dot(lower[j, i:j], root[i, i:j])) / lower[j, j]
     along = np.empty(rank)
     spread_of(pull, root, along)

@@ -31,6 +31,12 @@ class Factors:
         loads[:, -1] = QUALITY_LIFT * loads[:, -2]
         return loads
 
+    def shifts(self, items: np.ndarray, units: np.ndarray) -> np.ndarray:
+        """These items' loads times `units`, without forming the loads."""
+        tastes = self._scale * units[1:-1]
+        shared = units[0] - self._centre @ tastes
+        return self._factors[items] @ tastes + units[-1] * self._quality[items] + shared
+
     def scores(self, units: np.ndarray) -> np.ndarray:
         """Of every item, leaving out what they all share."""
         tastes = (self._scale * units[1:-1]).astype(np.float32)

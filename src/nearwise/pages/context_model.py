@@ -79,7 +79,7 @@ class ContextModel:
         means = kernels.unit_scores(weights.sites, weights.columns, weights.fields, row)[0]
         if factors is None:
             return lambda items: LOG_ODDS * means[items + 1]
-        return lambda items: LOG_ODDS * factors.loads(items)[:, :-1] @ means
+        return lambda items: LOG_ODDS * factors.shifts(items, means)
 
     def learn(
         self, page: np.ndarray, clicks: np.ndarray, context: Context, weight: float = 1.0

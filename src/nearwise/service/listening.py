@@ -57,4 +57,5 @@ def run_until_stopped(
         signal.signal(stop, server.handle_exit)
     on_start()
     gc.freeze()  # or each full collection would walk every imported module, for 0.1 s
+    gc.set_threshold(10_000)  # the usual 700 objects are fewer than the requests under way hold
     server.run([listener, *(listener.dup() for _ in range(ACCEPTED_AT_ONCE - 1))])

@@ -21,25 +21,27 @@ class QuickResponse(Response):
         return to_json(content)
 
 
-class QuickGet(APIRoute):
-    """For endpoint(person, wanted, request), where `wanted` is a model of the query.
+class QuickRoute(APIRoute):
+    """For an endpoint that takes names in the path, the `request`, and perhaps a query as `wanted`.
 
-    The same rules apply, but FastAPI would inspect the model's types again on every request.
+    The same rules apply, but FastAPI would inspect the types again on every request.
     """
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        model = get_type_hints(self.endpoint)["wanted"]
-        lists = {name for name, field in model.model_fields.items() if _is_list(field.annotation)}
+        model = get_type_hints(self.endpoint).get("wanted")
+        fields = {} if model is None else model.model_fields
+        lists = {name for name, field in fields.items() if _is_list(field.annotation)}
 
         async def handle(request: Request) -> Response:
-            query = request.query_params
-            given = {name: query.getlist(name) if name in lists else query[name] for name in query}
-            person = _checked(
-                _NAME.validate_python, request.path_params["person"], "path", "person"
-            )
-            return await self.endpoint(
-                person, _checked(model.model_validate, given, "query"), request
-            )
+            arguments = {
+                name: _checked(_NAME.validate_python, value, "path", name)
+                for name, value in request.path_params.items()
+            }
+            if model is not None:
+                query = request.query_params
+                given = {key: query.getlist(key) if key in lists else query[key] for key in query}
+                arguments["wanted"] = _checked(model.model_validate, given, "query")
+            return await self.endpoint(**arguments, request=request)
 
         return handle
 

@@ -158,7 +158,7 @@ def _best_items(
     aim = level, theta, np.sqrt(dot(theta, theta)), width, popularity, heading
     opened = 0
     if is_whole:
-        _consider_voted(votes, weight, items, aim, limits, best)
+        _consider_voted(votes, np.empty_like(votes[0]), weight, items, aim, limits, best)
         scratch = np.empty(max(len(theta), len(heading)), np.float32), np.empty((3, BLOCK), "f4")
         opened = _scan(rewards, choices, items, aim, limits, votes[0], best, *scratch)
     else:
@@ -239,17 +239,23 @@ def _weigh(centre: np.ndarray, step: np.ndarray, vector: np.ndarray, weights: np
 
 
 @part_of_kernel
-def _consider_voted(votes: Any, weight: Any, items: Any, aim: Any, limits: Any, best: Any) -> None:
+def _consider_voted(
+    votes: Any, filled: np.ndarray, weight: Any, items: Any, aim: Any, limits: Any, best: Any
+) -> None:
     """Those with the most votes go first, so that the rest are soon ruled out."""
     slots, counts = votes
     means, _, variances, _, _, _, fames, _ = items
     level, _, length, width, popularity, heading = aim
-    way, many = np.sqrt(dot(heading, heading)) * np.float32(1.001), 0.0
-    for count in counts:
-        many = max(many, count / 3)
+    way, many, size = np.sqrt(dot(heading, heading)) * np.float32(1.001), 0.0, 0
+    for at, item in enumerate(slots):  # with no branch, since the processor could not foresee it
+        filled[size] = at
+        size += item != EMPTY
+    for at in filled[:size]:
+        many = max(many, counts[at] / 3)
     for first in (True, False):
-        for at, item in enumerate(slots):
-            if item != EMPTY and (counts[at] >= many) == first:
+        for at in filled[:size]:
+            if (counts[at] >= many) == first:
+                item = slots[at]
                 most = level * means[item] + (length + width) * np.sqrt(variances[item]) + way
                 most += popularity * fames[item] if len(fames) else 0
                 if most + weight * max(counts[at], 0) + ROUNDING * abs(most) >= best[0][0]:

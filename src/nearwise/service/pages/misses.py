@@ -4,12 +4,12 @@ Misses are read from the log rather than kept as events, so they neither fill a 
 reach exports and refits.
 """
 
-import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
+from pydantic_core import from_json
 
 from nearwise.pages.kernels import OPEN
 from nearwise.pages.person_model import PersonalPages
@@ -61,7 +61,7 @@ def with_misses(person: Person, visits: Sequence[Any], pages: PersonalPages) -> 
     if not visits:
         return person
     texts, bits = zip(*visits, strict=True)
-    shown = [item for items, _ in json.loads(f"[{','.join(texts)}]") for item in items]
+    shown = [item for items, _ in from_json(f"[{','.join(texts)}]") for item in items]
     items = places(person.catalog.items.ids, shown).reshape(len(visits), -1)
     is_clicked = np.array(bits)[:, None] >> np.arange(items.shape[1]) & 1
     missed = np.nonzero((items != OPEN) & (is_clicked == 0))

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from nearwise.service.bodies import LONGEST_LIST, Name
 from nearwise.service.pages import bodies, control, page_store, reading, serving
-from nearwise.service.quick import QuickResponse
+from nearwise.service.quick import QuickResponse, QuickRoute
 from nearwise.service.refusals import Conflict
 from nearwise.service.state import service_of
 
@@ -46,11 +46,20 @@ async def delete_page(page: Name, request: Request) -> None:
     service.pages.forget(page)
 
 
-@router.post("/{page}/served", response_model=bodies.Served, openapi_extra={"requestBody": _VISIT})
 async def serve_page(page: Name, request: Request) -> Any:
     """Items for the slots. They are logged, and count as not clicked unless you report clicks."""
     visit = _visit(await request.body())
     return QuickResponse(await serving.serve(service_of(request), page, visit))
+
+
+router.add_api_route(
+    "/{page}/served",
+    serve_page,
+    methods=["POST"],
+    response_model=bodies.Served,
+    openapi_extra={"requestBody": _VISIT},
+    route_class_override=QuickRoute,
+)
 
 
 @router.post("/{page}/served/{id}/clicks", status_code=204)

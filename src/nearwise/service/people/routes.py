@@ -14,7 +14,7 @@ from nearwise.service.bodies import LARGEST_BATCH, Name, timestamp
 from nearwise.service.database import schema
 from nearwise.service.people import bodies, erasing, histories, records
 from nearwise.service.people.picks import picks_for
-from nearwise.service.quick import QuickGet, QuickResponse
+from nearwise.service.quick import QuickResponse, QuickRoute
 from nearwise.service.state import Service, service_of
 
 JSON = "application/json"
@@ -41,7 +41,10 @@ async def get_picks(
 
 
 router.add_api_route(
-    "/people/{person}/picks", get_picks, response_model=bodies.Picks, route_class_override=QuickGet
+    "/people/{person}/picks",
+    get_picks,
+    response_model=bodies.Picks,
+    route_class_override=QuickRoute,
 )
 
 
