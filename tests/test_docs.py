@@ -56,7 +56,7 @@ class Terminal(ExitStack):
 @pytest.mark.parametrize(
     "page",
     [
-        pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.name == "recommend.md"))
+        pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.name != "README.md"))
         for page in PAGES
         if BLOCK.search(text_of(page))
     ],

@@ -200,6 +200,7 @@ def test_a_wrong_name_is_refused():
         embed_texts("./no/such/folder", TEXTS)
 
 
+@pytest.mark.slow
 @needs_extra
 def test_a_models_own_code_is_not_run(tmp_path, model):
     (tmp_path / "model/own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')\nclass Net: ...")
