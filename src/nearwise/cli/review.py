@@ -81,6 +81,8 @@ def run(options: Namespace, rows: "Rows", given: "Given") -> None:
 def _files(options: Namespace) -> "Files":
     from nearwise.service.review.export import Files
 
+    if options.suggest is not None:
+        raise InputError("--review chooses each next row itself, so it takes no --suggest")
     if options.method != "auto" or options.scheduler:
         raise InputError("--review uses the default method, so it takes no --method or --scheduler")
     source = Path(options.rows).resolve()
