@@ -5,13 +5,15 @@ from typing import Any
 import numpy as np
 
 from nearwise.core.compiling import kernel, part_of_kernel
+from nearwise.core.lanes import LANES, load, multiply_add, splat, store
+from nearwise.core.prefetch import prefetch
 from nearwise.core.vectors import dot
 from nearwise.inference.gaussian import GaussianPosterior, from_information, observe, spread_of
 from nearwise.taste.prior import Prior
 from nearwise.taste.scan import Variances
 
 MOST_STEPS = 24  # more events than this at once are learned sooner from scratch
-CHUNK = 128
+CHUNK = 32  # rows, which stay in the nearest cache
 
 
 class Belief:
@@ -67,26 +69,37 @@ def _advance(steps: np.ndarray, factors: np.ndarray, mean: np.ndarray, root: np.
 def _information(tallies: np.ndarray, means: np.ndarray, factors: np.ndarray) -> tuple:
     """The lower half of θ's precision, and its precision times its mean."""
     rank = factors.shape[1]
-    precision, pull, columns = np.zeros((rank, rank)), np.zeros(rank), np.empty((rank, CHUNK))
+    width = -(-rank // LANES) * LANES
+    total, pull, rows = np.zeros((width, width)), np.zeros(rank), np.zeros((CHUNK, width))
     for first in range(0, len(tallies), CHUNK):
         size = min(CHUNK, len(tallies) - first)
+        for row in tallies[first : first + size]:
+            prefetch(factors, row.item * rank, (row.item + 1) * rank)
         for at in range(size):
             row = tallies[first + at]
             scale, surplus = np.sqrt(row.precision), row.precision * (row.value - means[row.item])
-            for j, factor in enumerate(factors[row.item]):
-                columns[j, at] = scale * factor
-                pull[j] += surplus * factor
-        _add_products(columns, size, precision)
-    for j in range(rank):
-        precision[j, j] += 1
+            own, scaled = factors[row.item], rows[at]
+            for j in range(rank):
+                scaled[j] = scale * own[j]
+                pull[j] += surplus * own[j]
+        _add_products(rows[:size], rank, total)
+    precision = np.zeros((rank, rank))
+    for i in range(rank):
+        for j in range(i + 1):
+            precision[i, j] = total[i, j] + (i == j)
     return precision, pull
 
 
 @part_of_kernel
-def _add_products(columns: np.ndarray, size: int, total: np.ndarray) -> None:
-    for i in range(len(total)):
-        for j in range(i + 1):
-            total[i, j] += dot(columns[i, :size], columns[j, :size])
+def _add_products(rows: np.ndarray, rank: int, total: np.ndarray) -> None:
+    """total += rowsᵀ rows, on the lower half at least."""
+    width = len(total)
+    for i in range(rank):
+        for j in range(0, i + 1, LANES):
+            sums = load(total, i * width + j)
+            for at in range(len(rows)):
+                sums = multiply_add(splat(rows[at, i]), load(rows, at * width + j), sums)
+            store(total, i * width + j, sums)
 
 
 @kernel

@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from nearwise.core.compiling import kernel, part_of_kernel
+from nearwise.core.prefetch import prefetch
 from nearwise.core.slots import EMPTY, new_slots, slot_of
 from nearwise.core.vectors import place_in
 from nearwise.taste.blend import Blend
@@ -94,13 +95,17 @@ def _vote(
 ) -> None:
     size = len(starts) - 1
     for at, item in enumerate(items):
-        if pulls[at]:
+        pull = pulls[at]
+        if pull:
+            coming = items[min(at + 2, len(items) - 1)]
+            prefetch(targets, starts[coming], starts[coming + 1])
+            prefetch(weights, starts[coming], starts[coming + 1])
             for edge in range(np.uint64(starts[item]), np.uint64(starts[item + 1])):
                 target = np.uint32(targets[edge])
                 if target < size:  # a large file's edges are not read when it is loaded
                     slot = target if len(slots) >= size else slot_of(slots, target)
                     slots[slot] = target
-                    votes[slot] += pulls[at] * weights[edge]
+                    votes[slot] += pull * weights[edge]
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 Items lie in blocks. A block's bounding box can rule all of it out. Otherwise one-byte copies of its
 factors give each item an upper bound, and only items that could still win are scored exactly. Items
-with votes, which no bound covers, are scored first.
+with votes are scored first or, if there are very many, have their votes added to their bounds.
 """
 
 from functools import partial
@@ -158,9 +158,10 @@ def _best_items(
     aim = level, theta, np.sqrt(dot(theta, theta)), width, popularity, heading
     opened = 0
     if is_whole:
-        _consider_voted(votes, np.empty_like(votes[0]), weight, items, aim, limits, best)
+        if len(votes[0]) < len(rewards[0]):
+            _consider_voted(votes, np.empty_like(votes[0]), weight, items, aim, limits, best)
         scratch = np.empty(max(len(theta), len(heading)), np.float32), np.empty((3, BLOCK), "f4")
-        opened = _scan(rewards, choices, items, aim, limits, votes[0], best, *scratch)
+        opened = _scan(rewards, choices, items, aim, limits, (*votes, weight), best, *scratch)
     else:
         _consider_all(among, votes, weight, items, aim, limits, best)
     scores, positions = best
@@ -180,7 +181,7 @@ def _scan(
     items: Any,
     aim: Any,
     limits: Any,
-    voted: np.ndarray,
+    votes: Any,
     best: Any,
     weights: np.ndarray,
     scratch: np.ndarray,
@@ -191,41 +192,56 @@ def _scan(
     chosen, rewarded, bounds = scratch[0], scratch[1], scratch[2]
     opened, scores, explained, zero = 0, best[0], items[4], np.float32(0)
     way_length = np.sqrt(dot(heading, heading))
-    chosen[:] = 0
+    slots, counts, weight = votes
+    is_dense = len(slots) >= len(means)  # then each item's slot is its position
     for block in range(len(codes)):
+        rows = slice(block * BLOCK, (block + 1) * BLOCK)
         most, bonus = top_lengths[block] * length, top_lengths[block] * width
-        base, fame, way = level * top_means[block], zero, zero
+        base, fame, way, vote = level * top_means[block], zero, zero, zero
         if len(fames):
             fame, way = popularity * top_fames[block], way_length * top_ways[block]
-        slack = np.float32(ROUNDING) * (abs(base) + most + bonus + abs(fame) + way)
+        unscored = counts[rows] if is_dense else counts[:0]
+        for count in unscored:
+            vote = max(vote, count)
+        vote = weight * np.arcsinh(vote)
+        slack = np.float32(ROUNDING) * (abs(base) + most + bonus + abs(fame) + way + vote)
         floor = scores[0] - slack
-        if base + most + bonus + fame + way < floor:
+        if base + most + bonus + fame + way + vote < floor:
             continue
-        rows = slice(block * BLOCK, (block + 1) * BLOCK)
-        own = means[rows], variances[rows], explained[rows]
+        own, hopeful = (means[rows], variances[rows], explained[rows]), BLOCK
+        chosen[:] = 0
+        if way:
+            centre, reach = _weigh(way_centres[block], way_steps[block], heading, weights)
+            decode(way_codes[block], weights[: len(heading)], centre + reach / 2, chosen)
+        for at in range(len(unscored)):
+            chosen[at] += weight * _above_asinh(max(unscored[at], zero))
         if len(fames):
-            chosen[:] = 0
-            if way:
-                centre, reach = _weigh(way_centres[block], way_steps[block], heading, weights)
-                decode(way_codes[block], weights[: len(heading)], centre + reach / 2, chosen)
             for at, fame in enumerate(fames[rows]):
                 chosen[at] += popularity * fame
                 rewarded[at] = length * np.sqrt(own[1][at])
             hopeful = _add_rest(bounds, chosen, rewarded, own, level, width, floor)
-        else:
-            hopeful = BLOCK
         if hopeful >= WORTH_DECODING:
             centre, reach = _weigh(centres[block], steps[block], theta, weights)
-            if not len(fames) and base + centre + LEVELS * reach + bonus < floor:
+            if not len(fames) and base + centre + LEVELS * reach + bonus + vote < floor:
                 continue
             decode(codes[block], weights[: len(theta)], centre + reach / 2, rewarded)
             hopeful = _add_rest(bounds, chosen, rewarded, own, level, width, floor)
         opened += 1
         for at in range(len(own[0]) if hopeful else 0):
             item = block * BLOCK + at
-            if bounds[at] + slack >= scores[0] and voted[slot_of(voted, item)] == EMPTY:
-                consider(item, zero, items, aim, limits, best)
+            if bounds[at] + slack >= scores[0]:
+                slot = slot_of(slots, item)
+                if is_dense or slots[slot] == EMPTY:
+                    consider(item, weight * np.arcsinh(counts[slot]), items, aim, limits, best)
     return opened
+
+
+@part_of_kernel
+def _above_asinh(count: Any) -> Any:
+    """16 sinh(asinh(count) / 16): a close bound, from roots, which vectorise as logs do not."""
+    one = np.float32(1)
+    root = np.sqrt(np.sqrt(np.sqrt(np.sqrt(count + np.sqrt(one + count * count)))))
+    return np.float32(8) * (root - one / root) + np.float32(ROUNDING)
 
 
 @part_of_kernel

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 
 from nearwise.catalog.build.history import per_entry, with_values
 from nearwise.core.compiling import bare_kernel, in_threads, kernel, slices
+from nearwise.core.prefetch import prefetch
 from nearwise.taste.choice import VOTE_SCALE, Edges
 
 EDGES_PER_ITEM, MOST_EDGES = 125, 25_000_000
@@ -72,8 +73,7 @@ def _neighbours(likes: sp.csr_array, fans: np.ndarray) -> tuple[np.ndarray, ...]
         lambda rows: _strongest(rows.start, rows.stop, *shared), slices(size, size // 64 + 1)
     )
     counts, targets, weights = map(np.concatenate, zip(*parts, strict=True))
-    starts = np.r_[0, np.cumsum(counts)].astype(np.int32)
-    return Edges.of(sp.csr_array((weights, targets, starts), (size, size)))
+    return np.r_[0, np.cumsum(counts)], targets, weights
 
 
 @kernel
@@ -84,25 +84,35 @@ def _strongest(
     shared, met = np.zeros(len(discount), np.float32), np.empty(len(discount) + 1, np.uint32)
     counts, size = np.zeros(last - first, np.int64), (last - first) * most
     targets, weights, filled = np.empty(size, np.int32), np.empty(size, np.float32), 0
-    scores = np.empty(len(discount), np.float32)
+    scores, kept = np.empty(len(discount), np.float32), np.empty(most + 1, np.uint32)
     bits = scores.view(np.int32)  # positive floats are in the order of their bits
     for item in range(first, last):
         found, shared[item] = 0, 1  # so that it never meets itself
         for at in range(item_starts[item], item_starts[item + 1]):
-            user, value = users[at], own_values[at]
+            user, value, coming = users[at], own_values[at], users[min(at + 2, len(users) - 1)]
+            prefetch(items, user_starts[coming], user_starts[coming + 1])
+            prefetch(values, user_starts[coming], user_starts[coming + 1])
             for entry in range(np.uint64(user_starts[user]), np.uint64(user_starts[user + 1])):
                 other = met[found] = items[entry]
                 found += shared[other] == 0
                 shared[other] += value * values[entry] + np.float32(1e-30)
         for at in range(found):
             scores[at] = shared[met[at]] * discount[met[at]]
-        cut, start = _cut(bits[:found], most) if found > most else -1, filled
-        for takes_ties in (False, True):
-            for at in range(found):
-                if (bits[at] == cut if takes_ties else bits[at] > cut) and filled < start + most:
-                    targets[filled], weights[filled] = met[at], shared[met[at]]
-                    filled += 1
-        counts[item - first], shared[item] = filled - start, 0
+        cut, count = _cut(bits[:found], most) if found > most else -1, 0
+        for at in range(found):  # with no branch, since the processor could not foresee it
+            kept[count] = met[at]
+            count += bits[at] > cut
+        for at in range(found if count < most else 0):
+            if bits[at] == cut and count < most:
+                kept[count] = met[at]
+                count += 1
+        for target in kept[:count]:  # so few are sorted soonest by counting
+            place = filled
+            for at in range(count):
+                place += kept[at] < target
+            targets[place], weights[place] = target, shared[target]
+        counts[item - first], shared[item] = count, 0
+        filled += count
         for other in met[:found]:
             shared[other] = 0
     return counts, targets[:filled], weights[:filled]
@@ -114,9 +124,9 @@ def _cut(bits: np.ndarray, count: int) -> int:
     low, high = 0, 2**31  # at least `count` reach `low`, and fewer `high`
     while high - low > 1:
         middle: Any = np.int32((low + high) // 2)
-        reaching = 0
-        for value in bits:
-            reaching += value >= middle
+        reaching = np.int32(0)  # so that a register holds twice as many
+        for at in range(len(bits)):
+            reaching = np.int32(reaching + (bits[at] >= middle))
         if reaching == count:
             return middle - 1
         low, high = (middle, high) if reaching > count else (low, middle)
@@ -152,11 +162,17 @@ def _gram_times(first: int, last: int, likes: tuple, pattern: tuple, weights: np
     for user in range(first, last):
         entries = range(user_starts[user], user_starts[user + 1])
         for at in entries:
-            for edge in range(np.uint64(starts[items[at]]), np.uint64(starts[items[at] + 1])):
-                predicted[targets[edge]] += values[at] * weights[edge]
+            coming = items[min(at + 1, len(items) - 1)]
+            prefetch(targets, starts[coming], starts[coming + 1])
+            prefetch(weights, starts[coming], starts[coming + 1])
+            prefetch(image, starts[coming], starts[coming + 1])
+            item, value = items[at], values[at]
+            for edge in range(np.uint64(starts[item]), np.uint64(starts[item + 1])):
+                predicted[targets[edge]] += value * weights[edge]
         for at in entries:
-            for edge in range(np.uint64(starts[items[at]]), np.uint64(starts[items[at] + 1])):
-                image[edge] += values[at] * predicted[targets[edge]]
+            item, value = items[at], values[at]
+            for edge in range(np.uint64(starts[item]), np.uint64(starts[item + 1])):
+                image[edge] += value * predicted[targets[edge]]
         if len(entries) * 1_000 > len(predicted):
             predicted[:] = 0
             continue
