@@ -10,7 +10,7 @@ from functools import cache, partial
 import numpy as np
 import scipy.sparse as sp
 from implicit.cpu.als import AlternatingLeastSquares
-from measure import median_seconds, report, run_named, timed
+from measure import median_seconds, medians_in_turn, report, run_named
 from threadpoolctl import threadpool_limits
 
 from nearwise import Catalog, Recommender
@@ -81,9 +81,9 @@ def newcomer() -> None:
             for items in lists
         ]
         ours(everyone)  # compiles
-        taken = median_seconds(partial(ours, everyone)) / len(lists)
         with threadpool_limits(1, "blas"):
-            rival = median_seconds(partial(theirs, rows)) / len(lists)
+            seconds = medians_in_turn(partial(ours, everyone), partial(theirs, rows), turns=15)
+        taken, rival = (each / len(lists) for each in seconds)
         note = f"{taken / rival:.2f}× implicit's {rival * 1e3:.3g} ms"
         report(f"a new person with {count:,} likes, top {TOP}", taken * 1e3, "ms", note)
 
@@ -110,7 +110,7 @@ def reasons() -> None:
 def build() -> None:
     catalog()  # compiles every kernel that a build of this size takes
     fit_theirs(likes()[: USERS // 10])
-    ours, theirs = (timed(partial(work, likes()))[0] for work in (build_ours, fit_theirs))
+    ours, theirs = medians_in_turn(partial(build_ours, likes()), partial(fit_theirs, likes()))
     note = f"{ours / theirs:.2f}× implicit's {theirs:.3g} s, on {thread_count()} threads"
     report(f"build from {LIKES:,} likes of {ITEMS:,} items", ours, "s", note)
 

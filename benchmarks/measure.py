@@ -23,6 +23,11 @@ def median_seconds(work: Callable[[], Any], repeats: int = 5) -> float:
     return float(np.median([timed(work)[0] for _ in range(repeats)]))
 
 
+def medians_in_turn(*works: Callable[[], Any], turns: int = 5) -> list[float]:
+    """Each one's median seconds. They take turns, since the machine's speed drifts."""
+    return np.median([[timed(work)[0] for work in works] for _ in range(turns)], axis=0).tolist()
+
+
 def in_fresh_process(code: str) -> tuple[float, float]:
     """The seconds and the peak resident gigabytes of a script. Linux only."""
     report = "\nprint(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"

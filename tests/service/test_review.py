@@ -235,6 +235,8 @@ def test_the_command_exports_and_saves_when_it_is_stopped(table, monkeypatch, ca
         (["--out", str(table)], "is an input"),
         (["--save", str(out)], "is an input"),
         (["--labels", str(out.with_suffix(".given.csv"))], "resume it"),
+        (["--suggest", "3"], "takes no --suggest"),
+        (["--method", "spectral"], "takes no --method"),
     ):
         assert main([*command, *flags]) == 1
         assert message in capsys.readouterr().err

@@ -76,6 +76,18 @@ def test_picks_equal_scoring_every_item(directions, seed, size, rank, tail, widt
         assert picks == taste.best(12, Offer(left), Exploration(width), diverse=False)
 
 
+@pytest.mark.parametrize("scale", [1e-4, 1, 100, 1e6])
+def test_votes_for_every_item_are_bounded_whatever_their_size(scale):
+    rng, size = np.random.default_rng(0), 1_024
+    prior = random_prior(rng, size, 8, 0.8)
+    known = catalog_of(prior, random_choice(rng, prior, 5))._interior.known
+    votes = np.arange(size, dtype="i4"), scale * rng.standard_normal(size, "f4")
+    aim = Aim(1, rng.normal(size=8), 0, 0.01, np.full(5, 0.1, "f4"), 0.3)
+    search = known.layers, Variances(size, 8), aim, votes, 20, NOTHING
+    pruned, literal = best_items(*search), best_items(*search, among=np.arange(size))
+    assert pruned[0].tolist() == literal[0].tolist()
+
+
 def test_a_long_tail_is_skipped():
     rng = np.random.default_rng(0)
     prior = random_prior(rng, 20_000, 16, 0.8)

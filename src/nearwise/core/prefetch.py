@@ -17,7 +17,7 @@ LINE = 64  # bytes
 def prefetch(array: np.ndarray, start: int, stop: int) -> None:
     """Flat positions of a C-ordered array. It is only a hint, so any position is safe."""
     for at in range(start, stop, LINE // array.itemsize):
-        _prefetch_line(array, at)  # type: ignore[call-arg]
+        _prefetch_line(array, at)
 
 
 @intrinsic
