@@ -18,7 +18,7 @@ from nearwise.graph.products import empty_panel, multiply_subtract
 from nearwise.service.bodies import Name
 from nearwise.service.people.bodies import PickRequest
 from nearwise.service.quick import QuickRoute
-from nearwise.taste.scan import BLOCK, decode
+from nearwise.taste.screen import BLOCK, decode
 
 
 def compare(what: str, fast, plain, calls: int) -> None:

@@ -27,7 +27,7 @@ from nearwise.taste.choice import Choice, Edges
 from nearwise.taste.events import Reading
 from nearwise.taste.index import Knowledge, SearchIndex
 from nearwise.taste.prior import Prior, Tuning
-from nearwise.taste.scan import BLOCK, Screen
+from nearwise.taste.screen import BLOCK, Screen
 
 KIND, FORMAT_VERSION = "catalogue", 2
 ORIGIN = ("source", "users", "reactions", "calibrated_on", "edges", "weights")

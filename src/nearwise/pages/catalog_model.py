@@ -25,7 +25,7 @@ from nearwise.pages.estimates import (
 from nearwise.pages.kernels import keep_best, place
 from nearwise.pages.model import MOST_EVIDENCE
 from nearwise.storage.archive import checked, require, require_within
-from nearwise.taste.scan import BLOCK, decode
+from nearwise.taste.screen import BLOCK, decode
 
 LEVEL, LEVEL_DEVIATION = float(ndtri(0.1)), 1.0  # of the overall click rate, as a probit
 SHARED_VARIANCE = 0.15

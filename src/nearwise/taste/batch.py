@@ -14,7 +14,8 @@ import numpy as np
 from nearwise.core.compiling import bare_kernel, in_threads, part_of_kernel, slices, thread_count
 from nearwise.core.lanes import LANES, at_least, load, multiply_add, splat
 from nearwise.taste.prior import Prior
-from nearwise.taste.scan import EVERY_ITEM, NO_LAYER, ROUNDING, Screen, consider
+from nearwise.taste.scan import EVERY_ITEM, ROUNDING, consider
+from nearwise.taste.screen import NO_LAYER, Screen
 
 STRETCH = 1_024  # items that a person can rule out at once
 MOST_PEOPLE = 512  # their tastes stay in a core's cache

@@ -8,7 +8,8 @@ import numpy as np
 from nearwise.taste.choice import Choice
 from nearwise.taste.events import Reading
 from nearwise.taste.prior import Prior, Tuning
-from nearwise.taste.scan import EVERY_ITEM, NO_LAYER, Screen
+from nearwise.taste.scan import EVERY_ITEM
+from nearwise.taste.screen import NO_LAYER, Screen
 
 
 @dataclass(frozen=True)

@@ -10,67 +10,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearwise.core.compiling import bare_kernel, kernel, part_of_kernel, slices
-from nearwise.core.lanes import LANES, load, multiply_add, splat, store
+from nearwise.core.compiling import bare_kernel, kernel, part_of_kernel
 from nearwise.core.slots import EMPTY, slot_of
-from nearwise.core.vectors import dot, overwritten, place_in, squared_lengths
+from nearwise.core.vectors import dot, place_in
+from nearwise.taste.screen import BLOCK, LEVELS, decode, weigh
 
-BLOCK = 4 * LANES
-LEVELS = 127
 ROUNDING = 2e-5  # bounds are loosened by this share, which covers float32's error
 WORTH_DECODING = 6  # fewer hopeful items than this in a block are scored sooner one by one
 EVERY_ITEM = np.empty(0, np.bool_)
 _NO_POSITIONS = np.empty(0, np.int64)
-
-
-class Screen(NamedTuple):
-    """A coarse copy of means and factors: factors ≈ centre + step · code, to within half a step."""
-
-    codes: np.ndarray  # (blocks, rank, BLOCK) int8
-    centres: np.ndarray  # (blocks, rank)
-    steps: np.ndarray  # (blocks, rank)
-    top_means: np.ndarray  # (blocks,)
-    top_lengths: np.ndarray  # (blocks,)
-    variances: np.ndarray  # (items,) of factors · θ under the prior
-
-    @classmethod
-    def of(cls, means: np.ndarray, factors: np.ndarray) -> "Screen":
-        size, rank = factors.shape
-        starts = np.arange(0, size, BLOCK)
-        codes = np.zeros((len(starts), rank, BLOCK), np.int8)
-        centres, steps = np.empty((2, len(starts), rank), np.float32)
-        for block, rows in enumerate(slices(size, BLOCK)):
-            part = factors[rows]
-            low, high = part.min(axis=0), part.max(axis=0)
-            centres[block], steps[block] = (low + high) / 2, (high - low) / (2 * LEVELS) + 1e-30
-            levels = np.rint((part - centres[block]) / steps[block]).clip(-LEVELS, LEVELS)
-            codes[block, :, : len(part)] = levels.T
-        variances = squared_lengths(factors)
-        top_lengths = np.sqrt(np.maximum.reduceat(variances, starts))
-        top_means = np.maximum.reduceat(means, starts)
-        return cls(codes, centres, steps, top_means, top_lengths, variances)
-
-    def amended(self, means: np.ndarray, factors: np.ndarray, rows: np.ndarray) -> "Screen":
-        """The screen of these arrays, in which only `rows` are new or changed."""
-        blocks = np.unique(rows // BLOCK)
-        rows = (blocks[:, None] * BLOCK + np.arange(BLOCK)).ravel()
-        rows, count = rows[rows < len(means)], -(-len(means) // BLOCK)
-        *parts, variances = Screen.of(means[rows], factors[rows])
-        pairs = zip(self[:-1], parts, strict=True)
-        arrays = [overwritten(old, count, blocks, new) for old, new in pairs]
-        arrays.append(overwritten(self.variances, len(means), rows, variances))
-        return Screen(*arrays)
-
-
-def _no_layer() -> tuple:
-    arrays = np.zeros(1, "f4"), np.zeros((1, 1), "f4")
-    layer = tuple(array[:0] for array in (*arrays, *Screen.of(*arrays)))
-    for array in layer:
-        array.flags.writeable = False
-    return layer
-
-
-NO_LAYER = _no_layer()
 
 
 class Aim(NamedTuple):
@@ -203,7 +151,7 @@ def _scan(
         unscored = counts[rows] if is_dense else counts[:0]
         for count in unscored:
             vote = max(vote, count)
-        vote = weight * np.arcsinh(vote)
+        vote = weight * np.arcsinh(vote) if vote else zero
         slack = np.float32(ROUNDING) * (abs(base) + most + bonus + abs(fame) + way + vote)
         floor = scores[0] - slack
         if base + most + bonus + fame + way + vote < floor:
@@ -211,7 +159,7 @@ def _scan(
         own, hopeful = (means[rows], variances[rows], explained[rows]), BLOCK
         chosen[:] = 0
         if way:
-            centre, reach = _weigh(way_centres[block], way_steps[block], heading, weights)
+            centre, reach = weigh(way_centres[block], way_steps[block], heading, weights)
             decode(way_codes[block], weights[: len(heading)], centre + reach / 2, chosen)
         for at in range(len(unscored)):
             chosen[at] += weight * _above_asinh(max(unscored[at], zero))
@@ -221,7 +169,7 @@ def _scan(
                 rewarded[at] = length * np.sqrt(own[1][at])
             hopeful = _add_rest(bounds, chosen, rewarded, own, level, width, floor)
         if hopeful >= WORTH_DECODING:
-            centre, reach = _weigh(centres[block], steps[block], theta, weights)
+            centre, reach = weigh(centres[block], steps[block], theta, weights)
             if not len(fames) and base + centre + LEVELS * reach + bonus + vote < floor:
                 continue
             decode(codes[block], weights[: len(theta)], centre + reach / 2, rewarded)
@@ -242,16 +190,6 @@ def _above_asinh(count: Any) -> Any:
     one = np.float32(1)
     root = np.sqrt(np.sqrt(np.sqrt(np.sqrt(count + np.sqrt(one + count * count)))))
     return np.float32(8) * (root - one / root) + np.float32(ROUNDING)
-
-
-@part_of_kernel
-def _weigh(centre: np.ndarray, step: np.ndarray, vector: np.ndarray, weights: np.ndarray) -> tuple:
-    """Fill in the weights of a block's codes. Returns the centre's score, and one step's reach."""
-    reach = np.float32(0)
-    for j in range(len(vector)):
-        weights[j] = step[j] * vector[j]
-        reach += abs(weights[j])
-    return dot(centre, vector), reach
 
 
 @part_of_kernel
@@ -334,22 +272,6 @@ def _replace_worst(scores: np.ndarray, positions: np.ndarray, score: float, item
             break
         scores[at], positions[at], at = scores[child], positions[child], child
     scores[at], positions[at] = score, item
-
-
-@part_of_kernel
-def decode(codes: np.ndarray, weights: np.ndarray, base: Any, out: np.ndarray) -> None:
-    """out ← base + weights · codes."""
-    a = b = c = d = splat(np.float32(base))
-    for j in range(len(weights)):
-        weight, at = splat(weights[j]), j * BLOCK
-        a = multiply_add(weight, load(codes, at), a)
-        b = multiply_add(weight, load(codes, at + LANES), b)
-        c = multiply_add(weight, load(codes, at + 2 * LANES), c)
-        d = multiply_add(weight, load(codes, at + 3 * LANES), d)
-    store(out, 0, a)
-    store(out, LANES, b)
-    store(out, 2 * LANES, c)
-    store(out, 3 * LANES, d)
 
 
 @part_of_kernel
