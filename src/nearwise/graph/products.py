@@ -3,10 +3,10 @@
 import numpy as np
 import scipy.sparse as sp
 
-from nearwise.core.compiling import in_threads, kernel, slices
+from nearwise.core.compiling import in_threads, kernel, slices, thread_count
 from nearwise.core.lanes import LANES, load, multiply_add, splat, store
 
-PARTS = 16  # more than there are cores, since some rows are far longer than others
+PARTS_PER_THREAD = 8  # since some rows are far longer than others
 
 
 def times(matrix: sp.csr_array, block: np.ndarray) -> np.ndarray:
@@ -19,7 +19,9 @@ def times(matrix: sp.csr_array, block: np.ndarray) -> np.ndarray:
         starts = matrix.indptr[rows.start : rows.stop + 1]
         _multiply(starts, matrix.indices, weights, block, result[rows])
 
-    in_threads(multiply, slices(len(result), len(result) // PARTS + 1))
+    in_threads(
+        multiply, slices(len(result), len(result) // (PARTS_PER_THREAD * thread_count()) + 1)
+    )
     return np.ascontiguousarray(result[:, :width])
 
 

@@ -72,17 +72,16 @@ def _information(tallies: np.ndarray, means: np.ndarray, factors: np.ndarray) ->
     width = -(-rank // LANES) * LANES
     total, pull, rows = np.zeros((width, width)), np.zeros(rank), np.zeros((CHUNK, width))
     for first in range(0, len(tallies), CHUNK):
-        size = min(CHUNK, len(tallies) - first)
-        for row in tallies[first : first + size]:
+        chunk = tallies[first : first + CHUNK]
+        for row in chunk:
             prefetch(factors, row.item * rank, (row.item + 1) * rank)
-        for at in range(size):
-            row = tallies[first + at]
+        for at, row in enumerate(chunk):
             scale, surplus = np.sqrt(row.precision), row.precision * (row.value - means[row.item])
             own, scaled = factors[row.item], rows[at]
             for j in range(rank):
                 scaled[j] = scale * own[j]
                 pull[j] += surplus * own[j]
-        _add_products(rows[:size], rank, total)
+        _add_products(rows[: len(chunk)], rank, total)
     precision = np.zeros((rank, rank))
     for i in range(rank):
         for j in range(i + 1):

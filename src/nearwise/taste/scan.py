@@ -106,10 +106,12 @@ def _best_items(
     aim = level, theta, np.sqrt(dot(theta, theta)), width, popularity, heading
     opened = 0
     if is_whole:
-        if len(votes[0]) < len(rewards[0]):
+        is_dense = len(votes[0]) >= len(rewards[0])  # then each item's slot is its position
+        if not is_dense:
             _consider_voted(votes, np.empty_like(votes[0]), weight, items, aim, limits, best)
         scratch = np.empty(max(len(theta), len(heading)), np.float32), np.empty((3, BLOCK), "f4")
-        opened = _scan(rewards, choices, items, aim, limits, (*votes, weight), best, *scratch)
+        voting = *votes, weight, is_dense
+        opened = _scan(rewards, choices, items, aim, limits, voting, best, *scratch)
     else:
         _consider_all(among, votes, weight, items, aim, limits, best)
     scores, positions = best
@@ -129,7 +131,7 @@ def _scan(
     items: Any,
     aim: Any,
     limits: Any,
-    votes: Any,
+    voting: Any,
     best: Any,
     weights: np.ndarray,
     scratch: np.ndarray,
@@ -140,8 +142,7 @@ def _scan(
     chosen, rewarded, bounds = scratch[0], scratch[1], scratch[2]
     opened, scores, explained, zero = 0, best[0], items[4], np.float32(0)
     way_length = np.sqrt(dot(heading, heading))
-    slots, counts, weight = votes
-    is_dense = len(slots) >= len(means)  # then each item's slot is its position
+    slots, counts, weight, is_dense = voting
     for block in range(len(codes)):
         rows = slice(block * BLOCK, (block + 1) * BLOCK)
         most, bonus = top_lengths[block] * length, top_lengths[block] * width
