@@ -19,7 +19,7 @@ def _on_first_compile(action: Callable[[], object]) -> Iterator[None]:
             while pending:
                 pending.pop()()
 
-    log, listener = logging.getLogger("nearwise.core.compiling"), Listener()
+    log, listener = logging.getLogger("nearwise.core.kernel_cache"), Listener()
     log.setLevel(logging.DEBUG)
     log.propagate = False
     log.addHandler(listener)

@@ -1,17 +1,14 @@
 """How kernels are compiled and spread over cores."""
 
-import hashlib
-import logging
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
-from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.extending import register_jitable
+
+from nearwise.core.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -24,32 +21,11 @@ _OPTIONS = {
 }
 
 
-@cache
-def source_digest() -> str:
-    """Of all of nearwise's code."""
-    files = sorted(Path(__file__).parent.parent.rglob("*.py"))
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
-
-
-class _PackageCache(FunctionCache):
-    """Numba looks only at a kernel's own file, so would miss a change in what the kernel calls."""
-
-    def __init__(self, function: Any) -> None:
-        super().__init__(function)
-        stamp = self._impl.locator.get_source_stamp(), source_digest()
-        self._cache_file = IndexDataCacheFile(self.cache_path, self._impl.filename_base, stamp)
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        if (compiled := super().load_overload(sig, target_context)) is None:
-            logging.getLogger(__name__).debug("Compiling %s", self._name)
-        return compiled
-
-
 def kernel(function: Function, **options: Any) -> Function:
     """Compile on first call, and keep the machine code on disk if any folder is writable."""
     compiled = numba.njit(**_OPTIONS, **options)(function)
     with suppress(RuntimeError):
-        compiled._cache = _PackageCache(function)  # noqa: SLF001 (Numba offers no other way)
+        compiled._cache = KernelCache(function)  # noqa: SLF001 (Numba offers no other way)
     return compiled
 
 
