@@ -211,7 +211,8 @@ class Catalog:
         """
         inner, count = self._interior, checks.whole("count", count, least=0)
         offer = inner.offer(among, exclude, where, checks.one_of("unknown", unknown, UNKNOWN))
-        found = most_similar(inner.known, inner.items.ids.position(item), count, offer)
+        position = inner.items.ids.position(item)
+        found = most_similar(inner.known, position, count, offer, inner.guide is not None)
         return [*map(inner.items.ids.at, found)]
 
     @classmethod

@@ -23,5 +23,7 @@ def run(options: Namespace) -> None:
     rows = [(other, catalog.title(other)) for other in found]
     if options.json:
         print_json({"similar": [{"item": other, "title": title} for other, title in rows]})
+    elif not rows:
+        print(f"No item on offer is known to be like {item!r}.")
     else:
         print_table(["item", "title"], rows)

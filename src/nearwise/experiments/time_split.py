@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from nearwise.catalog.build.outliers import without_outliers
 from nearwise.catalog.catalog import Catalog
 from nearwise.core import checks
 from nearwise.core.errors import InputError
@@ -53,8 +54,9 @@ def compare(
     """
     most = checks.whole("users", users, least=2)
     rng = np.random.default_rng(checks.whole("seed", seed, least=0))
+    events = without_outliers(events)
     split = _checked_split(events.times, split)
-    past, future = _part(events, events.times < split), _part(events, events.times >= split)
+    past, future = events.take(events.times < split), events.take(events.times >= split)
     catalog = build(_as_table(past) | {"user": past.users})
     # Usual weights come before calibrated ones, so that nearwise does not choose its own goal.
     given = {str(kind).strip().lower(): weight for kind, weight in (weights or {}).items()}
@@ -62,9 +64,9 @@ def compare(
     worth = np.array([by_kind.get(kind, 0) for kind in events.kind_names], float)
     is_goal = worth >= min(worth[past.kinds].max(), 1)
     kinds = [kind for kind, counts in zip(events.kind_names, is_goal, strict=True) if counts]
-    future = _part(future, is_goal[future.kinds])
+    future = future.take(is_goal[future.kinds])
     is_known = np.isin(future.items, past.items)
-    future = _part(future, is_known)
+    future = future.take(is_known)
     people = np.sort(rng.permutation(np.unique(future.users))[:most])
     if len(people) < 2:
         raise InputError(
@@ -112,15 +114,6 @@ def _iso(seconds: float) -> str:
     return moment.isoformat(timespec="seconds")
 
 
-def _part(events: EventLog, rows: np.ndarray) -> EventLog:
-    return events._replace(
-        users=events.users[rows],
-        items=events.items[rows],
-        times=events.times[rows],
-        kinds=events.kinds[rows],
-    )
-
-
 def _as_table(events: EventLog) -> dict[str, np.ndarray]:
     kinds = np.array(events.kind_names, object)[events.kinds]
     return {"item": events.item_ids[events.items], "time": events.times, "event": kinds}
@@ -133,10 +126,10 @@ def _sums(events: EventLog, values: np.ndarray, shape: tuple[int, int]) -> sp.cs
 def _our_picks(catalog: Catalog, past: EventLog, people: np.ndarray) -> list[list[list[int]]]:
     """Columns, by goal and then by person."""
     column_of = ranking.columns_by_id(catalog, past.item_ids)
-    theirs = _part(past, np.isin(past.users, people))
+    theirs = past.take(np.isin(past.users, people))
     picks: list[list[list[int]]] = [[] for _ in GOALS]
     for user in people:
-        person, own = Recommender(catalog, seed=0), _part(theirs, theirs.users == user)
+        person, own = Recommender(catalog, seed=0), theirs.take(theirs.users == user)
         if len(own.items):
             person.add_events(_as_table(own))
         for lists, repeat in zip(picks, GOALS.values(), strict=True):

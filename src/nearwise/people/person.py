@@ -1,5 +1,7 @@
 """One person inside nearwise: their events, and the model that those feed."""
 
+import time
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -15,6 +17,7 @@ from nearwise.taste.own import tallies_of
 from nearwise.taste.taste import Taste
 
 THOMPSON_WIDTH = 0.5  # full-width draws explore more than a short horizon repays
+YEAR = 365 * 86_400
 
 
 class Manner(NamedTuple):
@@ -77,9 +80,18 @@ class Person:
                 raise InputError(f"unknown kind of event {name!r}; {did_you_mean(name, worth)}")
         codes = np.array([self._kinds.setdefault(name, len(self._kinds)) for name in names], int)
         values = np.array([worth.get(name, 0.0) for name in names])
-        self.model.observe(
-            make_events(positions, values[kinds], 1.0, FIRST_DEED + codes[kinds], times)
-        )
+        events = make_events(positions, values[kinds], 1.0, FIRST_DEED + codes[kinds], times)
+        # The only use of the clock. Such events stay in the state, and teach nothing.
+        present = self.catalog.known.reading.present
+        is_impossible = events["time"] > max(time.time(), present) + YEAR
+        for position in positions[is_impossible][:1].tolist():
+            warnings.warn(
+                f"an event of item {self.item_at(position)!r} is dated over a year in the future, "
+                "and is not counted",
+                stacklevel=3,
+            )
+        events["weight"][is_impossible] = 0
+        self.model.observe(events)
 
     def forget(self, position: int) -> None:
         events = self.model.events
@@ -126,7 +138,7 @@ class Person:
     def deeds(self) -> list[tuple[Id, str, float]]:
         events, names = self.model.events, [*self._kinds]
         rows = events[events["kind"] >= FIRST_DEED][["item", "kind", "time"]].tolist()
-        return [(self.item_at(item), names[kind - FIRST_DEED], time) for item, kind, time in rows]
+        return [(self.item_at(item), names[kind - FIRST_DEED], at) for item, kind, at in rows]
 
     def exploration(self) -> Exploration:
         strategy, width, seed = self.manner[:3]

@@ -21,6 +21,20 @@ class EventLog(NamedTuple):
     times: np.ndarray  # seconds since 1970, UTC
     kind_names: list[str]  # distinct, trimmed and in lower case
     kinds: np.ndarray  # an index into kind_names per row
+    user_ids: np.ndarray | None = None
+    row_numbers: np.ndarray | None = None  # in the source
+
+    def take(self, rows: np.ndarray) -> "EventLog":
+        columns = ("users", "items", "times", "kinds", "row_numbers")
+        kept = {name: at[rows] for name in columns if (at := getattr(self, name)) is not None}
+        return self._replace(**kept)
+
+    def user_name(self, user: int) -> str:
+        return "one user" if self.user_ids is None else f"user {self.user_ids.item(user)!r}"
+
+    def row_name(self, row: int) -> str:
+        place = "a row" if self.row_numbers is None else f"row {self.row_numbers[row]}"
+        return f"{place} of {self.user_name(self.users[row])}"
 
 
 def read_events(
@@ -48,12 +62,15 @@ def read_events(
     if with_users:
         shape.check_rows(table, [found["user"], found["item"]], [found["time"]])
     table.leave_out_missing(found.get("user"), found["item"], found["time"])
-    users = table.ids(found["user"])[1][0] if with_users else np.zeros(len(table), np.int32)
+    user_ids, users = None, np.zeros(len(table), np.int32)
+    if with_users:
+        user_ids, (users,) = table.ids(found["user"])
     item_ids, (items,) = table.ids(found["item"])
     seconds = times.read_times(table, found["time"], time_format)
     written = table.distinct_texts(found["event"]) if "event" in found else None
     quantities = table.numbers(found["quantity"], blank=1) if "quantity" in found else None
-    return EventLog(users, item_ids, items, seconds, *_kinds(written, quantities, len(table)))
+    kinds = _kinds(written, quantities, len(table))
+    return EventLog(users, item_ids, items, seconds, *kinds, user_ids, table.row_numbers())
 
 
 def _columns(table: Table, names: Mapping[str, str | None]) -> dict[str, int]:

@@ -265,6 +265,9 @@ class Table:
         """For messages: from 1, and counting the rows that were left out."""
         return int(row if self._kept is None else self._kept[row]) + 1
 
+    def row_numbers(self) -> np.ndarray:
+        return (np.arange(self._rows) if self._kept is None else self._kept).astype(np.int32) + 1
+
     def _blank(self, column: int) -> str:
         is_float = self.types[column] in ("FLOAT", "DOUBLE")
         return f"coalesce(isnan(c{column}), true)" if is_float else f"c{column} IS NULL"

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,6 +62,23 @@ def make_events(
     events["item"], events["value"], events["weight"] = items, values, weights
     events["kind"], events["time"] = kinds, times
     return events
+
+
+def present_for(times: np.ndarray, reading: Reading) -> float:
+    """The later of the catalogue's last event and the person's.
+
+    A stray date would fade all the rest away. So the person's last moment or two do not count if
+    they are the lesser part of the history, and lie over a half-life after all else.
+    """
+    later = times[times > reading.present]
+    if not len(later):
+        return reading.present
+    moments = np.r_[reading.present, np.unique(later)][-3:]
+    for before, moment in pairwise(moments.tolist()):
+        is_apart = moment - before > reading.half_life
+        if is_apart and np.sum(times >= moment) <= np.sum(times < moment):
+            return before
+    return float(moments[-1])
 
 
 def reaction(item: int, value: float) -> np.ndarray:

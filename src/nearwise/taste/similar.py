@@ -9,7 +9,10 @@ EDGE_WEIGHT = 0.3  # of asinh(an edge's weight), beside a cosine
 SHORTEST_DIRECTION = 0.25  # one like gives 0.7; less than this is the noise of a guess
 
 
-def most_similar(known: Knowledge, item: int, count: int, offer: Offer) -> list[int]:
+def most_similar(
+    known: Knowledge, item: int, count: int, offer: Offer, has_features: bool
+) -> list[int]:
+    """Without features, an item that shares no user with another is like nothing."""
     scores = _cosines(known, item)
     if known.choice is not None:
         starts, targets, weights = known.choice.edges
@@ -17,6 +20,9 @@ def most_similar(known: Knowledge, item: int, count: int, offer: Offer) -> list[
         scores[targets[own].clip(0, len(scores) - 1)] += EDGE_WEIGHT * np.arcsinh(weights[own])
     allowed = np.ones(len(scores), bool) if offer.allowed is None else offer.allowed.copy()
     allowed[offer.excluded] = allowed[item] = False
+    if known.choice is not None and known.has_history and not has_features:
+        is_placed = known.index.choice_screen.variances > 0  # type: ignore[union-attr]
+        allowed &= is_placed & is_placed[item]
     if len(known.index.allowed):
         allowed &= known.index.allowed
     items = np.flatnonzero(allowed) if offer.among is None else offer.among[allowed[offer.among]]

@@ -13,7 +13,7 @@ from nearwise.taste.batch import Query
 from nearwise.taste.belief import MOST_STEPS, Belief
 from nearwise.taste.blend import Weights
 from nearwise.taste.choice import NO_VOTES, lean, weights_towards
-from nearwise.taste.events import EVENT, TALLY, tally
+from nearwise.taste.events import EVENT, TALLY, present_for, tally
 from nearwise.taste.index import Knowledge
 from nearwise.taste.model import NOTHING, Exploration, Offer
 from nearwise.taste.scan import Aim, best_items
@@ -50,8 +50,8 @@ class Taste:
         else:
             self.events = events
         if events["kind"].any():  # a reaction is kind 0, and has no time
-            self._is_plain = False
-            self._last = float(np.fmax.reduce(events["time"], initial=self._last))
+            self._is_plain, counted = False, self.events["time"][self.events["weight"] > 0]
+            self._last = present_for(counted, self.known.reading)
         self._summary = None
 
     def at(self, present: float | None) -> AbstractContextManager:

@@ -185,6 +185,12 @@ def _finish(
     if fit.draft.tentative is None:
         tuning = tuning._replace(mix=None)
     choice = replace(fit.choice, blend=settings.blend or fit.choice.blend)
+    if "users" in facts and traits is None and not len(choice.edges.targets):
+        warnings.warn(
+            "no user has two items, so picks are by popularity alone and no items are alike. "
+            "Is the user column an order or row id?",
+            stacklevel=2,
+        )
     parts = Parts(ids, titles, prior, tuning, reward_range, facts, choice, fit.reading)
     if traits is not None:
         attributes = traits.attributes and traits.attributes.take(locate(ids, traits.ids))

@@ -14,6 +14,7 @@ from nearwise.catalog.build import blending
 from nearwise.catalog.build.calibration import FEWEST_USERS, MOST_USERS, search
 from nearwise.catalog.build.fitting import Fit, Fitter, Settings
 from nearwise.catalog.build.history import with_values
+from nearwise.catalog.build.outliers import time_span, without_outliers
 from nearwise.core import checks
 from nearwise.core.errors import InputError, did_you_mean
 from nearwise.tables.events import EventLog
@@ -38,10 +39,8 @@ class Fading(NamedTuple):
 def fit_events(
     events: EventLog, fitter: Fitter, weights: Any, half_life: float | None, calibrate: bool
 ) -> tuple[Fit, Settings]:
-    given, span = (
-        _checked_weights(weights, events.kind_names),
-        float(np.ptp(events.times)) or math.inf,
-    )
+    events = without_outliers(events)
+    given, span = _checked_weights(weights, events.kind_names), time_span(events.times) or math.inf
     worth = _usual_worth(events.kind_names, given)
     fading = Fading(worth, half_life or MEMORY * span, half_life or MEMORY * span / 4)
     settings = Settings()
@@ -92,11 +91,6 @@ def _strengths(events: EventLog, worth: Mapping[str, float]) -> np.ndarray:
     return np.array([worth[kind] for kind in events.kind_names])[events.kinds]
 
 
-def _part(events: EventLog, rows: np.ndarray) -> EventLog:
-    columns = ("users", "items", "times", "kinds")
-    return events._replace(**{name: getattr(events, name)[rows] for name in columns})
-
-
 def _likes(events: EventLog, worth: Mapping[str, float], half_life: float) -> sp.csr_array:
     """Users by items. A user's events of one item add up, to one like at most."""
     faded = _strengths(events, worth) * 0.5 ** ((events.times.max() - events.times) / half_life)
@@ -129,9 +123,9 @@ def _calibrate(
     is_half_life_free: bool,
 ) -> tuple[Fading, Settings]:
     """What is to be foreseen keeps its first weights, so that no setting moves its own goal."""
-    past, span = _part(events, is_past), float(np.ptp(events.times))
+    past, span = events.take(is_past), time_span(events.times)
     goals = {kind: max(worth, 0) ** 2 for kind, worth in fading.worth.items()}
-    future = _likes(_part(events, ~is_past), goals, math.inf)
+    future = _likes(events.take(~is_past), goals, math.inf)
     active = np.flatnonzero(future.max(axis=1).toarray() > FAINTEST)
     if len(active) < FEWEST_USERS:
         return fading, Settings()

@@ -132,18 +132,26 @@ def _like_factors(
         return image
 
     steps = POWER_STEPS if scale is None else 3  # directions need no exact lengths
-    return leading_factors(covariance, likes.shape[1], rank, rng, steps)
+    factors = leading_factors(covariance, likes.shape[1], rank, rng, steps)
+    factors[~_is_linked(likes)] = 0  # all that such rows hold is noise
+    return factors
+
+
+def _is_linked(likes: sp.csr_array) -> np.ndarray:
+    """Whether each item shares a user with another."""
+    has_company = per_entry(likes, np.diff(likes.indptr) > 1)
+    return np.bincount(likes.indices[has_company], minlength=likes.shape[1]) > 0
 
 
 def _fill_in(
     rate: np.ndarray, factors: np.ndarray, traits: np.ndarray, counts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Give items without likes the rate and the factors of items with their traits."""
-    known = counts > 0
+    known, is_placed = counts > 0, factors.any(axis=1, keepdims=True)
     if not known.any():
         return rate, factors
     predict = ridge(centred(traits, known), known)
     guess = predict(rate).clip(rate[known].min() / 2, rate.max())
     # The guess also breaks ties among the many items with equal counts.
     rate = np.where(known, rate + (guess - rate) / (20 * counts + 1), guess)
-    return rate, np.where(known[:, None], factors, predict(factors))
+    return rate, np.where(is_placed, factors, predict(factors))
