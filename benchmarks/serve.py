@@ -238,6 +238,7 @@ def tails() -> None:
         def refit() -> None:
             """At the priority that `serve --refit` gives it."""
             command = ["nice", "-n19", sys.executable, "-m", "nearwise", "refit", "--force"]
+            command.append("--drop-history")
             subprocess.check_output([*command, catalog(), "--database", stored])
 
         def beside(work) -> np.ndarray:

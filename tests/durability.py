@@ -116,7 +116,7 @@ def kill_under_traffic(forks, catalog, database, kills):
     refits = catalog.with_name("refits")
     for turn in range(kills):
         (server, http), has_written = started(forks, log, *site), threading.Event()
-        refit = forks.start(refits, "refit", *site, "--force")
+        refit = forks.start(refits, "refit", *site, "--force", "--drop-history")
         with http, ThreadPoolExecutor(CLIENTS) as pool:
             try:
                 http.put("/v1/pages/home", json=PAGE).raise_for_status()

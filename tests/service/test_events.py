@@ -66,7 +66,10 @@ def test_a_bad_event_stores_nothing(start):
     client = start()
     for bad, cause in [
         ({"time": "2999-01-01"}, "a day from now"),
-        ({"time": -5}, "between 1970"),
+        ({"time": -5}, "between 1980"),
+        ({"time": 0}, "between 1980"),
+        ({"time": 86_400.5}, "between 1980"),
+        ({"time": "1970-01-01T01:00"}, "between 1980"),
         ({"time": "yesterday"}, "ISO text"),
         ({"time": 10**400}, "ISO text"),
         ({"time": True}, "time"),

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 from urllib.parse import quote
 
@@ -136,6 +137,48 @@ def test_a_files_item_keeps_what_is_not_sent_also_through_a_new_file(start, tmp_
     client.upkeep()
     assert ok(client.get("/v1/items/7"))["title"] == "Seven"
     assert set(picks(client)) == set(range(60)) - {8}
+
+
+def test_only_an_explicit_request_brings_an_item_back(start, address, cli, tmp_path):
+    table = {"item": np.arange(60), "price": np.arange(60) % 7}
+    Catalog.from_features(table, retire=[1]).save(path := tmp_path / "base")
+    (feed := tmp_path / "feed.csv").write_text("item,price\n1,4\n2,4\n3,4\n")
+    client = start(address, path)
+
+    def off_offer():
+        client.upkeep()
+        return set(range(60)) - set(picks(client))
+
+    ok(client.delete("/v1/items/2"))
+    for item in 1, 2:
+        assert ok(client.put(f"/v1/items/{item}", json={"price": 5}))["retired"]
+    ok(bulk(client, [{"item": 1, "title": "One"}, {"item": 2, "title": None}]))
+    cli("import", "--features", feed, "--database", address)
+    assert off_offer() == {1, 2}
+    assert ok(client.get("/v1/items/2"))["features"] == {"price": 4}
+
+    ok(client.put("/v1/items/1", json={}))
+    ok(client.put("/v1/items/1", json={"price": 6}))
+    ok(bulk(client, [{"item": 2, "price": 6, "retired": False}, {"item": 4, "retired": True}]))
+    assert off_offer() == {4}
+    Catalog.from_features(table, retire=[1, 3]).save(path)  # of 3, only a price was ever sent
+    assert off_offer() == {3, 4}
+
+
+def test_the_served_file_may_be_written_over(start, tmp_path, caplog):
+    _bases()["features"]().save(path := tmp_path / "base")
+    _bases()["likes"]().save(new := tmp_path / "new")
+    client, before = start(catalog=path), path.stat()
+    alike = similar(client, 7)
+    path.write_bytes(b"")  # as `cp` begins
+    client.upkeep()
+    assert similar(client, 7) == alike
+    assert f"keeping the old catalogue: {path}" in caplog.text
+    for source, content in ("features", b"half"), ("likes", new.read_bytes()):
+        path.write_bytes(content)
+        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))  # as `cp -p` may
+        client.upkeep()
+        assert ok(client.get("/v1/catalog"))["source"] == source
 
 
 def test_ids_may_hold_anything(start, address):

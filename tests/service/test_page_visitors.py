@@ -57,13 +57,13 @@ def test_among_exclude_and_pinned(start):
             assert serve(client, among=[], **who)["items"] == []
 
 
-@pytest.mark.parametrize(
-    "body", [b"", b"{", b"\xff\x00", b"[1]", b"null", b"a=1", b'{"colour": {"deep": [1]}}']
-)
-def test_a_body_that_says_nothing_is_ignored(start, body):
+def test_a_body_may_be_empty_but_not_unreadable(start):
     client = start()
     define(client, slots=2)
-    assert len(client.post(f"{HOME}/served", content=body).json()["items"]) == 2
+    for body in b"", b"null", b"{}":
+        assert len(client.post(f"{HOME}/served", content=body).json()["items"]) == 2
+    for body in b'{"exclude": [1,]}', b"\xff\x00", b"[1]", b"exclude=1", b'{"exlude": [1]}':
+        assert client.post(f"{HOME}/served", content=body).status_code == 422
 
 
 def test_a_bad_visit_is_refused_and_not_logged(start):

@@ -1,4 +1,5 @@
 import json
+import warnings
 from contextlib import closing
 
 import numpy as np
@@ -71,7 +72,7 @@ def test_a_catalogue_that_foresees_the_traffic_better_goes_live(
     monkeypatch.setattr(catalog_store, "PIECE", 10_000)
     client = start(address, shop_file)
     store(engine, purchases(1, first_item=400, people=90))
-    ended = refit(engine, shop_file)
+    ended = refit(engine, shop_file, drop_history=True)
     assert ended.outcome == "live"
     assert ended.report["scores"]["new"] > 0.3 > ended.report["scores"]["old"] == 0
     assert {*served(client).ids} == {*range(100, 160), *range(400, 460)}
@@ -92,11 +93,61 @@ def test_a_worse_catalogue_is_rejected_and_the_missing_history_is_named(start, t
     noise = purchases(1, people=150)
     store(engine, noise.assign(user=noise["user"] + 900, item=400 + noise["item"] % 25))
     store(engine, real)
-    ended = refit(engine, file)
+    ended = refit(engine, file, drop_history=True)
     assert ended.outcome == "rejected"
     assert ended.report["scores"]["new"] < ended.report["scores"]["old"]
     assert "--history" in ended.report["reason"]
     assert (len(served(client)), kept_catalogues(engine)) == (60, set())
+
+
+def test_no_amount_of_new_traffic_stands_in_for_the_history(start, address, engine, shop_file, cli):
+    store(engine, purchases(1, first_item=400, people=90))
+    command = "refit", shop_file, "--database", address, "--force"
+    assert "built from 360 earlier rows, and this refit has only 0" in cli(*command, fails=True)
+    client = start(address, shop_file, refit_seconds=3_600)
+    with pytest.raises(InputError, match=r"--history FILE .* --drop-history"):
+        client.upkeep()  # which makes it a trouble
+    assert client.service.items.refit is None
+    cli(*command, "--drop-history")
+    assert refit(engine, shop_file, force=True).outcome == "live"  # the choice is made once
+    restore(engine)
+    assert refit(engine, shop_file, force=True).outcome == "live"
+
+
+def test_the_history_cannot_dwindle_from_refit_to_refit(start):
+    engine, old = start(catalog=None).service.database.engine, purchases(0)
+    store(engine, purchases(1, people=90))
+    for kept in 360, 220:
+        assert refit(engine, history=HistoryFile(old[:kept]), force=True).outcome == "live"
+    for history, found in (HistoryFile(old[:140]), 140), (None, 0):
+        with pytest.raises(InputError, match=f"360 earlier rows, and this refit has only {found} "):
+            refit(engine, history=history, force=True)
+    store(engine, old)
+    assert refit(engine, force=True).report["sizes"]["rows"] == 1_080
+
+
+def test_imported_ratings_count_as_the_history(cli, tmp_path):
+    rows = purchases(0).drop_duplicates(["user", "item"])[["user", "item"]]
+    rows.assign(rating=1 + rows["item"] % 5).to_csv(stars := tmp_path / "stars.csv", index=False)
+    Catalog.from_ratings(stars, calibrate=False).save(file := tmp_path / "films")
+    cli("import", "--ratings", stars, "--database", tmp_path / "db")
+    assert "is live" in cli("refit", file, "--database", tmp_path / "db", "--force")
+
+
+@pytest.mark.filterwarnings("always:one row is odd")
+def test_a_builds_warnings_are_shown_once_and_recorded(start, tmp_path, monkeypatch, capsys):
+    def warn_and_build(self, rows):
+        warnings.warn("one row is odd", stacklevel=1)
+        return build(self, rows)
+
+    client, build = start(catalog=None), Rebuilder.build
+    monkeypatch.setattr(Rebuilder, "build", warn_and_build)
+    store(client.service.database.engine, purchases(1, people=200))
+    assert main(["refit", "--database", f"{tmp_path}/db"]) == 0
+    assert capsys.readouterr().err.count("nearwise: warning: one row is odd") == 1
+    (ended,) = client.get("/v1/refits").json()["refits"]
+    assert (ended["outcome"], ended["warnings"]) == ("live", ["one row is odd"])
+    assert ended["scores"]  # so it was built twice
 
 
 def test_the_candidate_never_sees_the_rows_that_test_it(start, shop_file, monkeypatch):
@@ -119,9 +170,9 @@ def test_restoring_goes_back_and_the_same_traffic_cannot_undo_it(start, address,
     with pytest.raises(InputError, match="nothing to restore"):
         restore(engine)
     store(engine, purchases(1, first_item=400, people=90))
-    first = refit(engine, shop_file).id
+    first = refit(engine, shop_file, drop_history=True).id
     assert "catalogue file" in restore(engine, shop_file).report["reason"]
-    assert refit(engine, shop_file).outcome == "waiting"
+    assert refit(engine, shop_file, drop_history=True).outcome == "waiting"
     assert len(served(client)) == 60
     restore(engine)
     assert (len(served(client)), client.service.items.refit) == (120, first)
@@ -171,7 +222,7 @@ def test_ratings_keep_their_scale_whatever_is_stored(start, catalog_file, catalo
     rated = [reaction_store.Stored("ann", str(item), str(item), 3.0) for item in (100, 101)]
     with transaction(engine) as connection:
         reaction_store.add(connection, [rated])
-    assert refit(engine, catalog_file, force=True).report["kind"] == "ratings"
+    assert refit(engine, catalog_file, force=True, drop_history=True).report["kind"] == "ratings"
     assert served(client).reward_range == (1, 5)
     assert {*served(client).ids} == {*catalog.ids}
     assert served(client).title(189) == "Film 189"

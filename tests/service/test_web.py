@@ -30,7 +30,7 @@ def visit(browser):
     faults = []
     with ExitStack() as stack:
 
-        def visit(client, screen="picks"):
+        def visit(client, screen="picks", answer=lambda dialog: dialog.accept()):
             def forward(route, request):
                 if not request.url.startswith("http://localhost/"):
                     faults.append(request.url)
@@ -46,7 +46,7 @@ def visit(browser):
             context.on("weberror", lambda fault: faults.append(fault.error))
             stack.callback(context.unroute_all, behavior="ignoreErrors")
             page = context.new_page()
-            page.on("dialog", lambda dialog: dialog.accept())
+            page.on("dialog", answer)
             page.goto(f"http://localhost/#{screen}")
             return page
 
@@ -102,6 +102,17 @@ def test_ratings_are_replaced_listed_and_removed(start, films, visit):
     press(page, "Remove: Her", "#history")
     expect(page.locator("#history-note")).to_contain_text("Nothing yet")
     assert ratings_of(client, name_on(page)) == []
+
+
+def test_remove_says_what_would_be_lost_and_takes_no_for_an_answer(start, films, visit):
+    client, asked = start(catalog=films), []
+    client.post("/v1/people/ann/events/bulk", json={"events": [{"item": 103, "event": "buy"}] * 3})
+    page = visit(client, answer=lambda dialog: asked.append(dialog.message) or dialog.dismiss())
+    page.get_by_label("Person").fill("ann")
+    press(page, "Remove: Her", "#history")
+    search(page, "Her")  # a later request, so that a removal would have arrived
+    assert asked == ["Remove everything that “ann” did with Her (buy × 3)? This cannot be undone."]
+    assert len(client.get("/v1/people/ann/events").json()["events"]) == 3
 
 
 @pytest.mark.parametrize("slid_under", ["button", "a", ".note"])

@@ -97,7 +97,9 @@ def fill(address):
         time.sleep(0.3)
         client.upkeep()
         client.post("/v1/pages/home/served")  # it is left waiting
-    assert main(["refit", "films.nearwise", "--database", address, "--force"]) == 0
+    assert (
+        main(["refit", "films.nearwise", "--database", address, "--force", "--drop-history"]) == 0
+    )
 
 
 def add_visitors(client):

@@ -24,6 +24,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     serve.add_setting(parser, "database", "nearwise.db", serve.DATABASE, metavar="URL")
     serve.add_setting(parser, "history", None, serve.HISTORY, metavar="FILE")
+    parser.add_argument(
+        "--drop-history",
+        action="store_true",
+        help="go on without the earlier rows that the catalogue was built from",
+    )
     instead = parser.add_mutually_exclusive_group()
     instead.add_argument("--force", action="store_true", help="go live without the test")
     instead.add_argument("--restore", action="store_true", help="go back to the catalogue before")
@@ -83,6 +88,7 @@ def _refit_or_restore(options: Namespace) -> Any:
             catalog,
             history,
             force=options.force,
+            drop_history=options.drop_history,
             every=options.every,
             fading=fading,
         )

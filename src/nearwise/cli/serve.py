@@ -42,11 +42,11 @@ def add_setting(group: Any, name: str, default: Any, meaning: str, **more: Any) 
 
 
 def run(options: Namespace) -> None:
-    from nearwise import Catalog
     from nearwise.core import checks
     from nearwise.people.recommender import STRATEGIES
 
     require_extra()
+    from nearwise.service.items import bases
     from nearwise.service.server import serve
     from nearwise.service.state import ServiceSettings
 
@@ -65,8 +65,7 @@ def run(options: Namespace) -> None:
         if not settings.refit_seconds:
             raise InputError("--history goes with --refit")
         settings.history.stat()
-    if settings.catalog:  # a bad one stops us before a database is created
-        Catalog.load(settings.catalog, verify=True)
+    bases.File().reread(settings.catalog)  # a bad one stops us before a database is created
     serve(settings, options.database, options.host, options.port)
 
 
@@ -79,5 +78,5 @@ def _period(typed: str) -> float:
 
 
 def require_extra() -> None:
-    for module in "alembic", "fastapi", "prometheus_client", "uvicorn":
+    for module in "alembic", "fastapi", "filelock", "prometheus_client", "uvicorn":
         import_extra(module, "serve")

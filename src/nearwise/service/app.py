@@ -26,6 +26,7 @@ from nearwise.service.people import routes as people_routes
 from nearwise.service.refit import routes as refit_routes
 from nearwise.service.refusals import Refusal
 from nearwise.service.state import Service
+from nearwise.service.strict import StrictRoute
 
 Task = Callable[[Service], Coroutine[Any, Any, None]]
 WEB_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
@@ -68,6 +69,7 @@ def make_app(service: Service, *tasks: Task) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.service, registry = service, prometheus.CollectorRegistry()
+    app.router.route_class = StrictRoute
     app.include_router(people_routes.router)
     app.include_router(page_routes.router)
     app.include_router(item_routes.router)
@@ -106,7 +108,8 @@ async def _not_found(scope: Scope, receive: Receive, send: Send) -> None:
 async def _explain(_: Request, error: Exception) -> Response:
     detail, status = str(error), getattr(error, "status", 422)
     if isinstance(error, RequestValidationError):
-        first = error.errors()[0]
+        faults = error.errors()  # a misspelt field is named before the one that is then missing
+        first = next((one for one in faults if one["type"] == "extra_forbidden"), faults[0])
         place = ".".join(str(part) for part in first["loc"] if "constrained" not in str(part))
         detail = f"{place}: {first['msg']}"
         if isinstance(first.get("input"), bytes):

@@ -1,15 +1,15 @@
 """Shortcuts for the busiest routes, where FastAPI's generality would cost more than the work."""
 
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from typing import Any, get_args, get_origin, get_type_hints
 
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.routing import APIRoute
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 
 from nearwise.service.bodies import Text
+from nearwise.service.strict import Handler, StrictRoute
 
 _NAME: TypeAdapter[str] = TypeAdapter(Text)
 
@@ -21,13 +21,13 @@ class QuickResponse(Response):
         return to_json(content)
 
 
-class QuickRoute(APIRoute):
+class QuickRoute(StrictRoute):
     """For an endpoint that takes names in the path, the `request`, and perhaps a query as `wanted`.
 
     The same rules apply, but FastAPI would inspect the types again on every request.
     """
 
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+    def endpoint_handler(self) -> Handler:
         model = get_type_hints(self.endpoint).get("wanted")
         fields = {} if model is None else model.model_fields
         lists = {name for name, field in fields.items() if _is_list(field.annotation)}

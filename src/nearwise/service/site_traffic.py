@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 from nearwise.service.bodies import timestamp
 from nearwise.service.database.schema import SECOND, events, now, pages, reactions
 from nearwise.service.state import service_of
+from nearwise.service.strict import StrictRoute
 
 NEWEST = 100_000  # rows of each table; they are found by id, as no index orders them by time
 STEPS = 60, 600, 3_600, 6 * 3_600, 86_400  # seconds
@@ -18,7 +19,7 @@ MOST_STEPS = 90
 HOUR = 3_600 * SECOND
 _TIMES = {"events": events.c.happened, "reactions": reactions.c.at}
 
-router = APIRouter(prefix="/v1")
+router = APIRouter(prefix="/v1", route_class=StrictRoute)
 
 
 class TrafficStep(BaseModel):

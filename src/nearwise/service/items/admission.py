@@ -24,7 +24,13 @@ def change_of(item: Id, sent: bodies.Description) -> Stored:
     if sent.item is not None and key_of(sent.item) != key_of(item):
         raise InputError(f"the body names item {sent.item!r}, and the address {item!r}")
     title = (sent.title or "") if "title" in sent.model_fields_set else None
-    return Stored(item, title, dict(sent.model_extra or {}))
+    return Stored(item, title, dict(sent.model_extra or {}), sent.retired)
+
+
+def requested(item: Id, sent: bodies.Description) -> Stored:
+    """A request that names the item and nothing else asks for it to be on offer."""
+    change = change_of(item, sent)
+    return change._replace(retired=False) if change == Stored(item, features={}) else change
 
 
 def check(stock: Stock, changes: Sequence[Stored]) -> None:
@@ -58,7 +64,7 @@ def _check_features(change: Stored, old: Stored | None) -> None:
 
 def _problem_of_name(name: str) -> str | None:
     if name == "retired":
-        return "cannot be set; DELETE retires an item, and PUT brings it back"
+        return "cannot be set; DELETE retires an item, and PUT {} brings it back"
     if not name.strip() or len(name) > LONGEST_ID or "=" in name or _UNWRITABLE.search(name):
         return f"needs a name of 1 to {LONGEST_ID} characters, without ="
     return None

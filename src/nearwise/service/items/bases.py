@@ -1,6 +1,9 @@
 """Where the base catalogue comes from: the live refit if there is one, or else the file."""
 
 import logging
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -15,8 +18,17 @@ from nearwise.service.refit import catalog_store
 log = logging.getLogger("nearwise")
 
 
+class Stamp(NamedTuple):
+    """Differs once a file was replaced or written over, even if its date was kept."""
+
+    inode: int
+    size: int
+    modified: int  # in nanoseconds
+    changed: int
+
+
 class File(NamedTuple):
-    stamp: tuple[int, int] | None = None
+    stamp: Stamp | None = None
     checksum: str | None = None
     base: Interior | None = None
 
@@ -25,8 +37,9 @@ class File(NamedTuple):
         if path is None or ((stamp := stamp_of(path)) == self.stamp and self.base):
             return self
         try:
-            base = interior_of(Catalog.load(path, verify=True))
-            return File(stamp, catalog_store.checksum_of(path), base)
+            with _private_path() as copy:
+                shutil.copyfile(path, copy)
+                return File(stamp, catalog_store.checksum_of(copy), _load(copy, str(path)))
         except (InputError, OSError) as error:
             if self.base is None:
                 raise
@@ -34,16 +47,29 @@ class File(NamedTuple):
             return self._replace(stamp=stamp)
 
 
-def stamp_of(path: Path | None) -> tuple[int, int] | None:
+def stamp_of(path: Path | None) -> Stamp | None:
     try:
         status = path.stat() if path else None
     except OSError:
         return None
-    return status and (status.st_ino, status.st_mtime_ns)
+    return status and Stamp(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
 def refitted(engine: sa.Engine, refit: int) -> Interior:
-    """It stays mapped once its file has gone."""
-    with TemporaryDirectory(ignore_cleanup_errors=True) as folder, engine.connect() as connection:
-        catalog_store.fetch(connection, refit, path := Path(folder, "catalog"))
-        return interior_of(Catalog.load(path, verify=True))
+    with _private_path() as copy, engine.connect() as connection:
+        catalog_store.fetch(connection, refit, copy)
+        return _load(copy, f"the catalogue of refit {refit}")
+
+
+@contextmanager
+def _private_path() -> Iterator[Path]:
+    """Writing over a mapped file kills its reader. This one stays mapped once it has gone."""
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        yield Path(folder, "catalog")
+
+
+def _load(copy: Path, name: str) -> Interior:
+    try:
+        return interior_of(Catalog.load(copy, verify=True))
+    except InputError as error:
+        raise InputError(str(error).replace(str(copy), name)) from None

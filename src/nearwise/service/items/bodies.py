@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, StrictBool
 
 from nearwise.service.bodies import (
     LARGEST_BATCH,
@@ -28,6 +28,7 @@ class Description(BaseModel):
 
     item: ItemId | None = None
     title: Annotated[str, Field(max_length=LONGEST_TITLE, pattern=r"^[^\x00]*$")] | None = None
+    retired: StrictBool | None = Field(None, description="Leave out to keep it as it is.")
 
 
 class NamedDescription(Description):
@@ -52,7 +53,7 @@ class Described(Listed):
     features: dict[str, Any]
 
 
-class Search(BaseModel):
+class Search(Strict):
     search: str = Field("", max_length=LONGEST_ID)
     count: int = Field(10, ge=0, le=MOST_PICKS)
     offset: int = Field(0, ge=0)

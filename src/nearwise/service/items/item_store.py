@@ -25,19 +25,20 @@ _LATEST = sa.select(sa.func.coalesce(sa.func.max(items.c.revision), 0))
 
 
 class Stored(NamedTuple):
-    """An item, or a change to one, in which None leaves the title or features as they are."""
+    """An item, or a change to one, in which None leaves that field as it is."""
 
     item: Id
     title: str | None = None
     features: dict[str, Any] | None = None  # None if it was only ever retired
-    retired: bool = False
+    retired: bool | None = None  # None until it is retired or brought back: the catalogue decides
     revision: int = 0
 
     def after(self, old: "Stored") -> "Stored":
         """Features that it does not name stay. A blank title takes the old one away."""
         title = old.title if self.title is None else self.title
         features = old.features if self.features is None else (old.features or {}) | self.features
-        return Stored(old.item, title or None, features, self.retired)
+        retired = old.retired if self.retired is None else self.retired
+        return Stored(old.item, title or None, features, retired)
 
 
 def put(connection: sa.Connection, changes: Sequence[Stored]) -> int:
@@ -53,8 +54,7 @@ def put(connection: sa.Connection, changes: Sequence[Stored]) -> int:
         rows = []
         for digest, one in _merged(connection, changes[start : start + AT_ONCE]).items():
             revision += 1
-            own = {"digest": digest, "item": json.dumps(one.item), "revision": revision}
-            rows.append(one._asdict() | own | {"at": now()})
+            rows.append(_row(one) | {"digest": digest, "revision": revision, "at": now()})
         if rows:
             connection.execute(statement, rows)
     return revision
@@ -102,5 +102,16 @@ def _merged(connection: sa.Connection, changes: Sequence[Stored]) -> dict[str, S
     return {digest: one for digest, one in after.items() if one != before.get(digest)}
 
 
+def _row(one: Stored) -> dict[str, Any]:
+    """The column `retired` cannot be NULL, so None goes among the features: none has that name."""
+    row = one._asdict() | {"item": json.dumps(one.item)}
+    if one.retired is None:
+        row |= {"retired": False, "features": (one.features or {}) | {"retired": None}}
+    return row
+
+
 def _stored(row: Sequence[Any]) -> Stored:
-    return Stored(json.loads(row[0]), *row[1:])
+    item, title, features, retired, revision = row
+    if features:
+        retired = features.pop("retired", retired)
+    return Stored(json.loads(item), title, features, retired, revision)

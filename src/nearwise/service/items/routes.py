@@ -19,8 +19,9 @@ from nearwise.service.people.routes import ItemName
 from nearwise.service.quick import QuickResponse
 from nearwise.service.refusals import NotFound
 from nearwise.service.state import Service, service_of
+from nearwise.service.strict import StrictRoute
 
-router = APIRouter(prefix="/v1")
+router = APIRouter(prefix="/v1", route_class=StrictRoute)
 NO_CATALOG = {"items": 0, "retired": 0, "rank": 0, "reward_range": [0, 1], "source": "empty"}
 
 
@@ -58,7 +59,7 @@ def search_items(request: Request, wanted: Annotated[bodies.Search, Query()]) ->
 @router.post("/items/bulk")
 async def change_items(changes: bodies.Changes, request: Request) -> bodies.Changed:
     """Put `items` and retire `retire`: all of them or, if one is refused, none."""
-    sent = [admission.change_of(one.item, one) for one in changes.items]
+    sent = [admission.requested(one.item, one) for one in changes.items]
     await _store(service_of(request), sent + [Stored(one, retired=True) for one in changes.retire])
     return bodies.Changed(items=len(changes.items), retired=len(changes.retire))
 
@@ -90,9 +91,9 @@ async def get_item(item: ItemName, request: Request) -> bodies.Described:
 
 @router.put("/items/{item:rest}")
 async def put_item(item: ItemName, sent: bodies.Description, request: Request) -> bodies.Described:
-    """Add the item, or change the fields that are sent. A retired item is on offer again."""
+    """Add the item, or change the fields that are sent. `{}` brings back a retired item."""
     service, named = service_of(request), id_of(item)
-    await _store(service, [admission.change_of(named, sent)])
+    await _store(service, [admission.requested(named, sent)])
     return _described(service, item)
 
 

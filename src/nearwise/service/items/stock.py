@@ -35,7 +35,8 @@ class Stock:
         if not (changes := [one for one in changes if one.revision > self.revision]):
             return self
         latest = {key_of(one.item): one for one in changes}
-        retired = self.retired.difference(latest) | {key for key in latest if latest[key].retired}
+        flags = {key: one.retired for key, one in latest.items() if one.retired is not None}
+        retired = self.retired.difference(flags) | {key for key in flags if flags[key]}
         news = described(one for one in changes if self._is_news(one))
         stock = replace(
             self, stored={**self.stored, **latest}, retired=retired, revision=changes[-1].revision
@@ -49,7 +50,7 @@ class Stock:
         interior = self.interior
         for start in range(0, len(news), AT_ONCE):
             interior = self.amender.describing(interior, news[start : start + AT_ONCE])
-        interior = with_retired(interior, {key: one.retired for key, one in latest.items()})
+        interior = with_retired(interior, {key: key in retired for key in latest})
         return replace(stock, interior=interior, amended=self.amended + len(news))
 
     def _is_news(self, change: Stored) -> bool:

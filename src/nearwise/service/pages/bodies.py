@@ -49,9 +49,7 @@ class PageDefinition(Strict):
     )
 
 
-class Visit(BaseModel):
-    """Unknown fields are ignored."""
-
+class Visit(Strict):
     person: Text | Annotated[StrictInt, Field(ge=-(2**63), lt=2**63)] | None = None
     context: Annotated[dict[FieldName, FieldValue], Field(max_length=MOST_FIELDS)] | None = None
     among: ItemIds | None = None

@@ -12,8 +12,9 @@ from nearwise.service.pages import bodies, control, page_store, reading, serving
 from nearwise.service.quick import QuickResponse, QuickRoute
 from nearwise.service.refusals import Conflict
 from nearwise.service.state import service_of
+from nearwise.service.strict import EMPTY_BODIES, StrictRoute
 
-router = APIRouter(prefix="/v1/pages")
+router = APIRouter(prefix="/v1/pages", route_class=StrictRoute)
 _DEFINITION: dict[str, Any] = {
     "response_model": bodies.PageDefinition,
     "response_model_exclude_unset": True,
@@ -101,14 +102,11 @@ async def export_log(page: Name, request: Request, compared: bool = False) -> An
 
 
 def _visit(body: bytes) -> bodies.Visit:
-    """A body that is no JSON object says nothing about the visit."""
-    if not body:
+    if body.strip() in EMPTY_BODIES:
         return serving.ANYONE
     try:
         return bodies.Visit.model_validate_json(body)
     except ValidationError as error:
         faults = error.errors(include_input=False)
-        if not faults[0]["loc"]:
-            return serving.ANYONE
         located = [fault | {"loc": ("body", *fault["loc"])} for fault in faults]
         raise RequestValidationError(located) from None

@@ -7,14 +7,13 @@ from contextlib import suppress
 import sqlalchemy as sa
 
 from nearwise.service.database.connection import Database
-from nearwise.service.database.engines import BUSY_SECONDS, upsert
+from nearwise.service.database.engines import empty_log, upsert
 from nearwise.service.database.keys import digest_of
 from nearwise.service.database.schema import erasures, events, now, reactions
 from nearwise.service.pages import log_store
 from nearwise.service.people import person_store
 
 AT_ONCE = 1_000  # rows of each table, so that other people's writes need not wait long
-CHECKPOINT_PATIENCE = 50  # milliseconds, during which nobody can write
 
 
 def take_back(connection: sa.Connection, person: str, item: str, *tables: sa.Table) -> int:
@@ -67,7 +66,7 @@ class Eraser:
         if self._is_log_stale and self._database.engine.name == "sqlite":
             self._is_log_stale, is_empty = False, False
             try:
-                is_empty = await self._database.read(_checkpoint)
+                is_empty = await self._database.read(empty_log)
             finally:
                 self._is_log_stale |= not is_empty
 
@@ -75,11 +74,3 @@ class Eraser:
 def _some(table: sa.Table, person: str) -> sa.Delete:
     oldest = sa.select(table.c.id).where(table.c.person == person).order_by(table.c.id)
     return table.delete().where(table.c.id.in_(oldest.limit(AT_ONCE)))
-
-
-def _checkpoint(connection: sa.Connection) -> bool:
-    connection.exec_driver_sql(f"PRAGMA busy_timeout = {CHECKPOINT_PATIENCE}")
-    try:
-        return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]
-    finally:
-        connection.exec_driver_sql(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1_000}")

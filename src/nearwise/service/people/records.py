@@ -17,6 +17,7 @@ from nearwise.service.people import bodies, erasing, event_store, person_store, 
 from nearwise.service.people.person_store import Record
 
 USUAL_KIND = "like"
+EARLIEST = 315_532_800 * SECOND  # 1980; before it lie zeros, counters and times in a wrong unit
 MOST_AHEAD = 86_400 * SECOND  # allows for a local time that was sent without its zone
 
 
@@ -57,12 +58,14 @@ def _rated(catalog: Catalog | None, item: Id, reward: float) -> Id:
 
 
 def _time(sent: Any) -> int | None:
-    """One event far ahead would make everything else look old, and fade it."""
     if sent is None:
         return None
     from nearwise.tables.times import moment
 
     time = round(moment("time", sent) * SECOND)
-    if not 0 <= time <= now() + MOST_AHEAD:
-        raise InputError(f"time must lie between 1970 and a day from now, not {sent!r}")
+    if not EARLIEST <= time <= now() + MOST_AHEAD:
+        raise InputError(
+            f"time must lie between 1980 and a day from now, not {sent!r}; a number counts seconds "
+            "or milliseconds since 1970, and without a time it is the present"
+        )
     return time

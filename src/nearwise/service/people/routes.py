@@ -16,6 +16,7 @@ from nearwise.service.people import bodies, erasing, histories, records
 from nearwise.service.people.picks import picks_for
 from nearwise.service.quick import QuickResponse, QuickRoute
 from nearwise.service.state import Service, service_of
+from nearwise.service.strict import StrictRoute
 
 JSON = "application/json"
 AT_ONCE = 50  # records that are checked before other requests get a turn
@@ -28,7 +29,7 @@ class _Rest(PathConvertor):
 
 
 register_url_convertor("rest", _Rest())
-router = APIRouter(prefix="/v1")
+router = APIRouter(prefix="/v1", route_class=StrictRoute)
 ItemName = Annotated[str, Path(max_length=2_000)]
 
 

@@ -38,6 +38,7 @@ class Refit(BaseModel):
     kind: Literal["events", "ratings", "likes"] | None = None
     scores: Scores | None = None
     sizes: Sizes | None = None
+    warnings: list[str] = Field([], description="From reading the history and from building.")
     bytes: int | None = Field(description="Of its catalogue.")
 
 

@@ -1,8 +1,9 @@
 """One refit from start to end. Nothing that a server reads changes before its last transaction."""
 
 import logging
-from collections.abc import Mapping
-from contextlib import suppress
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,6 +14,7 @@ import sqlalchemy as sa
 from nearwise.catalog.catalog import Catalog
 from nearwise.core.errors import InputError
 from nearwise.service.refit import catalog_store, gate, history_file, ledger
+from nearwise.service.refit.foundation import Foundation
 from nearwise.service.refit.history_file import Found, HistoryFile
 from nearwise.service.refit.rebuilding import UNIT, Rebuilder
 from nearwise.service.refit.serving import in_service
@@ -28,16 +30,34 @@ def refit(
     history: HistoryFile | None = None,
     *,
     force: bool = False,
+    drop_history: bool = False,
     every: float | None = None,
     fading: Mapping[str, Any] | None = None,
 ) -> sa.Row:
     """Its row in the ledger. With `every`, it raises `Busy` unless one is due."""
     try:
-        with ledger.Lease(engine, every) as lease:
-            return _Refit(engine, lease, catalog, history, fading or {}).run(force)
+        with ledger.Lease(engine, every) as lease, _noting_warnings() as warned:
+            attempt = _Refit(engine, lease, catalog, history, fading or {}, warned)
+            return attempt.run(force, drop_history)
     finally:
         with suppress(sa.exc.SQLAlchemyError):  # the next refit tries again
             catalog_store.prune(engine)
+
+
+@contextmanager
+def _noting_warnings() -> Iterator[list[str]]:
+    """Each is shown as usual, but only once, although a refit builds twice."""
+    noted: list[str] = []
+    show = warnings.showwarning
+
+    def note(message: Warning | str, *place: Any) -> None:
+        if str(message) not in noted:
+            noted.append(str(message))
+            show(message, *place)
+
+    with warnings.catch_warnings():
+        warnings.showwarning = note  # type: ignore[assignment]
+        yield noted
 
 
 class _Refit:
@@ -48,6 +68,7 @@ class _Refit:
         catalog: Path | None,
         history: HistoryFile | None,
         fading: Mapping[str, Any],
+        warned: list[str],
     ) -> None:
         self._engine, self._lease = engine, lease
         self._serving = serving = in_service(engine, catalog)
@@ -58,17 +79,20 @@ class _Refit:
         if history:
             span = serving.base.reward_range if serving.base else UNIT if upto.reactions else None
             found = history_file.read_into(traffic, history, serving.kind, span, seen.history)
+        self._given = Foundation(len(traffic.rows), found.last_time)
         traffic.read_stored(engine, seen, upto)
+        self._stored_times = traffic.rows["time"][self._given.rows :].copy()
         traffic.rows["is_unseen"] &= traffic.rows["time"] > serving.seen_until
         self._seen, self._digests = upto._replace(history=found.last_time), traffic.digests()
         self._leave_out_erased()
         self._rebuilder = Rebuilder(serving, traffic, found, fading)
-        self._report: dict[str, Any] = {"kind": self._rebuilder.kind}
+        self._report: dict[str, Any] = {"kind": self._rebuilder.kind, "warnings": warned}
 
-    def run(self, force: bool) -> sa.Row:
+    def run(self, force: bool, drop_history: bool) -> sa.Row:
         serving, traffic, rebuilder = self._serving, self._traffic, self._rebuilder
         if not rebuilder.can_learn_from(traffic.rows):
             return self._end("waiting", "There are no events or reactions to learn from yet.")
+        self._report["foundation"] = self._given if drop_history else self._kept_foundation()
         if force:
             return self._go_live("The new catalogue is live. It was forced, so it was not tested.")
         is_held = gate.held_out(traffic.rows)
@@ -100,6 +124,12 @@ class _Refit:
                 f"{len(traffic.rows):,}; give the earlier ones with --history."
             )
         return self._end("rejected", f"The old catalogue stays. {verdict}")
+
+    def _kept_foundation(self) -> Foundation:
+        before = self._serving.foundation
+        with self._engine.connect() as connection:
+            before.check(connection, self._given.rows, self._stored_times)
+        return max(before, self._given, key=lambda one: one.rows)
 
     def _shows_interest(self) -> np.ndarray:
         rows, rebuilder, served = self._traffic.rows, self._rebuilder, self._serving.stock.interior

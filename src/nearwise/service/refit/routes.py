@@ -10,8 +10,9 @@ from nearwise.service.database.schema import now, refits
 from nearwise.service.items.bases import stamp_of
 from nearwise.service.refit import bodies, ledger
 from nearwise.service.state import service_of
+from nearwise.service.strict import StrictRoute
 
-router = APIRouter(prefix="/v1")
+router = APIRouter(prefix="/v1", route_class=StrictRoute)
 
 
 @router.get("/refits")
@@ -23,7 +24,7 @@ async def list_refits(
     rows = await service.database.read(ledger.recent, max(wanted.count, 1))
     live = await service.database.read(_row, service.items.refit)
     stamp, every = stamp_of(service.settings.catalog), service.settings.refit_seconds
-    built = live.until if live else stamp and stamp[1] // 1_000
+    built = live.until if live else stamp and stamp.modified // 1_000
     due = every and max(ledger.due_at(rows[0] if rows else None, every), now())
     return bodies.Refits(
         refits=[*map(bodies.described, rows[: wanted.count])],

@@ -10,6 +10,7 @@ from nearwise.catalog.interior import Interior
 from nearwise.service.items import bases, item_store
 from nearwise.service.items.stock import Stock
 from nearwise.service.refit import ledger
+from nearwise.service.refit.foundation import Foundation
 from nearwise.service.refit.traffic import Seen
 
 
@@ -21,6 +22,7 @@ class Serving(NamedTuple):
     stock: Stock  # the base with the stored items
     seen: Seen | None  # None until the first refit
     seen_until: float  # a file has no ids to go by, and may have seen anything up to this time
+    foundation: Foundation
 
     @property
     def kind(self) -> str:
@@ -38,9 +40,11 @@ def in_service(engine: sa.Engine, path: Path | None) -> Serving:
         checksum = live.file_checksum if live else file.checksum
         seen, stored = ledger.last_seen(connection, checksum), item_store.everything(connection)
     base, seen_until = bases.refitted(engine, live.id) if live else file.base, -math.inf
+    foundation = Foundation.of_refit(live, base) if live and base else Foundation()
     if path and base and not live:
         last_event = base.known.reading.present
         seen_until = last_event if math.isfinite(last_event) else path.stat().st_mtime
+        foundation = Foundation(base.origin.get("reactions", 0), seen_until)
     return Serving(
         live.id if live else None,
         checksum,
@@ -49,4 +53,5 @@ def in_service(engine: sa.Engine, path: Path | None) -> Serving:
         Stock.on(base, stored),
         Seen(**seen) if seen else None,
         seen_until,
+        foundation,
     )

@@ -18,7 +18,7 @@ from nearwise.service.items import item_store
 from nearwise.service.items.bodies import LONGEST_TITLE
 from nearwise.service.people import event_store, reaction_store
 from nearwise.service.people.bodies import MOST_RECORDS
-from nearwise.service.people.records import MOST_AHEAD
+from nearwise.service.people.records import EARLIEST, MOST_AHEAD
 from nearwise.tables import cells, shape
 from nearwise.tables.column_fitting import has_code_name
 from nearwise.tables.events import read_events
@@ -74,8 +74,8 @@ class Events:
         _check_text(table, item, LONGEST_ITEM)
         if "event" in table.used:
             _check_text(table, _column_of(table, "event"), LONGEST_ID)
-        is_timely = (self._times >= 0) & (self._times <= now() + MOST_AHEAD)
-        table.check(is_timely, time, "does not lie between 1970 and a day from now")
+        is_timely = (self._times >= EARLIEST) & (self._times <= now() + MOST_AHEAD)
+        table.check(is_timely, time, "does not lie between 1980 and a day from now")
 
     def __iter__(self) -> Iterator[event_store.Stored]:
         log, keys, last = self._log, _Keys(), None

@@ -21,6 +21,11 @@ function otherDeeds({ rewards, events }, choices) {
   return deeds.join(", ");
 }
 
+function allDeeds({ rewards, events }) {
+  const kinds = [...rewards.map(() => "rating"), ...events];
+  return [...new Set(kinds)].map((kind) => `${kind} × ${kinds.filter((one) => one === kind).length}`).join(", ");
+}
+
 // `view` has the `scale`, the `history` and reload(). `notes` are lists of text and elements.
 export function ratingRow(entry, view, { notes = [], canSkip = false } = {}) {
   const { item } = entry, title = nameOf(entry), done = view.history.get(String(item));
@@ -35,7 +40,12 @@ export function ratingRow(entry, view, { notes = [], canSkip = false } = {}) {
       if (!isRepeat) saving(what, () => person.react(name, item, choice, key), view.reload);
     }, { "aria-pressed": isChosen });
   });
-  const remove = (name) => saving(`taking back ${title}`, () => person.takeBack(name, item), view.reload);
+  const remove = (name) => {
+    const lost = name === view.name ? ` (${allDeeds(done)})` : "";
+    if (confirm(`Remove everything that “${name}” did with ${title}${lost}? This cannot be undone.`)) {
+      saving(`taking back ${title}`, () => person.takeBack(name, item), view.reload);
+    }
+  };
   const skip = (name) => {
     person.skip(name, item);
     view.reload();

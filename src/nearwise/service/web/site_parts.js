@@ -79,6 +79,7 @@ export function refits({ refits: [last, ...earlier], every, next }) {
     heading("Refits"),
     paragraph(element("strong", {}, last ? `The last refit began ${ago(last.started)} and ${OUTCOMES[last.outcome]}.` : "There has been no refit yet.")),
     last && last.outcome !== "running" && paragraph(last.reason),
+    ...(last?.warnings ?? []).map((warning) => paragraph(element("strong", {}, "Warning: "), warning)),
     note("A refit rebuilds the catalogue from what people have done. ", ...schedule),
     earlier.length > 0 && element("ul", { class: "rows", "aria-label": "Earlier refits" }, ...earlier.map(told)),
   ];

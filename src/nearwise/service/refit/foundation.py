@@ -1,0 +1,47 @@
+"""The rows that a catalogue was built from and that the database may not hold.
+
+A catalogue does not keep them, so a refit would leave them out unless it is given them again.
+Each refit hands the largest count on to the next, so that they cannot dwindle step by step either.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import sqlalchemy as sa
+
+from nearwise.catalog.interior import Interior
+from nearwise.core.errors import InputError
+from nearwise.service.database.schema import SECOND, reactions
+
+LEAST_KEPT = 0.5
+IMPORTED_KEY = "_" * 20 + "-%"  # as `from_tables` makes them
+
+
+class Foundation(NamedTuple):
+    rows: int = 0
+    until: float | None = None  # no row is later; None if they have no times
+
+    @classmethod
+    def of_refit(cls, refit: sa.Row, catalog: Interior) -> "Foundation":
+        """Without a record, it is what the stored rows cannot account for."""
+        stored = refit.seen["events"] + refit.seen["reactions"]
+        rest = max(catalog.origin["reactions"] - stored, 0), refit.seen["history"]
+        return cls(*refit.report.get("foundation", rest))
+
+    def check(self, connection: sa.Connection, history_rows: int, stored_times: np.ndarray) -> None:
+        """Raises if most of these rows are missing. Later traffic does not make up for them."""
+        until = -math.inf if self.until is None else self.until
+        found = history_rows + np.count_nonzero(stored_times <= until)
+        if found < LEAST_KEPT * self.rows:  # imported ratings bear the time of their import
+            is_later = reactions.c.at > round(max(until, 0) * SECOND)
+            imported = sa.select(sa.func.count()).where(
+                reactions.c.key.like(IMPORTED_KEY), is_later
+            )
+            found += connection.execute(imported).scalar_one()
+        if found < LEAST_KEPT * self.rows:
+            raise InputError(
+                f"the catalogue was built from {self.rows:,} earlier rows, and this refit has only "
+                f"{found:,} of them; give them with --history FILE or import them, or else run "
+                "`nearwise refit --drop-history` to go on without them"
+            )
