@@ -1,5 +1,4 @@
 import json
-import warnings
 from contextlib import closing
 
 import numpy as np
@@ -134,20 +133,26 @@ def test_imported_ratings_count_as_the_history(cli, tmp_path):
     assert "is live" in cli("refit", file, "--database", tmp_path / "db", "--force")
 
 
-@pytest.mark.filterwarnings("always:one row is odd")
-def test_a_builds_warnings_are_shown_once_and_recorded(start, tmp_path, monkeypatch, capsys):
-    def warn_and_build(self, rows):
-        warnings.warn("one row is odd", stacklevel=1)
-        return build(self, rows)
+def test_an_event_that_is_in_the_history_and_stored_counts_once(start):
+    engine, old = start(catalog=None).service.database.engine, purchases(0)
+    store(engine, pd.concat([old[:200], old[200:210].assign(event="view")]))
+    assert refit(engine, history=HistoryFile(old), force=True).report["sizes"]["rows"] == 370
 
-    client, build = start(catalog=None), Rebuilder.build
-    monkeypatch.setattr(Rebuilder, "build", warn_and_build)
-    store(client.service.database.engine, purchases(1, people=200))
+
+@pytest.mark.filterwarnings("always:.*crawler")
+def test_a_builds_warnings_are_shown_and_recorded_until_the_person_is_erased(
+    start, tmp_path, capsys
+):
+    client = start(catalog=None)
+    crawl = purchases(0, people=80).assign(user="bot", event="view")
+    store(client.service.database.engine, pd.concat([crawl, purchases(1, people=90)]))
     assert main(["refit", "--database", f"{tmp_path}/db"]) == 0
-    assert capsys.readouterr().err.count("nearwise: warning: one row is odd") == 1
+    assert capsys.readouterr().err.count("nearwise: warning: user 'bot' has 640 rows") == 1
     (ended,) = client.get("/v1/refits").json()["refits"]
-    assert (ended["outcome"], ended["warnings"]) == ("live", ["one row is odd"])
     assert ended["scores"]  # so it was built twice
+    assert [one[:23] for one in ended["warnings"]] == ["user 'bot' has 640 rows"]
+    client.delete("/v1/people/bot")
+    assert "bot" not in client.get("/v1/refits").text
 
 
 def test_the_candidate_never_sees_the_rows_that_test_it(start, shop_file, monkeypatch):

@@ -3,12 +3,12 @@
 import subprocess
 import sys
 
+import pytest
 import sqlalchemy as sa
-from filelock import FileLock
 
 from nearwise.service.database import engines
 
-IS_FREE = "import sys, filelock; filelock.FileLock(sys.argv[1]).acquire(0)"
+IS_FREE = "import sys, sqlite3; sqlite3.connect(sys.argv[1], 0).execute('BEGIN IMMEDIATE')"
 
 
 def test_the_turn_outlasts_the_commit_and_binds_other_processes(tmp_path, monkeypatch):
@@ -29,12 +29,12 @@ def test_the_turn_outlasts_the_commit_and_binds_other_processes(tmp_path, monkey
 
 
 def test_emptying_the_log_copies_nothing_while_another_writes(tmp_path, monkeypatch):
-    monkeypatch.setattr(engines, "CHECKPOINT_WAIT", 0.01)
+    monkeypatch.setattr(engines, "BUSY_SECONDS", 0.01)
     with engines.opened(f"{tmp_path}/db") as one, engines.opened(f"{tmp_path}/db") as other:
         before = (tmp_path / "db").stat().st_size
         with one.connect() as connection:
-            with engines.transaction(other):
-                assert not engines.empty_log(connection)
+            with engines.transaction(other), pytest.raises(sa.exc.DBAPIError, match="locked"):
+                engines.empty_log(connection)
             assert (tmp_path / "db").stat().st_size == before
             assert engines.empty_log(connection)
         assert (tmp_path / "db").stat().st_size > before
@@ -44,6 +44,6 @@ def test_emptying_the_log_copies_nothing_while_another_writes(tmp_path, monkeypa
 def test_a_write_that_gets_no_turn_gets_503(start, tmp_path, monkeypatch):
     monkeypatch.setattr(engines, "BUSY_SECONDS", 0.05)
     client, path, sent = start(), "/v1/people/ann/events", {"item": 100}
-    with FileLock(tmp_path / "db-lock"):
+    with engines.opened(f"{tmp_path}/db") as other, engines.transaction(other):
         assert client.post(path, json=sent).status_code == 503
     assert client.post(path, json=sent).json() == {"added": 1}

@@ -78,5 +78,5 @@ def _period(typed: str) -> float:
 
 
 def require_extra() -> None:
-    for module in "alembic", "fastapi", "filelock", "prometheus_client", "uvicorn":
+    for module in "alembic", "fastapi", "prometheus_client", "uvicorn":
         import_extra(module, "serve")

@@ -6,28 +6,24 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from filelock import BaseFileLock, FileLock, Timeout
 from sqlalchemy.dialects import postgresql, sqlite
 
 from nearwise.core.errors import InputError, import_extra
 from nearwise.service.database.failures import drop_spoiled_connections
+from nearwise.service.database.turns import close_lock, turn_to_write
 
 CONNECTIONS = 5
 BUSY_SECONDS = 5
-TURN_POLL = 0.002  # seconds
-CHECKPOINT_WAIT = 1  # seconds for its turn, during which others go on writing
 CHECKPOINT_PATIENCE = 50  # milliseconds for readers, during which nobody can write
 VERSION_TABLE = "nearwise_version"
 MIGRATION_LOCK = int.from_bytes(b"nearwise")
 OLDEST_SQLITE = 3, 35  # the first with RETURNING
-_locks: WeakKeyDictionary[sa.Engine, BaseFileLock] = WeakKeyDictionary()
 
 
 def parse_address(address: str) -> sa.URL:
@@ -61,6 +57,7 @@ def open_engine(url: sa.URL) -> sa.Engine:
         settings = {"isolation_level": None, "timeout": BUSY_SECONDS}
         engine = sa.create_engine(url, connect_args=settings, **shared)
         sa.event.listen(engine, "connect", _prepare_sqlite)
+        sa.event.listen(engine, "close", close_lock)
     else:
         import_extra("psycopg", "postgres")
         limits = {"connect_timeout": "3", "tcp_user_timeout": "10000", "keepalives_idle": "10"}
@@ -96,52 +93,23 @@ def transaction(engine: sa.Engine) -> Iterator[sa.Connection]:
         with engine.begin() as connection:
             yield connection
         return
-    with engine.connect() as connection, _turn_to_write(engine, BUSY_SECONDS), connection.begin():
+    with (
+        engine.connect() as connection,
+        turn_to_write(connection, BUSY_SECONDS),
+        connection.begin(),
+    ):
         connection.exec_driver_sql("BEGIN IMMEDIATE")
         yield connection
 
 
 def empty_log(connection: sa.Connection) -> bool:
-    """Whether SQLite's write-ahead log could be emptied, which a long reader or writer prevents."""
+    """Whether SQLite's write-ahead log could be emptied, which a long reader prevents."""
     connection.exec_driver_sql(f"PRAGMA busy_timeout = {CHECKPOINT_PATIENCE}")
     try:
-        with _turn_to_write(connection.engine, CHECKPOINT_WAIT):
+        with turn_to_write(connection, BUSY_SECONDS):
             return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]
-    except _NoTurn:
-        return False
     finally:
         connection.exec_driver_sql(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1_000}")
-
-
-class _NoTurn(sa.exc.OperationalError):
-    """An outage, like SQLite's own refusal when it is busy."""
-
-
-@contextmanager
-def _turn_to_write(engine: sa.Engine, seconds: float) -> Iterator[None]:
-    """Keeps SQLite's writes and checkpoints apart, among all threads and processes.
-
-    Before 3.51.3, commits can be lost if they overlap (the WAL-reset bug, sqlite.org/wal.html).
-    SQLite's own lock does not prevent that: a commit's automatic checkpoint runs after it is given
-    up, and any other goes ahead without it if it is busy. Mended versions take turns too, since
-    another process may have an older one.
-    """
-    lock = _lock_of(engine)
-    try:
-        lock.acquire(seconds, poll_interval=TURN_POLL)
-    except OSError as error:
-        cause = "database is locked" if isinstance(error, Timeout) else str(error)
-        raise _NoTurn(None, None, sqlite3.OperationalError(cause)) from None
-    try:
-        yield
-    finally:
-        lock.release()
-
-
-def _lock_of(engine: sa.Engine) -> BaseFileLock:
-    if engine not in _locks:
-        _locks[engine] = FileLock(f"{Path(engine.url.database or '').resolve()}-lock")
-    return _locks[engine]
 
 
 @contextmanager

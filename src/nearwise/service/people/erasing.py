@@ -12,6 +12,7 @@ from nearwise.service.database.keys import digest_of
 from nearwise.service.database.schema import erasures, events, now, reactions
 from nearwise.service.pages import log_store
 from nearwise.service.people import person_store
+from nearwise.service.refit import ledger
 
 AT_ONCE = 1_000  # rows of each table, so that other people's writes need not wait long
 
@@ -33,6 +34,7 @@ def erase(connection: sa.Connection, person: str) -> int:
     log_store.forget_person(connection, person)  # first, since a click locks in this order too
     deletions = _some(reactions, person), _some(events, person)
     removed = person_store.remove(connection, person, *deletions)
+    ledger.forget_person(connection, person)
     note(connection, {digest_of(person): now()})
     return removed
 

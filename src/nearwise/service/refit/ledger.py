@@ -86,6 +86,15 @@ def set_standings(connection: sa.Connection, live: int | None, spare: int | None
         connection.execute(refits.update().where(refits.c.id == refit).values(standing=name))
 
 
+def forget_person(connection: sa.Connection, person: str) -> None:
+    """Delete the warnings that name them."""
+    for refit, report in connection.execute(sa.select(refits.c.id, refits.c.report)).all():
+        warned = report.get("warnings", [])
+        if (kept := [one for one in warned if repr(person) not in one]) != warned:
+            own = refits.update().where(refits.c.id == refit)
+            connection.execute(own.values(report=report | {"warnings": kept}))
+
+
 class Lease:
     """Held within `with`. An error in there is recorded as the refit's end."""
 

@@ -55,6 +55,7 @@ class Rebuilder:
     def build(self, rows: np.ndarray) -> Interior:
         served, original = self._serving.stock.interior, self._serving.original
         known = len(served.prior.mean) if served else 0
+        names = self._traffic.names()[np.flatnonzero(np.bincount(rows["person"]))]
         rows, codes = _renumbered(rows, known)
         is_cosine = original and original.guide and original.guide.encoder.cosine
         recipe = building.Recipe(
@@ -63,7 +64,8 @@ class Rebuilder:
         )
         numbers = np.arange(len(codes))
         if self.kind == "events":
-            log, fading = self._events(rows, numbers), (self._weights, self._half_life)
+            log = self._events(rows, numbers)._replace(user_ids=names)
+            fading = self._weights, self._half_life
             parts = building.build_from_events(log, self._features, "item", *fading, recipe)
         else:
             matrix = self._matrix(rows, len(codes))

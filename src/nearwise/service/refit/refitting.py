@@ -82,6 +82,8 @@ class _Refit:
         self._given = Foundation(len(traffic.rows), found.last_time)
         traffic.read_stored(engine, seen, upto)
         self._stored_times = traffic.rows["time"][self._given.rows :].copy()
+        if history:
+            traffic.drop_copies(self._given.rows)
         traffic.rows["is_unseen"] &= traffic.rows["time"] > serving.seen_until
         self._seen, self._digests = upto._replace(history=found.last_time), traffic.digests()
         self._leave_out_erased()

@@ -68,9 +68,6 @@ class Schedule:
             output.seek(0)
             errors.seek(0)
             said, lines = output.read(), errors.read().decode(errors="replace").splitlines()
-        for line in lines:
-            if (warning := line.removeprefix("nearwise: warning: ")) != line:
-                log.warning("refit: %s", warning)
         if child.returncode < 0:
             return f"its process was ended by signal {-child.returncode}; was memory short?"
         if child.returncode:
@@ -79,4 +76,6 @@ class Schedule:
             ended = json.loads(said)
             fields = {"refit": ended["id"], "outcome": ended["outcome"]}
             log.info("refit: %s", ended["reason"], extra={"fields": fields})
+            if ended["warnings"]:  # they may name people, whom the log never does
+                log.warning("refit: it has warnings, which GET /v1/refits and the Site screen show")
         return None

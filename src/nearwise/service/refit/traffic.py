@@ -88,6 +88,26 @@ class Traffic:
                     ),
                 )
 
+    def names(self) -> np.ndarray:
+        """Each person's."""
+        return np.array([*self._people], object)
+
+    def drop_copies(self, count: int) -> None:
+        """Of the first `count` rows, drop the dated events that also come after them."""
+        rows = self.rows
+        is_dated = (rows["kind"] != RATED) & np.isfinite(rows["time"])
+        moments = [
+            rows["time"][part][is_dated[part]].round() for part in (np.s_[:count], np.s_[count:])
+        ]
+        at = np.flatnonzero(is_dated & np.isin(rows["time"].round(), np.intersect1d(*moments)))
+        if len(at):
+            keys = np.column_stack(
+                [rows[name][at].round() for name in ("person", "item", "kind", "time")]
+            )
+            groups, is_early = np.unique(keys, axis=0, return_inverse=True)[1].ravel(), at < count
+            copies = at[is_early][np.isin(groups[is_early], groups[~is_early])]
+            self._pieces = [np.delete(rows, copies)]
+
     def digests(self) -> np.ndarray:
         """Each person's, as erasures name them."""
         return np.fromiter(map(digest_of, self._people), "S32", len(self._people))
