@@ -15,6 +15,7 @@ from nearwise.service.bodies import Strict
 from nearwise.service.guard import Guard
 from nearwise.service.refusals import NotFound, Refusal
 from nearwise.service.review.loop import Review
+from nearwise.service.strict import StrictRoute
 from nearwise.tables import images
 
 WEB = Path(__file__).with_name("web")
@@ -42,6 +43,7 @@ class Answered(Change):
 
 def make_app(review: Review, token: str | None = None) -> FastAPI:
     app = FastAPI(openapi_url=None)
+    app.router.route_class = StrictRoute
 
     @app.get("/api/state")
     def state() -> Response:
