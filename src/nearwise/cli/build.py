@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from nearwise import Catalog
 
 SUMMARY = "build a catalogue from likes, ratings, events, features or a graph"
+DEFAULT_OUT = "catalog.nearwise"
 SETTINGS = ("rank", "noise", "width", "mix", "neighbors", "metric", "basis", "seed", "calibrate")
 
 
@@ -19,9 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--retired-from", metavar="CATALOG", help="retire what this one has retired"
     )
-    parser.add_argument(
-        "--out", default="catalog.nearwise", metavar="CATALOG", help="default: %(default)s"
-    )
+    parser.add_argument("--out", metavar="CATALOG", help=f"default: {DEFAULT_OUT}")
     inputs.add_json_flag(parser)
     add_event_flags(parser)
     add_settings(parser)
@@ -81,6 +80,9 @@ def run(options: Namespace) -> None:
     ):
         if getattr(options, flag) is not None and not options.events:
             raise InputError(f"--{flag.replace('_', '-')} goes with --events")
+    if options.out is None:
+        options.out = DEFAULT_OUT
+        inputs.check_default_output(options.out, "catalogue")
     inputs.check_output(options.out, *files, options.titles)
     with progress("Reading"):
         catalog, read = _build(options)

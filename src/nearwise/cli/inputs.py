@@ -137,8 +137,36 @@ def check_output(path: str, *inputs: str | None) -> None:
     out = Path(path)
     if out.is_dir() or not out.parent.is_dir():
         raise InputError(f"cannot write {path}: it must name a file in an existing folder")
-    if out.resolve() in {Path(name).resolve() for name in inputs if name}:
-        raise InputError(f"{path} is an input; writing there would destroy it")
+    for name in filter(None, inputs):
+        if _is_same(out, Path("/dev/stdin" if name == "-" else name)):
+            raise InputError(f"{path} is an input; writing there would destroy it")
+        if Path(name).resolve() in out.resolve().parents and _is_read_in_folders(out):
+            raise InputError(f"{path} would be read as part of the input {name}; put it elsewhere")
+
+
+def check_default_output(path: str, kind: str) -> None:
+    """An archive that the user did not name replaces only another of its kind."""
+    from nearwise.storage import archive, receipts
+
+    try:
+        is_ours = Path(path).is_file() and archive.summary(path)[0] == kind
+    except InputError:
+        is_ours = False
+    receipts.require_own([Path(path)], vouched=is_ours)
+
+
+def _is_same(out: Path, source: Path) -> bool:
+    """Names can differ for one file, as by their letter case on macOS and Windows."""
+    if out.exists() and source.exists():
+        return out.is_file() and out.samefile(source)
+    return out.resolve() == source.resolve()
+
+
+def _is_read_in_folders(path: Path) -> bool:
+    from nearwise.tables.images import is_image
+    from nearwise.tables.source import PARQUET
+
+    return is_image(path) or path.suffix.lower() in PARQUET
 
 
 def event_columns(options: Namespace) -> dict[str, Any]:

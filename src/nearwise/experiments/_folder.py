@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ import numpy as np
 from nearwise.core.errors import InputError
 from nearwise.core.versions import versions
 from nearwise.experiments._experiment import Run
+from nearwise.storage import receipts
 from nearwise.storage.archive import check_version
 from nearwise.storage.atomic import write_text
 
@@ -38,24 +40,26 @@ class Folder:
                 "or give --overwrite (overwrite=True in Python)"
             )
         self._resumes &= not overwrite
+        self._results = [self.path / name for name in (RESULTS, CURVES, REPORT)]
+        receipts.require_own([self.path / SETTINGS, *self._results], vouched=stored is not None)
 
     def claim(self) -> None:
         if self._resumes:
             return
-        for stale in (
-            *self._runs.glob("*-*-*.json"),
-            *(self.path / name for name in (RESULTS, CURVES, REPORT)),
-        ):
-            stale.unlink(missing_ok=True)
+        with self.writing_results():
+            for stale in (*filter(_run_in, self._runs.glob("*-*-*.json")), *self._results):
+                stale.unlink(missing_ok=True)
         self.path.mkdir(parents=True, exist_ok=True)
         content = {"version": FORMAT_VERSION, "experiment": self._settings, "versions": versions()}
         write_text(self.path / SETTINGS, json.dumps(content, indent=2))
 
+    def writing_results(self) -> AbstractContextManager[None]:
+        return receipts.writing(self._results, vouched=True)
+
     def read(self, key: tuple[int, ...]) -> Run | None:
-        try:
-            return Run(**json.loads(self._file(key).read_bytes()))
-        except FileNotFoundError:
-            return None
+        run = _run_in(self._file(key))
+        receipts.require_own([self._file(key)], vouched=run is not None)
+        return run
 
     def write(self, key: tuple[int, ...], run: Run) -> None:
         self._runs.mkdir(exist_ok=True)
@@ -72,6 +76,13 @@ class Folder:
             return None
         check_version(str(self.path), found, FORMAT_VERSION)
         return settings
+
+
+def _run_in(path: Path) -> Run | None:
+    try:
+        return Run(**json.loads(path.read_bytes()))
+    except (FileNotFoundError, ValueError, TypeError):
+        return None
 
 
 def _as_stored(settings: dict[str, Any]) -> Any:

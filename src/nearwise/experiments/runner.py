@@ -77,6 +77,7 @@ def run_experiment(
             out, {"name": experiment, "quick": quick, "seed": seed or 0}, overwrite
         )
         rows, report = STUDIES[experiment](quick, seed or 0)
+        curves = None
         folder.claim()
     else:
         is_ours = not isinstance(experiment, Experiment)
@@ -91,9 +92,11 @@ def run_experiment(
             folder.claim()
             runs = _all_runs(experiment, folder, workers, client)
         rows, curves, report = _summary.summarize(experiment, runs, quick)
-        write_csv(folder.path / _folder.CURVES, curves)
-    write_csv(folder.path / _folder.RESULTS, [[*rows[0]], *([*row.values()] for row in rows)])
-    save_html(report, folder.path / _folder.REPORT)
+    with folder.writing_results():
+        if curves:
+            write_csv(folder.path / _folder.CURVES, curves)
+        write_csv(folder.path / _folder.RESULTS, [[*rows[0]], *([*row.values()] for row in rows)])
+        save_html(report, folder.path / _folder.REPORT)
     return rows, report
 
 

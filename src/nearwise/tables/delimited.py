@@ -10,6 +10,7 @@ import duckdb
 
 from nearwise.core.errors import InputError
 from nearwise.tables.dialect import BLANKS, COMMENT, Dialect
+from nearwise.tables.guarding import unguarding_sql
 from nearwise.tables.source import option
 
 LONGEST_ROW, CHUNK = 2_000_000, 1 << 22
@@ -28,13 +29,14 @@ def load(
     copy: Path,
 ) -> None:
     """Create table `t` from the text that starts with `head`, by way of a plain `copy`."""
-    has_breaks = has_spaces = False
+    has_breaks = has_spaces = has_apostrophes = False
     with copy.open("w", encoding="utf-8", newline="") as out:
         for text, is_cell in _pieces(head, rest, dialect):
             if is_cell and not has_breaks:
                 _warn_if_rows(text, dialect.separator, width)
             has_breaks |= is_cell
             has_spaces = has_spaces or " " in text or not text.isascii()
+            has_apostrophes = has_apostrophes or "'" in text
             out.write(text if is_cell else _plain(text, dialect))
     cells = [f"c{at}" for at in range(width)]
     if dialect.separator == "\t" and width > 1:  # a short row may use blanks for its tabs
@@ -56,6 +58,8 @@ def load(
             "escape": dialect.quote and (dialect.escape or dialect.quote),
         },
     )
+    for at in range(width if has_apostrophes else 0):
+        database.execute(";".join(unguarding_sql(f"c{at}")))
 
 
 def read_lines(text: TextIO) -> str:

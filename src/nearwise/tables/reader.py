@@ -23,12 +23,19 @@ from nearwise.core.errors import InputError
 from nearwise.tables import delimited, images, layout
 from nearwise.tables.database import Database, cause_of, connect, load_query
 from nearwise.tables.dialect import SAMPLE_ROWS, best_dialect, dialect_of
-from nearwise.tables.source import Source, is_path, option, suffix_of
+from nearwise.tables.source import (
+    JSON,
+    PARQUET,
+    SHEETS,
+    Source,
+    is_gzipped,
+    is_path,
+    option,
+    suffix_of,
+)
 from nearwise.tables.table import Table
 
 LARGEST_FILE, SAMPLE = 16 * 2**30, 100_000
-PARQUET = (".parquet", ".pq")
-SHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 PARQUET_QUERY = "read_parquet(?, hive_partitioning = false{})"  # a folder's name is no column
 
 
@@ -125,7 +132,7 @@ def _load_file(
         source = replace(source, separator=",", quote='"', escape=None)
     with _sheet_as_text(source) if suffix in SHEETS else _open_text(source) as text:
         head = delimited.read_lines(text).removeprefix("\ufeff")
-        if suffix in (".jsonl", ".ndjson", ".json") or re.match(r'\s*\{\s*"[^"\n]*"\s*:', head):
+        if suffix in JSON or re.match(r'\s*\{\s*"[^"\n]*"\s*:', head):
             return _load_json(database, head, text, copy), 0, source
         sample, marks = head[: _line_end(head, SAMPLE)], (source.quote, source.escape)
         dialect = (
@@ -155,7 +162,7 @@ def _line_end(text: str, least: int) -> int:
 def _open_text(source: Source) -> TextIO:
     """A file, a gzipped file or "-" for standard input. Line ends inside quotes must survive."""
     path = os.fspath(source)
-    opener: Any = gzip.open if path.lower().endswith(".gz") else open
+    opener: Any = gzip.open if is_gzipped(path) else open
     where = sys.stdin.fileno() if path == "-" else path
     return opener(where, "rt", encoding=source.encoding or "utf-8-sig", newline="")
 

@@ -8,6 +8,10 @@ from typing import Any
 
 from nearwise.core.errors import InputError
 
+PARQUET = (".parquet", ".pq")
+SHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
+JSON = (".jsonl", ".ndjson", ".json")
+
 
 @dataclass(frozen=True)
 class Source:
@@ -74,6 +78,10 @@ def suffix_of(path: Any) -> str:
     """A folder is a set of Parquet parts."""
     name = os.fspath(path)
     return ".parquet" if Path(name).is_dir() else Path(name.lower().removesuffix(".gz")).suffix
+
+
+def is_gzipped(path: Any) -> bool:
+    return os.fspath(path).lower().endswith(".gz")
 
 
 def option(flag: str, keyword: str) -> str:

@@ -1,8 +1,7 @@
 """The one way out for tables: CSV that stays text in a spreadsheet, or Parquet."""
 
-import csv
 import errno
-import io
+import gzip
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
@@ -10,27 +9,35 @@ from typing import Any
 
 import numpy as np
 
+from nearwise.core.errors import InputError
 from nearwise.storage.atomic import PathLike, replacing
+from nearwise.tables.guarding import guarded, guarded_sql
+from nearwise.tables.source import JSON, PARQUET, SHEETS, is_gzipped, suffix_of
 
-_FORMULA = re.compile(r"(?![-+]\d+(\.\d+)?\Z)'*\s*[=+\-@\t\r]")
+_NEEDS_QUOTES = re.compile(r'[",\r\n]|^[#%]')  # a line that starts so could be a comment
 
 
-def as_text(cell: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula, so an apostrophe goes first."""
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+def check_name(path: PathLike) -> None:
+    """A file is read as what its name says, so it must not be written as anything else."""
+    if (suffix := suffix_of(path)) in (*JSON, *SHEETS, ".npy"):
+        raise InputError(f"cannot write {path} as {suffix}; end its name in .csv or .parquet")
 
 
 def csv_text(rows: Iterable[Sequence[Any]]) -> Iterator[str]:
     """CSV, some thousands of rows at a time."""
     rows = iter(rows)
-    while batch := [[*map(as_text, row)] for row in islice(rows, 10_000)]:
-        text = io.StringIO()
-        csv.writer(text).writerows(batch)
-        yield text.getvalue()
+    while batch := [",".join(map(_cell, row)) + "\r\n" for row in islice(rows, 10_000)]:
+        yield "".join(batch)
 
 
 def write_csv(path: PathLike, rows: Iterable[Sequence[Any]]) -> None:
-    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+    """A header and its rows. They are streamed, unless the name asks for Parquet."""
+    check_name(path)
+    if suffix_of(path) in PARQUET:
+        write_columns(path, {name: _column(cells) for name, *cells in zip(*rows, strict=True)})
+        return
+    opener: Any = gzip.open if is_gzipped(path) else open
+    with replacing(path) as scratch, opener(scratch, "wt", encoding="utf-8", newline="") as file:
         file.writelines(csv_text(rows))
 
 
@@ -39,17 +46,14 @@ def write_columns(path: PathLike, columns: dict[str, np.ndarray]) -> None:
     import duckdb
 
     from nearwise.tables.database import connect, quoted
-    from nearwise.tables.reader import PARQUET
-    from nearwise.tables.source import suffix_of
 
+    check_name(path)
     as_parquet, cells = suffix_of(path) in PARQUET, []
     for at, (name, column) in enumerate(columns.items()):
-        cell = f"c{at}::VARCHAR" if column.dtype == object else f"c{at}"
-        if column.dtype == object and not as_parquet:
-            runs = rf"regexp_matches({cell}, '^''*\s*[=+\-@\t\r]')"
-            number = rf"regexp_full_match({cell}, '[-+]\d+(\.\d+)?')"
-            cell = f"if({runs} AND NOT {number}, '''' || {cell}, {cell})"
-        cells.append(f"{cell} AS {quoted(name if as_parquet else as_text(name))}")
+        cell = f"c{at}"
+        if column.dtype.kind in "OU":
+            cell = f"{cell}::VARCHAR" if as_parquet else _cell_sql(f"{cell}::VARCHAR")
+        cells.append(f"{cell} AS {quoted(name if as_parquet else _cell(name))}")
     with replacing(path) as scratch, connect() as database:
         database.register("t", {f"c{at}": column for at, column in enumerate(columns.values())})
         table = database.sql(f"SELECT {', '.join(cells)} FROM t")
@@ -57,7 +61,26 @@ def write_columns(path: PathLike, columns: dict[str, np.ndarray]) -> None:
             if as_parquet:
                 table.write_parquet(str(scratch), use_tmp_file=False)
             else:
-                compression = "gzip" if str(path).endswith(".gz") else "none"
-                table.write_csv(str(scratch), compression=compression, use_tmp_file=False)
+                packing = "gzip" if is_gzipped(path) else "none"
+                table.write_csv(str(scratch), quotechar="", compression=packing, use_tmp_file=False)
         except duckdb.IOException as error:  # its message names the scratch file, then the cause
             raise OSError(errno.EIO, str(error).rpartition(": ")[2], str(path)) from error
+
+
+def _cell(value: Any) -> str:
+    if not isinstance(value, str):
+        return "" if value is None else str(value)
+    text = guarded(value)
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+
+
+def _cell_sql(cell: str) -> str:
+    text = guarded_sql(cell)
+    enclosed = f"""'"' || replace({text}, '"', '""') || '"'"""
+    return f"if(regexp_matches({cell}, '{_NEEDS_QUOTES.pattern}'), {enclosed}, {text})"
+
+
+def _column(cells: list[Any]) -> np.ndarray:
+    if all(isinstance(cell, int | float) for cell in cells):
+        return np.array(cells)
+    return np.array([None if cell is None else str(cell) for cell in cells], object)

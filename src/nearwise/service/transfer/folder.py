@@ -17,7 +17,8 @@ from nearwise.service.items import admission, item_store
 from nearwise.service.items.bodies import NamedDescription
 from nearwise.service.people import event_store, reaction_store
 from nearwise.service.transfer.importing import Delivery, Record
-from nearwise.storage.atomic import replacing, write_text
+from nearwise.storage import receipts
+from nearwise.storage.atomic import replacing
 
 VERSION, MANIFEST = 1, "export.json"
 EPOCH, MICROSECOND = datetime.fromtimestamp(0, UTC), timedelta(microseconds=1)
@@ -55,13 +56,17 @@ def write(engine: sa.Engine, folder: Path) -> dict[str, int]:
     folder.mkdir(mode=0o700, exist_ok=True)
     sizes = {}
     with engines.snapshot(engine) as connection, ExitStack() as finished:
-        for name, lines in _contents(connection).items():
-            scratch, sizes[name] = finished.enter_context(replacing(folder / f"{name}.jsonl")), 0
+        files = {folder / f"{name}.jsonl": lines for name, lines in _contents(connection).items()}
+        paths = [*files, folder / MANIFEST]
+        finished.enter_context(receipts.writing(paths, vouched=_is_export(paths)))
+        manifest = finished.enter_context(replacing(folder / MANIFEST))
+        manifest.write_text(json.dumps({"version": VERSION}) + "\n", encoding="utf-8")
+        for path, lines in files.items():
+            scratch, sizes[path.stem] = finished.enter_context(replacing(path)), 0
             with scratch.open("w", encoding="utf-8", newline="") as file:
                 for line in lines:
                     file.write(json.dumps(line, ensure_ascii=False) + "\n")
-                    sizes[name] += 1
-    write_text(folder / MANIFEST, json.dumps({"version": VERSION}) + "\n")
+                    sizes[path.stem] += 1
     return sizes
 
 
@@ -93,6 +98,15 @@ def read(folder: Path) -> Delivery:
     return Delivery(
         [*items.values()], records, {one.digest: _microseconds(one.time) for one in erased}
     )
+
+
+def _is_export(paths: list[Path]) -> bool:
+    """Whether all of an export's files are there. The last is its manifest."""
+    known = [{"version": version} for version in range(1, VERSION + 1)]
+    try:
+        return all(map(Path.is_file, paths)) and json.loads(paths[-1].read_bytes()) in known
+    except ValueError:
+        return False
 
 
 def _contents(connection: sa.Connection) -> dict[str, Iterator[dict[str, Any]]]:
