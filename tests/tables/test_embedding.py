@@ -32,7 +32,7 @@ def seen(monkeypatch):
     given = []
 
     def encode(inputs):
-        given.extend(inputs)
+        given.extend(one for one in inputs if one != embedding.PROBE_TEXT)
         if isinstance(inputs[0], str):
             return letters(inputs)
         return np.array([np.asarray(image).mean(axis=(0, 1)) for image in inputs])
@@ -157,6 +157,16 @@ def test_images_get_labels_from_a_file(tmp_path, folder, model, seen):
         labels.write_text(f"file,label\nc.png,x\n{name},y\n")
         with pytest.raises(InputError, match=problem):
             read(folder, model, labels)
+
+
+def test_images_that_differ_only_at_their_ends_get_their_own_vectors(tmp_path, model, seen):
+    paths = [tmp_path / f"{at}.bmp" for at in range(3)]
+    for at, path in enumerate(paths):
+        pixels = np.zeros((300, 300, 3), np.uint8)
+        pixels[:10, :, at] = 255  # a BMP's top rows come last
+        Image.fromarray(pixels).save(path)
+        os.utime(path, (0, 0))
+    np.testing.assert_allclose(embedding.embed_images(model, paths), np.eye(3), atol=1e-6)
 
 
 def test_images_need_a_model(folder):

@@ -171,20 +171,24 @@ class Embedded(NamedTuple):
     model: str
     width: int
     medium: str  # "text" or "image"
+    fingerprint: tuple[float, ...] | None = None  # of the model; the first releases kept none
 
     @classmethod
-    def fit(cls, name: str, model: str, medium: str, examples: Sequence[Any]) -> "Embedded":
+    def fit(cls, name: str, model: str, medium: str) -> "Embedded":
+        from nearwise.tables.embedding import fingerprint
         from nearwise.tables.pretrained import lasting_name
 
-        return cls(name, lasting_name(model), _embed(model, medium, examples[:1]).shape[1], medium)
+        found = fingerprint(model, medium)
+        return cls(name, lasting_name(model), len(found), medium, found)
 
     @classmethod
     def read(cls, saved: dict[str, Any]) -> "Embedded":
-        return cls(saved["name"], saved["model"], int(saved["width"]), saved["medium"])
+        known = tuple(map(float, saved.get("fingerprint") or ())) or None
+        return cls(saved["name"], saved["model"], int(saved["width"]), saved["medium"], known)
 
     def saved(self) -> dict[str, Any]:
         own = {"model": self.model, "width": self.width, "medium": self.medium}
-        return {"kind": "embedded", "name": self.name} | own
+        return {"kind": "embedded", "name": self.name, "fingerprint": self.fingerprint} | own
 
     def encode(self, table: Table, column: int, from_lowest: bool) -> Block:
         inputs: Sequence[Any]
@@ -196,11 +200,16 @@ class Embedded(NamedTuple):
             raise InputError(f"the features were images, and {table.name} is no folder of images")
         features = np.zeros((len(rows), self.width), np.float32)
         if len(inputs):
-            vectors = _embed(self.model, self.medium, inputs)
-            if vectors.shape[1] != self.width:
-                raise InputError(f"the model {self.model!r} has changed since it was first used")
-            features[rows >= 0] = vectors[rows[rows >= 0]]
+            features[rows >= 0] = self._vectors(inputs)[rows[rows >= 0]]
         return Block(features, int(np.count_nonzero(rows < 0)))
+
+    def _vectors(self, inputs: Sequence[Any]) -> np.ndarray:
+        from nearwise.tables.embedding import embed_images, embed_texts, require_same_model
+
+        require_same_model(self.model, self.medium, self.width, self.fingerprint)
+        if self.medium == "text":
+            return embed_texts(self.model, inputs)
+        return embed_images(self.model, inputs)
 
 
 Column = Numbers | Dates | Categories | Codes | Words | Embedded
@@ -225,12 +234,6 @@ def distinct_texts(table: Table, column: int) -> tuple[list[str], np.ndarray]:
     texts = ((text or "").strip() for text in table.texts(column))
     rows = [places.setdefault(text, len(places)) if text else -1 for text in texts]
     return list(places), np.array(rows)
-
-
-def _embed(model: str, medium: str, inputs: Sequence[Any]) -> np.ndarray:
-    from nearwise.tables.embedding import embed_images, embed_texts
-
-    return embed_texts(model, inputs) if medium == "text" else embed_images(model, inputs)
 
 
 def _indicators(categories: Sequence[str], distinct: list[set[str]], rows: np.ndarray) -> Block:

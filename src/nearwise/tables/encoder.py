@@ -50,7 +50,7 @@ class TableEncoder(NamedTuple):
         if table.images:
             require_model(table.source)
             note(table, f"images embedded by {table.source.embed}")
-            return cls([Embedded.fit("id", str(table.source.embed), "image", table.images)])
+            return cls([Embedded.fit("id", str(table.source.embed), "image")])
         columns: list[Column] = []
         left_out: dict[int, Unusable] = {}
         for at in offered:

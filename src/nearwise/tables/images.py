@@ -19,7 +19,6 @@ FORMATS = ("AVIF", "BMP", "GIF", "JPEG", "PNG", "TIFF", "WEBP")  # whatever the 
 UNLABELLED = ("unlabelled", "unlabeled")
 ENOUGH_PIXELS = 1_024, 1_024  # models look at fewer, and a JPEG decodes faster at a smaller size
 CHECKED_PER_STEP = 256
-HEAD = 2**16  # bytes
 
 
 def files_in(folder: Path) -> list[Path]:
@@ -86,9 +85,7 @@ def ids_named(folder: Path, table: Table, column: int) -> np.ndarray:
 
 def key(path: Path) -> bytes:
     """It changes with the image, but not when the file is moved to another label's folder."""
-    status = path.stat()
-    with path.open("rb") as file:
-        return digest(f"{status.st_size} {status.st_mtime_ns} ".encode() + file.read(HEAD))
+    return digest(path.read_bytes())
 
 
 def load(path: Path) -> Any:

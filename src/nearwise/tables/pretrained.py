@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -17,6 +18,8 @@ from nearwise.core.errors import InputError, import_extra
 log = logging.getLogger("nearwise")
 TEXT_MODEL, IMAGE_MODEL = "sentence-transformers/all-MiniLM-L6-v2", "facebook/dinov2-small"
 _LIBRARIES = ("huggingface_hub", "sentence_transformers", "transformers")
+_LOADING = {"use_safetensors": True, "ignore_mismatched_sizes": True}  # see _require_weights
+_UNUSED_WEIGHTS = re.compile(r"(^|\.)(pooler\.dense\.|mask_token$)")  # which many checkpoints lack
 
 Encode = Callable[[list[Any]], np.ndarray]
 
@@ -60,8 +63,9 @@ def text_encoder(model: Model) -> Encode:
     library = import_extra("sentence_transformers", "embed")
     with _using(model, "texts", TEXT_MODEL):
         network = library.SentenceTransformer(
-            model.name, **model.options(), model_kwargs={"use_safetensors": True}
+            model.name, **model.options(), model_kwargs=dict(_LOADING)
         )
+    _require_weights(model, network)
 
     def encode(texts: list[str]) -> np.ndarray:
         with _using(model, "texts", TEXT_MODEL):
@@ -70,33 +74,75 @@ def text_encoder(model: Model) -> Encode:
     return encode
 
 
-@lru_cache(maxsize=1)
 def image_encoder(model: Model) -> Encode:
+    return lambda images: _pooled_images(model, images)[0]
+
+
+def takes_mean(model: Model, image: Any) -> bool:
+    """Whether an image's vector is the mean of its patches."""
+    return _pooled_images(model, [image])[1]
+
+
+def _pooled_images(model: Model, images: list[Any]) -> tuple[np.ndarray, bool]:
+    torch, (prepare, network) = import_extra("torch", "embed"), _image_network(model)
+    with _using(model, "images", IMAGE_MODEL), torch.inference_mode():
+        pixels = prepare(images, return_tensors="pt")["pixel_values"].to(network.device)
+        vectors, is_mean = _pooled(network, pixels)
+        return vectors.flatten(1).cpu().numpy(), is_mean
+
+
+@lru_cache(maxsize=1)
+def _image_network(model: Model) -> tuple[Any, Any]:
     log.info("Loading %s", model.name)
     torch, library = import_extra("torch", "embed"), import_extra("transformers", "embed")
-    device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
     with _using(model, "images", IMAGE_MODEL):
         prepare = library.AutoImageProcessor.from_pretrained(model.name, **model.options())
         network = library.AutoModel.from_pretrained(
-            model.name, **model.options(), use_safetensors=True, dtype=torch.float32
-        ).to(device)
-
-    def encode(images: list[Any]) -> np.ndarray:
-        with _using(model, "images", IMAGE_MODEL), torch.inference_mode():
-            pixels = prepare(images, return_tensors="pt")["pixel_values"].to(device)
-            return _pooled(network, pixels).flatten(1).cpu().numpy()
-
-    return encode
+            model.name, **model.options(), **_LOADING, dtype=torch.float32
+        ).to(torch.accelerator.current_accelerator(check_available=True) or "cpu")
+    _require_weights(model, getattr(network, "vision_model", network))
+    return prepare, network
 
 
-def _pooled(network: Any, pixels: Any) -> Any:
+def _pooled(network: Any, pixels: Any) -> tuple[Any, bool]:
+    """The model's own pooling, or else its class token, or else (True) the mean of its patches."""
     if hasattr(network, "vision_model"):  # such as CLIP, whose other half reads texts
-        return network.vision_model(pixel_values=pixels).pooler_output
+        return network.vision_model(pixel_values=pixels).pooler_output, False
+    if network.config.model_type == "vit_mae":  # it would hide and shuffle patches at random
+        network.config.mask_ratio = 0.0
+        order = pixels.new_tensor(range(network.embeddings.patch_embeddings.num_patches))
+        output = network(pixel_values=pixels, noise=order.expand(len(pixels), -1))
+        return output.last_hidden_state[:, 1:].mean(1), True  # no loss trains its class token
     output = network(pixel_values=pixels)
     # A ViT's pooler is a dense layer that most checkpoints leave untrained.
-    if hasattr(getattr(network, "pooler", None), "dense") or "pooler_output" not in output:
-        return output.last_hidden_state[:, 0]
-    return output.pooler_output
+    if "pooler_output" in output and not hasattr(getattr(network, "pooler", None), "dense"):
+        return output.pooler_output, False
+    state = output.last_hidden_state
+    if state.ndim == 4:  # channels, height and width
+        return state.mean((2, 3)), True
+    if any("cls_token" in name for name, _ in network.named_parameters()):
+        return state[:, 0], False
+    return state.mean(1), True
+
+
+def _require_weights(model: Model, network: Any) -> None:
+    """transformers makes up the weights that a checkpoint lacks, and marks those that it loaded.
+
+    The mark is read because sentence-transformers does not pass on the report of the loading.
+    """
+    mark = "_is_hf_initialized"
+    missing = {
+        name: None
+        for prefix, part in network.named_modules()
+        if getattr(part, mark, False)
+        for name, weight in part.named_parameters(prefix)
+        if not getattr(weight, mark, False) and not _UNUSED_WEIGHTS.search(name)
+    }
+    if missing:
+        raise InputError(
+            f"the weights of {model.name!r} do not match its config.json: {len(missing):,} are "
+            f"missing or of another shape, such as {next(iter(missing))}, and would be random"
+        )
 
 
 @contextmanager
@@ -135,7 +181,8 @@ def _quiet() -> Iterator[None]:
 
 def _listing(folder: Path) -> str:
     files = sorted(path for path in folder.rglob("[!.]*") if path.is_file())
-    return repr([(os.fspath(path), path.stat().st_size, path.stat().st_mtime_ns) for path in files])
+    found = {os.fspath(path): path.stat() for path in files}  # a copy may keep all but the ctime
+    return repr([(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in found.items()])
 
 
 def _first_sentence(error: Exception) -> str:

@@ -58,7 +58,7 @@ def mean_words(texts: list[str]) -> float:
 
 def fit_text(table: Table, at: int, most_terms: int = MOST_TERMS) -> Words | Embedded:
     if model := table.source.embed:
-        return Embedded.fit(table.columns[at], model, "text", distinct_texts(table, at)[0])
+        return Embedded.fit(table.columns[at], model, "text")
     return fit_words(table, at, most_terms)
 
 
