@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import random
+import re
 import warnings
 
 import numpy as np
@@ -59,6 +60,7 @@ def test_whatever_the_csv_module_writes_is_read_back(saved, monkeypatch, seed):
         ]
         for _ in range(rng.randint(1, 40)):
             cells = ["".join(rng.choices(PIECES, k=rng.randint(0, 4))) for _ in range(width)]
+            cells = [re.sub("^ *'", "a'", cell) for cell in cells]  # that could be a guard
             rows.append(["u" + cells[0], *cells[1:]])
         text, quoting = io.StringIO(), rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
         csv.writer(text, delimiter=rng.choice(",;\t"), quoting=quoting).writerows(rows)

@@ -11,6 +11,7 @@ from nearwise.tables.events import read_events
 from nearwise.tables.graphs import read_graph
 from nearwise.tables.reader import read_table
 from nearwise.tables.scale import values_apart
+from nearwise.tables.times import read_times
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 RATINGS = "".join(f"{at // 3},{10 + at % 4},{1 + at % 5}\n" for at in range(12))
@@ -134,9 +135,9 @@ def test_continuous_scales_have_no_value_apart():
         assert values_apart(scale) == []
 
 
-def test_the_warning_names_the_way_to_leave_a_value_out(file):
+def test_a_code_among_ratings_is_refused_with_the_way_to_leave_it_out(file):
     path = file(RATINGS + "9,10,99\n")
-    with pytest.warns(UserWarning, match="--missing 99.*missing=99"):
+    with pytest.raises(InputError, match=r"--missing 99.*missing=99"):
         ratings_of(path)
     with warnings.catch_warnings(action="ignore"):
         assert ratings_of(Source(path, missing=99)).reward_range == (1, 5)
@@ -147,7 +148,7 @@ def test_two_kinds_of_node(file):
     with pytest.raises(InputError, match="--likes"):
         read_graph(path)
     assert read_graph(path, "1", "2").ids.tolist() == [1, 2]
-    with pytest.warns(UserWarning, match="two kinds"):
+    with pytest.raises(InputError, match="two kinds"):
         read_graph(file("user_id,movie_id\n1,2\n2,3\n"))
 
 
@@ -193,17 +194,22 @@ def test_what_cannot_be_read_is_named(file, text, cause):
 
 
 @pytest.mark.parametrize("word", ["NA", "NULL", "\\N"])
-def test_a_word_for_no_user_gets_a_warning_and_can_be_left_out(file, word):
-    path = file(f"user,item\n{word},tea\n7,mug\n{word},jug\n8,mug\n")
+def test_a_word_for_no_user_is_a_guest_unless_users_are_words(file, word):
+    with pytest.warns(UserWarning, match="2 rows left out"):
+        likes = read_likes(file(f"user,item\n{word},tea\n7,mug\n{word},jug\nc8,mug\n"), None, None)
+    assert likes.ids.tolist() == ["mug"]
+    path = file(f"user,item\n{word},tea\nann,mug\n{word},jug\nbo,mug\n")
     with pytest.warns(UserWarning, match="counts as an id.*--missing"):
         read_likes(path, None, None)
     with pytest.warns(UserWarning, match="2 rows left out"):
         assert read_likes(Source(path, missing=word), None, None).ids.tolist() == ["mug"]
 
 
-def test_a_spreadsheets_day_counts_get_a_warning(file):
-    with pytest.warns(UserWarning, match="45370.5 are read as seconds"):
-        read_events(file("user,item,time\n1,2,45370.5\n1,3,45372\n"), with_users=True)
+def test_a_spreadsheets_day_counts_are_not_taken_for_seconds(file):
+    path = file("user,item,time\n1,2,45370.5\n1,3,45372\n")
+    with pytest.raises(InputError, match=r"45370\.5 look like a spreadsheet's days"):
+        read_events(path, with_users=True)
+    assert read_times(read_table(path), 2, "%s").tolist() == [45370.5, 45372]
 
 
 def test_totals_below_features_are_refused(file):
@@ -229,7 +235,7 @@ def test_guests_are_left_out_and_counted(file):
 
 
 def test_a_second_table_is_noticed_among_ids_that_are_words(file):
-    with pytest.warns(UserWarning, match="row 3.*second table"):
+    with pytest.raises(InputError, match=r"row 3.*second table"):
         read_likes(file("user,item\nann,tea\nbo,book\n\nitem,title\ntea,Green\n"), None, None)
 
 

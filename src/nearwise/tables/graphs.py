@@ -65,14 +65,11 @@ def _check_kinds(table: Table, ends: list[int], rows: np.ndarray, columns: np.nd
     is_named = all(len(columns_for(role, names, loosely=True)) == 1 for role in ("user", "item"))
     if (is_marked or is_named) and np.isin(rows, columns, kind="table").any():
         sign = "is marked as bipartite" if is_marked else f"joins {names[0]!r} to {names[1]!r}"
-        problem = (
+        raise InputError(
             f"{table.name} {sign}, so two kinds of node that share an id would become one. "
             f"{_AS_LIKES}. If they are one kind, name both columns with --source-column and "
             "--target-column, or source= and target="
         )
-        if is_marked:
-            raise InputError(problem)
-        warnings.warn(problem, stacklevel=2)
 
 
 def _weights(table: Table, name: str | None, ends: list[int]) -> np.ndarray:

@@ -14,7 +14,7 @@ def values_apart(ratings: np.ndarray) -> list[float]:
     sample = ratings[:: len(ratings) // SAMPLE + 1]
     levels, counts = np.unique(np.append(sample, ends), return_counts=True)
     counts[[0, -1]] -= 1
-    far = [end for end in ends if _is_code(end) and abs(end) > 10]
+    far = [*filter(is_far_code, ends)]
     apart = []
     for step in 1, -1:  # from each end inwards
         kept = ~np.isin(levels, far) | (levels == levels[::step][0])
@@ -28,6 +28,11 @@ def look_like_times(weights: np.ndarray) -> bool:
     low, high = weights.min(), weights.max()
     spans = [(3.2e8 * unit, 4.1e9 * unit) for unit in (1, 1e3, 1e6, 1e9)] + [(1.9e7, 2.1e7)]
     return any(start <= low < high <= end for start, end in spans)
+
+
+def is_far_code(value: float) -> bool:
+    """Such as 99 or −999, which would squeeze all real ratings into one end of the scale."""
+    return _is_code(value) and abs(value) > 10
 
 
 def _is_code(value: float) -> bool:

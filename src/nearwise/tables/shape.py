@@ -18,6 +18,7 @@ _TOTAL = re.compile(
 )
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d\d?)?")
 _GAPS = {"", "na", "n/a", "nan", "null", "none", "?", "-", "."}
+_SECOND_TABLE = "looks like the header of a second table; give each table its own file"
 _NULLS = r"('NA', 'N/A', '#N/A', 'NaN', 'nan', 'NULL', 'null', 'None', '\N', '(not set)')"
 _SUMS = "marks a row of totals, which would count everything twice; remove such rows"
 
@@ -60,7 +61,7 @@ def check_rows(table: Table, ids: Sequence[int], numbers: Sequence[int] = ()) ->
     _refuse_labelled_total(table, ids, head[0][0])
     _refuse_repeated_header(table, columns)
     _refuse_comment(table, ids[0], [(rowid, cells[0]) for rowid, cells in head])
-    _warn_of_null_ids(table, ids)
+    _settle_null_ids(table, ids)
     numeric = [
         column
         for at, column in enumerate(columns)
@@ -70,7 +71,7 @@ def check_rows(table: Table, ids: Sequence[int], numbers: Sequence[int] = ()) ->
     if numeric:
         _check_words(table, numeric, ids)
     elif len(ids) > 1 and table.types[min(ids)] == "VARCHAR":
-        _warn_of_names(table, ids)
+        _refuse_names(table, ids)
 
 
 def refuse_total(table: Table, key: int) -> None:
@@ -166,15 +167,25 @@ def _refuse_repeated_header(table: Table, columns: Sequence[int]) -> None:
             table.refuse(_place(table, rowid), columns[0], problem)
 
 
-def _warn_of_null_ids(table: Table, ids: Sequence[int]) -> None:
+def _settle_null_ids(table: Table, ids: Sequence[int]) -> None:
     """R and databases write a word for a blank, which would make all guests one person."""
     for column in (at for at in ids if table.types[at] == "VARCHAR"):
         for _, (cell,) in _rows(table, [column], f"c{column} IN {_NULLS}", most=1):
+            if table.columns[column] == table.used.get("user") and _are_codes(table, column):
+                table.database.execute(f"UPDATE t SET c{column} = NULL WHERE c{column} IN {_NULLS}")
+                continue
             warnings.warn(
                 f"{table.name}, column {table.columns[column]!r}: {cell!r} counts as an id. If it "
                 f"means no value, give {option(f'--missing {quote(cell)}', f'missing={cell!r}')}",
                 stacklevel=2,
             )
+
+
+def _are_codes(table: Table, column: int) -> bool:
+    """Whether a text file's real ids all have a digit, so that no word can be one of them."""
+    has_digit = f"bool_and(regexp_matches(c{column}, '[0-9]'))"
+    query = f"SELECT {has_digit} FROM t WHERE c{column} NOT IN {_NULLS}"
+    return bool(table.source.separator and table.database.execute(query).fetchall()[0][0])
 
 
 def _check_words(table: Table, numeric: Sequence[int], ids: Sequence[int]) -> None:
@@ -186,8 +197,7 @@ def _check_words(table: Table, numeric: Sequence[int], ids: Sequence[int]) -> No
             if _TOTAL.fullmatch(word) and column in ids:
                 table.refuse(_place(table, rowid), column, _SUMS)
             if role_of(word) and len(words) >= min(2, len(numeric)) and _is_all_words(table, rowid):
-                problem = "looks like the header of a second table; give each table its own file"
-                table.refuse(_place(table, rowid), column, problem)
+                table.refuse(_place(table, rowid), column, _SECOND_TABLE)
     for rowid, cells in found[:1]:
         row, is_rare = _place(table, rowid), len(found) <= FEW
         for column, cell in zip(numeric, cells, strict=True):
@@ -215,16 +225,11 @@ def _refuse_comment(table: Table, column: int, head: Sequence[tuple[int, str]]) 
         table.refuse(_place(table, marked[0]), column, problem)
 
 
-def _warn_of_names(table: Table, ids: Sequence[int]) -> None:
+def _refuse_names(table: Table, ids: Sequence[int]) -> None:
     """Among ids that are words, only a row of columns' names gives a second table away."""
     for rowid, cells in _rows(table, ids, f"lower(c{min(ids)}) IN {ID_NAMES}", most=FEW):
         if all(map(role_of, cells)) and _count(table, ids[0], cells[0]) == 1:
-            warnings.warn(
-                f"{table.name}, row {_place(table, rowid) + 1} ({', '.join(cells)}) looks like the "
-                "header of a second table; if so, give each table its own file",
-                stacklevel=2,
-            )
-            return
+            table.refuse(_place(table, rowid), ids[0], _SECOND_TABLE)
 
 
 def _is_all_words(table: Table, rowid: int) -> bool:

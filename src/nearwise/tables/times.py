@@ -2,7 +2,6 @@
 
 import math
 import re
-import warnings
 from collections.abc import Callable
 from datetime import UTC, date, datetime, timedelta
 from functools import partial
@@ -68,10 +67,11 @@ def read_times(table: Table, column: int, time_format: str | None = None) -> np.
             return seconds
     rows: Any = slice(None)
     try:
-        if time_format is None and kind != "BOOLEAN":
+        if time_format in (None, "%s") and kind != "BOOLEAN":
             numbers = table.computed(cell)
             if np.isfinite(numbers).mean() > 0.5:
-                _warn_of_day_counts(table, column, numbers)
+                if time_format is None:
+                    _refuse_day_counts(table, column, numbers)
                 return from_numbers(numbers)
         texts, rows = table.distinct_texts(column)
         return from_texts(texts, time_format)[rows]
@@ -79,13 +79,13 @@ def read_times(table: Table, column: int, time_format: str | None = None) -> np.
         table.refuse(int(error.bad[rows].argmax()), column, error.problem)
 
 
-def _warn_of_day_counts(table: Table, column: int, numbers: np.ndarray) -> None:
+def _refuse_day_counts(table: Table, column: int, numbers: np.ndarray) -> None:
     """A spreadsheet's date that has lost its format is a count of days, here from 1990 to 2050."""
-    if numbers.min() > 32_874 and numbers.max() < 54_789:
-        warnings.warn(
-            f"{table.name}, column {table.columns[column]!r}: times such as {numbers[0]:g} are "
-            "read as seconds. If they are a spreadsheet's days, save them as dates",
-            stacklevel=2,
+    if table.from_file and numbers.min() > 32_874 and numbers.max() < 54_789:
+        raise InputError(
+            f"{table.name}, column {table.columns[column]!r}: times such as {numbers[0]:g} look "
+            "like a spreadsheet's days; save them as dates. If they are seconds, give "
+            "--time-format %s (in Python, time_format='%s')"
         )
 
 

@@ -77,12 +77,14 @@ def _ratings(table: Table, column: int, stated: Range | None) -> np.ndarray:
     table.check(ratings >= low, column, f"is below {low:g}{hint}")
     table.check(ratings <= high, column, f"is above {high:g}{hint}")
     for value in () if stated else scale.values_apart(ratings):
-        warnings.warn(
+        problem = (
             f"{table.name}: the rating {value:g}, in {np.count_nonzero(ratings == value):,} of "
             f"{len(ratings):,} rows, stands apart from the rest. If it means no rating, give "
-            f"{option(f'--missing {value:g}', f'missing={value:g}')}",
-            stacklevel=2,
+            f"{option(f'--missing {value:g}', f'missing={value:g}')}"
         )
+        if scale.is_far_code(value):
+            raise InputError(f"{problem}; if it is one, give --reward-range (reward_range=)")
+        warnings.warn(problem, stacklevel=2)
     return ratings
 
 

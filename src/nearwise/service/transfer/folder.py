@@ -127,7 +127,9 @@ def _contents(connection: sa.Connection) -> dict[str, Iterator[dict[str, Any]]]:
             {"item": one.item} | ({"title": one.title} if one.title else {}) | dict(one.features)
             for one in item_store.described(items)
         ),
-        "retired": ({"item": one.item} for one in items if one.retired),
+        "retired": (
+            {"item": item} for item in sorted((one.item for one in items if one.retired), key=str)
+        ),
         "erased": (
             {"digest": row.person, "time": _iso(row.at)}
             for row in engines.all_rows(connection, schema.erasures)
