@@ -4,6 +4,7 @@ import pickle
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 PICKLES = sorted(Path(__file__).parent.glob("pickles-*/*.pickle"))
@@ -13,7 +14,12 @@ PICKLES = sorted(Path(__file__).parent.glob("pickles-*/*.pickle"))
 def test_a_pickled_estimator_gives_its_results(path):
     stored = pickle.loads(path.read_bytes())
     model, rows, labels = (stored.pop(name) for name in ("model", "rows", "labels"))
+    new_rows = stored.pop("new_rows") if "new_rows" in stored else 0.9 * rows
+    if isinstance(rows, dict):
+        rows, new_rows = pd.DataFrame(rows), pd.DataFrame(new_rows)
+    for name, value in stored.pop("fitted", {}).items():
+        np.testing.assert_array_equal(getattr(model, name), value)
     ((method, expected),) = stored.items()
-    np.testing.assert_allclose(getattr(model, method)(0.9 * rows), expected, atol=1e-4)
+    np.testing.assert_allclose(getattr(model, method)(new_rows), expected, atol=1e-4)
     if hasattr(model, "relabel"):
         np.testing.assert_array_equal(model.relabel(rows, labels).transduction_[:8], labels[:8])
