@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn.utils.validation import check_is_fitted
 
 from nearwise.core.compiling import in_threads, slices
@@ -14,6 +15,7 @@ from nearwise.semi_supervised import _features
 from nearwise.semi_supervised._auto_saving import AUTO_BASIS, BLEND, Basis
 from nearwise.semi_supervised._base import Classifier
 from nearwise.semi_supervised._blend import Accuracy, Blend, fit_blend
+from nearwise.semi_supervised._copies import Compared
 from nearwise.semi_supervised._features import Features
 from nearwise.semi_supervised._labels import Labels, read_classes
 from nearwise.semi_supervised._space import sample_of
@@ -164,13 +166,21 @@ class AutoClassifier(Classifier):
             return self._take(rows, np.zeros(1, int)).take(some)
         return Taken(look(self._basis.views, _features.take(rows, some)))
 
+    def _compared(self, rows: Any, some: np.ndarray, taken: Taken) -> Compared:
+        points, first = np.hstack([seen.placed.points for seen in taken.seen]), taken.seen[0]
+        if self._basis.views[0].evening is not None:
+            return Compared(points)
+        # Embeddings are compared as centred points, since some models put all texts close together.
+        texts = first.whole if sp.issparse(first.whole) else first.placed.points
+        return Compared(points, texts, first.placed.points)
+
     def _learn_and_label(self, rows: Any) -> Any:
         rng, self._rule = self._rng(), None
         if self._labels.classes > 1:
             labels = self._labels.take(_some_labels(self._labels, MOST_LABELS, rng))
             typical = self._take(rows, sample_of(self._size, TYPICAL_ROWS, rng)).seen
-            seen, seed = self._take(rows, labels.rows).seen, int(rng.integers(2**31))
-            self._rule = fit_blend(self._basis.views, seen, labels, typical, seed)
+            (taken, labels), seed = self._labelled(rows, labels), int(rng.integers(2**31))
+            self._rule = fit_blend(self._basis.views, taken.seen, labels, typical, seed)
         self._label_all(rows)
         return self
 

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from nearwise.core import checks
 from nearwise.core.errors import InputError
 from nearwise.semi_supervised import _saving, _suggestions
+from nearwise.semi_supervised._copies import Compared, assign_folds, unlabelled_sample, with_copies
 from nearwise.semi_supervised._labels import Labels, read_classes
 from nearwise.semi_supervised._space import sample_of
 from nearwise.storage import archive
@@ -107,9 +108,19 @@ class Labeller(BaseEstimator):
             raise
 
     def _learn_and_label(self, rows: Any) -> Self:
-        self._rule = self._learn(self._take(rows, self._labels.rows), self._labels)
+        self._rule = self._learn(*self._labelled(rows, self._labels))
         self._label_all(rows)
         return self
+
+    def _labelled(self, rows: Any, labels: Labels) -> tuple[Any, Labels]:
+        """The rows of these labels, and the labels with their copies grouped."""
+        taken = self._take(rows, labels.rows)
+        compared = self._compared(rows, labels.rows, taken)
+        return taken, with_copies(labels, compared, lambda: self._unlabelled(rows))
+
+    def _unlabelled(self, rows: Any) -> Compared:
+        some = unlabelled_sample(self._labels, self._size, self._rng())
+        return self._compared(rows, some, self._take(rows, some))
 
     def _same_rows(self, X: Any) -> Any:
         check_is_fitted(self)
@@ -132,6 +143,10 @@ class Labeller(BaseEstimator):
 
     def _take(self, rows: Any, some: np.ndarray) -> Any:
         """Some of the fit's rows, in the form that the methods below work on."""
+        raise NotImplementedError
+
+    def _compared(self, rows: Any, some: np.ndarray, taken: Any) -> Compared:
+        """`some` of the rows, which are also `taken`, in the form that shows copies."""
         raise NotImplementedError
 
     def _learn(self, labelled: Any, labels: Labels) -> Any:
@@ -162,19 +177,19 @@ class Classifier(ClassifierMixin, Labeller):
     def cross_validate(self, X: Any, folds: int = 5) -> float:
         """The share of given labels that the others recover. NaN unless a class has two.
 
-        `X` is the rows of the fit, whose labels are split into so many `folds`.
+        `X` is the rows of the fit, whose labels are split into so many `folds`. Copies of a
+        row share a fold, and count as one label.
         """
-        rows, labels = self._same_rows(X), self._labels
-        folds, labelled = checks.whole("folds", folds, least=2), self._take(rows, labels.rows)
-        order = np.lexsort((self._rng().random(len(labels.rows)), labels.values))
-        fold_of = np.argsort(order) % folds
-        fold_of[np.bincount(labels.values)[labels.values] < 2] = -1
-        hits = []
+        labelled, labels = self._labelled(self._same_rows(X), self._labels)
+        fold_of = assign_folds(labels, checks.whole("folds", folds, least=2), self._rng())
+        hits, shares = np.zeros(len(fold_of)), labels.shares() * (fold_of >= 0)
         for fold in np.unique(fold_of[fold_of >= 0]):
             kept, left = np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)
-            rule = self._learn(labelled.take(kept), labels.take(kept))
-            hits += [self._results(labelled.take(left), rule).argmax(axis=1) == labels.values[left]]
-        return float(np.concatenate(hits).mean()) if hits else np.nan
+            results = self._results(
+                labelled.take(left), self._learn(labelled.take(kept), labels.take(kept))
+            )
+            hits[left] = results.argmax(axis=1) == labels.values[left]
+        return float(np.average(hits, weights=shares)) if shares.any() else np.nan
 
     def _read_labels(self, y: Any, confidence: Any) -> Labels:
         labels, self.classes_ = read_classes(y, confidence, self._size)

@@ -9,6 +9,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 from nearwise.semi_supervised._calibration import Calibration
+from nearwise.semi_supervised._copies import assign_folds
 from nearwise.semi_supervised._labels import Labels
 from nearwise.semi_supervised._members import Members, fit_members
 from nearwise.semi_supervised._remoteness import strongest, trust
@@ -73,7 +74,7 @@ def fit_blend(
     fold_of = _folds(labels, np.random.default_rng(seed))
     tested = np.flatnonzero(fold_of >= 0)
     opinions = np.zeros((prior.size, len(tested), labels.classes), np.float32)
-    for fold in range(fold_of.max() + 1):
+    for fold in np.unique(fold_of[tested]):
         log.info("Cross-validating %s labels", f"{len(labels.rows):,}")
         members, left = fit(np.flatnonzero(fold_of != fold)), np.flatnonzero(fold_of == fold)
         for at, (member, seen) in enumerate(_each(members, [one.take(left) for one in rows])):
@@ -118,21 +119,18 @@ def _prior_weights(views: list[View], labels: Labels) -> np.ndarray:
     """With one label a class the graph has no rival, and the others gain as labels come."""
     weights = np.array([COLUMN_WEIGHTS if view.evening else TEXT_WEIGHTS for view in views], float)
     weights[:, 0] *= [1 + FEW_COLUMNS / view.basis.graph.nodes.shape[1] for view in views]
-    per_class = len(labels.rows) / labels.classes
+    per_class = max(len(labels.groups()[0]) / labels.classes, 1)
     weights[:, 1:] *= ((per_class - 1) / (per_class + 1)) ** 2
     return weights / weights.sum()
 
 
 def _folds(labels: Labels, rng: np.random.Generator) -> np.ndarray:
     """Each label's fold, or −1 if it is never held out, as a class's only label cannot be."""
-    counts = np.bincount(labels.values)
+    classes = labels.values[labels.groups()[0]]
     # With no more folds than labels in a class, every class loses about as many as the others.
-    folds = int(np.clip(np.median(counts[labels.values]), 2, FOLDS))
-    tested = np.flatnonzero(counts[labels.values] > 1)
-    order = np.lexsort((rng.random(len(tested)), labels.values[tested]))
-    fold_of = np.full(len(labels.rows), -1)
-    fold_of[tested[order]] = np.arange(len(tested)) % folds
-    fold_of[fold_of * len(tested) >= ENOUGH_HELD_OUT * folds] = -1
+    folds = int(np.clip(np.median(np.bincount(classes)[classes]), 2, FOLDS))
+    fold_of = assign_folds(labels, folds, rng)
+    fold_of[fold_of * labels.shares()[fold_of >= 0].sum() >= ENOUGH_HELD_OUT * folds] = -1
     return fold_of
 
 
@@ -160,7 +158,8 @@ def _stack(opinions: np.ndarray, labels: Labels, prior: np.ndarray) -> np.ndarra
 def _stack_without_own(opinions: np.ndarray, labels: Labels, prior: np.ndarray) -> np.ndarray:
     """Blended scores whose weights did not see the row either, so that they flatter nothing."""
     scores = np.zeros(opinions.shape[1:])
-    part_of = np.argsort(np.argsort(labels.values, kind="stable")) % FOLDS
+    firsts, group_of = labels.groups()
+    part_of = np.argsort(np.argsort(labels.values[firsts], kind="stable"))[group_of] % FOLDS
     for part in np.unique(part_of):
         own = part_of == part
         weights = _stack(opinions[:, ~own], labels.take(~own), prior)
@@ -171,9 +170,10 @@ def _stack_without_own(opinions: np.ndarray, labels: Labels, prior: np.ndarray) 
 def _accuracy(
     scores: np.ndarray, alone: np.ndarray, labels: Labels, commonest: int
 ) -> Accuracy | None:
-    if not (count := len(labels.rows)):
+    if not (count := len(labels.groups()[0])):
         return None
     guesses = scores.argmax(axis=1), commonest, alone.argmax(axis=1)
-    model, *rivals = (float(np.mean(guess == labels.values)) for guess in guesses)
+    shares = labels.shares()
+    model, *rivals = (float(np.average(one == labels.values, weights=shares)) for one in guesses)
     likely = (model * count + 2) / (count + 4)  # after Agresti and Coull, so 100% has an error too
     return Accuracy(model, rivals[0], rivals[1], math.sqrt(likely * (1 - likely) / (count + 4)))

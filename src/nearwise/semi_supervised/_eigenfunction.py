@@ -19,6 +19,7 @@ from nearwise.graph.additive import Additive
 from nearwise.graph.eigenfunctions import EigenfunctionBasis, eigenfunctions
 from nearwise.semi_supervised import _memory, _ridge
 from nearwise.semi_supervised._base import Classifier
+from nearwise.semi_supervised._copies import Compared
 from nearwise.semi_supervised._coverage import FAR_ROW, balls_around, components_of, with_outposts
 from nearwise.semi_supervised._labels import Labels
 from nearwise.semi_supervised._on_graph import warn_of_stranded
@@ -193,6 +194,15 @@ class EigenfunctionClassifier(Classifier, _OnEigenfunctions):
     def _take(self, rows: Chunks, some: np.ndarray) -> Taken:
         return Taken(rows.take(some))
 
+    def _compared(self, rows: Chunks, some: np.ndarray, taken: Taken) -> Compared:
+        return Compared(taken.features)
+
+    def _unlabelled(self, rows: Chunks) -> Compared:
+        """From the sample, which saves a pass over the rows."""
+        sample = self._basis.sample
+        places = sample_of(self._size, len(sample), self._rng())
+        return Compared(sample[~np.isin(places, self._labels.rows)])
+
     def _learn(self, labelled: Taken, labels: Labels) -> Additive:
         basis, features, sample = self._basis, labelled.features, self._basis.sample
         groups, reached = self._groups(features)
@@ -265,7 +275,7 @@ def _fit_tables(basis: Basis, features: np.ndarray, labels: Labels) -> Additive:
         )
         features = np.concatenate([features, sample])
         values = np.r_[labels.values, taught.argmax(axis=1)]
-        trust = np.clip(GIVEN_SHARE * len(sample) / len(labels.rows), 1, 10)
+        trust = np.clip(GIVEN_SHARE * len(sample) / len(labels.groups()[0]), 1, 10)
         weights = np.r_[trust * labels.weights, taught.max(axis=1)]
         labels = Labels(np.arange(len(values)), values, weights, labels.classes)
 

@@ -15,9 +15,21 @@ class Labels(NamedTuple):
     values: np.ndarray  # indices of classes, or real targets
     weights: np.ndarray  # above 0, and 1 for a sure label
     classes: int  # 0 for real targets
+    copies: np.ndarray | None = None  # equal for copies of one row; found anew for each fit
 
     def take(self, some: Any) -> "Labels":
-        return Labels(self.rows[some], self.values[some], self.weights[some], self.classes)
+        copies = None if self.copies is None else self.copies[some]
+        return Labels(self.rows[some], self.values[some], self.weights[some], self.classes, copies)
+
+    def groups(self) -> tuple[np.ndarray, np.ndarray]:
+        """The first label of each group of copies, and each label's group. Most are alone."""
+        keys = np.arange(len(self.rows)) if self.copies is None else self.copies
+        return np.unique(keys, return_index=True, return_inverse=True)[1:]
+
+    def shares(self) -> np.ndarray:
+        """Each label's part of its group of copies."""
+        group_of = self.groups()[1]
+        return 1 / np.bincount(group_of)[group_of]
 
     def targets(self) -> np.ndarray:
         """(labels, classes) indicators, or (labels, 1) values."""

@@ -12,6 +12,7 @@ from nearwise.core.compiling import slices
 from nearwise.core.errors import InputError
 from nearwise.semi_supervised import _memory
 from nearwise.semi_supervised._base import Classifier, Labeller
+from nearwise.semi_supervised._copies import Compared
 from nearwise.semi_supervised._remoteness import strongest, trust, with_spacing
 from nearwise.semi_supervised._row_graph import Placed, RowGraph
 from nearwise.semi_supervised._space import MOST_COLUMNS, SAMPLE, Space, is_stretched, sample_of
@@ -93,6 +94,12 @@ class OnGraph(Labeller):
 
     def _take(self, rows: Any, some: Any) -> Placed:
         return self._graph.own(rows, some)
+
+    def _compared(self, rows: Any, some: np.ndarray, taken: Placed) -> Compared:
+        space = self._graph.space
+        if space and space.cosine and sp.issparse(rows):
+            return Compared(taken.points, rows[some], taken.points)
+        return Compared(taken.points)
 
     def _transduce(self, rows: Any) -> np.ndarray:
         reached = self._graph.component_means(self._labels)[0]

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.linalg
+import scipy.sparse as sp
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
@@ -33,17 +34,16 @@ def solve(design: Design, labels: Labels, penalties: Sequence[np.ndarray]) -> Fi
         rows = design(some) * roots
         gram += rows.T @ rows
         moments += rows.T @ (roots * (part.targets() - mean))
-    tested = _testable(labels)
-    rows, part = design(tested).astype(np.float64), labels.take(tested)
-    targets, fits, errors = part.targets(), [], []
-    for penalty in penalties if len(tested) > 1 else penalties[:1]:
+    rows, targets, weights = _testable(design, labels)
+    fits, errors = [], []
+    for penalty in penalties if len(rows) > 1 else penalties[:1]:
         root = scipy.linalg.cholesky(gram + np.diag(penalty), lower=True, check_finite=False)
         coefficients = scipy.linalg.cho_solve((root, True), moments, check_finite=False)
         whitened = scipy.linalg.solve_triangular(root, rows.T, lower=True, check_finite=False)
-        leverage = part.weights * np.square(whitened).sum(axis=0)
+        leverage = weights * np.square(whitened).sum(axis=0)
         residuals = (targets - mean - rows @ coefficients) / (1 - leverage).clip(1e-9)[:, None]
         fits.append(Fit(coefficients, targets - mean - residuals, targets))
-        errors.append(part.weights * np.square(residuals).sum(axis=1))
+        errors.append(weights * np.square(residuals).sum(axis=1))
     gains = [errors[0] - error for error in errors[1:]]
     return fits[np.argmax([0, *(gain.mean() - gain.std() / len(gain) ** 0.5 for gain in gains)])]
 
@@ -61,8 +61,19 @@ def sharpness(scores: np.ndarray, targets: np.ndarray, typical: np.ndarray) -> f
     return usual * float(np.exp(minimize_scalar(loss, bounds=(-6, 4)).x)) if len(scores) else usual
 
 
-def _testable(labels: Labels) -> np.ndarray:
-    able = np.arange(len(labels.rows))
+def _testable(design: Design, labels: Labels) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Rows, targets and weights to leave out. Copies leave together, as their weighted mean."""
+    firsts, group_of = labels.groups()
+    able = np.arange(len(firsts))
     if labels.classes:
-        able = np.flatnonzero(np.bincount(labels.values)[labels.values] >= FEWEST_PER_CLASS)
-    return able[:: len(able) // MOST_LEFT_OUT + 1]
+        classes = labels.values[firsts]
+        able = np.flatnonzero(np.bincount(classes)[classes] >= FEWEST_PER_CLASS)
+    able = able[:: len(able) // MOST_LEFT_OUT + 1]
+    members = np.flatnonzero(np.isin(group_of, able))
+    part, places = labels.take(members), np.searchsorted(able, group_of[members])
+    weights = np.bincount(places, part.weights)
+    means = sp.csr_array(
+        (part.weights / weights[places], (places, np.arange(len(members)))),
+        (len(able), len(members)),
+    )
+    return means @ design(members), means @ part.targets(), weights

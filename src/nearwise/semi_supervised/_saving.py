@@ -24,7 +24,7 @@ LARGEST = 1e300
 
 
 class Record(NamedTuple):
-    """How a named tuple, or a list of them, is stored: its fields' names, in order."""
+    """How a named tuple, or a list of them, is stored: its leading fields' names, in order."""
 
     kind: Any
     fields: str
@@ -97,7 +97,7 @@ def _write(value: Any, record: Record | None, key: str, arrays: dict[str, np.nda
     if record is not None and value is not None:
         return {
             name: _write(field, record.nested.get(name), f"{key}.{name}", arrays)
-            for name, field in zip(record.fields.split(), value, strict=True)
+            for name, field in zip(record.fields.split(), value, strict=False)
         }
     if sp.issparse(value):
         parts = {"data": value.data, "indices": value.indices, "indptr": value.indptr}
