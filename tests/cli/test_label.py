@@ -71,6 +71,25 @@ def test_categories_are_features_and_minus_one_is_a_blank(cli):
     assert result()["label"].astype(int).tolist() == CLASSES.tolist()
 
 
+def test_minus_one_on_a_scale_is_never_erased_unasked(cli):
+    def counts(*arguments):
+        facts = json.loads(cli("label", *arguments, "--out", "out.csv", "--json"))
+        return facts["labelled"], facts["classes"]
+
+    moods = FRAME.assign(label=CLASSES - 1)[:45]
+    moods.to_csv("rows.csv", index=False)
+    said = cli("label", "rows.csv", "--out", "out.csv", fails=True)
+    assert "--missing '' to keep it as a class, or --missing='label=-1'" in said
+    assert counts("rows.csv", "--missing", "") == (45, 3)
+    assert result()["label"].astype(int).tolist() == moods["label"].tolist()
+    assert counts("rows.csv", "--missing=label=-1") == ((moods["label"] >= 0).sum(), 2)
+    moods.drop(columns="label").to_csv("bare.csv", index=False)
+    moods[["id", "label"]][:20].to_csv("some.csv", index=False)
+    assert counts("bare.csv", "--labels", "some.csv") == (20, 3)
+    moods.assign(label=moods["label"] - 1).to_csv("rows.csv", index=False)
+    assert counts("rows.csv") == (45, 3)
+
+
 def test_labels_that_differ_only_in_case_get_a_warning(tmp_path):
     path = tmp_path / "rows.csv"
     FRAME.assign(label=FRAME["label"].mask(FRAME.index == 0, "Dög")).to_csv(path, index=False)
@@ -95,7 +114,7 @@ def test_what_eigenfunctions_cannot_learn_is_streamed_by_the_blend(cli, cluster)
     np.save("rows.npy", rows)
     np.save("labels.npy", np.where(np.arange(600) < 400, truth, -1))
     flags = "--labels", "labels.npy", "--scheduler", cluster.scheduler_address, "--save", "model"
-    assert "auto" in cli("label", "rows.npy", "--out", "out.csv", *flags)
+    assert "auto" in cli("label", "rows.npy", "--out", "out.csv", "--missing=-1", *flags)
     assert np.mean(result()["label"].astype(int)[400:] == truth[400:]) > 0.8
     assert EigenfunctionClassifier.load("model").score(rows[400:], truth[400:]) > 0.8
 

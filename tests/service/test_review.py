@@ -3,20 +3,25 @@ import errno
 import io
 import json
 import os
+import shutil
 import signal
 import threading
+from argparse import Namespace
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 import pytest
 from fastapi.testclient import TestClient
 from reviews import SIZE, reviewing, truth, write_table
 
 from nearwise import InputError
-from nearwise.cli import main
+from nearwise.cli import main, review
 from nearwise.semi_supervised import AutoClassifier
 from nearwise.service import listening
 from nearwise.service.review.answers import Answer, AnswerFile
 from nearwise.service.review.app import make_app
+from nearwise.tables.labelled import Columns, read_rows
+from nearwise.tables.source import Source
 
 FEW = {row: truth(row) for row in range(6)}
 
@@ -115,6 +120,91 @@ def test_answers_follow_their_rows_and_are_set_aside_if_those_change(table):
         assert (tab.state["set_aside"], tab.state["answers"]) == (0, 3)
 
 
+def given_in(tab):
+    tab.post("/api/export")
+    return labels_in(tab.get("/api/files/given").text)
+
+
+def add_blank_column(table):
+    heading, *lines = table.read_text().splitlines()
+    table.write_text("\n".join([f"notes,{heading}", *(f",{line}" for line in lines)]))
+
+
+@pytest.mark.filterwarnings("ignore:.*notes")
+def test_the_later_of_an_answer_and_the_input_counts_and_a_blank_column_does_not(table):
+    with opened(table) as tab:
+        for row in 0, 1, 10, 11, 12:
+            tab.answer("answered", row)
+    add_blank_column(write_table(table, FEW | {0: "corrected", 10: "filled", 11: "answered"}))
+    with opened(table) as tab:
+        given = given_in(tab)
+        assert [given[f"r{row}"] for row in (0, 10)] == ["corrected", "filled"]
+        assert {given[f"r{row}"] for row in (1, 11, 12)} == {"answered"}
+        assert tab.state["set_aside"] == 2
+        tab.answer("again", 0)
+    with opened(table) as tab:
+        assert given_in(tab)["r0"] == "again"
+
+
+@pytest.mark.filterwarnings("ignore:.*notes")
+@pytest.mark.parametrize("change", [Path.touch, add_blank_column])
+def test_the_answers_of_release_c8b794c_open_whole(tmp_path, change):
+    stored = Path(__file__).parents[1] / "stored" / "review-c8b794c"
+    change(table := shutil.copytree(stored, tmp_path / "old") / "rows.csv")
+    expected = {f"r{row}": label for row, label in FEW.items()}
+    expected |= {"r4": "high", "r10": "low", "r12": "'N/A", "r13": "nö"}
+    for _ in range(2):
+        with opened(table) as tab:
+            assert (tab.state["answers"], tab.state["set_aside"]) == (5, 0)
+            assert given_in(tab) == expected
+    assert '"version": 2' in table.with_name("out.answers.jsonl").read_text("utf-8")
+    with opened(write_table(table, FEW | {4: "corrected"})) as tab:
+        assert [tab.change("undo").json()["card"]["row"] for _ in range(4)] == [13, 12, 11, 10]
+        assert given_in(tab)["r4"] == "corrected"
+
+
+def test_folders_have_their_own_answers_and_an_image_is_known_by_its_content(table, tmp_path):
+    unset = dict.fromkeys(["suggest", "scheduler", "out", "labels", "save"])
+    for name in "2024.05", "2024.06":
+        (tmp_path / name).mkdir()
+        files = review._files(Namespace(rows=str(tmp_path / name), method="auto", **unset))
+        assert files.answers.name == f"{name}.labelled.answers.jsonl"
+    (tmp_path / "2024.labelled.answers.jsonl").touch()
+    with pytest.warns(UserWarning, match="rename it to 2024.06.labelled.answers.jsonl"):
+        review._files(Namespace(rows=str(tmp_path / "2024.06"), method="auto", **unset))
+    images = [tmp_path / "1.png"] * SIZE
+    for content, answers in (b"May", 0), (b"May", 1), (b"June", 0):
+        images[0].write_bytes(content)
+        with opened(table, images=images) as tab:
+            assert tab.state["answers"] == answers
+            tab.answer()
+
+
+def test_no_download_or_export_keeps_an_undone_answer(tmp_path):
+    with opened(write_table(tmp_path / "rows.csv")) as tab:
+        for row, label in enumerate(["low", "high", "slip"]):
+            tab.answer(label, row)
+        tab.post("/api/export")
+        tab.change("undo")
+        assert "slip" not in tab.get("/api/files/out").text + tab.get("/api/files/given").text
+        tab.change("undo")
+        assert tab.get("/api/files/out").status_code == 404
+        assert labels_in(tab.get("/api/files/given").text) == {"r0": "low"}
+        tab.change("undo")
+        assert tab.get("/api/files/given").status_code == 404
+    assert not [*tmp_path.glob("out*.csv")]
+
+
+def test_classes_that_look_like_no_label_are_read_back(tmp_path):
+    names = ["N/A", "?", "'?", "-1", "null", "'tis"]
+    with opened(path := write_table(tmp_path / "rows.csv")) as tab:
+        for row, name in enumerate(names):
+            tab.answer(name, row)
+        tab.post("/api/export")
+    _, given = read_rows(Source(path), Source(tmp_path / "out.given.csv"), Columns())
+    assert given.classes[given.codes[given.codes >= 0]].tolist() == names
+
+
 def test_skipped_rows_come_last_and_then_the_review_ends(tmp_path):
     path = write_table(tmp_path / "rows.csv", {row: truth(row) for row in range(SIZE - 3)})
     with opened(path) as tab:
@@ -185,7 +275,7 @@ def test_a_tab_that_is_behind_and_a_second_review_are_refused(table):
 @pytest.mark.parametrize("damage", [b"junk\n", b"[1]\n", b'{"undo": 9}\n', b'{"id": 1}\n'])
 def test_a_damaged_or_foreign_answers_file_is_named_and_left_alone(tmp_path, damage):
     with closing(AnswerFile(path := tmp_path / "answers")) as file:
-        file.add(Answer("1", "a\nb", None, ""))
+        file.add(Answer("1", "a\nb", None, None, []))
     for content, message in (path.read_bytes() + damage, "line 3"), (damage, "does not hold"):
         path.write_bytes(content)
         with pytest.raises(InputError, match=message):

@@ -50,7 +50,7 @@ def test_a_person_starts_from_nothing_with_the_keyboard(visit):
     expect(page.locator("#choices .name")).to_have_count(2)
     press(page, "2")
     expect(page.locator("#progress")).to_have_text("3 of 60 rows labelled")
-    press(page, *"OTH", "Enter")
+    press(page, *"OTH", "ArrowDown", "Enter")
     expect(page.locator("#progress")).to_have_text("4 of 60 rows labelled")
     press(page, "ArrowRight")
     expect(saved).to_contain_text("Saved: skipping")
@@ -63,6 +63,14 @@ def test_a_person_starts_from_nothing_with_the_keyboard(visit):
     with page.expect_download() as download:
         page.get_by_role("button", name="Download every row").press("Enter")
     assert download.value.path().read_bytes() == review.files.out.read_bytes()
+
+
+def test_enter_saves_the_class_that_was_typed(visit):
+    review, page = visit({0: "not urgent", 1: "urgently"})
+    for count, typed in enumerate(["urgent", "urgent", "Not_Urgent"], 3):
+        press(page, *typed, "Enter")
+        expect(page.locator("#progress")).to_have_text(f"{count} of 60 rows labelled")
+    assert review.state()["classes"] == [("not urgent", 2), ("urgently", 1), ("urgent", 2)]
 
 
 def test_a_held_key_and_a_lost_connection_label_nothing_unseen(visit):

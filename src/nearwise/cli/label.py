@@ -122,13 +122,14 @@ def _label(
 
 
 def _write(options: Namespace, rows: "Rows", given: "Given", chosen: "Chosen") -> None:
+    from nearwise.tables.label_marks import as_written
     from nearwise.tables.writer import write_columns
 
     model = chosen.model
     classes = given.classes.astype(object) if given.classes.dtype.kind == "U" else given.classes
     if options.out:
         scores = model.certainty_.astype("f4").round(3)
-        results = {"label": classes[model.transduction_], "score": scores}
+        results = {"label": as_written(classes)[model.transduction_], "score": scores}
         id_name = "id" if rows.id_name in results else rows.id_name
         write_columns(options.out, {id_name: rows.ids, **results})
     if options.save:
@@ -148,7 +149,7 @@ def _print_summary(facts: dict[str, Any]) -> None:
     if facts["classes"] < 2:
         print("No rows were labelled, since that takes labels of two classes.")
     elif accuracy is None:
-        print_facts({"accuracy": "unknown, since no class has two labels"})
+        print_facts({"accuracy": "unknown, since no class has labels on two different rows"})
     else:
         noise = "" if error is None else f" ± {100 * error:.1f}"
         print_facts({"accuracy": f"{accuracy:.1%}{noise} of the given labels, by cross-validation"})

@@ -50,7 +50,7 @@ def run(options: Namespace, rows: "Rows", given: "Given") -> None:
         if labels.set_aside:
             warnings.warn(
                 f"{labels.set_aside:,} of the answers in {files.answers} are not used, "
-                f"since their rows in {options.rows} have changed or gone",
+                f"since their rows in {options.rows} have changed, been relabelled or gone",
                 stacklevel=2,
             )
         listener = stack.enter_context(listen(options.host, options.port, options.token))
@@ -85,8 +85,7 @@ def _files(options: Namespace) -> "Files":
         raise InputError("--review chooses each next row itself, so it takes no --suggest")
     if options.method != "auto" or options.scheduler:
         raise InputError("--review uses the default method, so it takes no --method or --scheduler")
-    source = Path(options.rows).resolve()
-    out = Path(options.out or source.with_name(f"{source.stem}.labelled.csv"))
+    out = Path(options.out or _default_out(Path(options.rows).resolve()))
     taken = [options.rows, options.labels]
     inputs.check_output(str(out), *taken)
     if out.exists() and not out.is_file():
@@ -100,6 +99,24 @@ def _files(options: Namespace) -> "Files":
         inputs.check_output(str(path), *taken)
         taken.append(str(path))
     return files
+
+
+def _default_out(source: Path) -> Path:
+    """A folder has no suffix, so all of a name such as 2024.05 counts."""
+    from nearwise.service.review.export import Files
+
+    short = source.with_name(f"{source.stem}.labelled.csv")
+    if not source.is_dir():
+        return short
+    out = source.with_name(f"{source.name}.labelled.csv")
+    shared, own = Files.beside(short).answers, Files.beside(out).answers
+    if shared.exists() and not own.exists():
+        warnings.warn(
+            f"{shared} is not used; if its answers are about {source.name}, "
+            f"stop and rename it to {own.name}",
+            stacklevel=2,
+        )
+    return out
 
 
 def _say(*lines: str) -> None:

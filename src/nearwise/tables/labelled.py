@@ -29,6 +29,7 @@ from nearwise.tables.encoder import (
     require_model,
 )
 from nearwise.tables.filling import filled
+from nearwise.tables.label_marks import without_marks
 from nearwise.tables.parquet import ParquetFile
 from nearwise.tables.reader import PARQUET, is_image_folder, read_table
 from nearwise.tables.shape import refuse_total
@@ -196,24 +197,12 @@ def _streamed(parquet: ParquetFile, columns: list[int]) -> Chunks:
     return features
 
 
-def _given(table: Table, label: int, confidence: int | None) -> Given:
+def _given(table: Table, label: int, confidence: int | None, is_partial: bool = False) -> Given:
     table.mark_missing(label)
     classes, (codes,) = table.ids(label, blanks=True)
     weights = None if confidence is None else table.numbers(confidence, 0, 1, blank=1)
-    return _without_marks(Given(classes, codes, weights))
-
-
-def _without_marks(given: Given, missing: tuple[str, ...] = ()) -> Given:
-    """NA and NaN are blanks. So is −1 if nothing else is, unless that would leave one class."""
-    classes, codes, confidence = given
-    texts = classes.astype(str)
-    marks = np.isin(texts, ["NA", "NaN", "nan", "N/A", "#N/A", "NULL", "null", "?"])
-    marks |= np.isin(texts, [*missing, *(f"{value}.0" for value in missing)])
-    if not marks.any() and codes.min() >= 0 and len(classes) > 2:
-        marks = np.isin(texts, ["-1", "-1.0"])
-    renumbered = np.r_[np.where(marks, -1, np.cumsum(~marks) - 1), -1]
     return Given(
-        classes[~marks], renumbered.astype(np.min_scalar_type(-len(texts) - 1))[codes], confidence
+        *without_marks(classes, codes, table.source, table.columns[label], is_partial), weights
     )
 
 
@@ -222,9 +211,7 @@ def _read_labels(source: Source, rows: Rows, columns: Columns) -> Given:
     if suffix_of(source) == ".npy":
         values = np.ravel(load_npy(source))
         classes = np.unique(values)
-        given = _without_marks(
-            Given(classes, np.searchsorted(classes, values), None), source.missing
-        )
+        given = Given(*without_marks(classes, np.searchsorted(classes, values), source), None)
     else:
         table = read_table(source, *columns, rows.id_name)
         if len(table.columns) > 1:
@@ -241,7 +228,8 @@ def _read_labels(source: Source, rows: Rows, columns: Columns) -> Given:
 def _join(table: Table, rows: Rows, columns: Columns) -> Given:
     named = rows.id_name if rows.id_name in table.columns else None
     key, label = table.require(id=named, label=columns.label)
-    given = _given(table, label, table.find("confidence", columns.confidence))
+    is_partial = len(table) < len(rows.ids)
+    given = _given(table, label, table.find("confidence", columns.confidence), is_partial)
     if rows.table and rows.images:  # −1 for an image that was skipped
         places = locate(images.ids_named(Path(rows.table.source), table, key), rows.ids)
     else:

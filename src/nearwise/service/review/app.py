@@ -68,8 +68,7 @@ def make_app(review: Review, token: str | None = None) -> FastAPI:
 
     @app.get("/api/files/{kind}")
     def download(kind: Literal["out", "given"]) -> Response:
-        if not (path := getattr(review.files, kind)).is_file():
-            raise NotFound("export first")
+        path = review.download(getattr(review.files, kind))
         return FileResponse(path, headers=HEADERS, filename=path.name)
 
     @app.get("/api/images/{row}")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearwise.service.review.learner import Fit
+from nearwise.tables.label_marks import as_written
 from nearwise.tables.labelled import Given, Rows
 from nearwise.tables.writer import write_columns
 
@@ -25,7 +26,7 @@ class Files(NamedTuple):
 
 def write_given(files: Files, rows: Rows, given: Given) -> None:
     known = given.codes >= 0
-    columns = {"label": given.classes[given.codes[known]]}
+    columns = {"label": as_written(given.classes)[given.codes[known]]}
     if given.confidence is not None:
         columns["confidence"] = given.confidence[known]
     write_columns(files.given, _with_ids(rows.id_name, rows.ids[known], columns))
@@ -34,13 +35,22 @@ def write_given(files: Files, rows: Rows, given: Given) -> None:
 def write_results(files: Files, rows: Rows, fit: Fit) -> None:
     classes, model = fit.lesson.given.classes, copy.copy(fit.model)
     columns = {
-        "label": classes[model.transduction_],
+        "label": as_written(classes)[model.transduction_],
         "score": model.certainty_.astype("f4").round(3),
     }
     write_columns(files.out, _with_ids(rows.id_name, rows.ids, columns))
     if files.model:
         model.classes_ = classes[model.classes_]
         model.save(files.model)
+
+
+def remove_results(files: Files) -> None:
+    """Those of an earlier export, which wrote them after the given labels. Others are not ours."""
+    if files.given.exists():
+        exported = files.given.stat().st_mtime_ns
+        for path in filter(None, (files.out, files.model)):
+            if path.exists() and path.stat().st_mtime_ns >= exported:
+                path.unlink()
 
 
 def _with_ids(name: str, ids: np.ndarray, columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -1,13 +1,12 @@
 """Each row's label as it stands: the given ones, with a person's answers laid over them."""
 
-import hashlib
-import json
 from typing import NamedTuple
 
 import numpy as np
 
 from nearwise.core.ids import locate
-from nearwise.service.review.answers import Answer, AnswerFile
+from nearwise.service.review.answers import Answer, AnswerFile, OldAnswer
+from nearwise.service.review.digests import digests_of, version_1_digests
 from nearwise.tables.labelled import Given, Rows, shown
 
 
@@ -34,7 +33,7 @@ class Labels:
 
     @property
     def set_aside(self) -> int:
-        """How many answers were about rows that have since changed or gone."""
+        """How many answers were about rows that have since changed, been relabelled or gone."""
         return len(self.file.standing) - len(self.steps)
 
     def name_of(self, row: int) -> str | None:
@@ -48,7 +47,9 @@ class Labels:
 
     def answer(self, row: int, label: str | None, guess: str | None) -> None:
         (cells,) = self.cells([row])
-        answer = Answer(str(self._rows.ids[row]), label, guess, _digest(cells))
+        answer = Answer(
+            str(self._rows.ids[row]), label, guess, self._given_name(row), self._digests(row, cells)
+        )
         self._apply(self.file.add(answer), row, answer)
 
     def undo(self) -> Step:
@@ -90,11 +91,28 @@ class Labels:
         ids = np.array([answer.id for answer in standing.values()], object)
         places = locate(ids, self._rows.ids).tolist()
         found = [row for row in places if row >= 0]
-        digests = dict(zip(found, map(_digest, shown(self._rows, found)), strict=True))
-        for (line, answer), row in zip(standing.items(), places, strict=True):
-            if digests.get(row) == answer.digest:
+        cells = dict(zip(found, shown(self._rows, found), strict=True))
+        rows = {line: row for line, row in zip(standing, places, strict=True) if row >= 0}
+        digests = {row: self._digests(row, own) for row, own in cells.items()}
+        restated = {}
+        for line, row in rows.items():
+            old = standing[line]
+            if isinstance(old, OldAnswer) and old.digest in version_1_digests(cells[row]):
+                # Only a row without a label got a guess. Of any other, today's label is assumed.
+                given = self._given_name(row) if old.guess is None else None
+                restated[line] = Answer(old.id, old.label, old.guess, given, digests[row])
+        self.file.restate(restated)
+        for line, row in rows.items():
+            answer = standing[line]
+            if isinstance(answer, OldAnswer) or not any(d in answer.digests for d in digests[row]):
+                continue
+            # A label that was put in the input after the answer is the later word.
+            if self._given_name(row) in (None, answer.given, answer.label):
                 self._apply(line, row, answer)
 
+    def _given_name(self, row: int) -> str | None:
+        code = self._given.codes[row]
+        return self.names[code] if code >= 0 else None
 
-def _digest(cells: dict[str, str]) -> str:
-    return hashlib.blake2b(json.dumps(sorted(cells.values())).encode(), digest_size=6).hexdigest()
+    def _digests(self, row: int, cells: dict[str, str]) -> list[str]:
+        return digests_of(cells, self._rows.images[row] if self._rows.images else None)

@@ -12,7 +12,7 @@ import numpy as np
 
 from nearwise.core.errors import InputError
 from nearwise.service.refusals import Conflict, NotFound, Unavailable
-from nearwise.service.review.export import Files, write_given, write_results
+from nearwise.service.review.export import Files, remove_results, write_given, write_results
 from nearwise.service.review.labels import Labels
 from nearwise.service.review.learner import Learner, Lesson
 from nearwise.tables.labelled import Rows
@@ -36,6 +36,7 @@ class Review:
         self._offered: dict[int, dict[str, float]] = {}  # for undo: later fits know the answer
         self.learner = Learner(model, rows.features, self._lesson)
         self._current = self._next_row()
+        self._exported: dict[Path, int] = {}  # the version that each file holds
 
     def answer(self, version: str, row: int, label: str | None, guess: str | None = None) -> None:
         """A label of None skips the row."""
@@ -57,15 +58,30 @@ class Review:
     def export(self) -> list[Path]:
         """Returns what was written. The other rows get labels only once there are two classes."""
         with self._exporting:
-            given = self._lesson().given
-            if not (given.codes >= 0).any():
-                return []
-            write_given(self.files, self.rows, given)
-            fit = self.learner.catch_up().result()
-            if len(fit.model.classes_) < 2:
-                return [self.files.given]
-            write_results(self.files, self.rows, fit)
-            return [*filter(None, (self.files.out, self.files.given, self.files.model))]
+            version, given, _ = self._lesson()
+            classes = len(np.unique(given.codes[given.codes >= 0]))
+            written, has_undone = [], self._labels.file.has_undone
+            if classes < 2 and has_undone:  # nothing will replace what undone answers produced
+                remove_results(self.files)
+            if classes:
+                write_given(self.files, self.rows, given)
+                self._exported[self.files.given], written = version, [self.files.given]
+            elif has_undone:
+                self.files.given.unlink(missing_ok=True)
+            if classes > 1 and len((fit := self.learner.catch_up().result()).model.classes_) > 1:
+                write_results(self.files, self.rows, fit)
+                self._exported[self.files.out] = fit.lesson.version
+                written = [*filter(None, (self.files.out, self.files.given, self.files.model))]
+            return written
+
+    def download(self, path: Path) -> Path:
+        """One of the exported tables, which is written again if the answers have changed."""
+        if path not in self._exported:
+            raise NotFound("export first")
+        is_current = self._exported[path] == self._labels.file.lines and path.is_file()
+        if not is_current and path not in self.export():
+            raise NotFound("too few labels are left for that file")
+        return path
 
     def check_row(self, row: int) -> None:
         if not 0 <= row < len(self.rows.ids):

@@ -4,7 +4,7 @@ import { byId, chanceText, element } from "./elements.js";
 
 const MOST = 9;
 const plain = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().replace(/[\s_]+/g, " ").trim();
-const folded = (text) => text.normalize("NFKC").toLowerCase();
+const folded = (text) => text.normalize("NFKC").toLowerCase().replace(/[\s_]+/g, " ");
 
 export class Choices {
   #all = []; // every class, likeliest first
@@ -62,16 +62,19 @@ export class Choices {
     this.#draw();
   }
 
+  // What was typed comes first, so that Enter never saves a class that merely contains it.
   #matches(typed) {
     const wanted = plain(typed);
-    const closeness = ({ name }) => (name === typed ? 2 : Number(plain(name) === wanted));
+    const isSame = ({ name }) => folded(name) === folded(typed);
+    const closeness = (one) => (one.name === typed) + isSame(one) + (plain(one.name) === wanted);
     const found = this.#all
       .filter(({ name }) => wanted.split(" ").every((word) => plain(name).includes(word)))
       .sort((a, b) => closeness(b) - closeness(a))
       .slice(0, MOST - 1)
       .map(({ name, chance }) => ({ name, chance }));
-    const exists = found.some(({ name }) => folded(name) === folded(typed));
-    return exists ? found : [...found, { name: typed, isNew: true }];
+    if (found[0]?.name === typed) return found;
+    const created = { name: typed, isNew: true };
+    return found.some(isSame) ? [...found, created] : [created, ...found];
   }
 
   #draw() {

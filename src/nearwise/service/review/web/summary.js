@@ -14,7 +14,7 @@ export function showSummary(state) {
   byId("class-count").textContent = count(state.classes.length, "class", "classes");
   byId("classes").replaceChildren(...pairs(state.classes.toSorted((a, b) => b[1] - a[1])));
   byId("warning").textContent = [
-    state.set_aside && `Not used, since their rows have changed or gone: ${count(state.set_aside, "earlier answer")}.`,
+    state.set_aside && `Not used, since their rows have changed, been relabelled or gone: ${count(state.set_aside, "earlier answer")}.`,
     state.failure && `Your answers are saved, but the model could not learn from the latest: ${state.failure}`,
   ].filter((text) => text).join(" ");
 }
