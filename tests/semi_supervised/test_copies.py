@@ -56,6 +56,7 @@ def test_rows_that_recur_among_the_unlabelled_too_are_separate_evidence():
     colours = np.array(["red", "green", "blue"] * 50)
     labels = np.where(np.arange(150) < 30, colours, None)
     assert AutoClassifier().fit({"colour": colours}, labels).accuracy_.model == 1
+    assert AutoClassifier().fit({"colour": colours}, colours).accuracy_.model == 1
 
 
 def test_leaving_copies_out_equals_fitting_without_them():

@@ -16,6 +16,7 @@ from nearwise.tables.encoder import Matrix
 # The least cosine of near copies. One word changed in eight leaves about 0.85 by words.
 NEAR_BY_WORDS, NEAR_BY_EMBEDDING = 0.8, 0.9
 NEIGHBORS, UNLABELLED_SAMPLE = 5, 1_000
+FEW_UNLABELLED, MANY_COPIES = 30, 10
 
 
 class Compared(NamedTuple):
@@ -103,6 +104,8 @@ def _unless_common(groups: np.ndarray, matches: np.ndarray, unlabelled: int) -> 
     seen = np.bincount(matches, minlength=len(sizes))[: len(sizes)]
     expected = unlabelled * (sizes - 1) / len(groups)
     is_common = seen >= np.maximum(expected / 2, 2)
+    if unlabelled < FEW_UNLABELLED:  # they cannot tell, but few records are entered so often
+        is_common |= sizes > MANY_COPIES
     return np.where(is_common[groups], np.arange(len(groups)), firsts[groups])
 
 
