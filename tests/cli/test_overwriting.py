@@ -62,6 +62,14 @@ def test_an_experiment_clears_only_its_own_runs_and_results(cli, data):
     assert (data / "results.csv").read_text() == "with my notes"
 
 
+@pytest.mark.parametrize("name", ["rows.labelled.csv", "rows.labelled.given.csv"])
+def test_a_review_keeps_a_users_file_of_the_same_name(cli, name):
+    Path("rows.csv").write_text("id,x\na,1.5\nb,2.5\nc,0.5\n")
+    Path(name).write_text("mine")
+    assert "would be replaced" in cli("label", "rows.csv", "--review", "--no-browser", fails=True)
+    assert Path(name).read_text() == "mine"
+
+
 def test_the_default_catalogue_replaces_only_a_catalogue(cli):
     Path("likes.csv").write_text("user,item\n1,a\n1,b\n2,b\n2,c\n")
     build, out = ("build", "--likes", "likes.csv"), Path("catalog.nearwise")

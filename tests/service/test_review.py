@@ -330,3 +330,7 @@ def test_the_command_exports_and_saves_when_it_is_stopped(table, monkeypatch, ca
     ):
         assert main([*command, *flags]) == 1
         assert message in capsys.readouterr().err
+    out.write_text("corrected by hand")
+    assert main(command) == 1
+    assert "has changed since nearwise wrote it" in capsys.readouterr().err
+    assert out.read_text() == "corrected by hand"

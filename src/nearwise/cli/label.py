@@ -38,7 +38,10 @@ def run(options: Namespace) -> None:
     if not (options.out or options.review or options.suggest or options.save):
         raise InputError("give --out FILE for the labels, --suggest N or --review")
     if options.out:
+        from nearwise.tables.writer import check_name
+
         inputs.check_output(options.out, options.rows, options.labels)
+        check_name(options.out)
     if options.save:
         inputs.check_output(options.save, options.rows, options.labels, options.out)
     with progress("Reading"):

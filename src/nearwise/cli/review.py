@@ -90,14 +90,15 @@ def _files(options: Namespace) -> "Files":
     inputs.check_output(str(out), *taken)
     if out.exists() and not out.is_file():
         raise InputError(f"--review keeps its answers beside --out, so {out} must be a plain file")
-    files = Files.beside(out, options.save and Path(options.save))
+    files = Files.beside(out, options.save and Path(options.save), bool(options.out))
     if options.labels and files.given.resolve() == Path(options.labels).resolve():
         raise InputError(
             f"this review writes {files.given}; resume it without that file, or give another --out"
         )
-    for path in filter(None, files):
+    for path in filter(None, (files.out, files.given, files.answers, files.model)):
         inputs.check_output(str(path), *taken)
         taken.append(str(path))
+    files.require_own()
     return files
 
 

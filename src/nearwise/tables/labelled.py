@@ -31,9 +31,9 @@ from nearwise.tables.encoder import (
 from nearwise.tables.filling import filled
 from nearwise.tables.label_marks import without_marks
 from nearwise.tables.parquet import ParquetFile
-from nearwise.tables.reader import PARQUET, is_image_folder, read_table
+from nearwise.tables.reader import is_image_folder, read_table
 from nearwise.tables.shape import refuse_total
-from nearwise.tables.source import Source, suffix_of
+from nearwise.tables.source import PARQUET, Source, suffix_of
 from nearwise.tables.table import Table
 from nearwise.tables.text_fitting import SENTENCE, fit_words, has_words
 

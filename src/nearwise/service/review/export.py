@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearwise.service.review.learner import Fit
+from nearwise.storage import receipts
 from nearwise.tables.label_marks import as_written
 from nearwise.tables.labelled import Given, Rows
 from nearwise.tables.writer import write_columns
@@ -17,11 +18,20 @@ class Files(NamedTuple):
     given: Path  # only the labels that people gave, as --labels reads them
     answers: Path
     model: Path | None
+    is_out_named: bool  # by the user, who thereby lets it be replaced
 
     @classmethod
-    def beside(cls, out: Path, model: Path | None = None) -> "Files":
+    def beside(cls, out: Path, model: Path | None = None, is_named: bool = True) -> "Files":
         given = out.with_suffix(".given.parquet" if out.suffix == ".parquet" else ".given.csv")
-        return cls(out, given, out.with_suffix(".answers.jsonl"), model)
+        return cls(out, given, out.with_suffix(".answers.jsonl"), model, is_named)
+
+    def unnamed_tables(self) -> list[Path]:
+        return [self.given] if self.is_out_named else [self.given, self.out]
+
+    def require_own(self) -> None:
+        """A review writes its answers, then the given labels and only then every row's."""
+        is_ours = self.answers.exists() and self.given.exists()
+        receipts.require_own(self.unnamed_tables(), vouched=is_ours)
 
 
 def write_given(files: Files, rows: Rows, given: Given) -> None:

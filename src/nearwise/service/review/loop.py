@@ -15,6 +15,7 @@ from nearwise.service.refusals import Conflict, NotFound, Unavailable
 from nearwise.service.review.export import Files, remove_results, write_given, write_results
 from nearwise.service.review.labels import Labels
 from nearwise.service.review.learner import Learner, Lesson
+from nearwise.storage import receipts
 from nearwise.tables.labelled import Rows
 
 MOST_DOUBTS = 10
@@ -57,7 +58,7 @@ class Review:
 
     def export(self) -> list[Path]:
         """Returns what was written. The other rows get labels only once there are two classes."""
-        with self._exporting:
+        with self._exporting, receipts.writing(self.files.unnamed_tables(), vouched=True):
             version, given, _ = self._lesson()
             classes = len(np.unique(given.codes[given.codes >= 0]))
             written, has_undone = [], self._labels.file.has_undone
