@@ -6,7 +6,7 @@ from nearwise.pages.lift import Lift, Totals, lift, totals_of
 
 
 def single_rows(impressions, clicks):
-    return Totals(impressions, impressions, clicks, impressions, clicks, clicks)
+    return Totals(impressions, *[impressions, clicks] * 3, clicks, clicks)
 
 
 def test_the_ends_are_where_the_likelihood_ratio_reaches_20():
@@ -47,6 +47,30 @@ def test_heavy_clickers_fool_rows_but_not_people():
         by_person += lift(*(totals_of(*one) for one in groups)).verdict != "no conclusion"
         by_row += lift(*(single_rows(*np.sum(one, 1)) for one in groups)).verdict != "no conclusion"
     assert by_person <= 5 < 30 < by_row
+
+
+@pytest.mark.parametrize("clicked", [0, 1_000])
+def test_one_person_counts_once(clicked):
+    treated = totals_of(np.ones(900), np.arange(900) % 10 < 3)
+    control = totals_of(np.r_[np.ones(100), 1_000], np.r_[np.arange(100) % 10 < 3, clicked])
+    found = lift(treated, control)
+    assert found.estimate == pytest.approx(0.3 * 101 / (30 + clicked / 1_000) - 1)
+    assert found.verdict == "no conclusion"
+
+
+def test_the_interval_holds_at_every_look_while_people_return():
+    rng, misses = np.random.default_rng(0), 0
+    for _ in range(100):
+        pace = rng.lognormal(-2, 1.5, 1_000)
+        chances = rng.beta(1, 9, 1_000) * np.where(np.arange(1_000) < 200, 1, 1.2)
+        shown = rng.poisson(pace, (30, 1_000))
+        clicks = rng.binomial(shown, chances.clip(max=1))
+        looks = (
+            lift(totals_of(pages[200:], won[200:]), totals_of(pages[:200], won[:200]))
+            for pages, won in zip(shown.cumsum(axis=0), clicks.cumsum(axis=0), strict=True)
+        )
+        misses += any(not one.low < 0.2 < (one.high or np.inf) for one in looks)
+    assert misses <= 5
 
 
 def test_groups_without_clicks_or_traffic():

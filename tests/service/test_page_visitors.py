@@ -145,18 +145,60 @@ def test_what_contexts_teach_is_shared_and_outlasts_a_new_list(start, address, s
     assert next(iter(other.get(f"{HOME}/estimates").json()["fields"])) == "device"
 
 
-def test_contexts_are_learned_again_on_a_new_catalogue(
+def test_what_contexts_teach_outlasts_a_new_catalogue_and_a_list(
     start, address, skip_ahead, ratings, catalog_file
 ):
     client, wanted = start(address), {"phone": in_camp(0), "desktop": in_camp(1)}
     define(client, slots=3)
     teach_devices(client, skip_ahead, 3, wanted)
     Catalog.from_ratings(ratings, rank=5, calibrate=False).save(catalog_file)
-    serve(client, context={"device": "phone"})
-    skip_ahead(301)
     client.upkeep()
     assert client.service.loaded.catalog.rank == 5
     assert share_wanted(client, wanted) > 0.8
+    define(client, slots=3, items=[*range(100, 118)])
+    teach_devices(client, skip_ahead, 1, wanted)
+    define(client, slots=3)
+    assert share_wanted(client, wanted) > 0.8
+
+
+def test_a_news_page_describes_the_average_reader_and_outlasts_new_stories(start, skip_ahead):
+    client = start(catalog=None)
+    stories = {"cup": "sport", "race": "sport", "rates": "money", "rents": "money", "fog": "city"}
+    for story, section in stories.items():
+        client.put(f"/v1/items/{story}", json={"title": story, "section": section})
+    wanted = {"phone": lambda item: item == "cup", "desktop": lambda item: item == "rates"}
+    define(client, slots=1)
+    teach_devices(client, skip_ahead, 6, wanted)
+    found = {one["item"]: one for one in client.get(f"{HOME}/estimates").json()["items"]}
+    for story in "cup", "rates":
+        assert found[story]["low"] < 0.5 < found[story]["high"] < 0.7
+    client.put("/v1/items/vote", json={"title": "vote", "section": "politics"}).raise_for_status()
+    client.delete("/v1/items/race").raise_for_status()
+    client.upkeep()
+    assert share_wanted(client, wanted) > 0.7
+
+
+def test_one_visitor_moves_neither_the_lift_nor_the_estimates(start, skip_ahead, tmp_path):
+    client = start(catalog=None)
+    control = {"items": ["a", "b"], "share": 0.5}
+    define(client, slots=2, items=["a", "b"], control=control, half_life=1_000)
+    for at in range(120):
+        served = serve(client, **({"person": at} if at % 2 else {}))
+        click(client, served, lambda _, at=at: at % 3)
+    for _ in range(3):
+        for _ in range(60):
+            serve(client, person="crawler", context={"device": "robot"})
+        skip_ahead(301)
+        client.upkeep()
+    estimates, found = (client.get(f"{HOME}/{part}").json() for part in ("estimates", "lift"))
+    assert estimates["lifetime"]["pages"] == 300
+    assert estimates["impressions"] == pytest.approx(2 * (120 + 12), rel=0.06)
+    assert [one["rate"] for one in found["groups"]] == pytest.approx([4 / 3] * 2, abs=0.4)
+
+    (log := tmp_path / "log.csv").write_text(client.get(f"{HOME}/log").text)
+    offline = evaluate_log(log, group="group")
+    assert sum(one["people"] for one in offline["groups"]) == 121
+    assert offline["lift"] == pytest.approx(found["lift"])
 
 
 def test_a_control_group_and_its_lift(start, address, skip_ahead, tmp_path):

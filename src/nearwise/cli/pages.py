@@ -19,6 +19,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         "log", nargs="?", metavar="FILE", help="rows of item, slot and click, or of counts"
     )
     parser.add_argument("--by", metavar="COLUMN", help="fit each group of rows apart")
+    parser.add_argument(
+        "--context", nargs="+", metavar="COLUMN", help="what your site chose each page by"
+    )
     parser.add_argument("--cap-clicks", action="store_true", help="at their row's impressions")
     parser.add_argument("--catalog", help="let similar items share what they learn")
     parser.add_argument("--resume", metavar="STATE", help="add the file to this saved state")
@@ -27,7 +30,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     titles.add_flag(parser)
     inputs.add_json_flag(parser)
     inputs.add_report_flag(parser)
-    inputs.add_file_flags(parser, *ROLES, "title")
+    inputs.add_file_flags(parser, *ROLES, "user", "title")
 
 
 def run(options: Namespace) -> None:
@@ -81,8 +84,8 @@ def _fit(
 ) -> dict[Any, "PageBandit"]:
     """A state for each group; without --by there is one, under None."""
     from nearwise import PageBandit
+    from nearwise.pages import click_log
     from nearwise.pages import groups as page_groups
-    from nearwise.pages.click_log import read_clicks
 
     groups: dict[Any, PageBandit] = {}
     if options.resume and options.by:
@@ -92,11 +95,20 @@ def _fit(
     if table is None:
         return groups
     columns = {role: getattr(options, f"{role}_column") for role in ROLES}
-    rows = read_clicks(table, columns, options.cap_clicks)
-    parts: dict[Any, Any] = {None: rows}
-    if options.by:
-        labels, (codes,) = table.ids(*table.require(group=options.by))
-        parts = page_groups.split(rows, labels, codes)
+    rows = click_log.read_clicks(table, columns, options.cap_clicks)
+    by = table.require(group=options.by) if options.by else None
+    shares = click_log.read_shares(table, rows, options.user_column)
+    table.notes += click_log.surplus_notes(rows, shares)
+    contexts = (
+        click_log.read_contexts(table, options.context)
+        if options.context
+        else click_log.read_served_contexts(table)
+    )
+    log = page_groups.Log(rows, shares, contexts)
+    parts: dict[Any, Any] = {None: log}
+    if by:
+        labels, (codes,) = table.ids(*by)
+        parts = page_groups.split(log, labels, codes)
     for label, part in parts.items():
         try:
             groups[label] = page_groups.fit(part, groups.get(label), catalog, seed=0)

@@ -26,16 +26,17 @@ def compare_groups(
     clicks = table.numbers(clicked, 0, 1e15)
     impressions = np.ones(len(table)) if shown is None else table.numbers(shown, 0, 1e15)
     people = table.find("user", user)
-    units = np.arange(len(table))
+    units = _pages(table)
     if people is not None:
         known = table.ids(people, blanks=True)[1][0]
-        units = np.where(known < 0, len(table) + units, known)  # a stranger's row stands alone
+        units = np.where(known < 0, len(table) + units, known)  # a stranger's page stands alone
 
     totals, groups = [], []
     for code in (1 - held_back, held_back):
         rows = codes == code
         owners = np.unique(units[rows], return_inverse=True)[1]
-        sums = totals_of(np.bincount(owners, impressions[rows]), np.bincount(owners, clicks[rows]))
+        counts = np.bincount(owners, impressions[rows]), np.bincount(owners, clicks[rows])
+        sums = totals_of(*counts, are_people=people is not None)
         totals.append(sums)
         groups.append(
             {
@@ -43,7 +44,7 @@ def compare_groups(
                 "people": None if people is None else sums.units,
                 "impressions": int(sums.impressions),
                 "clicks": int(sums.clicks),
-                "rate": sums.clicks / max(sums.impressions, 1),
+                "rate": sums.rate or 0.0,
             }
         )
     found, notes = lift(*totals), [BY_ROW] if people is None else []
@@ -58,6 +59,13 @@ def compare_groups(
         "verdict": found.verdict,
         "notes": notes,
     }
+
+
+def _pages(table: Table) -> np.ndarray:
+    """Each row's page, which the service's log names. In any other, a row is a page."""
+    if not {"served", "person"} <= set(table.columns):
+        return np.arange(len(table))
+    return table.ids(*table.require(page="served"))[1][0]
 
 
 def _control_of(names: list[Any], control: Any, column: str) -> int:

@@ -18,7 +18,7 @@ from nearwise.experiments._log_gaps import absent_shares, missing_share
 from nearwise.experiments._log_policy import Target, read_policy
 from nearwise.experiments.log_rows import counts, part, read_offers, read_propensities, read_rows
 from nearwise.inference.special import Z
-from nearwise.pages.click_log import ClickRows
+from nearwise.pages.click_log import ClickRows, read_shares, surplus_notes
 from nearwise.pages.estimates import unlinked_slots
 from nearwise.tables.reader import read_table
 
@@ -69,7 +69,8 @@ def evaluate_log(
 
     With `group`, a column that says which of two groups saw each row, the result is instead the
     lift over the group called `control`, with an interval that holds however often you look.
-    `user` names the column of people, whose clicks are then taken together.
+    `user` names the column of people. Each then counts once in a lift, and for a policy, someone
+    who has far more rows than the others counts only for a sample of them.
     """
     log = read_table(table, item, slot, click, propensity, offered, chance, group, user)
     has_policy = not (isinstance(policy, str) and policy == "best")
@@ -82,15 +83,21 @@ def evaluate_log(
     rows = read_rows(log, item, slot, click)  # first, as it may leave rows out
     propensities = read_propensities(log, propensity)
     notes = [] if "slot" in log.used else ["The log has no slot column, so one slot is assumed."]
+    shares = read_shares(log, rows, user)
+    kept, notes = np.flatnonzero(shares), notes + surplus_notes(rows, shares)
+    if propensities is not None:
+        propensities = propensities[kept]
     if chance is None:
-        chances, rows, first = read_policy(policy, rows)
-        target = Target(chances, read_offers(log, offered, rows))
-        return _judge(rows, target, propensities, first, notes)
+        chances, known, first = read_policy(policy, part(rows, kept))
+        whole = rows._replace(item_ids=known.item_ids)
+        target = Target(chances, read_offers(log, offered, whole)).on(kept)
+        return _judge(known, target, propensities, first, notes)
     if has_policy or offered is not None:
         raise InputError("a column of chances is the whole policy: give no other, and no offers")
     if propensities is None:
         log.refuse_without("propensity")
-    own = log.numbers(log.require(chance=chance)[0], 0, 1)
+    own = log.numbers(log.require(chance=chance)[0], 0, 1)[kept]
+    rows = part(rows, kept)
     return _result(rows, _by_weights(rows, _by_row(rows, own, propensities)), notes, propensities)
 
 

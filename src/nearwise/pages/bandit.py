@@ -19,7 +19,7 @@ from nearwise.pages.calls import (
     checked_visitor,
     read_persons,
 )
-from nearwise.pages.click_log import MOST_SLOTS, read_clicks, read_contexts
+from nearwise.pages.click_log import MOST_SLOTS, read_clicks, read_contexts, read_shares
 from nearwise.pages.context_model import FieldEstimates
 from nearwise.pages.estimates import intervals, unlinked_slots
 from nearwise.pages.pool import PagePool
@@ -139,6 +139,7 @@ class PageBandit:
         """Learn from any `page`, whenever its `clicks` are known: a 0 or 1 for each slot.
 
         Give the `person` and `context` that it was shown to. The person learns from it too.
+        One who has had far more pages than the others teaches only themselves.
         """
         state = self._state
         state.learn(*checked_page(state, page, clicks), checked_visitor(state, person, context))
@@ -171,7 +172,8 @@ class PageBandit:
         are taken to be in order, oldest first, and counts to be spread evenly.
 
         `context` names the columns that describe the visit. `people` maps ids in the column `user`
-        to the persons who learn from those rows; other rows count as anonymous.
+        to the persons who learn from those rows; other rows count as anonymous. With a column of
+        users, someone who has far more rows than the others counts only for a sample of them.
         """
         from nearwise.tables.reader import read_table
 
@@ -180,7 +182,8 @@ class PageBandit:
         log = read_table(table, *columns.values(), user, *fields)
         rows = read_clicks(log, columns, cap_clicks)
         persons = read_persons(self._state, log, rows, people, user)
-        self._state.add_rows(rows, read_contexts(log, fields) if fields else None, persons)
+        contexts = read_contexts(log, fields) if fields else None
+        self._state.add_rows(rows, contexts, persons, read_shares(log, rows, user))
 
     def merge(self, other: "PageBandit") -> None:
         """Add the `other` state's counts as they stand, and take in any items that only it has.
@@ -220,6 +223,7 @@ class PageBandit:
     ) -> FieldEstimates:
         """Intervals at this `level` for every slot and for `items`, by default all on offer.
 
+        With a context, items are described for the average visitor.
         The result's attribute `fields` says how far each context field moves an item's log-odds of
         a click, largest first.
         """
@@ -229,13 +233,10 @@ class PageBandit:
             if items is None
             else self._state.ids.positions(items, "items")
         )
-        by_item, by_slot = self._state.counted().estimates(at, level)
+        by_item, by_slot = self._state.estimates(at, level)
         impressions = self._state.model.counts()[1].sum(axis=2)
         unlinked = [] if self._state.settings.examination else unlinked_slots(impressions)
         context = self._state.context
-        if context is not None and context.impressions > impressions.sum() / 2:
-            # Counts alone would credit a slot with how well its items suited their visitors.
-            by_slot = context.slot_estimates(level)
         found = FieldEstimates(
             intervals(self._state.named(at), by_item),
             intervals(self.slots, by_slot),

@@ -74,7 +74,7 @@ def read_persons(
     state: PageState, table: "Table", rows: ClickRows, people: Any, user: str | None
 ) -> list[tuple[Person, np.ndarray]]:
     """Each of the people that the log mentions, with the numbers of their rows."""
-    if people is None and user is None:
+    if people is None:
         return []
     if not isinstance(people, Mapping):
         raise InputError("people must map the ids in the user column to Recommenders")

@@ -1,15 +1,18 @@
 """Click logs and tables of counts, summed by (item, slot)."""
 
+import json
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nearwise.core.errors import InputError
+from nearwise.pages.allowance import allowed_shares
 from nearwise.pages.context_fields import LARGEST_NUMBER, MOST_FIELDS, checked_context
 from nearwise.pages.kernels import OPEN
 from nearwise.tables import shape
-from nearwise.tables.roles import naming
+from nearwise.tables.roles import columns_for, naming
 from nearwise.tables.table import Table
 
 MOST_SLOTS = 1_000
@@ -77,6 +80,41 @@ def read_clicks(table: Table, columns: Mapping[str, Any], cap_clicks: bool) -> C
         shape.refuse_subtotals(table, slot, slot_ids, slots, impressions, clicks)
     table.check(slots < MOST_SLOTS, slot, f"is past the limit of {MOST_SLOTS:,} different slots")
     return ClickRows(item_ids, slot_ids, items, slots, np.minimum(clicks, impressions), impressions)
+
+
+def read_shares(table: Table, rows: ClickRows, user: str | None) -> np.ndarray:
+    """How much of each row counts, given the allowance of the person in its column of users."""
+    likely = columns_for("user", table.columns)
+    is_plain = len(likely) == 1 and table.columns[likely[0]] not in table.used.values()
+    column = table.find("user", user) if user is not None or is_plain else None
+    if column is None:
+        return np.ones(len(rows.clicks))
+    people = table.ids(column, blanks=True)[1][0]
+    return allowed_shares(people, rows.impressions, len(rows.slot_ids))
+
+
+def surplus_notes(rows: ClickRows, shares: np.ndarray) -> list[str]:
+    surplus = rows.impressions @ (1 - shares)
+    note = f"Left out: {surplus:,.0f} impressions of people who had far more than the others."
+    return [note] if surplus else []
+
+
+def read_served_contexts(table: Table) -> ContextRows | None:
+    """From the service's own log, which has each visit's context as JSON."""
+    if not {"served", "context"} <= set(table.columns):
+        return None
+    (column,) = table.require(context="context")
+    texts, visits = table.texts(column), {}
+    for row, text in enumerate(texts):
+        if text not in visits:
+            try:
+                visits[text] = json.loads(text or "{}")
+                checked_context(visits[text] or [] if text else {})
+            except ValueError:
+                table.refuse(row, column, "is not a context in JSON, as the service logs it")
+    uses = Counter(name for visit in visits.values() for name in visit)
+    names = [name for name, _ in uses.most_common(MOST_FIELDS)]
+    return {name: [visits[text].get(name) for text in texts] for name in names} or None
 
 
 def read_contexts(table: Table, names: list[str]) -> ContextRows:

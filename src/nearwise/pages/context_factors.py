@@ -5,9 +5,15 @@ import math
 import numpy as np
 
 from nearwise.catalog.interior import Interior
+from nearwise.pages.catalog_model import QUALITY_LIFT, SHARED_VARIANCE
 
-QUALITY_LIFT = 0.3  # the probits that the catalogue's best prior mean starts with
 LIKELIEST = 1_000  # items that set the scale, since a long tail's factors are far shorter
+
+
+def loads_of_features(features: np.ndarray) -> np.ndarray:
+    """The units' loads, from the features by which `CatalogModel` described the same items."""
+    tastes, quality = features[:, :-2] / math.sqrt(SHARED_VARIANCE), features[:, -2] / QUALITY_LIFT
+    return np.c_[np.ones(len(features)), tastes, quality]
 
 
 class Factors:

@@ -1,7 +1,6 @@
 """The page model in which attraction depends on the visitor's context."""
 
 import math
-import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -13,11 +12,19 @@ from nearwise.core.streams import normal
 from nearwise.inference.probit import OWN_VARIANCE
 from nearwise.pages import context_kernels as kernels
 from nearwise.pages import context_slots
+from nearwise.pages.catalog_model import QUALITY_LIFT
 from nearwise.pages.click_log import ContextRows
+from nearwise.pages.context_average import (
+    ITEMS_AT_ONCE,
+    Scores,
+    average_intervals,
+    typical_visitors,
+)
 from nearwise.pages.context_factors import Factors
 from nearwise.pages.context_fields import Context, checked_context
 from nearwise.pages.context_kernels import LEVEL, NATURAL, PRECISION, SEEN, SHARED, VARYING
 from nearwise.pages.context_store import ContextStore
+from nearwise.pages.context_transfer import Anchors, plain_loads, posterior, transfer
 from nearwise.pages.estimates import Estimates, slot_intervals
 from nearwise.pages.kernels import OPEN
 
@@ -25,6 +32,7 @@ USUAL_EXPLORATION = 0.25
 LOG_ODDS = 1.7  # per probit
 MOST_STEPS = 8  # in which a row of counts is learned
 WEIGHTS_PER_STEP = 128  # so many weights have their priors refitted for each page, on average
+ANCHORS_PER_UNIT, FEWEST_ANCHORS = 4, 200
 _NO_LOADS = np.empty((0, 0))
 
 
@@ -41,6 +49,7 @@ class ContextModel:
         self._factors = None if catalog is None else Factors(catalog)
         shape = (items + 1, 0) if self._factors is None else (self._factors.units, items)
         self._store = ContextStore(*shape, slots, examination)
+        self._made_from = catalog, items, slots, examination
 
     @property
     def impressions(self) -> float:
@@ -165,7 +174,40 @@ class ContextModel:
             self._store.merge(source, units, units)
             self._store.weights.own[:, ours] += source.weights.own[:, theirs]
         else:
-            self.add(ours, counts)  # weights on other factors mean nothing here
+            here = np.full(source.weights.own.shape[1], -1)
+            here[theirs] = ours
+            (items, arrays), (anchors, loads) = other.to_arrays(), other.anchors()
+            moved = ContextModel(*self._made_from)
+            if moved.restore(here[items], arrays, Anchors(here[anchors], loads)):
+                self.merge(moved, ours, ours, counts)
+            else:
+                self.add(ours, counts)
+
+    def estimates(
+        self, items: np.ndarray, level: float, high_widening: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """As `PageModel` gives them, with items described for the average visitor."""
+        weights = self._store.weights
+        visitors, by_item = typical_visitors(weights), np.empty((len(items), 3))
+        for start in range(0, len(items), ITEMS_AT_ONCE):
+            some = slice(start, start + ITEMS_AT_ONCE)
+            by_item[some] = average_intervals(
+                visitors, self._scores(items[some]), level, high_widening
+            )
+        return by_item * weights.slots[0].max(), self.slot_estimates(level)
+
+    def _scores(self, items: np.ndarray) -> Scores:
+        means, variances = posterior(self._store.weights)
+        if self._factors is None:
+            scores = Scores(*(part[:, :1] + part[:, items + 1] for part in (means, variances)))
+        else:
+            loads, own = self._factors.loads(items), self._store.weights.own[:, items]
+            scores = Scores(means @ loads[:, :-1].T, variances @ loads[:, :-1].T ** 2)
+            own_variances = 1 / (1 / OWN_VARIANCE + own[PRECISION])
+            scores.means[0] += loads[:, -1] + own_variances * own[NATURAL]
+            scores.variances[0] += own_variances
+        scores.means[0] += LEVEL
+        return scores
 
     def slot_estimates(self, level: float) -> np.ndarray:
         slots = self._store.weights.slots.copy()
@@ -195,15 +237,46 @@ class ContextModel:
         mark = np.zeros(0) if self._factors is None else self._factors.mark
         return items, arrays | {"own": own[:, items], "mark": mark}
 
-    def can_restore(self, arrays: Mapping[str, np.ndarray]) -> bool:
-        """Whether the arrays were learned on the same factors, or like this model on none."""
-        mark = np.zeros(0) if self._factors is None else self._factors.mark
-        return np.array_equal(mark, arrays["mark"])
+    def anchors(self) -> Anchors:
+        """The best known of a catalogue's items, by which `restore` can follow its rebuilding."""
+        assert self._factors is not None
+        evidence = self._store.weights.own[PRECISION]
+        shown, most = np.flatnonzero(evidence), ANCHORS_PER_UNIT * self._factors.units
+        items = shown[np.argsort(-evidence[shown], kind="stable")[: max(most, FEWEST_ANCHORS)]]
+        return Anchors(items, self._factors.loads(items)[:, :-1].astype(np.float32))
 
-    def restore(self, items: np.ndarray, arrays: Mapping[str, np.ndarray]) -> None:
-        """On a catalogue with other factors, it keeps what the counts have already taught it."""
-        if self.can_restore(arrays):
-            self._store.restore(items, arrays)
+    def restore(
+        self, items: np.ndarray, arrays: Mapping[str, np.ndarray], anchors: Anchors | None = None
+    ) -> bool:
+        """False, with nothing changed, if the factors differ and no anchor links them."""
+        factors, store = self._factors, self._store
+        if np.array_equal(arrays["mark"], np.zeros(0) if factors is None else factors.mark):
+            store.restore(items, arrays)
+            return True
+        if anchors is None:
+            return False
+        was_plain = not len(arrays["mark"])
+        old = ContextStore(anchors.loads.shape[1], *self._made_from[1:])
+        old.restore(items, arrays)
+        own = old.weights.own
+        known = old.weights.sites[0, PRECISION, 1:] if was_plain else own[PRECISION, anchors.items]
+        is_kept = (anchors.items >= 0) & (known > 0)
+        if not is_kept.any():
+            return False
+        kept, before, known = anchors.items[is_kept], anchors.loads[is_kept], known[is_kept]
+        precisions = 1 / OWN_VARIANCE + known
+        levels = (
+            own[NATURAL, kept] / precisions + (0 if was_plain else QUALITY_LIFT) * before[:, -1]
+        )
+        if factors is None:
+            sites, _ = transfer(old.weights, before, plain_loads(len(kept)), known, levels)
+            everyone = np.zeros((*sites.shape[:2], store.weights.sites.shape[2]))
+            everyone[..., np.r_[0, kept + 1]] = sites
+            old.weights = old.weights._replace(sites=everyone, own=store.weights.own)
         else:
-            message = "the catalogue's factors have changed, so context will be learned afresh"
-            warnings.warn(message, stacklevel=5)
+            after = factors.loads(kept)
+            sites, missed = transfer(old.weights, before, after[:, :-1], known / precisions, 0.0)
+            own[:, kept] = known, precisions * (levels + missed - after[:, -1])
+            old.weights = old.weights._replace(sites=sites)
+        self._store = old
+        return True

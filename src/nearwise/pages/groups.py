@@ -1,6 +1,6 @@
 """A page state for each group of a log, kept in one file."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,28 +8,39 @@ from nearwise.catalog.catalog import Catalog, interior_of
 from nearwise.core.ids import Id
 from nearwise.pages import saved
 from nearwise.pages.bandit import PageBandit, bandit_of, state_of
-from nearwise.pages.click_log import ClickRows
+from nearwise.pages.click_log import ClickRows, ContextRows
 from nearwise.storage.atomic import PathLike
 
 BanditsByGroup = dict[Id, PageBandit]
 
 
-def split(rows: ClickRows, labels: np.ndarray, codes: np.ndarray) -> dict[Id, ClickRows]:
+class Log(NamedTuple):
+    rows: ClickRows
+    shares: np.ndarray  # how much of each row counts
+    contexts: ContextRows | None
+
+    def take(self, some: np.ndarray) -> "Log":
+        fields = (self.contexts or {}).items()
+        contexts = {name: [values[at] for at in some] for name, values in fields}
+        return Log(self.rows.take(some), self.shares[some], contexts or None)
+
+
+def split(log: Log, labels: np.ndarray, codes: np.ndarray) -> dict[Id, Log]:
     members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-    return dict(zip(labels.tolist(), map(rows.take, members), strict=True))
+    return dict(zip(labels.tolist(), map(log.take, members), strict=True))
 
 
 def fit(
-    rows: ClickRows, bandit: PageBandit | None, catalog: Catalog | None, **settings: Any
+    log: Log, bandit: PageBandit | None, catalog: Catalog | None, **settings: Any
 ) -> PageBandit:
     """Add the rows to a state, or to a new one. Items that it has not met join it."""
-    items = rows.item_ids.tolist()
+    items = log.rows.item_ids.tolist()
     if bandit is None:
-        bandit = PageBandit(catalog or items, rows.slot_ids, **settings)
+        bandit = PageBandit(catalog or items, log.rows.slot_ids, **settings)
     elif catalog is None:
         known = state_of(bandit).ids
         bandit.add_items(known.resolve(one) for one in items if known.find(one) is None)
-    state_of(bandit).add_rows(rows)
+    state_of(bandit).add_rows(log.rows, log.contexts, shares=log.shares)
     return bandit
 
 

@@ -1,10 +1,11 @@
 """The lift over a control group, with an interval that stays valid however often one looks.
 
-Given the total, the share of clicks that fall to one group is binomial, with odds that are the
-ratio of the rates times the ratio of the impressions. The interval is the beta-binomial confidence
-sequence for that share (Robbins 1970; Howard, Ramdas, McAuliffe and Sekhon 2021). Where clicks come
-in bunches, as one person's do, they count for less. That correction is estimated, so the guarantee
-is asymptotic in the sense of Waudby-Smith, Arbour, Sinha, Kennedy and Ramdas (2024).
+A group's rate is the mean of its people's own rates, so each person counts once, however many pages
+they load. Given the total, the share of clicks that fall to one group is binomial, with odds that
+are the ratio of the rates times the ratio of the groups' sizes. The interval is the beta-binomial
+confidence sequence for that share (Robbins 1970; Howard, Ramdas, McAuliffe and Sekhon 2021). Rates
+are turned into as many single clicks as would scatter as much. That correction is estimated, so the
+guarantee is asymptotic in the sense of Waudby-Smith, Arbour, Sinha, Kennedy and Ramdas (2024).
 """
 
 import math
@@ -29,9 +30,19 @@ class Totals(NamedTuple):
     units: float
     impressions: float
     clicks: float
-    impressions_squared: float
-    clicks_squared: float
-    clicks_by_impressions: float
+    weight: float
+    outcome: float  # a unit's outcome is its weight times its rate
+    weight_squared: float
+    outcome_squared: float
+    outcome_by_weight: float
+    noise: float  # the variance that the outcome would have if clicks came singly
+
+    @property
+    def rate(self) -> float | None:
+        return self.outcome / self.weight if self.weight else None
+
+
+NOBODY = Totals._make([0.0] * len(Totals._fields))
 
 
 class Lift(NamedTuple):
@@ -48,36 +59,40 @@ class Lift(NamedTuple):
         return "worse" if self.high is not None and self.high < 0 else "no conclusion"
 
 
-def totals_of(impressions: np.ndarray, clicks: np.ndarray) -> Totals:
-    """From each unit's counts."""
-    sums = impressions, clicks, impressions**2, clicks**2, clicks * impressions
+def totals_of(impressions: np.ndarray, clicks: np.ndarray, *, are_people: bool = True) -> Totals:
+    """From each unit's counts. Units that are sums over many people weigh by their impressions."""
+    impressions, clicks = impressions[impressions > 0], clicks[impressions > 0]
+    weights = np.ones(len(clicks)) if are_people else impressions
+    per_click = weights / impressions
+    outcomes = per_click * clicks
+    squares = weights**2, outcomes**2, outcomes * weights, outcomes * per_click
+    sums = impressions, clicks, weights, outcomes, *squares
     return Totals(len(clicks), *(float(terms.sum()) for terms in sums))
 
 
 def lift(treated: Totals, control: Totals) -> Lift:
     groups = treated, control
-    if not (treated.impressions and control.impressions):
+    if not (treated.weight and control.weight):
         return Lift(None, -1.0, None)
-    exposure = treated.impressions / control.impressions
-    estimate = treated.clicks / control.clicks / exposure - 1 if control.clicks else None
-    if min(treated.units, control.units) < FEWEST_UNITS:
+    exposure = treated.weight / control.weight
+    estimate = treated.outcome / control.outcome / exposure - 1 if control.clicks else None
+    if min(treated.units, control.units) < FEWEST_UNITS or not treated.clicks + control.clicks:
         return Lift(estimate, -1.0, None)
 
     # A small group may not yet have met the heavy clickers whom the other shows to exist.
-    shared = max(sum(map(_scatter, groups)) / max(treated.clicks + control.clicks, 1), 1)
-    ours, theirs = (max(_scatter(group) / max(group.clicks, 1), shared) for group in groups)
+    scatter = max(sum(map(_scatter, groups)), treated.noise + control.noise)
+    shared = scatter / (treated.outcome + control.outcome)
+    ours, theirs = (max(_scatter(one) / (one.outcome or 1), shared) for one in groups)
     even_odds = exposure * theirs / ours
-    low, high = _odds_interval(treated.clicks / ours, control.clicks / theirs, even_odds)
+    low, high = _odds_interval(treated.outcome / ours, control.outcome / theirs, even_odds)
     return Lift(estimate, low / even_odds - 1, None if high is None else high / even_odds - 1)
 
 
 def _scatter(group: Totals) -> float:
-    """Σ (clicks − rate × impressions)² over the units: about the clicks, if they come singly."""
-    rate = group.clicks / group.impressions
+    """Σ (outcome − rate × weight)² over the units."""
+    rate = group.outcome / group.weight
     return (
-        group.clicks_squared
-        - 2 * rate * group.clicks_by_impressions
-        + rate**2 * group.impressions_squared
+        group.outcome_squared - 2 * rate * group.outcome_by_weight + rate**2 * group.weight_squared
     )
 
 

@@ -10,7 +10,10 @@ from nearwise.catalog.interior import Interior
 from nearwise.core.errors import InputError
 from nearwise.core.ids import Id, Ids
 from nearwise.core.packing import pack_json, unpack_json
+from nearwise.pages.context_factors import loads_of_features
+from nearwise.pages.context_transfer import Anchors
 from nearwise.pages.fading import Fading
+from nearwise.pages.model import MOST_EVIDENCE
 from nearwise.pages.state import PageSettings, PageState
 from nearwise.storage import archive
 from nearwise.storage.atomic import PathLike
@@ -100,11 +103,21 @@ def _read(
         own = {key.partition(".")[2]: arrays[key] for key in arrays if key.startswith(f"{part}.")}
         if own:
             archive.require(state.on_catalog or part == "context", "its persons have no catalogue")
-            positions = np.array(
-                [known.get(one, -1) for one in unpack_json(own["items"])], np.int64
-            )
-            model = state.context_model() if part == "context" else state.personal_pages()
-            model.restore(positions, own)
+            places = np.array([known.get(one, -1) for one in unpack_json(own["items"])], np.int64)
+            if part == "personal":
+                state.personal_pages().restore(places, own)
+            else:
+                state.context_model().restore(places, own, _anchors(state, positions, arrays))
     state.retire(np.array([known[item] for item in retired if item in known], np.int64))
     state.fading = Fading(settings.half_life, facts["unfaded"])
     return state
+
+
+def _anchors(
+    state: PageState, items: np.ndarray, arrays: Mapping[str, np.ndarray]
+) -> Anchors | None:
+    if not state.on_catalog:
+        return None
+    features = archive.checked(arrays, "features", np.float64, len(items), None)
+    archive.require_within("features", features, -MOST_EVIDENCE, MOST_EVIDENCE)
+    return Anchors(items, loads_of_features(features))

@@ -8,10 +8,12 @@ import numpy as np
 from nearwise.catalog.interior import Interior
 from nearwise.core.errors import InputError
 from nearwise.core.ids import Id, Ids, plain
+from nearwise.pages.allowance import Allowance, Identities
 from nearwise.pages.catalog_model import CatalogModel
 from nearwise.pages.click_log import ClickRows, ContextRows, pages_of
 from nearwise.pages.context_fields import NO_FIELDS, Context
 from nearwise.pages.context_model import ContextModel
+from nearwise.pages.estimates import high_end_widening
 from nearwise.pages.fading import Fading
 from nearwise.pages.item_model import ItemModel
 from nearwise.pages.kernels import OPEN, arrange
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
     from nearwise.pages.person_model import PersonalPages
 
 MOST_UNCOUNTED = 200  # persons' pages that an anonymous page may be drawn without
+CONTEXT_SHARE = 0.1  # of impressions, past which contexts have shaped who saw what
 Offer = tuple[np.ndarray, np.ndarray]  # which items may fill the open slots, and the pinned ones
 Visitor = tuple[Person | None, Context | None]
 ANYONE: Visitor = None, None
@@ -60,6 +63,7 @@ class PageState:
         self.context: ContextModel | None = None
         self.personal: PersonalPages | None = None
         self._uncounted, self._offers_catalog = 0, True
+        self._allowance, self._identities = Allowance(), Identities()
 
     def named(self, positions: np.ndarray) -> list[Id]:
         ids = self.ids.all
@@ -119,11 +123,22 @@ class PageState:
             return self._draw_for(person, context, offer, 0.0, 1, False)[0]
         if context is not None and self.context is not None:
             return self.context.draw(context, *offer, 0.0, 1, self.model.stream.copy())[0]
-        by_item, by_slot = self.counted().estimates(np.arange(len(self.active)), 0.95)
+        by_item, by_slot = self.estimates(np.arange(len(self.active)), 0.95)
         return arrange(by_item[:, 1].copy(), by_slot[:, 0].copy(), *offer)
+
+    def estimates(self, items: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
+        """Counts alone would credit items and slots with how well they suited their visitors."""
+        model, context = self.counted(), self.context
+        shown = model.counts()[1].sum(axis=(1, 2))
+        if context is None or context.impressions <= CONTEXT_SHARE * shown.sum():
+            return model.estimates(items, level)
+        return context.estimates(items, level, high_end_widening(shown))
 
     def learn(self, page: np.ndarray, clicks: np.ndarray, visitor: Visitor = ANYONE) -> None:
         person, context = visitor
+        if person is not None and not self._allowance.admit(self._identities.of(person, len(page))):
+            self.personal_pages().learn(page, clicks, person, weight=0.0)
+            return
         if self.fading.half_life:
             self._age(1)
         if context is not None or self.context is not None:
@@ -145,19 +160,22 @@ class PageState:
         rows: ClickRows,
         contexts: ContextRows | None = None,
         persons: Sequence[tuple[Person, np.ndarray]] = (),
+        shares: Any = 1.0,
     ) -> None:
         """Rows of single impressions are taken to be in order, oldest first.
 
-        `persons` holds each known person with the numbers of their rows.
+        `persons` holds each known person with the numbers of their rows, and `shares` says how
+        much of each row counts.
         """
         items = self.ids.positions(map(self.ids.resolve, rows.item_ids.tolist()), "items")
         slots = np.array([*map(self.slot_at, rows.slot_ids.tolist())])
-        pages = float(rows.impressions.sum()) / len(self.slots)
+        pages = float(np.sum(shares * rows.impressions)) / len(self.slots)
         if np.all(rows.impressions == 1):
-            numbers = np.arange(1, len(rows.items) + 1) / len(self.slots)
+            numbers = np.cumsum(shares * rows.impressions) / len(self.slots)
             weights: Any = self.fading.weights(np.ceil(numbers).clip(max=pages), pages)
         else:
             weights = np.full(len(rows.items), self.fading.mean_weight(pages))
+        weights = weights * shares
         self._age(pages)
         self.counted()
         counts = np.zeros((len(items), len(self.slots), 2))

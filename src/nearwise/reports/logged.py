@@ -144,7 +144,9 @@ def lift_report(result: Result) -> Report:
         for one in result["groups"]
     ]
     parts.append(Table(["group", "click rate", *counts], rows))
-    terms = TERMS | {
+    per_person = "Each person's clicks divided by their impressions, averaged over the people."
+    terms = TERMS | ({"Click rate": per_person} if has_people else {})
+    terms |= {
         "Control": "The group of visitors who kept the old page.",
         "Lift": "How much higher the click rate is than the control's, as a share of the "
         "control's. From 4% to 5% is a lift of 25%.",

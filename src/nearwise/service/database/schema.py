@@ -100,6 +100,7 @@ pages = sa.Table(
     _tally("impressions"),
     _tally("clicks"),
     sa.Column("groups", sa.JSON(none_as_null=True)),  # each one's `Totals` in this trial
+    _tally("surplus"),  # counted pages that taught nothing, being past a person's allowance
     sa.UniqueConstraint("name", name="nearwise_pages_name"),
     sqlite_autoincrement=True,  # a new page must not inherit a deleted one's stragglers
 )
@@ -138,6 +139,12 @@ taught = sa.Table(  # what contexts and people have taught a page
     metadata,
     sa.Column("page", sa.BigInteger, primary_key=True),
     sa.Column("state", sa.LargeBinary, nullable=False),
+)
+allowances = sa.Table(
+    "nearwise_allowances",
+    metadata,
+    sa.Column("page", sa.BigInteger, primary_key=True),
+    sa.Column("latest", sa.JSON, nullable=False),  # `Allowance.latest`, as the starts of digests
 )
 units = sa.Table(  # each person's sums in a page's current trial
     "nearwise_units",

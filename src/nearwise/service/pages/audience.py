@@ -13,6 +13,7 @@ from nearwise.core.packing import pack_json, unpack_json
 from nearwise.core.streams import new_stream
 from nearwise.pages.context_fields import NO_FIELDS, checked_context
 from nearwise.pages.context_model import ContextModel
+from nearwise.pages.context_transfer import Anchors, plain_loads
 from nearwise.pages.kernels import OPEN
 from nearwise.pages.person_model import PersonalPages
 from nearwise.pages.state import PageState
@@ -36,11 +37,11 @@ class Audience:
 
     @property
     def has_lost_context(self) -> bool:
-        """Weights on one catalogue's factors mean nothing on another's."""
+        """Whether the stored weights could not be carried over to the page's present items."""
         return self.context is None and bool(self._part("context"))
 
     def learn(self, rows: Sequence[Any], counted: int, half_life: float | None) -> bytes:
-        """The new state. `counted` is the page's count of served pages, by which evidence fades."""
+        """The new state. `counted` is how many pages have taught, by which evidence fades."""
         state, size = self._state, len(self._state.slots)
         since = counted - int(self._stored.get("counted", counted))
         for model in self.context, self.people:
@@ -86,18 +87,24 @@ class Audience:
         return model
 
     def _restored_context(self, arrays: Arrays) -> ContextModel | None:
-        """None if there is none yet, or if its weights are on another catalogue's factors."""
-        if not arrays or not (model := self._blank_context()).can_restore(arrays):
+        """None if there is none yet, or if nothing links its weights to the present items."""
+        if not arrays:
             return None
-        found = places(self._state.ids, unpack_json(arrays["items"]))
-        if self._state.on_catalog:
-            model.restore(found, arrays)
-        else:  # there is a unit for the constant, and one for each item of the list as it was
+        model, ids = self._blank_context(), self._state.ids
+        found, anchors = places(ids, unpack_json(arrays["items"])), None
+        if "anchors" in arrays:
+            anchors = Anchors(places(ids, unpack_json(arrays["anchors"])), arrays["loads"])
+        elif len(arrays["mark"]):
+            pass  # stored without anchors, so only the same factors will do
+        elif self._state.on_catalog:
+            found, anchors = found[:0], Anchors(found, plain_loads(len(found)))
+        else:
+            # There is a unit for the constant, and one for each item of the list as it was.
             kept = np.flatnonzero(found != OPEN)
             sites = np.zeros((*arrays["sites"].shape[:2], len(self._state.active) + 1))
             sites[..., np.r_[0, found[kept] + 1]] = arrays["sites"][..., np.r_[0, kept + 1]]
-            model.restore(found[:0], arrays | {"sites": sites})
-        return model
+            found, arrays = found[:0], arrays | {"sites": sites}
+        return model if model.restore(found, arrays, anchors) else None
 
     def _bytes(self, counted: int) -> bytes:
         """What people taught stays as it was while the page cannot follow them."""
@@ -106,6 +113,9 @@ class Audience:
             items, arrays = self.context.to_arrays()
             named = state.named(items) if state.on_catalog else state.ids.all
             parts["context"] = arrays | {"items": pack_json(named)}
+            if state.on_catalog:
+                items, loads = self.context.anchors()
+                parts["context"] |= {"anchors": pack_json(state.named(items)), "loads": loads}
         if self.people is not None:
             items, arrays = self.people.to_arrays()
             parts["people"] = arrays | {"items": pack_json([*map(self._ids().at, items.tolist())])}

@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
-from nearwise.pages.lift import FEWEST_UNITS, Lift, Totals, lift, totals_of
+from nearwise.pages.lift import FEWEST_UNITS, NOBODY, Lift, Totals, lift, totals_of
 from nearwise.service.database.keys import digest_of
 from nearwise.service.database.schema import units
 from nearwise.service.pages.page_store import Page
 
 GROUPS = LEARNED, CONTROL = "learned", "control"
-_NOBODY = [0.0] * len(Totals._fields)
 _EARLIER = sa.select(units.c.person, units.c.pages, units.c.clicks).where(
     units.c.page == sa.bindparam("page"), units.c.person.in_(sa.bindparam("people", expanding=True))
 )
@@ -56,8 +55,8 @@ def compared(connection: sa.Connection, page: Page, rows: list[Any]) -> tuple[An
         own = [unit for its_group, unit in gains if its_group == group]
         before = np.array([earlier.get(unit, (0, 0)) for unit in own], float).reshape(-1, 2)
         after = before + np.reshape([gains[group, unit] for unit in own], (-1, 2))
-        change = np.subtract(totals_of(*after.T), totals_of(*before[before[:, 0] > 0].T))
-        groups[group] = (change + (page.groups or {}).get(group, _NOBODY)).tolist()
+        change = np.subtract(totals_of(*after.T), totals_of(*before.T))
+        groups[group] = (change + (page.groups or {}).get(group, NOBODY)).tolist()
     return groups, [
         {"page": page.id, "person": person, "pages": shown, "clicks": clicks}
         for person, (shown, clicks) in people.items()
@@ -66,7 +65,7 @@ def compared(connection: sa.Connection, page: Page, rows: list[Any]) -> tuple[An
 
 def describe_lift(page: Page) -> dict[str, Any]:
     """Rates are per page rather than per slot, so that a page gains nothing by an empty slot."""
-    totals = [Totals(*(page.groups or {}).get(group, _NOBODY)) for group in GROUPS]
+    totals = [Totals(*(page.groups or {}).get(group, NOBODY)) for group in GROUPS]
     found = lift(*totals)
     groups = [
         {
@@ -74,7 +73,7 @@ def describe_lift(page: Page) -> dict[str, Any]:
             "people": int(sums.units),
             "pages": int(sums.impressions),
             "clicks": int(sums.clicks),
-            "rate": sums.clicks / sums.impressions if sums.impressions else None,
+            "rate": sums.rate,
         }
         for group, sums in zip(GROUPS, totals, strict=True)
     ]

@@ -13,12 +13,21 @@ from sqlalchemy.dialects import postgresql, sqlite
 from nearwise.pages.fading import Fading
 from nearwise.service.database.keys import digest_of
 from nearwise.service.database.schema import counts, now, pages, rates, served, units
-from nearwise.service.pages import control, log_store
+from nearwise.service.pages import allowance_store, control, log_store
 from nearwise.service.pages.page_store import RATE_STEP, Page
 
 FADED_AWAY = 1e-9  # impressions
 SMALLEST_SHARE = 1e-30  # PostgreSQL refuses to underflow
-_TALLIES = ("revision", "unfaded", "counted", "visits", "impressions", "clicks", "groups")
+_TALLIES = (
+    "revision",
+    "unfaded",
+    "counted",
+    "visits",
+    "impressions",
+    "clicks",
+    "groups",
+    "surplus",
+)
 
 _c = served.c
 _IDS: Any = sa.bindparam("ids", expanding=True)
@@ -41,7 +50,9 @@ _CLOSE = (
     served.update()
     .where(log_store.KEY.in_(_DUE_ROWS))
     .values(closes=None, untaught=sa.case((_HAS_LESSON, sa.true())))
-    .returning(_c.page, _c.at, _c.shown, _c.clicks, _c.person, _c.trial, _c.held, _c.untaught)
+    .returning(
+        *log_store.KEY.clauses, _c.shown, _c.clicks, _c.person, _c.trial, _c.held, _c.untaught
+    )
 )
 _STORE = pages.update().where(pages.c.id == sa.bindparam("page_id"))
 
@@ -78,14 +89,15 @@ def count_due(connection: sa.Connection, ids: list[int]) -> list[bool]:
 def _count(connection: sa.Connection, page: Page, rows: list[Any], additions: Any) -> Page:
     """The page with these rows in its totals. What other tables gain goes into `additions`."""
     fading = Fading(page.definition["half_life"], page.unfaded)
-    share, after = fading.after(len(rows))
-    weights = fading.weights(np.arange(1, len(rows) + 1), len(rows)).tolist()
+    teaching = allowance_store.admit(connection, page.id, rows)
+    share, after = fading.after(len(teaching))
+    weights = fading.weights(np.arange(1, len(teaching) + 1), len(teaching)).tolist()
     page = page._replace(revision=page.revision + 1, unfaded=int(after.unfaded))
     if share < 1:
         _fade(connection, page, max(share, SMALLEST_SHARE))
     steps = _rates(page, rows)
     groups, people = control.compared(connection, page, rows)
-    additions[counts] += _cells(page, rows, weights)
+    additions[counts] += _cells(page, teaching, weights)
     additions[rates] += steps
     additions[units] += people
     return page._replace(
@@ -94,6 +106,7 @@ def _count(connection: sa.Connection, page: Page, rows: list[Any], additions: An
         impressions=page.impressions + sum(step["impressions"] for step in steps),
         clicks=page.clicks + sum(step["clicks"] for step in steps),
         groups=groups,
+        surplus=page.surplus + len(rows) - len(teaching),
     )
 
 

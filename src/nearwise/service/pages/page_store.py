@@ -6,7 +6,16 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from nearwise.service.database.engines import upsert
-from nearwise.service.database.schema import SECOND, counts, pages, rates, served, taught, units
+from nearwise.service.database.schema import (
+    SECOND,
+    allowances,
+    counts,
+    pages,
+    rates,
+    served,
+    taught,
+    units,
+)
 from nearwise.service.pages.bodies import PageDefinition
 from nearwise.service.pages.definitions import Definition, revised
 from nearwise.service.refusals import NotFound
@@ -38,6 +47,7 @@ class Page(NamedTuple):
     impressions: int
     clicks: int
     groups: dict[str, list[float]] | None
+    surplus: int
 
 
 class Version(NamedTuple):
@@ -108,6 +118,6 @@ def click_rates(connection: sa.Connection, page: int) -> list[tuple[int, int, in
 
 def remove(connection: sa.Connection, name: str) -> None:
     page = find(connection, name, lock=True)
-    for table in served, counts, rates, units, taught:
+    for table in served, counts, rates, units, taught, allowances:
         connection.execute(table.delete().where(table.c.page == page.id))
     connection.execute(pages.delete().where(pages.c.id == page.id))

@@ -103,4 +103,5 @@ class PageUpkeep:
         if audience.has_lost_context:
             lessons = await self._database.read(lesson_store.with_earlier, lessons)
         rows = [*lessons.earlier, *lessons.rows]
-        return await learning(audience.learn, rows, page.counted, page.definition["half_life"])
+        teaching = page.counted - page.surplus
+        return await learning(audience.learn, rows, teaching, page.definition["half_life"])
