@@ -136,7 +136,7 @@ def test_the_summary_names_rivals_doubts_and_the_rows_to_label(cli):
     )
     said = cli("label", "t.csv", "--out", "out.csv", "--suggest", 2)
     assert "unlabelled rows did not help" in said
-    assert "commonest class 53.3%" in said
+    assert "commonest class 53.6%" in said  # 15 of 28, as two texts are near copies of others
     doubted, suggested = said.split("look wrong (1 in all)")[1].split("Label these next")
     assert doubted.split()[-9:] == ["104", "dog", "cat", *texts[4].split()]
     assert suggested.count("number") == 2
