@@ -15,13 +15,13 @@ from measure import in_fresh_process, report, timed
 from sentence_transformers import SentenceTransformer
 
 from nearwise import Source
-from nearwise.tables.embedding import embed_texts
-from nearwise.tables.labelled import Columns, read_rows
-from nearwise.tables.pretrained import TEXT_MODEL
+from nearwise.data.features.embedding import embed_texts
+from nearwise.data.features.pretrained import TEXT_MODEL
+from nearwise.data.labelled import Columns, read_rows
 
 AGAIN = """
 from nearwise import Source
-from nearwise.tables.labelled import Columns, read_rows
+from nearwise.data.labelled import Columns, read_rows
 read_rows(Source({!r}, embed={!r}), None, Columns(), need_labels=False)
 """
 

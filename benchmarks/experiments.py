@@ -9,9 +9,9 @@ from functools import partial
 from measure import in_fresh_process, report, run_named, timed
 
 from nearwise.experiments import Experiment, Problem, simulate
-from nearwise.experiments._click_worlds import Pages, RankOne
-from nearwise.experiments._experiment import checkpoints_of, play, start, step_by_step
-from nearwise.experiments._registry import make_policy
+from nearwise.experiments.simulation.click_worlds import Pages, RankOne
+from nearwise.experiments.simulation.experiment import checkpoints_of, play, start, step_by_step
+from nearwise.experiments.simulation.registry import make_policy
 
 CHANCES = [0.75] + [0.25] * 7
 RANK_ONE = partial(RankOne, rows=CHANCES, columns=CHANCES)

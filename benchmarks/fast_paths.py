@@ -15,10 +15,10 @@ from measure import median_seconds, report, run_named
 from nearwise.core.compiling import kernel
 from nearwise.core.streams import new_stream, uniform
 from nearwise.graph.products import empty_panel, multiply_subtract
+from nearwise.ranking.search.quantised import BLOCK, decode
 from nearwise.service.bodies import Name
 from nearwise.service.people.bodies import PickRequest
 from nearwise.service.quick import QuickRoute
-from nearwise.taste.screen import BLOCK, decode
 
 
 def compare(what: str, fast, plain, calls: int) -> None:

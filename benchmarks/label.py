@@ -17,13 +17,13 @@ from sklearn import datasets
 from sklearn.linear_model import LogisticRegression
 from sklearn.semi_supervised import LabelSpreading
 
+from nearwise.data.chunks import Chunks
 from nearwise.semi_supervised import (
     AutoClassifier,
     EigenfunctionClassifier,
     HarmonicClassifier,
     SpectralClassifier,
 )
-from nearwise.tables.chunks import Chunks
 
 FOLDER = tempfile.TemporaryDirectory()
 warnings.simplefilter("ignore")

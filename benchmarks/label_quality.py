@@ -19,8 +19,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
+from nearwise.data.features.embedding import embed_texts
 from nearwise.semi_supervised import AutoClassifier
-from nearwise.tables.embedding import embed_texts
 
 TARGETS = {
     "palmerpenguins/penguins": "species",

@@ -15,9 +15,10 @@ import numpy as np
 import pandas as pd
 from measure import report
 
-from nearwise.experiments import _logged, evaluate_log
-from nearwise.experiments.log_rows import read_rows
-from nearwise.tables.reader import read_table
+from nearwise.data.io.reader import read_table
+from nearwise.experiments import evaluate_log
+from nearwise.experiments.off_policy import logged as _logged
+from nearwise.experiments.off_policy.log_rows import read_rows
 
 PEER = """
 import json, sys, numpy, obp.ope as ope

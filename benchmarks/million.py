@@ -16,10 +16,11 @@ import numpy as np
 from measure import in_fresh_process, median_seconds, report, run_named, timed
 
 from nearwise import Catalog, Recommender
-from nearwise.catalog.interior import Interior, Parts
-from nearwise.tables.writer import write_columns
-from nearwise.taste import scan, taste
-from nearwise.taste.prior import Prior, Tuning
+from nearwise.catalog.data import Interior, Parts
+from nearwise.data.io.writer import write_columns
+from nearwise.models.prior import Prior, Tuning
+from nearwise.ranking import user_state as taste
+from nearwise.ranking.search import scan
 
 ITEMS, RANK, PICKS, GENRES = 10**6, 64, 40, 100
 SHAPES = ("long-tailed", "flat")

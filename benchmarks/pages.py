@@ -14,7 +14,7 @@ from scipy.special import ndtr
 import nearwise
 from nearwise import policies
 from nearwise.core.streams import new_stream
-from nearwise.experiments._loops import play_cells
+from nearwise.experiments.simulation.loops import play_cells
 
 U = np.array([0.99, 0.95, 0.9, 0.85, 0.8, 0.75, 0.75, 0.75, 0.75, 0.75])
 V = np.array([1, 0.75, 0.6, 0.3, 0.1])

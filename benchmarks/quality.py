@@ -12,9 +12,9 @@ import numpy as np
 from measure import report
 
 from nearwise import Catalog, PageBandit, Recommender
+from nearwise.data.graphs import read_graph
+from nearwise.data.io.reader import read_table
 from nearwise.graph.adjacency import undirected
-from nearwise.tables.graphs import read_graph
-from nearwise.tables.reader import read_table
 
 PICKS, PAGES = 100, 10_000
 

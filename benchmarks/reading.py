@@ -19,7 +19,7 @@ import sys, time
 from pathlib import Path
 import nearwise
 if Path(nearwise.__file__).with_name("tables").is_dir():
-    from nearwise.catalog.build.history import read_ratings
+    from nearwise.models.sparse import read_ratings
 else:
     from nearwise.recommend.history import read_ratings
 wall, processor = time.perf_counter(), time.process_time()

@@ -17,10 +17,10 @@ import numpy as np
 from measure import report, timed
 from sklearn.datasets import make_classification
 
+from nearwise.data.io.source import Source
+from nearwise.data.io.writer import write_columns
+from nearwise.data.labelled import Columns, read_rows
 from nearwise.semi_supervised import AutoClassifier
-from nearwise.tables.labelled import Columns, read_rows
-from nearwise.tables.source import Source
-from nearwise.tables.writer import write_columns
 
 ANSWERS, PAUSE, GIVEN = 60, 0.3, 100
 

@@ -4,13 +4,13 @@ from contextlib import ExitStack, closing, contextmanager
 
 import numpy as np
 
+from nearwise.data.io.source import Source
+from nearwise.data.labelled import Columns, read_rows
+from nearwise.review.answers import AnswerFile
+from nearwise.review.export import Files
+from nearwise.review.labels import Labels
+from nearwise.review.loop import Review
 from nearwise.semi_supervised import AutoClassifier
-from nearwise.service.review.answers import AnswerFile
-from nearwise.service.review.export import Files
-from nearwise.service.review.labels import Labels
-from nearwise.service.review.loop import Review
-from nearwise.tables.labelled import Columns, read_rows
-from nearwise.tables.source import Source
 
 SIZE = 60
 

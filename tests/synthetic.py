@@ -5,11 +5,11 @@ import pandas as pd
 import scipy.sparse as sp
 
 from nearwise import Catalog
-from nearwise.catalog.build.blending import FOR_LIKES
-from nearwise.catalog.interior import Interior, Parts
+from nearwise.catalog.data import Interior, Parts
 from nearwise.core.vectors import unit_rows
-from nearwise.taste.choice import Choice, Edges
-from nearwise.taste.prior import Tuning
+from nearwise.models.implicit import Choice, Edges
+from nearwise.models.prior import Tuning
+from nearwise.training.linear import FOR_LIKES
 
 
 def catalog_of(prior, choice=None):

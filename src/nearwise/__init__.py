@@ -8,9 +8,9 @@ from nearwise.core.errors import InputError
 if TYPE_CHECKING:
     from nearwise import experiments, graph, inference, policies, semi_supervised
     from nearwise.catalog.catalog import Catalog
+    from nearwise.data.io.source import Source
     from nearwise.pages.bandit import PageBandit
     from nearwise.people.recommender import Recommender
-    from nearwise.tables.source import Source
 
 __version__ = "0.1.0"
 __all__ = [
@@ -31,7 +31,7 @@ _CLASS_MODULES = {
     "Catalog": "catalog.catalog",
     "PageBandit": "pages.bandit",
     "Recommender": "people.recommender",
-    "Source": "tables.source",
+    "Source": "data.io.source",
 }
 
 

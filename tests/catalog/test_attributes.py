@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from nearwise import InputError
-from nearwise.catalog.attributes import Attributes
-from nearwise.tables.reader import read_table
+from nearwise.data.features.attributes import Attributes
+from nearwise.data.io.reader import read_table
 
 
 def attributes_of(**columns):

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from nearwise.cli import main
-from nearwise.tables import delimited
-from nearwise.tables.writer import write_columns
+from nearwise.data.io import delimited
+from nearwise.data.io.writer import write_columns
 
 MATRIX = "%%MatrixMarket matrix coordinate integer general\n"
 HUGE = "9" * 30

@@ -8,8 +8,8 @@ from nearwise import Recommender
 from nearwise.catalog.catalog import interior_of
 from nearwise.cli import first_run
 from nearwise.core.compiling import kernel
-from nearwise.taste import scan
-from nearwise.taste.taste import compile_scan
+from nearwise.ranking.search import scan
+from nearwise.ranking.user_state import compile_scan
 
 
 @pytest.fixture

@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 from sklearn.datasets import make_blobs
 
+from nearwise.data.io.source import Source
+from nearwise.data.labelled import Columns, read_rows
 from nearwise.semi_supervised import EigenfunctionClassifier, SpectralClassifier, choosing
-from nearwise.tables.labelled import Columns, read_rows
-from nearwise.tables.source import Source
 
 X, CLASSES = make_blobs(300, centers=[[0, 0], [4.5, 0], [0, 4.5]], random_state=0)
 NAMES = np.array(["=cat", "dög", "007"])[CLASSES]

@@ -8,8 +8,8 @@ import pytest
 
 from nearwise import Catalog, InputError, PageBandit, Recommender
 from nearwise.experiments import evaluate_log
-from nearwise.experiments._definitions import read_experiment
-from nearwise.experiments._experiment import Problem, play
+from nearwise.experiments.simulation.definitions import read_experiment
+from nearwise.experiments.simulation.experiment import Problem, play
 
 ATTRACTION, EXAMINATION = np.linspace(0.1, 0.01, 10), np.array([1, 0.6, 0.35])
 

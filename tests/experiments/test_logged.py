@@ -8,9 +8,10 @@ import pytest
 from scipy import sparse
 
 from nearwise import InputError, PageBandit
-from nearwise.experiments import _logged, evaluate_log
-from nearwise.experiments._log_policy import Target
-from nearwise.experiments.log_rows import Offers
+from nearwise.experiments import evaluate_log
+from nearwise.experiments.off_policy import logged as _logged
+from nearwise.experiments.off_policy.log_policy import Target
+from nearwise.experiments.off_policy.log_rows import Offers
 from nearwise.pages.click_log import ClickRows
 
 RATES = np.outer([0.3, 0.2, 0.1, 0.05], [1, 0.5])

@@ -5,10 +5,10 @@ import pytest
 import scipy.sparse as sp
 
 from nearwise import Catalog, InputError
-from nearwise.catalog.build.history import Interactions
-from nearwise.experiments import baselines, ranking, returning, time_split
-from nearwise.experiments.scores import standings
-from nearwise.tables.events import EventLog
+from nearwise.data.interactions import EventLog
+from nearwise.experiments.offline import baselines, ranking, returning, time_split
+from nearwise.experiments.offline.scores import standings
+from nearwise.models.sparse import Interactions
 
 START, DAY = 1.7e9, 86_400
 

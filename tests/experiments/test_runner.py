@@ -9,9 +9,9 @@ import pytest
 from nearwise import InputError
 from nearwise.cli import simulate as command
 from nearwise.experiments import Experiment, Problem, simulate
-from nearwise.experiments._definitions import BUILT_IN, read_experiment
-from nearwise.experiments._experiment import checkpoints_of, play, start, step_by_step
-from nearwise.experiments._studies import STUDIES
+from nearwise.experiments.simulation.definitions import BUILT_IN, read_experiment
+from nearwise.experiments.simulation.experiment import checkpoints_of, play, start, step_by_step
+from nearwise.experiments.simulation.studies import STUDIES
 
 TOML = """
 rounds = 200

@@ -4,10 +4,10 @@ import pytest
 from scipy.special import ndtr
 
 from nearwise import Catalog, InputError, PageBandit, Recommender
-from nearwise.pages import context_kernels as kernels
 from nearwise.pages import saved
 from nearwise.pages.bandit import state_of
-from nearwise.pages.context_fields import MOST_COLUMNS, checked_context
+from nearwise.pages.models.context import context_kernels as kernels
+from nearwise.pages.models.context.context_fields import MOST_COLUMNS, checked_context
 from nearwise.storage import archive
 
 SEEN = np.array([0.4, 1.0])

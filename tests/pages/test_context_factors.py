@@ -1,7 +1,7 @@
 import numpy as np
 
 from nearwise.catalog.catalog import interior_of
-from nearwise.pages.context_factors import Factors
+from nearwise.pages.models.context.context_factors import Factors
 
 
 def test_shifts_equal_the_loads_times_the_units(catalog):

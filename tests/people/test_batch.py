@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from synthetic import catalog_of, random_choice
 
 from nearwise import InputError, Recommender
-from nearwise.taste.prior import Prior
+from nearwise.models.prior import Prior
 
 
 @given(

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nearwise import Catalog, InputError, Recommender
-from nearwise.taste.model import Exploration
-from nearwise.taste.replay import Newcomer, replay
-from nearwise.taste.taste import Taste
+from nearwise.evaluation.replay import Newcomer, replay
+from nearwise.ranking.query import Exploration
+from nearwise.ranking.user_state import Taste
 
 reactions = st.lists(st.tuples(st.integers(100, 115), st.integers(1, 5)), max_size=90)
 

@@ -13,9 +13,10 @@ import pytest
 from distributed import Client
 
 from nearwise import InputError
+from nearwise.data import chunks
+from nearwise.data.filling import filled
+from nearwise.data.io import parquet
 from nearwise.semi_supervised import EigenfunctionClassifier, _eigenfunction
-from nearwise.tables import chunks, parquet
-from nearwise.tables.filling import filled
 
 RNG = np.random.default_rng(0)
 CLASSES = RNG.integers(3, size=6_001)

@@ -8,9 +8,9 @@ import scipy.sparse as sp
 
 from nearwise import Catalog
 from nearwise.catalog.catalog import interior_of
+from nearwise.ranking.search.quantised import Screen
 from nearwise.service.items import bodies, stock
 from nearwise.service.items.search import search, searchable
-from nearwise.taste.screen import Screen
 
 VERSION_1 = Path(__file__).parents[1] / "stored" / "v1"
 SHOP = [

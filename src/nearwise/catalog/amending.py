@@ -12,14 +12,14 @@ import numpy as np
 import scipy.sparse as sp
 
 from nearwise.catalog import records
-from nearwise.catalog.interior import Interior
+from nearwise.catalog.data import Interior
 from nearwise.catalog.newcomers import Newcomers, Placed
 from nearwise.catalog.records import Record
 from nearwise.core.ids import Id
 from nearwise.core.vectors import overwritten
-from nearwise.taste.choice import Edges
-from nearwise.taste.index import Knowledge
-from nearwise.taste.prior import Prior
+from nearwise.models.implicit import Edges
+from nearwise.models.prior import Prior
+from nearwise.ranking.parameters import Knowledge
 
 
 class Amender:

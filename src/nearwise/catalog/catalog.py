@@ -6,11 +6,11 @@ from typing import Any, TypedDict, Unpack
 import numpy as np
 
 from nearwise.catalog import saved
-from nearwise.catalog.interior import UNKNOWN, Interior
+from nearwise.catalog.data import UNKNOWN, Interior
 from nearwise.core import checks
 from nearwise.core.ids import Id, Ids
+from nearwise.ranking.similar import most_similar
 from nearwise.storage.atomic import PathLike
-from nearwise.taste.similar import most_similar
 
 
 class Options(TypedDict, total=False):
@@ -59,7 +59,8 @@ class Catalog:
         `table` has the columns `user` and `item`. `features` describes the items, as for
         `from_features`. docs/reference.md lists the `options`.
         """
-        from nearwise.catalog.build import building, history
+        from nearwise.catalog import building
+        from nearwise.models import sparse as history
 
         recipe = building.Recipe.of(options)
         likes = history.read_likes(table, user, item)
@@ -83,7 +84,8 @@ class Catalog:
         highest possible rating, by default those in the table. `features` describes the items, as
         for `from_features`. docs/reference.md lists the `options`.
         """
-        from nearwise.catalog.build import building, history
+        from nearwise.catalog import building
+        from nearwise.models import sparse as history
 
         recipe = building.Recipe.of(options)
         ratings = history.read_ratings(table, user, item, rating, reward_range)
@@ -113,8 +115,8 @@ class Catalog:
         soon events fade, in days or as a `timedelta`; both are calibrated unless given. `features`
         describes the items, as for `from_features`. docs/reference.md lists the `options`.
         """
-        from nearwise.catalog.build import building
-        from nearwise.tables.events import read_events
+        from nearwise.catalog import building
+        from nearwise.data.interactions import read_events
 
         recipe = building.Recipe.of(options)
         columns = {"user": user, "item": item, "time": time, "event": event, "quantity": quantity}
@@ -137,7 +139,8 @@ class Catalog:
         `embed` has a pretrained model read the texts, or a folder of images. `reward_range` is
         the lowest and highest reward that people will give. docs/reference.md lists the `options`.
         """
-        from nearwise.catalog.build import building, history
+        from nearwise.catalog import building
+        from nearwise.models import sparse as history
 
         recipe, span = building.Recipe.of(options), history.checked_range(reward_range)
         return cls(Interior.of(building.build_from_features(features, item, span, recipe)))
@@ -159,8 +162,9 @@ class Catalog:
         is the lowest and highest reward that people will give. docs/reference.md lists the
         `options`.
         """
-        from nearwise.catalog.build import building, history
-        from nearwise.tables.graphs import read_graph
+        from nearwise.catalog import building
+        from nearwise.data.graphs import read_graph
+        from nearwise.models import sparse as history
 
         recipe, span = building.Recipe.of(options), history.checked_range(reward_range)
         edges = read_graph(adjacency, source, target, weight)
@@ -186,8 +190,7 @@ class Catalog:
         `retire` and `restore` are ids to take off the offer and to put back. `titles` is a mapping
         or a table. `item` and `title` name the tables' columns.
         """
-        from nearwise.catalog import revising
-        from nearwise.catalog.build import building
+        from nearwise.catalog import building, revising
 
         recipe = building.Recipe(titles=titles, title=title)
         revised = Interior.of(revising.revised(self._interior, features, edges, item, recipe))

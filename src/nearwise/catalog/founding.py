@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from nearwise.catalog import records
-from nearwise.catalog.build.building import Recipe, build_from_traits
-from nearwise.catalog.interior import Interior
+from nearwise.catalog.building import Recipe, build_from_traits
+from nearwise.catalog.data import Interior
 from nearwise.catalog.newcomers import drawn_in, sketch
 from nearwise.catalog.records import Record
-from nearwise.catalog.traits import read_traits
 from nearwise.core.errors import InputError
 from nearwise.core.vectors import squared_lengths
+from nearwise.data.features.item_features import read_traits
 
 SKETCH_WIDTH = 32
 

@@ -11,15 +11,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from nearwise.catalog import placing, records
-from nearwise.catalog.interior import Interior
+from nearwise.catalog import records
+from nearwise.catalog.data import Interior
 from nearwise.catalog.records import Record
-from nearwise.catalog.traits import vectors_like
 from nearwise.core.errors import InputError
 from nearwise.core.vectors import squared_lengths, unit_rows
-from nearwise.tables import column_kinds as kinds
-from nearwise.tables.times import TimeError, from_texts
-from nearwise.taste.prior import Prior
+from nearwise.data.features import column_kinds as kinds
+from nearwise.data.features.item_features import vectors_like
+from nearwise.data.io.times import TimeError, from_texts
+from nearwise.models import cold_start as placing
+from nearwise.models.prior import Prior
 
 log = logging.getLogger("nearwise")
 JUDGED = 500  # anchors that show how far a guess can be trusted

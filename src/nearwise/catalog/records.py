@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearwise.catalog.attributes import Attributes, Categories, Cell, Column, Numbers
 from nearwise.core.ids import Id
-from nearwise.tables.cells import LARGEST
-from nearwise.tables.reader import read_table
-from nearwise.tables.table import Table
+from nearwise.data.features.attributes import Attributes, Categories, Cell, Column, Numbers
+from nearwise.data.features.cells import LARGEST
+from nearwise.data.io.reader import read_table
+from nearwise.data.io.table import Table
 
 TITLE_WORDS = "words of the title"  # a column called "title" is only shown
 

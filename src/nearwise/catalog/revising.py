@@ -9,18 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from nearwise.catalog import placing
-from nearwise.catalog.build.building import Recipe, find_titles
-from nearwise.catalog.interior import Interior, Parts
-from nearwise.catalog.placing import Guide
-from nearwise.catalog.traits import Traits, read_traits_like
+from nearwise.catalog.building import Recipe, find_titles
+from nearwise.catalog.data import Interior, Parts
 from nearwise.core.errors import InputError
 from nearwise.core.ids import locate
 from nearwise.core.vectors import squared_lengths
+from nearwise.data.features.item_features import Traits, read_traits_like
+from nearwise.data.graphs import read_graph
 from nearwise.graph.adjacency import undirected
-from nearwise.tables.graphs import read_graph
-from nearwise.taste.choice import Edges
-from nearwise.taste.prior import Prior
+from nearwise.models import cold_start as placing
+from nearwise.models.cold_start import Guide
+from nearwise.models.implicit import Edges
+from nearwise.models.prior import Prior
 
 
 def revised(old: Interior, features: Any, edges: Any, item: str | None, recipe: Recipe) -> Parts:

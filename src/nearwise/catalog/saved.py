@@ -9,25 +9,25 @@ from typing import Any
 
 import numpy as np
 
-from nearwise.catalog.attributes import Attributes
-from nearwise.catalog.interior import Interior, has_ratings
+from nearwise.catalog.data import Interior, has_ratings
 from nearwise.catalog.items import Items
-from nearwise.catalog.placing import Guide
-from nearwise.catalog.topics import Topics
-from nearwise.catalog.traits import FeatureEncoder
 from nearwise.core.ids import Ids
 from nearwise.core.packing import pack_json, unpack_json
+from nearwise.data.features.attributes import Attributes
+from nearwise.data.features.column_kinds import Column, Embedded, Numbers, Words
+from nearwise.data.features.encoder import TableEncoder
+from nearwise.data.features.item_features import FeatureEncoder
+from nearwise.data.features.topics import Topics
+from nearwise.models.cold_start import Guide
+from nearwise.models.feedback import Reading
+from nearwise.models.implicit import Choice, Edges
+from nearwise.models.prior import Prior, Tuning
+from nearwise.ranking.linear import KNOTS, Blend, Weights
+from nearwise.ranking.parameters import Knowledge, SearchIndex
+from nearwise.ranking.search.quantised import BLOCK, Screen
 from nearwise.storage import archive
 from nearwise.storage.archive import checked, require, require_within
 from nearwise.storage.atomic import PathLike
-from nearwise.tables.column_kinds import Column, Embedded, Numbers, Words
-from nearwise.tables.encoder import TableEncoder
-from nearwise.taste.blend import KNOTS, Blend, Weights
-from nearwise.taste.choice import Choice, Edges
-from nearwise.taste.events import Reading
-from nearwise.taste.index import Knowledge, SearchIndex
-from nearwise.taste.prior import Prior, Tuning
-from nearwise.taste.screen import BLOCK, Screen
 
 KIND, FORMAT_VERSION = "catalogue", 2
 ORIGIN = ("source", "users", "reactions", "calibrated_on", "edges", "weights")

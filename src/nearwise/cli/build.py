@@ -121,7 +121,7 @@ def event_settings(options: Namespace) -> dict[str, Any]:
 
 
 def read_features(options: Namespace) -> Any:
-    from nearwise.catalog.traits import is_feature_table
+    from nearwise.data.features.item_features import is_feature_table
 
     path = options.features
     if path and is_feature_table(path):
@@ -134,7 +134,7 @@ def read_features(options: Namespace) -> Any:
 
 
 def read_edges(path: str | None, options: Namespace) -> Any:
-    from nearwise.tables.graphs import is_edge_table
+    from nearwise.data.graphs import is_edge_table
 
     return inputs.table(path, options) if path and is_edge_table(path) else path
 

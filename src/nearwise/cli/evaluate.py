@@ -85,9 +85,9 @@ def _settings(options: Namespace) -> tuple[dict[str, Any], dict[str, Any]]:
 
 def _evaluate_users(options: Namespace) -> dict[str, Any]:
     from nearwise import Catalog
-    from nearwise.catalog.build.history import read_likes, read_ratings
-    from nearwise.experiments.held_out import compare
-    from nearwise.experiments.ranking import TOP
+    from nearwise.experiments.offline.held_out import compare
+    from nearwise.experiments.offline.ranking import TOP
+    from nearwise.models.sparse import read_likes, read_ratings
 
     settings, _ = _settings(options)
     table = inputs.table(options.likes or options.ratings, options)
@@ -113,10 +113,10 @@ def _evaluate_users(options: Namespace) -> dict[str, Any]:
 
 def _evaluate_events(options: Namespace) -> dict[str, Any]:
     from nearwise import Catalog
-    from nearwise.experiments.ranking import TOP
-    from nearwise.experiments.time_split import compare
-    from nearwise.tables.events import read_events
-    from nearwise.tables.times import moment
+    from nearwise.data.interactions import read_events
+    from nearwise.data.io.times import moment
+    from nearwise.experiments.offline.ranking import TOP
+    from nearwise.experiments.offline.time_split import compare
 
     split = None if options.split is None else moment("--split", options.split)
     settings, stored = _settings(options)

@@ -52,7 +52,7 @@ def run(options: Namespace) -> None:
 
 
 def _rows(options: Namespace, log: Any) -> Any:
-    from nearwise.experiments.log_rows import read_rows
+    from nearwise.experiments.off_policy.log_rows import read_rows
 
     return read_rows(log, options.item_column, options.slot_column, options.click_column)
 

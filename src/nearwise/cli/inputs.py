@@ -9,8 +9,8 @@ from nearwise.core.errors import InputError
 
 if TYPE_CHECKING:
     from nearwise import Catalog
-    from nearwise.tables.source import Source
-    from nearwise.tables.table import Table
+    from nearwise.data.io.source import Source
+    from nearwise.data.io.table import Table
 
 EVENT_ROLES = ("time", "event", "quantity")
 
@@ -101,7 +101,7 @@ def check_report(path: str | None, *others: str | None) -> None:
 
 
 def source(path: str, options: Namespace) -> "Source":
-    from nearwise.tables.source import Source
+    from nearwise.data.io.source import Source
 
     return Source(
         path,
@@ -119,7 +119,7 @@ def source(path: str, options: Namespace) -> "Source":
 
 
 def table(path: str, options: Namespace) -> "Table":
-    from nearwise.tables.reader import read_table
+    from nearwise.data.io.reader import read_table
 
     named = (name for flag, name in vars(options).items() if flag.endswith("_column"))
     return read_table(source(path, options), *named)
@@ -127,7 +127,7 @@ def table(path: str, options: Namespace) -> "Table":
 
 def describe(*sources: Any) -> list[str]:
     """Say how each table was read, so that a wrong guess is seen."""
-    from nearwise.tables.table import Table
+    from nearwise.data.io.table import Table
 
     return [loaded.summary() for loaded in sources if isinstance(loaded, Table)]
 
@@ -163,8 +163,8 @@ def _is_same(out: Path, source: Path) -> bool:
 
 
 def _is_read_in_folders(path: Path) -> bool:
-    from nearwise.tables.images import is_image
-    from nearwise.tables.source import PARQUET
+    from nearwise.data.io.images import is_image
+    from nearwise.data.io.source import PARQUET
 
     return is_image(path) or path.suffix.lower() in PARQUET
 

@@ -8,8 +8,8 @@ from nearwise.core.cluster import dask_client
 from nearwise.core.errors import InputError
 
 if TYPE_CHECKING:
+    from nearwise.data.labelled import Given, Rows
     from nearwise.semi_supervised.choosing import Chosen
-    from nearwise.tables.labelled import Given, Rows
 
 SUMMARY = "label every row of a table, or every image in a folder, from a few labelled ones"
 METHODS = ("auto", "spectral", "harmonic", "eigenfunctions")
@@ -38,7 +38,7 @@ def run(options: Namespace) -> None:
     if not (options.out or options.review or options.suggest or options.save):
         raise InputError("give --out FILE for the labels, --suggest N or --review")
     if options.out:
-        from nearwise.tables.writer import check_name
+        from nearwise.data.io.writer import check_name
 
         inputs.check_output(options.out, options.rows, options.labels)
         check_name(options.out)
@@ -67,7 +67,7 @@ def run(options: Namespace) -> None:
 
 
 def _read(options: Namespace) -> tuple["Rows", "Given"]:
-    from nearwise.tables.labelled import Columns, read_rows
+    from nearwise.data.labelled import Columns, read_rows
 
     columns = Columns(options.id_column, options.label_column, options.confidence_column)
     labels = options.labels and inputs.source(options.labels, options)
@@ -125,8 +125,8 @@ def _label(
 
 
 def _write(options: Namespace, rows: "Rows", given: "Given", chosen: "Chosen") -> None:
-    from nearwise.tables.label_marks import as_written
-    from nearwise.tables.writer import write_columns
+    from nearwise.data.io.writer import write_columns
+    from nearwise.data.label_marks import as_written
 
     model = chosen.model
     classes = given.classes.astype(object) if given.classes.dtype.kind == "U" else given.classes
@@ -172,7 +172,7 @@ def _print_summary(facts: dict[str, Any]) -> None:
 
 def _print_rows(rows: "Rows", positions: list[int], notes: dict[str, list[Any]]) -> None:
     """Their ids, `notes` and first few cells. Where some cells are long texts, those come first."""
-    from nearwise.tables.labelled import shown
+    from nearwise.data.labelled import shown
 
     cells = shown(rows, positions)
     is_long = {name: any(len(row[name]) > 30 for row in cells) for name in cells[0]}

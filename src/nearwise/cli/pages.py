@@ -8,7 +8,7 @@ from nearwise.cli.reporting import save_report, show
 
 if TYPE_CHECKING:
     from nearwise import Catalog, PageBandit
-    from nearwise.tables.table import Table
+    from nearwise.data.io.table import Table
 
 SUMMARY = "say which item to show in which slot, from a click log"
 ROLES = ("item", "slot", "click", "impressions")

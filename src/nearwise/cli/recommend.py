@@ -10,7 +10,7 @@ from nearwise.cli.output import print_json, print_table, printable, progress
 
 if TYPE_CHECKING:
     from nearwise import Catalog, Recommender
-    from nearwise.tables.table import Table
+    from nearwise.data.io.table import Table
 
 SUMMARY = "pick items for one person or many, given their reactions or events"
 MANY = ("user", "place", "item", "title", "expected")
@@ -76,7 +76,7 @@ def run(options: Namespace) -> None:
 def _person(catalog: "Catalog", events: "Table | None", options: Namespace) -> "Recommender":
     person = _newcomer(catalog, options)
     if options.reactions:
-        from nearwise.tables.shape import tidy_history
+        from nearwise.data.io.shape import tidy_history
 
         table = inputs.table(options.reactions, options)
         columns = table.require(item=options.item_column, rating=options.rating_column)
@@ -98,7 +98,7 @@ def _for_many(
 ) -> None:
     from itertools import chain, islice
 
-    from nearwise.tables.writer import csv_text, write_csv
+    from nearwise.data.io.writer import csv_text, write_csv
 
     with progress("Picking"):
         table = events or inputs.table(options.people, options)
@@ -119,7 +119,7 @@ def _for_many(
 
 def _reactions_by_person(catalog: "Catalog", table: "Table", options: Namespace) -> Histories:
     """Without a column of ratings, every row is a like."""
-    from nearwise.tables.shape import tidy_history
+    from nearwise.data.io.shape import tidy_history
 
     named = {"user": options.user_column, "item": options.item_column}
     has_unnamed_third = table.columns[:3] == ["1", "2", "3"]
@@ -141,8 +141,8 @@ def _events_by_person(catalog: "Catalog", table: "Table", options: Namespace) ->
 
     import numpy as np
 
+    from nearwise.data.interactions import read_events
     from nearwise.people.recommender import person_of
-    from nearwise.tables.events import read_events
 
     named = {"user": options.user_column, "item": options.item_column}
     log = read_events(table, with_users=True, **named, **inputs.event_columns(options))

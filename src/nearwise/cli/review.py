@@ -15,8 +15,8 @@ from nearwise.cli.output import print_json, printable, progress
 from nearwise.core.errors import InputError, import_extra
 
 if TYPE_CHECKING:
-    from nearwise.service.review.export import Files
-    from nearwise.tables.labelled import Given, Rows
+    from nearwise.data.labelled import Given, Rows
+    from nearwise.review.export import Files
 
 PATIENCE = 10
 
@@ -37,12 +37,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace, rows: "Rows", given: "Given") -> None:
     for module in "fastapi", "filelock", "uvicorn":
         import_extra(module, "serve")
+    from nearwise.review.answers import AnswerFile
+    from nearwise.review.app import make_app
+    from nearwise.review.labels import Labels
+    from nearwise.review.loop import Review
     from nearwise.semi_supervised import AutoClassifier
     from nearwise.service.listening import address_of, listen, run_until_stopped
-    from nearwise.service.review.answers import AnswerFile
-    from nearwise.service.review.app import make_app
-    from nearwise.service.review.labels import Labels
-    from nearwise.service.review.loop import Review
 
     files, title = _files(options), Path(options.rows).resolve().name
     with ExitStack() as stack:
@@ -79,7 +79,7 @@ def run(options: Namespace, rows: "Rows", given: "Given") -> None:
 
 
 def _files(options: Namespace) -> "Files":
-    from nearwise.service.review.export import Files
+    from nearwise.review.export import Files
 
     if options.suggest is not None:
         raise InputError("--review chooses each next row itself, so it takes no --suggest")
@@ -104,7 +104,7 @@ def _files(options: Namespace) -> "Files":
 
 def _default_out(source: Path) -> Path:
     """A folder has no suffix, so all of a name such as 2024.05 counts."""
-    from nearwise.service.review.export import Files
+    from nearwise.review.export import Files
 
     short = source.with_name(f"{source.stem}.labelled.csv")
     if not source.is_dir():

@@ -70,7 +70,7 @@ def run(options: Namespace) -> None:
 
 
 def _period(typed: str) -> float:
-    from nearwise.tables.times import duration
+    from nearwise.data.io.times import duration
 
     if (seconds := duration("--refit", typed)) > LONGEST_PERIOD:
         raise InputError(f"--refit must be at most ten years, not {typed!r}")

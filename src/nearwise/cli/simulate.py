@@ -26,7 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from nearwise.experiments.runner import run_experiment
+    from nearwise.experiments.simulation.runner import run_experiment
 
     names = ("quick", "seed", "workers", "scheduler", "overwrite")
     ratings = options.ratings and inputs.source(str(Path(options.ratings).resolve()), options)

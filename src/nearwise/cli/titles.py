@@ -8,7 +8,7 @@ from nearwise.cli import inputs
 
 if TYPE_CHECKING:
     from nearwise import Catalog
-    from nearwise.tables.table import Table
+    from nearwise.data.io.table import Table
 
 
 def add_flag(parser: Any) -> None:
@@ -21,7 +21,7 @@ def find(
     """From --titles, or else from a column of the log, or else from the catalogue."""
     import numpy as np
 
-    from nearwise.catalog.build.building import Recipe, find_titles
+    from nearwise.catalog.building import Recipe, find_titles
     from nearwise.catalog.catalog import ids_of
 
     found: list[str | None] = []
@@ -38,7 +38,7 @@ def find(
 
 def _in_log(log: "Table", name: str | None) -> dict[str, str]:
     """A column that nobody named counts only if it gives each item a single title."""
-    from nearwise.tables.roles import columns_for
+    from nearwise.data.io.roles import columns_for
 
     free = [
         at

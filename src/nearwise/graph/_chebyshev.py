@@ -13,8 +13,8 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from nearwise.core.compiling import in_threads, slices
 from nearwise.core.lanes import LANES
+from nearwise.core.subspace import ROWS, inner, rotate, whitening
 from nearwise.graph.products import empty_panel, multiply_subtract, panel, times
-from nearwise.graph.subspace import ROWS, inner, rotate, whitening
 
 MOST_SWEEPS = 40
 MOST_DEGREE = 20_000

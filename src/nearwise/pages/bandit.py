@@ -20,8 +20,8 @@ from nearwise.pages.calls import (
     read_persons,
 )
 from nearwise.pages.click_log import MOST_SLOTS, read_clicks, read_contexts, read_shares
-from nearwise.pages.context_model import FieldEstimates
 from nearwise.pages.estimates import intervals, unlinked_slots
+from nearwise.pages.models.context.context_model import FieldEstimates
 from nearwise.pages.pool import PagePool
 from nearwise.pages.state import PageSettings, PageState
 from nearwise.people.recommender import Recommender
@@ -175,7 +175,7 @@ class PageBandit:
         to the persons who learn from those rows; other rows count as anonymous. With a column of
         users, someone who has far more rows than the others counts only for a sample of them.
         """
-        from nearwise.tables.reader import read_table
+        from nearwise.data.io.reader import read_table
 
         columns = {"item": item, "slot": slot, "click": click, "impressions": impressions}
         fields = [] if context is None else as_list(context, "context")

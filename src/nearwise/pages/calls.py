@@ -8,14 +8,14 @@ import numpy as np
 from nearwise.core.errors import InputError
 from nearwise.core.ids import Id, as_list
 from nearwise.pages.click_log import ClickRows
-from nearwise.pages.context_fields import checked_context
-from nearwise.pages.kernels import OPEN
+from nearwise.pages.models.context.context_fields import checked_context
+from nearwise.pages.models.kernels import OPEN
 from nearwise.pages.state import ANYONE, Offer, PageState, Visitor, check_enough
 from nearwise.people.person import Person
 from nearwise.people.recommender import Recommender, person_of
 
 if TYPE_CHECKING:
-    from nearwise.tables.table import Table
+    from nearwise.data.io.table import Table
 
 _CLICKS = {0: 0, 1: 1}
 

@@ -8,12 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearwise.core.errors import InputError
+from nearwise.data.io import shape
+from nearwise.data.io.roles import columns_for, naming
+from nearwise.data.io.table import Table
 from nearwise.pages.allowance import allowed_shares
-from nearwise.pages.context_fields import LARGEST_NUMBER, MOST_FIELDS, checked_context
-from nearwise.pages.kernels import OPEN
-from nearwise.tables import shape
-from nearwise.tables.roles import columns_for, naming
-from nearwise.tables.table import Table
+from nearwise.pages.models.context.context_fields import (
+    LARGEST_NUMBER,
+    MOST_FIELDS,
+    checked_context,
+)
+from nearwise.pages.models.kernels import OPEN
 
 MOST_SLOTS = 1_000
 ContextRows = dict[str, list[Any]]  # each field's value in every row

@@ -6,7 +6,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from nearwise.pages.context_kernels import FARTHEST, FIELD, IS_WORD, SEEN, SQUARES, VISITS, Weights
+from nearwise.pages.models.context.context_kernels import (
+    FARTHEST,
+    FIELD,
+    IS_WORD,
+    SEEN,
+    SQUARES,
+    VISITS,
+    Weights,
+)
 
 VISITORS = 400
 ITEMS_AT_ONCE = 2_000

@@ -8,7 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearwise.pages.context_kernels import FIELD, NATURAL, PRECISION, SHARED, VARYING, Weights
+from nearwise.pages.models.context.context_kernels import (
+    FIELD,
+    NATURAL,
+    PRECISION,
+    SHARED,
+    VARYING,
+    Weights,
+)
 
 RIDGE = 1e-3  # as a share of what the anchors say about the average unit
 

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from nearwise.catalog.interior import Interior
+from nearwise.catalog.data import Interior
 from nearwise.core.errors import InputError
 from nearwise.core.ids import Id, Ids
 from nearwise.core.packing import pack_json, unpack_json
-from nearwise.pages.context_factors import loads_of_features
 from nearwise.pages.context_transfer import Anchors
 from nearwise.pages.fading import Fading
-from nearwise.pages.model import MOST_EVIDENCE
+from nearwise.pages.models.context.context_factors import loads_of_features
+from nearwise.pages.models.model import MOST_EVIDENCE
 from nearwise.pages.state import PageSettings, PageState
 from nearwise.storage import archive
 from nearwise.storage.atomic import PathLike

@@ -4,9 +4,9 @@ import numpy as np
 
 from nearwise.core.compiling import in_threads, slices
 from nearwise.people.person import Person
-from nearwise.taste import variety
-from nearwise.taste.batch import best_for_each
-from nearwise.taste.model import Offer
+from nearwise.ranking import diversity as variety
+from nearwise.ranking.query import Offer
+from nearwise.ranking.search.batch import best_for_each
 
 
 def best_for_all(people: list[Person], count: int, offer: Offer, diverse: bool) -> list[list[int]]:

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearwise.catalog.interior import Interior
+from nearwise.catalog.data import Interior
 from nearwise.core.errors import InputError, did_you_mean
 from nearwise.core.ids import Id, plain
-from nearwise.taste.events import FIRST_DEED, MISS, REACTION, make_events, reaction
-from nearwise.taste.model import Exploration
-from nearwise.taste.own import tallies_of
-from nearwise.taste.taste import Taste
+from nearwise.models.feedback import FIRST_DEED, MISS, REACTION, make_events, reaction
+from nearwise.ranking.features import tallies_of
+from nearwise.ranking.query import Exploration
+from nearwise.ranking.user_state import Taste
 
 THOMPSON_WIDTH = 0.5  # full-width draws explore more than a short horizon repays
 YEAR = 365 * 86_400

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearwise.catalog.catalog import Catalog, interior_of
-from nearwise.catalog.interior import UNKNOWN
+from nearwise.catalog.data import UNKNOWN
 from nearwise.core import checks
 from nearwise.core.errors import InputError
 from nearwise.core.ids import Id, as_list, plain
@@ -169,7 +169,7 @@ class Recommender:
         `table` has the columns `item` and `time`, and may have `event` and `quantity`. These and
         `time_format` mean what they do in `Catalog.from_events`. Events of one item add up.
         """
-        from nearwise.tables.events import read_events
+        from nearwise.data.interactions import read_events
 
         columns = {"item": item, "time": time, "event": event, "quantity": quantity}
         log = read_events(table, with_users=False, time_format=time_format, **columns)
@@ -243,6 +243,6 @@ def _columns(reactions: Any) -> tuple[list[Any], list[Any]]:
 def moment_of(now: Any) -> float | None:
     if now is None:
         return None
-    from nearwise.tables.times import moment
+    from nearwise.data.io.times import moment
 
     return moment("now", now)

@@ -11,6 +11,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from nearwise.core.compiling import in_threads, slices
 from nearwise.core.errors import InputError
+from nearwise.data.chunks import Chunks, as_floats, check_finite
+from nearwise.data.features.encoder import TableEncoder
+from nearwise.data.io.source import Source
 from nearwise.semi_supervised import _features
 from nearwise.semi_supervised._auto_saving import AUTO_BASIS, BLEND, Basis
 from nearwise.semi_supervised._base import Classifier
@@ -20,9 +23,6 @@ from nearwise.semi_supervised._features import Features
 from nearwise.semi_supervised._labels import Labels, read_classes
 from nearwise.semi_supervised._space import sample_of
 from nearwise.semi_supervised._views import Seen, View, look, make_views
-from nearwise.tables.chunks import Chunks, as_floats, check_finite
-from nearwise.tables.encoder import TableEncoder
-from nearwise.tables.source import Source
 
 log = logging.getLogger("nearwise")
 

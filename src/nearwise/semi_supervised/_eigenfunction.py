@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from nearwise.core import checks
 from nearwise.core.compiling import kernel
+from nearwise.data.chunks import Chunks, as_floats, check_finite
 from nearwise.graph.additive import Additive
 from nearwise.graph.eigenfunctions import EigenfunctionBasis, eigenfunctions
 from nearwise.semi_supervised import _memory, _ridge
@@ -30,7 +31,6 @@ from nearwise.semi_supervised._space import Space, column_scales, is_stretched, 
 from nearwise.semi_supervised._spectral import default_rank
 from nearwise.semi_supervised._spectral_basis import SpectralBasis
 from nearwise.semi_supervised._streams import read_chunks
-from nearwise.tables.chunks import Chunks, as_floats, check_finite
 
 log = logging.getLogger("nearwise")
 SAMPLE, SAMPLE_LANDMARKS = 32_768, 4_096

@@ -8,14 +8,14 @@ import scipy.sparse as sp
 from sklearn.base import BaseEstimator
 
 from nearwise.core.errors import InputError
+from nearwise.data.chunks import Chunks
+from nearwise.data.features.column_kinds import Embedded, Words
+from nearwise.data.features.encoder import Encoded, Matrix, TableEncoder, feature_columns
+from nearwise.data.io.reader import read_table
+from nearwise.data.io.source import Source, is_path, suffix_of
+from nearwise.data.labelled import encoder_for
 from nearwise.semi_supervised._on_graph import read_matrix
 from nearwise.semi_supervised._streams import read_chunks
-from nearwise.tables.chunks import Chunks
-from nearwise.tables.column_kinds import Embedded, Words
-from nearwise.tables.encoder import Encoded, Matrix, TableEncoder, feature_columns
-from nearwise.tables.labelled import encoder_for
-from nearwise.tables.reader import read_table
-from nearwise.tables.source import Source, is_path, suffix_of
 
 
 class Features(NamedTuple):

@@ -8,12 +8,12 @@ import scipy.linalg
 from scipy.special import softmax
 
 from nearwise.core.compiling import slices
+from nearwise.data.features.encoder import Matrix
 from nearwise.semi_supervised import _forest, _ridge
 from nearwise.semi_supervised._features import dense
 from nearwise.semi_supervised._labels import Labels
 from nearwise.semi_supervised._spectral_basis import SpectralBasis
 from nearwise.semi_supervised._views import Seen, View
-from nearwise.tables.encoder import Matrix
 
 MOST_CENTRES, MOST_KERNEL_LABELS = 2_000, 20_000
 KERNEL_RIDGE = 0.1

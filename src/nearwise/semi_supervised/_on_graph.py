@@ -10,13 +10,13 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from nearwise.core import checks
 from nearwise.core.compiling import slices
 from nearwise.core.errors import InputError
+from nearwise.data.chunks import check_finite
 from nearwise.semi_supervised import _memory
 from nearwise.semi_supervised._base import Classifier, Labeller
 from nearwise.semi_supervised._copies import Compared
 from nearwise.semi_supervised._remoteness import strongest, trust, with_spacing
 from nearwise.semi_supervised._row_graph import Placed, RowGraph
 from nearwise.semi_supervised._space import MOST_COLUMNS, SAMPLE, Space, is_stretched, sample_of
-from nearwise.tables.chunks import check_finite
 
 METRICS = ("auto", "euclidean", "cosine", "precomputed")
 ROWS_AT_ONCE = 2**18

@@ -6,8 +6,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from nearwise.core.compiling import slices
+from nearwise.core.subspace import principal_axes
 from nearwise.core.vectors import unit_rows
-from nearwise.graph.subspace import principal_axes
 
 MOST_COLUMNS = 128
 SAMPLE = 50_000

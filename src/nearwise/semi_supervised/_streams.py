@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from nearwise.core.errors import InputError
+from nearwise.data.chunks import Chunks
 from nearwise.semi_supervised._on_graph import read_matrix
-from nearwise.tables.chunks import Chunks
 
 
 def read_chunks(model: Any, X: Any, reset: bool) -> Chunks:
@@ -35,7 +35,7 @@ def _lazy(X: Any) -> Chunks | None:
     if isinstance(X, Chunks):
         return X
     if isinstance(X, str | os.PathLike):
-        from nearwise.tables.parquet import ParquetFile
+        from nearwise.data.io.parquet import ParquetFile
 
         return Chunks.of_npy(X) if os.fspath(X).endswith(".npy") else ParquetFile(X).chunks()
     if hasattr(X, "__dask_graph__"):

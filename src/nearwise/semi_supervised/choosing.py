@@ -8,15 +8,15 @@ import numpy as np
 import scipy.sparse as sp
 
 from nearwise.core.errors import InputError
+from nearwise.data.chunks import Chunks
+from nearwise.data.features.encoder import Encoded
+from nearwise.data.labelled import Given
 from nearwise.semi_supervised._auto import AutoClassifier
 from nearwise.semi_supervised._blend import Accuracy
 from nearwise.semi_supervised._eigenfunction import EigenfunctionClassifier
 from nearwise.semi_supervised._harmonic import HarmonicClassifier
 from nearwise.semi_supervised._space import sample_of
 from nearwise.semi_supervised._spectral import SpectralClassifier
-from nearwise.tables.chunks import Chunks
-from nearwise.tables.encoder import Encoded
-from nearwise.tables.labelled import Given
 
 LARGE, TRIAL_ROWS = 2_000_000, 20_000
 

@@ -6,15 +6,15 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from nearwise.catalog import records
-from nearwise.catalog.attributes import Numbers
 from nearwise.core.errors import InputError
 from nearwise.core.ids import Id
+from nearwise.data.features.attributes import Numbers
+from nearwise.data.features.cells import LARGEST
 from nearwise.service.bodies import LONGEST_ID
 from nearwise.service.database.keys import key_of
 from nearwise.service.items import bodies
 from nearwise.service.items.item_store import Stored, described
 from nearwise.service.items.stock import Stock
-from nearwise.tables.cells import LARGEST
 
 _UNWRITABLE = re.compile("[\x00\ud800-\udfff]")
 _CONTROL = re.compile("[\x00-\x1f]")

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from nearwise.catalog.catalog import Catalog, interior_of
-from nearwise.catalog.interior import Interior
+from nearwise.catalog.data import Interior
 from nearwise.core.errors import InputError
 from nearwise.service.refit import catalog_store
 

@@ -7,7 +7,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from nearwise.catalog.catalog import Catalog
-from nearwise.catalog.interior import Interior
+from nearwise.catalog.data import Interior
 from nearwise.people.described import describe_picks
 from nearwise.people.recommender import Recommender
 from nearwise.service.database.connection import Database

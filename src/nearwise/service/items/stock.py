@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from nearwise.catalog.amending import Amender, with_retired
+from nearwise.catalog.data import Interior
 from nearwise.catalog.founding import founded
-from nearwise.catalog.interior import Interior
 from nearwise.service.database.keys import key_of
 from nearwise.service.items.item_store import Stored, described
 

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from nearwise.catalog.interior import Interior
+from nearwise.catalog.data import Interior
 from nearwise.core.ids import Id, Ids
 from nearwise.core.packing import pack_json, unpack_json
 from nearwise.core.streams import new_stream
-from nearwise.pages.context_fields import NO_FIELDS, checked_context
-from nearwise.pages.context_model import ContextModel
 from nearwise.pages.context_transfer import Anchors, plain_loads
-from nearwise.pages.kernels import OPEN
-from nearwise.pages.person_model import PersonalPages
+from nearwise.pages.models.context.context_fields import NO_FIELDS, checked_context
+from nearwise.pages.models.context.context_model import ContextModel
+from nearwise.pages.models.kernels import OPEN
+from nearwise.pages.models.person_model import PersonalPages
 from nearwise.pages.state import PageState
 
 Arrays = dict[str, np.ndarray]

@@ -8,9 +8,9 @@ import numpy as np
 
 from nearwise.core.errors import InputError
 from nearwise.core.ids import Id, Ids
-from nearwise.pages.catalog_model import CatalogModel
-from nearwise.pages.context_fields import checked_context
-from nearwise.pages.kernels import OPEN
+from nearwise.pages.models.catalog_model import CatalogModel
+from nearwise.pages.models.context.context_fields import checked_context
+from nearwise.pages.models.kernels import OPEN
 from nearwise.pages.pool import PagePool, chances_of
 from nearwise.people.person import Person
 from nearwise.people.recommender import Recommender, person_of

@@ -12,7 +12,7 @@ import numpy as np
 from nearwise.catalog.catalog import interior_of
 from nearwise.core.ids import Id, Ids
 from nearwise.core.streams import new_stream
-from nearwise.pages.kernels import OPEN
+from nearwise.pages.models.kernels import OPEN
 from nearwise.pages.pool import PagePool
 from nearwise.pages.state import PageSettings, PageState
 from nearwise.service.database.keys import key_of

@@ -5,6 +5,7 @@ import json
 from collections.abc import AsyncIterator, Iterator, Sequence
 from typing import Any
 
+from nearwise.data.io.writer import csv_text
 from nearwise.pages.bandit import bandit_of
 from nearwise.pages.described import describe_page
 from nearwise.service.bodies import timestamp
@@ -16,7 +17,6 @@ from nearwise.service.pages.definitions import Definition, uses_catalog
 from nearwise.service.pages.fitted import Fitted
 from nearwise.service.pages.page_store import Learned, Page
 from nearwise.service.state import Service
-from nearwise.tables.writer import csv_text
 
 LOG_COLUMNS = ("served", "time", "item", "slot", "click", "propensity")
 VISITOR_COLUMNS = ("group", "person", "context")

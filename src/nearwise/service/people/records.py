@@ -60,7 +60,7 @@ def _rated(catalog: Catalog | None, item: Id, reward: float) -> Id:
 def _time(sent: Any) -> int | None:
     if sent is None:
         return None
-    from nearwise.tables.times import moment
+    from nearwise.data.io.times import moment
 
     time = round(moment("time", sent) * SECOND)
     if not EARLIEST <= time <= now() + MOST_AHEAD:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import sqlalchemy as sa
 
-from nearwise.catalog.interior import Interior
+from nearwise.catalog.data import Interior
 from nearwise.core.errors import InputError
 from nearwise.service.database.schema import SECOND, reactions
 

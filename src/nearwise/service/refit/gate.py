@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from nearwise.catalog.catalog import Catalog
-from nearwise.catalog.interior import Interior
-from nearwise.experiments.ranking import DISCOUNTS, TOP
+from nearwise.catalog.data import Interior
+from nearwise.experiments.offline.ranking import DISCOUNTS, TOP
 from nearwise.people.recommender import Recommender, person_of
 from nearwise.service.database.keys import key_of
 from nearwise.service.refit.traffic import RATED, Traffic

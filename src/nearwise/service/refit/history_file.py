@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearwise.catalog.build.history import Range, read_ratings
+from nearwise.data.interactions import read_events
+from nearwise.data.io import shape, times
+from nearwise.data.io.reader import read_table
+from nearwise.data.io.table import Table
+from nearwise.models.sparse import Range, read_ratings
 from nearwise.service.refit.traffic import Traffic
-from nearwise.tables import shape, times
-from nearwise.tables.events import read_events
-from nearwise.tables.reader import read_table
-from nearwise.tables.table import Table
 
 EVENT_OPTIONS = ("user", "item", "time", "event", "quantity", "time_format")
 

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from nearwise.catalog import records
-from nearwise.catalog.interior import Interior
-from nearwise.catalog.traits import read_traits
+from nearwise.catalog.data import Interior
 from nearwise.core.errors import InputError
-from nearwise.tables.column_kinds import Column, Embedded
-from nearwise.tables.source import Source
+from nearwise.data.features.column_kinds import Column, Embedded
+from nearwise.data.features.item_features import read_traits
+from nearwise.data.io.source import Source
 
 
 def features_of(served: Interior | None, original: Interior | None) -> Any:

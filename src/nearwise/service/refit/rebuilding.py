@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from nearwise.catalog.build import building
-from nearwise.catalog.build.history import Interactions, with_values
-from nearwise.catalog.interior import Interior, Parts
+from nearwise.catalog import building
+from nearwise.catalog.data import Interior, Parts
+from nearwise.data.interactions import EventLog
+from nearwise.models.feedback import USUAL_WORTH
+from nearwise.models.sparse import Interactions, with_values
 from nearwise.service.refit.history_file import Found
 from nearwise.service.refit.item_features import features_of
 from nearwise.service.refit.serving import Serving
 from nearwise.service.refit.traffic import RATED, Traffic
-from nearwise.tables.events import EventLog
-from nearwise.taste.events import USUAL_WORTH
 
 UNIT = (0.0, 1.0)
 LIKED = 0.5  # a reward out of 1, or a sum of events in likes, from which an item counts as liked

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from nearwise.catalog.interior import Interior
+from nearwise.catalog.data import Interior
 from nearwise.service.items import bases, item_store
 from nearwise.service.items.stock import Stock
 from nearwise.service.refit import ledger

@@ -7,10 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from nearwise.catalog.attributes import Attributes
 from nearwise.catalog.records import features_at
-from nearwise.catalog.traits import item_column
 from nearwise.core.errors import InputError
+from nearwise.data.features import cells
+from nearwise.data.features.attributes import Attributes
+from nearwise.data.features.column_fitting import has_code_name
+from nearwise.data.features.item_features import item_column
+from nearwise.data.interactions import read_events
+from nearwise.data.io import shape
+from nearwise.data.io.table import Table
 from nearwise.service.bodies import LONGEST_ID
 from nearwise.service.database.keys import digest_of
 from nearwise.service.database.schema import SECOND, now
@@ -19,10 +24,6 @@ from nearwise.service.items.bodies import LONGEST_TITLE
 from nearwise.service.people import event_store, reaction_store
 from nearwise.service.people.bodies import MOST_RECORDS
 from nearwise.service.people.records import EARLIEST, MOST_AHEAD
-from nearwise.tables import cells, shape
-from nearwise.tables.column_fitting import has_code_name
-from nearwise.tables.events import read_events
-from nearwise.tables.table import Table
 
 LONGEST_ITEM = 2_000
 

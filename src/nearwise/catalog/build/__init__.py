@@ -1,1 +1,0 @@
-"""From likes, ratings, features or a graph to a calibrated prior."""

@@ -1,0 +1,1 @@
+"""What users bring: interactions, graphs and rows to label."""

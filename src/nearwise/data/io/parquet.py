@@ -1,0 +1,83 @@
+"""Parquet files too large to load, opened by column or by chunk."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import duckdb
+import numpy as np
+
+from nearwise.core.errors import InputError
+from nearwise.data.chunks import CHUNK_VALUES, Chunks
+from nearwise.data.io.database import cause_of, connect, load_query, quoted
+from nearwise.data.io.reader import PARQUET_QUERY, parquet_parts
+from nearwise.data.io.source import Source
+from nearwise.data.io.table import Table
+
+_SMALL = ("FLOAT", "BOOLEAN", "TINYINT", "UTINYINT", "SMALLINT", "USMALLINT")
+_LARGE = ("DOUBLE", "INTEGER", "UINTEGER", "BIGINT", "UBIGINT", "DECIMAL")
+
+
+class ParquetFile:
+    """One file, or a folder of parts."""
+
+    def __init__(self, path: Any) -> None:
+        self._source = path if isinstance(path, Source) else Source(path)
+        self._name, self._parts = str(path), parquet_parts(path)
+        self.head = self._table("*", "LIMIT 1000")
+        self._types = [kind.partition("(")[0] for kind in self.head.types]
+
+    def is_numeric(self, column: int) -> bool:
+        return self._types[column] in _SMALL + _LARGE
+
+    def table(self, columns: Sequence[int]) -> Table:
+        """Every row of a few columns."""
+        return self._table(", ".join(f"#{at + 1}" for at in columns), "")
+
+    def chunks(self, columns: Sequence[int] | None = None) -> Chunks:
+        columns = range(len(self._types)) if columns is None else columns
+        names = [self.head.columns[at] for at in columns]
+        for at, name in zip(columns, names, strict=True):
+            if not self.is_numeric(at):
+                raise InputError(f"{self._name}: column {name!r} is {self._types[at]}, not numbers")
+        kind = "FLOAT" if all(self._types[at] in _SMALL for at in columns) else "DOUBLE"
+        cells = ", ".join(
+            f"coalesce({quoted(name)}::{kind}, 'nan') AS c{at}" for at, name in enumerate(names)
+        )
+        parts, spans, done = [], [], 0
+        for part in self._parts:
+            for span in _spans(part, len(names)):
+                parts.append(partial(_read, self._name, part, cells, span))
+                spans.append(slice(done, done := done + span.stop - span.start))
+        return Chunks(parts, spans, len(names), names)
+
+    def _table(self, cells: str, limit: str) -> Table:
+        database, source = connect(), PARQUET_QUERY.format(", union_by_name = true")
+        try:
+            columns = load_query(database, f"(SELECT {cells} FROM {source} {limit})", self._parts)
+        except duckdb.Error as error:
+            raise InputError(f"{self._name}: {cause_of(error)}") from error
+        return Table(database, columns, self._name, True, self._source)
+
+
+def _spans(part: str, width: int) -> list[slice]:
+    """Whole row groups are read together, so that none is decoded twice."""
+    sizes = """SELECT any_value(row_group_num_rows) FROM parquet_metadata(?)
+        GROUP BY row_group_id ORDER BY row_group_id"""
+    spans: list[slice] = []
+    start = stop = 0
+    for (size,) in connect().execute(sizes, [part]).fetchall():
+        stop += size
+        if (stop - start) * width >= CHUNK_VALUES / 2:
+            spans, start = [*spans, slice(start, stop)], stop
+    return spans + [slice(start, stop)] * (stop > start)
+
+
+def _read(name: str, part: str, cells: str, span: slice) -> np.ndarray:
+    query = f"""SELECT {cells} FROM {PARQUET_QUERY.format(", file_row_number = true")}
+        WHERE file_row_number >= {span.start} AND file_row_number < {span.stop}"""
+    try:
+        with connect(threads=1) as database:
+            return np.stack([*database.execute(query, [part]).fetchnumpy().values()], axis=1)
+    except duckdb.Error as error:
+        raise InputError(f"{name}: {cause_of(error)}") from error

@@ -1,0 +1,246 @@
+"""A user's rows to label: their features, ids and labels, from one file or two."""
+
+import unicodedata
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from nearwise.core.errors import InputError
+from nearwise.core.ids import locate
+from nearwise.data.chunks import Chunks, load_npy
+from nearwise.data.features.column_fitting import (
+    has_code_name,
+    has_id_name,
+    may_name_rows,
+    warn_of_counter,
+)
+from nearwise.data.features.column_kinds import Embedded
+from nearwise.data.features.encoder import (
+    EMBED_FLAG,
+    Encoded,
+    TableEncoder,
+    feature_columns,
+    note_blanks,
+    note_texts,
+    require_model,
+)
+from nearwise.data.features.text_fitting import SENTENCE, fit_words, has_words
+from nearwise.data.filling import filled
+from nearwise.data.io import images
+from nearwise.data.io.parquet import ParquetFile
+from nearwise.data.io.reader import is_image_folder, read_table
+from nearwise.data.io.shape import refuse_total
+from nearwise.data.io.source import PARQUET, Source, suffix_of
+from nearwise.data.io.table import Table
+from nearwise.data.label_marks import without_marks
+
+MOST_CATEGORIES = 100
+
+
+class Columns(NamedTuple):
+    id: str | None = None
+    label: str | None = None
+    confidence: str | None = None
+
+
+class Given(NamedTuple):
+    classes: np.ndarray
+    codes: np.ndarray  # −1 for a row without a label
+    confidence: np.ndarray | None
+
+
+class Rows(NamedTuple):
+    features: Encoded | Chunks  # chunks of a .npy file or of Parquet that holds only numbers
+    id_name: str
+    ids: np.ndarray
+    given: Given | None
+    read: list[str]
+    table: Table | None = None  # if it was loaded
+    images: list[Path] | None = None
+
+
+def read_rows(
+    source: Source, labels: Source | None, columns: Columns, need_labels: bool = True
+) -> tuple[Rows, Given]:
+    rows = _read_features(source, columns, labels is None)
+    given = rows.given if labels is None else _read_labels(labels, rows, columns)
+    if given is None and not need_labels:
+        given = Given(np.array([], object), np.full(len(rows.ids), -1, np.int8), None)
+    if given is None:
+        raise InputError(f"{source} has no column of labels; give --label-column or --labels")
+    _warn_of_lookalikes(given.classes)
+    return rows, given
+
+
+def encoder_for(table: Table, offered: list[int]) -> TableEncoder:
+    """An embedded text keeps its words too, which catch the terms that the model has not met."""
+    columns = TableEncoder.fit(table, offered, MOST_CATEGORIES).columns
+    texts = [one for one in columns if isinstance(one, Embedded) and one.medium == "text"]
+    words = [fit_words(table, table.columns.index(text.name)) for text in texts]
+    return TableEncoder([*columns, *words])
+
+
+def shown(rows: Rows, positions: Iterable[int]) -> list[dict[str, str]]:
+    """Each row's own cells as text by column name, without its id, label or confidence."""
+    wanted = [*map(int, positions)]
+    if not wanted:
+        return []
+    if isinstance(rows.features, Chunks):
+        distinct, places = np.unique(wanted, return_inverse=True)
+        names = rows.features.names or [str(at + 1) for at in range(rows.features.width)]
+        values = rows.features.take(distinct)[places].tolist()
+        return [dict(zip(names, map("{:.7g}".format, row), strict=True)) for row in values]
+    if rows.table is None or rows.images:
+        return [{} for _ in wanted]
+    table = rows.table
+    own = [at for at, name in enumerate(table.columns) if name not in ("", *table.used.values())]
+    names = [table.columns[at] for at in own]
+    return [dict(zip(names, cells, strict=True)) for cells in table.cells(wanted, own)]
+
+
+def _warn_of_lookalikes(classes: np.ndarray) -> None:
+    """Labels are often typed, and a slip of the shift key would quietly make a new class."""
+    spellings: dict[str, str] = {}
+    for label in map(str, classes):
+        first = spellings.setdefault(unicodedata.normalize("NFKC", label).casefold(), label)
+        if first != label:
+            warnings.warn(f"labels {first!r} and {label!r} count as two classes", stacklevel=2)
+
+
+def _read_features(source: Source, columns: Columns, has_labels: bool) -> Rows:
+    if suffix_of(source) == ".npy":
+        if source.ignore:
+            raise InputError(f"{source} is an array, so it has no named columns to ignore")
+        if source.embed:
+            raise InputError(f"{source} is an array, so it has no text or images for {EMBED_FLAG}")
+        array = Chunks.of_npy(source)
+        read = [f"{source}: {array.shape[0]:,} rows, {array.width} features"]
+        return Rows(array, "row", np.arange(array.shape[0]), None, read)
+    if is_image_folder(source):
+        return _read_images(source, has_labels)
+    parquet = ParquetFile(source) if suffix_of(source) in PARQUET else None
+    table = parquet.head if parquet else read_table(source, *columns)
+    own = columns if has_labels else columns._replace(label=None, confidence=None)
+    others = [table.find("label", own.label), table.find("confidence", own.confidence)]
+    roles = [_id_column(table, own.id, others), *others]
+    offered, summarised = feature_columns(table, roles), table
+    features: Encoded | Chunks
+    if parquet and not source.missing and all(_is_quantity(parquet, at) for at in offered):
+        features, kept = _streamed(parquet, offered), [at for at in roles if at is not None]
+        table = parquet.table(kept or offered[:1])
+        roles = [None if at is None else kept.index(at) for at in roles]
+    else:
+        if parquet:
+            summarised = table = parquet.table(range(len(table.columns)))
+            table.used, table.notes = parquet.head.used, parquet.head.notes
+        features = encoder_for(table, offered).encode(table)
+    key, label, confidence = roles
+    if key is not None:
+        refuse_total(table, key)
+    given = _given(table, label, confidence) if has_labels and label is not None else None
+    # A streamed file is described by its first rows, but counted in full.
+    read = [
+        summarised.summary().replace(f": {len(summarised):,} rows", f": {len(table):,} rows", 1)
+    ]
+    loaded = table if isinstance(features, Encoded) else None
+    if key is None:
+        return Rows(features, "row", np.arange(len(table)), given, read, loaded)
+    return Rows(features, table.columns[key] or "row", table.unique_ids(key), given, read, loaded)
+
+
+def _read_images(folder: Source, has_labels: bool) -> Rows:
+    require_model(folder)
+    table = read_table(folder)
+    features, given = TableEncoder.fit(table, []).encode(table), None
+    read = f"{folder}: {len(table):,} images, embedded by {folder.embed}"
+    if has_labels:
+        classes, (codes,) = table.ids(1, blanks=True)
+        given, read = Given(classes, codes, None), f"{read}; labels from subfolders"
+    return Rows(features, "id", table.unique_ids(0), given, [read], table, table.images)
+
+
+def _id_column(table: Table, name: str | None, taken: list[int | None]) -> int | None:
+    for role in ("id", "item", "user"):
+        if (found := table.find(role, name)) is not None:
+            if name or role == "id" or not has_words(table, found, SENTENCE):
+                return found
+            del table.used[role]  # an `article` may be the very text to label
+    for at, column in enumerate(table.columns):
+        is_free = at not in taken and column not in table.source.ignore
+        if is_free and has_id_name(column) and _is_key(table, at):
+            return table.use("id", at)
+    return table.use("id", 0) if table.columns[0] == "" else None  # a frame's saved index
+
+
+def _is_key(table: Table, at: int) -> bool:
+    return len({*table.texts(at)} - {None}) == len(table)
+
+
+def _is_quantity(parquet: ParquetFile, at: int) -> bool:
+    name = parquet.head.columns[at]
+    if parquet.head.types[at] in ("FLOAT", "DOUBLE"):
+        return not has_code_name(name)
+    is_id = has_code_name(name) or (may_name_rows(name) and _is_key(parquet.head, at))
+    return parquet.is_numeric(at) and not is_id
+
+
+def _streamed(parquet: ParquetFile, columns: list[int]) -> Chunks:
+    head, (features, blanks) = parquet.head, filled(parquet.chunks(columns))
+    head.features = columns
+    note_blanks(head, {head.columns[at]: n for at, n in zip(columns, blanks.tolist(), strict=True)})
+    for at in columns:
+        warn_of_counter(head, at, head.computed(f"c{at}"))
+    note_texts(head, [])
+    return features
+
+
+def _given(table: Table, label: int, confidence: int | None, is_partial: bool = False) -> Given:
+    table.mark_missing(label)
+    classes, (codes,) = table.ids(label, blanks=True)
+    weights = None if confidence is None else table.numbers(confidence, 0, 1, blank=1)
+    return Given(
+        *without_marks(classes, codes, table.source, table.columns[label], is_partial), weights
+    )
+
+
+def _read_labels(source: Source, rows: Rows, columns: Columns) -> Given:
+    size = len(rows.ids)
+    if suffix_of(source) == ".npy":
+        values = np.ravel(load_npy(source))
+        classes = np.unique(values)
+        given = Given(*without_marks(classes, np.searchsorted(classes, values), source), None)
+    else:
+        table = read_table(source, *columns, rows.id_name)
+        if len(table.columns) > 1:
+            return _join(table, rows, columns)
+        given = _given(table, 0, None)
+    if len(given.codes) != size:
+        raise InputError(
+            f"{source} has {len(given.codes):,} labels for {size:,} rows; "
+            "give one for every row, or rows of id and label"
+        )
+    return given
+
+
+def _join(table: Table, rows: Rows, columns: Columns) -> Given:
+    named = rows.id_name if rows.id_name in table.columns else None
+    key, label = table.require(id=named, label=columns.label)
+    is_partial = len(table) < len(rows.ids)
+    given = _given(table, label, table.find("confidence", columns.confidence), is_partial)
+    if rows.table and rows.images:  # −1 for an image that was skipped
+        places = locate(images.ids_named(Path(rows.table.source), table, key), rows.ids)
+    else:
+        places = locate(table.unique_ids(key), rows.ids)
+        counting = ", counting from 0" * (rows.id_name == "row")
+        table.check(places >= 0, key, f"is not the id of any row{counting}")
+    is_found = places >= 0
+    codes = np.full(len(rows.ids), -1, given.codes.dtype)
+    codes[places[is_found]], confidence = given.codes[is_found], None
+    if given.confidence is not None:
+        confidence = np.ones(len(codes), np.float32)
+        confidence[places[is_found]] = given.confidence[is_found]
+    rows.read.append(table.summary())
+    return Given(given.classes, codes, confidence)

@@ -1,0 +1,1 @@
+"""Splits and ranking metrics, for training, experiments and refits alike."""

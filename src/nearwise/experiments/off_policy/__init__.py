@@ -1,0 +1,1 @@
+"""Page policies judged on a log."""

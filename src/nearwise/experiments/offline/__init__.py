@@ -1,0 +1,1 @@
+"""Picks scored on held-out history, beside baselines."""

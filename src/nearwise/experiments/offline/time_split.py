@@ -1,0 +1,176 @@
+"""Build on the events before a moment, and foresee those from then on."""
+
+import logging
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from nearwise.catalog.catalog import Catalog
+from nearwise.core import checks
+from nearwise.core.errors import InputError
+from nearwise.data.interactions import EventLog
+from nearwise.experiments.offline import ranking
+from nearwise.experiments.offline.scores import Results, Standing, standings
+from nearwise.models.feedback import USUAL_WORTH
+from nearwise.people.recommender import Recommender
+from nearwise.training.outliers import without_outliers
+
+log = logging.getLogger("nearwise")
+
+PAST_SHARE = 0.9
+GOALS = {"new to them": False, "new or again": True}  # and whether picks may repeat
+LENGTHS = {"0": (0, 0), "1 to 3": (1, 3), "4 to 10": (4, 10), "11 to 50": (11, 50)}
+LENGTHS |= {"over 50": (51, 2**62)}
+# The baselines' half-lives, as shares of the time that the past covers.
+TRENDS, MEMORIES = (0.01, 0.03, 0.1, 0.3), (0.1, 0.5)
+POPULAR_SHARES = (0, 0.3, 1, 3)
+DAY = 86_400
+
+
+class Forecast(NamedTuple):
+    split: str  # in ISO form
+    events_before: int
+    events_after: int
+    kinds: list[str]  # of the events to be foreseen
+    unseen_share: float  # of those, on items with no earlier event, which are left out
+    users: int
+    goals: dict[str, list[Standing]]
+
+
+def compare(
+    events: EventLog,
+    build: Callable[[Any], Catalog],
+    split: float | None,
+    weights: Mapping[str, float] | None,
+    users: int,
+    seed: int,
+) -> Forecast:
+    """`build` makes a catalogue from a table. `split` is in seconds since 1970.
+
+    The kinds that are worth a whole like are to be foreseen or, without any, the strongest.
+    """
+    most = checks.whole("users", users, least=2)
+    rng = np.random.default_rng(checks.whole("seed", seed, least=0))
+    events = without_outliers(events)
+    split = _checked_split(events.times, split)
+    past, future = events.take(events.times < split), events.take(events.times >= split)
+    catalog = build(_as_table(past) | {"user": past.users})
+    # Usual weights come before calibrated ones, so that nearwise does not choose its own goal.
+    given = {str(kind).strip().lower(): weight for kind, weight in (weights or {}).items()}
+    by_kind = catalog.info()["weights"] | USUAL_WORTH | given
+    worth = np.array([by_kind.get(kind, 0) for kind in events.kind_names], float)
+    is_goal = worth >= min(worth[past.kinds].max(), 1)
+    kinds = [kind for kind, counts in zip(events.kind_names, is_goal, strict=True) if counts]
+    future = future.take(is_goal[future.kinds])
+    is_known = np.isin(future.items, past.items)
+    future = future.take(is_known)
+    people = np.sort(rng.permutation(np.unique(future.users))[:most])
+    if len(people) < 2:
+        raise InputError(
+            f"a comparison needs at least two users with a {' or '.join(kinds)} of a known item "
+            f"from {_iso(split)} on; try an earlier --split"
+        )
+    log.info("Foreseeing the events of %d users", len(people))
+    shape = int(events.users.max()) + 1, len(events.item_ids)
+    had, wanted = (_sums(part, np.ones(len(part.users)), shape)[people] for part in (past, future))
+    fresh = wanted - wanted.multiply(had > 0)
+    tasks = [ranking.Task(had, had, fresh), ranking.Task(had, sp.csr_array(had.shape), wanted)]
+    results = _score_baselines(past, worth, shape, people, tasks)
+    lengths = np.diff(had.indptr)
+    groups = {name: (low <= lengths) & (lengths <= high) for name, (low, high) in LENGTHS.items()}
+    goals = {
+        goal: standings(
+            {"nearwise": {"": ranking.ndcg(picks, task.wanted)}} | rivals,
+            {"any": lengths >= 0} | groups,
+        )
+        for goal, task, picks, rivals in zip(
+            GOALS, tasks, _our_picks(catalog, past, people), results, strict=True
+        )
+    }
+    before, unseen = len(past.times), float(1 - is_known.mean())
+    after = len(events.times) - before
+    return Forecast(_iso(split), before, after, kinds, unseen, len(people), goals)
+
+
+def _checked_split(times: np.ndarray, split: float | None) -> float:
+    first, last = float(times.min()), float(times.max())
+    if first == last:
+        raise InputError(f"every event is at {_iso(first)}, so there is no split in time")
+    if split is None:
+        usual = np.quantile(times, PAST_SHARE, method="higher")
+        return float(max(usual, times[times > first].min()))
+    if not first < split <= last:
+        raise InputError(
+            f"--split must leave events on both sides; they run from {_iso(first)} to {_iso(last)}"
+        )
+    return split
+
+
+def _iso(seconds: float) -> str:
+    moment = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=seconds)
+    return moment.isoformat(timespec="seconds")
+
+
+def _as_table(events: EventLog) -> dict[str, np.ndarray]:
+    kinds = np.array(events.kind_names, object)[events.kinds]
+    return {"item": events.item_ids[events.items], "time": events.times, "event": kinds}
+
+
+def _sums(events: EventLog, values: np.ndarray, shape: tuple[int, int]) -> sp.csr_array:
+    return sp.csr_array((values.astype(np.float32), (events.users, events.items)), shape)
+
+
+def _our_picks(catalog: Catalog, past: EventLog, people: np.ndarray) -> list[list[list[int]]]:
+    """Columns, by goal and then by person."""
+    column_of = ranking.columns_by_id(catalog, past.item_ids)
+    theirs = past.take(np.isin(past.users, people))
+    picks: list[list[list[int]]] = [[] for _ in GOALS]
+    for user in people:
+        person, own = Recommender(catalog, seed=0), theirs.take(theirs.users == user)
+        if len(own.items):
+            person.add_events(_as_table(own))
+        for lists, repeat in zip(picks, GOALS.values(), strict=True):
+            lists.append([column_of[item] for item in person.recommend(ranking.TOP, repeat=repeat)])
+    return picks
+
+
+def _score_baselines(
+    past: EventLog,
+    worth: np.ndarray,
+    shape: tuple[int, int],
+    people: np.ndarray,
+    tasks: list[ranking.Task],
+) -> list[Results]:
+    ages = past.times.max() - past.times
+    span = ages.max() or DAY
+
+    def faded(share: float, most: float = 1) -> sp.csr_array:
+        sums = _sums(past, worth[past.kinds] * 0.5 ** (ages / (share * span)), shape)
+        sums.data = sums.data.clip(0, most)
+        return sums
+
+    selling = {share: faded(share).sum(axis=0) for share in TRENDS}
+    results: list[Results] = [
+        {
+            "item-to-item": {},
+            "recent best sellers": {
+                str(share): ranking.score_popular(sales, task) for share, sales in selling.items()
+            },
+        }
+        for task in tasks
+    ]
+    for memory in MEMORIES:
+        likes, habits = faded(memory), faded(memory, np.inf)[people]
+        with_history = [
+            task._replace(shown=likes[people], bonus=habits if repeat else None)
+            for task, repeat in zip(tasks, GOALS.values(), strict=True)
+        ]
+        recent = faded(memory / 5).sum(axis=0)
+        found = ranking.score_item_to_item(likes, recent, with_history, POPULAR_SHARES)
+        fading = f"half-life {memory * span / DAY:.3g} days"
+        for result, tried in zip(results, found, strict=True):
+            result["item-to-item"] |= {f"{name}, {fading}": each for name, each in tried.items()}
+    return results

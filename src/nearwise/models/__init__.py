@@ -1,0 +1,1 @@
+"""What a catalogue learns about its items. Each model is fitted and scored here."""

@@ -1,0 +1,117 @@
+"""Priors without any history: from a graph, or from features.
+
+The constants were chosen across several data sets at once; docs/maths/recommender.md lists them.
+"""
+
+import numpy as np
+import scipy.sparse as sp
+
+from nearwise.core.compiling import slices
+from nearwise.core.vectors import side_by_side, squared_lengths, unit_rows, unit_spread
+from nearwise.data.features.item_features import Traits
+from nearwise.graph import eigenbasis, neighbor_graph
+from nearwise.graph.eigenfunctions import eigenfunctions
+from nearwise.graph.neighbors import distinct_rows
+from nearwise.models.ease import strongest_edges
+from nearwise.models.implicit import Choice
+from nearwise.models.prior import Draft, Tuning
+from nearwise.models.sparse import with_values
+from nearwise.ranking.linear import KNOTS, Blend, Weights
+
+ADDED_DEGREE = 5
+SHIFT = 0.1  # eigenvector j gets the deviation 1 / (λⱼ − λ₁ + SHIFT)
+HALF_LENGTH_DEGREE = 4
+LINK_VOTES = 0.1
+
+
+def graph_draft(weights: sp.csr_array, rank: int, seed: int) -> Draft:
+    """Hits are taken to be rare: with a high prior mean, every unexplored corner looks good."""
+    factors = graph_factors(weights, rank, seed)
+    mean = 0.08 + 0.02 * np.sqrt(squared_lengths(factors))
+    factors *= 0.4
+    return Draft(mean, factors, np.full(len(mean), 0.05), Tuning(1.0, 0.05**0.5, 0.7))
+
+
+def links_choice(weights: sp.csr_array) -> Choice:
+    """The neighbours of likes that a person brings. Answers to our picks gain nothing from it."""
+    size, brought = weights.shape[0], [Weights(votes=LINK_VOTES)] * len(KNOTS)
+    no_history = np.zeros(size, np.float32), np.zeros((size, 0), np.float32)
+    return Choice(*no_history, strongest_edges(weights), Blend.of(brought, Weights()))
+
+
+def graph_factors(weights: sp.csr_array, rank: int, seed: int) -> np.ndarray:
+    """Rows that point the same way for nodes that lie close, and are longer for hubs.
+
+    Left at their natural lengths, the longest rows are the most obscure nodes, and a policy
+    spends its whole horizon on them.
+    """
+    if weights.nnz:
+        weights = weights / weights.data.mean()
+    values, vectors = eigenbasis(weights, rank, added_degree=ADDED_DEGREE, seed=seed)
+    factors = vectors.astype(np.float32, copy=False)
+    factors /= (values - values[0] + SHIFT).astype(np.float32)
+    # Components outside the basis hold only rounding error, which must not be blown up.
+    lengths = np.sqrt(squared_lengths(factors)) + 0.01 / len(factors) ** 0.5
+    degrees = weights.sum(axis=1)
+    factors *= (degrees / (degrees + HALF_LENGTH_DEGREE) / lengths).astype(np.float32)[:, None]
+    return factors
+
+
+def feature_draft(
+    traits: Traits, rank: int, neighbors: int, basis: str, seed: int
+) -> tuple[Draft, sp.csr_array]:
+    """Linear tastes, tastes that are smooth on the neighbour graph, and the person's own level.
+
+    That graph is returned too.
+    """
+    deviation = 0.25  # of a reaction, on a scale of 0 to 1
+    size, columns = traits.vectors.shape
+    count = max(rank // 2, rank - columns - 1, 1)
+    if basis == "graph":
+        smooth, graph = neighbor_factors(traits.vectors, count, neighbors, seed)
+    else:
+        smooth, graph = eigenfunction_factors(traits.vectors, count), sp.csr_array((size, size))
+    factors = side_by_side(linear_factors(traits), smooth, np.ones(size))
+    factors *= deviation * np.r_[[0.6] * columns, [0.5] * smooth.shape[1], 1]
+    half = deviation**2 / 2
+    tuning = Tuning(1.0, half**0.5, 0.6)
+    return Draft(np.full(size, 0.5), factors, np.full(size, half), tuning), graph
+
+
+def linear_factors(traits: Traits) -> np.ndarray:
+    """Long rows of measurements are mostly outliers, so they are drawn in before they attract."""
+    lengths = np.sqrt(squared_lengths(traits.vectors)).clip(1e-20)
+    return unit_spread(traits.vectors * (lengths ** (-traits.measured_share / 2))[:, None])
+
+
+def eigenfunction_factors(vectors: np.ndarray, rank: int) -> np.ndarray:
+    """Unit rows without any graph, in time linear in the number of items."""
+    functions = eigenfunctions(vectors[:: len(vectors) // 50_000 + 1], rank)
+    parts = [functions.at(vectors[rows]) for rows in slices(len(vectors), 16_384)]
+    return unit_rows(np.concatenate(parts) / np.sqrt(functions.values, dtype=np.float32))
+
+
+def neighbor_factors(
+    vectors: np.ndarray, rank: int, neighbors: int, seed: int
+) -> tuple[np.ndarray, sp.csr_array]:
+    """Unit rows, and their graph. It joins distinct vectors: copies would only join each other."""
+    (first, copy_of), size = distinct_rows(vectors), len(vectors)
+    if len(first) == 1:
+        return np.zeros((size, 0), np.float32), sp.csr_array((size, size))
+    has_copies = len(first) < size
+    graph = neighbor_graph(vectors[first] if has_copies else vectors, neighbors, seed=seed)
+    factors = unit_rows(graph_factors(with_values(graph, np.ones(graph.nnz)), rank, seed))
+    if not has_copies:
+        return factors, graph
+    rows = graph[copy_of]  # every copy points to the first of its neighbours' copies
+    graph = sp.csr_array((rows.data, first[rows.indices], rows.indptr), (size, size))
+    return factors[copy_of], graph + _among_copies(copy_of, neighbors)
+
+
+def _among_copies(copy_of: np.ndarray, most: int) -> sp.csr_array:
+    """Links of weight 1 from each row to its next few copies, and back."""
+    order = np.argsort(copy_of, kind="stable")
+    ends = np.hstack([[order[:-step], order[step:]] for step in range(1, most + 1)])
+    ends = ends[:, copy_of[ends[0]] == copy_of[ends[1]]]
+    links = sp.csr_array((np.ones(ends.shape[1]), tuple(ends)), (len(order),) * 2)
+    return links + links.T

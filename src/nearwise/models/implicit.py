@@ -1,0 +1,125 @@
+"""Which items get chosen together: popularity, a direction for each item, and edges."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from nearwise.core.compiling import kernel, part_of_kernel
+from nearwise.core.prefetch import prefetch
+from nearwise.core.slots import EMPTY, new_slots, slot_of
+from nearwise.core.vectors import place_in
+from nearwise.ranking.linear import Blend
+
+VOTE_SCALE = 2.0  # an edge holds its regression weight × this / √(its target's rate)
+DISLIKE_PULL = 1.5
+NO_VOTES = np.full(2, EMPTY, np.int32), np.zeros(2, np.float32)
+
+
+class Edges(NamedTuple):
+    """Each item's strongest neighbours, ascending."""
+
+    starts: np.ndarray  # (items + 1,) int64
+    targets: np.ndarray  # int32
+    weights: np.ndarray  # float32
+
+    @classmethod
+    def of(cls, matrix: sp.csr_array) -> "Edges":
+        matrix.sort_indices()
+        targets = matrix.indices.astype(np.int32, copy=False)
+        return cls(matrix.indptr.astype(np.int64), targets, matrix.data.astype("f4", copy=False))
+
+    def matrix(self) -> sp.csr_array:
+        starts = self.starts.astype(np.int32)  # or SciPy would widen the targets to match
+        return sp.csr_array((self.weights, self.targets, starts), (len(starts) - 1,) * 2)
+
+    def take(self, order: np.ndarray) -> "Edges":
+        """The same graph with its items in another order."""
+        rows = self.matrix()[order]
+        rows.indices = np.argsort(order).astype(rows.indices.dtype)[rows.indices]
+        rows.has_sorted_indices = False
+        return Edges.of(rows)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Without a history there are only edges: popularity is 0, and directions have no columns."""
+
+    popularity: np.ndarray  # (items,) the log of the share of users who choose each
+    directions: np.ndarray  # (items, rank), no longer than 1
+    edges: Edges
+    blend: Blend
+
+    def take(self, order: np.ndarray) -> "Choice":
+        rows = {"popularity": self.popularity[order], "directions": self.directions[order]}
+        return replace(self, edges=self.edges.take(order), **rows)
+
+
+@kernel
+def lean(tallies: np.ndarray, popularity: np.ndarray, directions: np.ndarray, edges: Any) -> tuple:
+    """Where a person's likes point, the votes for their neighbours, and each item's pull in those.
+
+    The votes are slots and their values. A dislike pulls as hard as a like was expected.
+    """
+    starts, targets, weights = edges
+    heading, reach = np.zeros(directions.shape[1], np.float32), 0
+    for row in tallies:
+        reach += starts[row.item + 1] - starts[row.item]
+        direction, liking = directions[row.item], np.float32(row.liking)
+        for j in range(len(heading)):
+            heading[j] += liking * direction[j]
+    slots = new_slots(reach, len(popularity))
+    votes, pulls = np.zeros(len(slots), np.float32), tallies["liking"].astype(np.float32)
+    _vote(tallies["item"], pulls, starts, targets, weights, slots, votes)
+    against = np.zeros_like(pulls)
+    for at, row in enumerate(tallies):
+        if row.disliking:
+            rate = np.exp(popularity[row.item])
+            expected = rate + votes[slot_of(slots, row.item)] * np.sqrt(rate) / VOTE_SCALE
+            against[at] = -row.disliking * min(max(DISLIKE_PULL * expected, 0.0), 1.0)
+            pulls[at] += against[at]
+    _vote(tallies["item"], against, starts, targets, weights, slots, votes)
+    return heading, slots, votes, pulls
+
+
+@part_of_kernel
+def _vote(
+    items: np.ndarray,
+    pulls: np.ndarray,
+    starts: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    slots: np.ndarray,
+    votes: np.ndarray,
+) -> None:
+    size = len(starts) - 1
+    for at, item in enumerate(items):
+        pull = pulls[at]
+        if pull:
+            coming = items[min(at + 2, len(items) - 1)]
+            prefetch(targets, starts[coming], starts[coming + 1])
+            prefetch(weights, starts[coming], starts[coming + 1])
+            for edge in range(np.uint64(starts[item]), np.uint64(starts[item + 1])):
+                target = np.uint32(targets[edge])
+                if target < size:  # a large file's edges are not read when it is loaded
+                    slot = target if len(slots) >= size else slot_of(slots, target)
+                    slots[slot] = target
+                    votes[slot] += pull * weights[edge]
+
+
+@kernel
+def votes_for(items: np.ndarray, slots: np.ndarray, votes: np.ndarray) -> np.ndarray:
+    return np.array([votes[slot_of(slots, item)] for item in items])
+
+
+@kernel
+def weights_towards(target: int, items: np.ndarray, edges: Any) -> np.ndarray:
+    """The weight of each item's edge to `target`, or 0."""
+    starts, targets, weights = edges
+    found = np.zeros(len(items), np.float32)
+    for at, item in enumerate(items):
+        edge = starts[item] + place_in(targets[starts[item] : starts[item + 1]], target)
+        if edge < starts[item + 1] and targets[edge] == target:
+            found[at] = weights[edge]
+    return found

@@ -1,0 +1,157 @@
+"""From likes: each item's like rate, and how likes go together. A like may count in part."""
+
+import math
+
+import numpy as np
+import scipy.sparse as sp
+
+from nearwise.core.compiling import slices
+from nearwise.core.subspace import POWER_STEPS, ROWS, leading_factors
+from nearwise.core.vectors import side_by_side, squared_lengths, unit_rows
+from nearwise.models.ease import fit_edges
+from nearwise.models.implicit import Choice
+from nearwise.models.prior import Draft, Tuning
+from nearwise.models.regression import centred, gram_operator, ridge
+from nearwise.models.sparse import per_entry, with_values
+from nearwise.ranking.linear import Blend
+
+OWN_SHARE = 0.7  # of an item's variance, left out of what the factors are asked to explain
+TYPICAL_PICKS = 40
+LEVELLING = 0.35  # directions are fitted with each item scaled by its fans to minus this power
+LOOKS, SLIGHT_AGREEMENT, AGREEING_USERS = 0.8, 0.01, 50_000  # see `_looks`
+UNSURE_FANS = 1.0  # a direction's squared length is fans / (fans + this)
+
+
+def likes_draft(
+    likes: sp.csr_array, traits: np.ndarray | None, rank: int, rng: np.random.Generator
+) -> Draft:
+    counts, users = _fans(likes)
+    rate = (counts / users).clip(max=1)
+    factors = _like_factors(likes, rank, rng)
+    factors *= np.sqrt(rate.sum() / _weighted_rate(likes, 0.5)[1].sum())  # back to the average user
+    tentative = None
+    if traits is not None:
+        rate, factors = _fill_in(rate, factors, traits, counts)
+        tastes = traits * (0.3 * np.sqrt(rate * rate.max()))[:, None]
+        factors, tentative = side_by_side(factors, 0 * tastes), side_by_side(0 * factors, tastes)
+    variance = rate * (1 - rate)
+    own_variance = np.maximum(variance - squared_lengths(factors), 0.1 * variance)
+    # Noise grows with the like rate, or a rare like would teach nothing.
+    typical = np.argsort(-rate)[:TYPICAL_PICKS]
+    noise, slope = (
+        np.sqrt(0.3 * variance[typical].mean() + 1e-4),
+        1 / (rate[typical].mean() + 2 / users),
+    )
+    defaults = Tuning(0.5, float(noise), 0.3, float(2 / users * slope), float(slope))
+    return Draft(rate, factors, own_variance, defaults, tentative, importance=rate)
+
+
+def likes_choice(
+    likes: sp.csr_array,
+    traits: np.ndarray | None,
+    rank: int,
+    blend: Blend,
+    rng: np.random.Generator,
+) -> Choice:
+    """Levelled, the spectrum also describes the long tail, where only its direction is of use."""
+    counts, users = _fans(likes)
+    scale = ((counts + 2) ** -LEVELLING).astype(np.float32)[:, None]
+    directions = _like_factors(likes, rank, rng, scale, heavy_users=1.0)
+    if not directions.shape[1]:
+        directions = np.zeros((len(counts), 1), np.float32)
+    lengths = np.sqrt(squared_lengths(directions))
+    sureness = np.sqrt(counts / (counts + UNSURE_FANS))
+    directions *= (sureness / (lengths + 1e-3 * lengths.mean() + 1e-20)).astype("f4")[:, None]
+    rate = counts / users
+    if traits is not None:
+        rate, directions = _fill_in(rate, directions, traits, counts)
+        directions /= np.sqrt(squared_lengths(directions)).clip(1)[:, None]
+        looks, weight = _looks(likes, traits, counts, rank // 2 + 1)
+        directions = side_by_side(directions, weight * looks) / math.hypot(1, weight)
+    rate = rate + 0.5 / users
+    return Choice(np.log(rate, dtype=np.float32), directions, fit_edges(likes, rate, rng), blend)
+
+
+def _looks(
+    likes: sp.csr_array, traits: np.ndarray, counts: np.ndarray, most: int
+) -> tuple[np.ndarray, float]:
+    """Unit rows of the traits in which one user's likes agree most, and the weight they deserve.
+
+    A history alone cannot tell famous cartoons from other famous films. Traits in which nobody's
+    likes agree get no weight.
+    """
+    looks = unit_rows(centred(traits, counts + 1e-9)) * traits.any(axis=1, keepdims=True)
+    sample = likes[:: likes.shape[0] // AGREEING_USERS + 1]
+    squares = with_values(sample, sample.data**2)
+    pairs = sample.sum(axis=1) ** 2 - squares.sum(axis=1)
+    shares = ((pairs > 0.5) / pairs.clip(0.5) / max(np.sum(pairs > 0.5), 1)).astype(np.float32)
+    sums = sample @ looks
+    agreement = (sums.T * shares) @ sums - (looks.T * (shares @ squares)) @ looks
+    cosine = max(float(np.trace(agreement)), 0.0)  # the mean, between two likes of one user
+    axes = np.linalg.eigh(agreement)[1][:, -most:].astype(np.float32)
+    return unit_rows(looks @ axes), LOOKS * math.sqrt(cosine / (cosine + SLIGHT_AGREEMENT))
+
+
+def _fans(likes: sp.csr_array) -> tuple[np.ndarray, float]:
+    """Each item's likes, and the number of users, in which a user with less than a like is less."""
+    counts = np.bincount(likes.indices, likes.data, likes.shape[1])
+    return counts, max(float(likes.sum(axis=1).clip(max=1).sum()), 1.0)
+
+
+def _weighted_rate(likes: sp.csr_array, heavy_users: float) -> tuple[np.ndarray, np.ndarray]:
+    """Users' weights, which fall with their likes to this power, and the like rates under those."""
+    sizes = likes.sum(axis=1, dtype=np.float64)
+    weights = sizes.clip(1) ** -heavy_users
+    weights /= weights @ sizes.clip(max=1) or 1
+    return weights, (weights @ likes).astype(np.float32).clip(1e-30)
+
+
+def _like_factors(
+    likes: sp.csr_array,
+    rank: int,
+    rng: np.random.Generator,
+    scale: np.ndarray | None = None,
+    heavy_users: float = 0.5,
+) -> np.ndarray:
+    """Leading factors of the scaled items' covariance over users, with heavy users counting less.
+
+    Most of the diagonal is taken out first. Otherwise each popular item spends a factor on its
+    own coin-flip variance, which says nothing about other items.
+    """
+    weights, rate = _weighted_rate(likes, heavy_users)
+    values, mean = likes.data * per_entry(likes, np.sqrt(weights, dtype="f4")), rate[:, None]
+    if scale is not None:
+        values, mean = values * scale[likes.indices, 0], mean * scale
+    squares = np.bincount(likes.indices, values**2, len(rate)).astype(np.float32)[:, None]
+    own, second_moment = OWN_SHARE * (squares - mean**2), gram_operator(with_values(likes, values))
+
+    def covariance(block: np.ndarray) -> np.ndarray:
+        image, along = second_moment(block), mean.T @ block
+        for rows in slices(len(block), ROWS):
+            image[rows] -= mean[rows] * along + own[rows] * block[rows]
+        return image
+
+    steps = POWER_STEPS if scale is None else 3  # directions need no exact lengths
+    factors = leading_factors(covariance, likes.shape[1], rank, rng, steps)
+    factors[~_is_linked(likes)] = 0  # all that such rows hold is noise
+    return factors
+
+
+def _is_linked(likes: sp.csr_array) -> np.ndarray:
+    """Whether each item shares a user with another."""
+    has_company = per_entry(likes, np.diff(likes.indptr) > 1)
+    return np.bincount(likes.indices[has_company], minlength=likes.shape[1]) > 0
+
+
+def _fill_in(
+    rate: np.ndarray, factors: np.ndarray, traits: np.ndarray, counts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Give items without likes the rate and the factors of items with their traits."""
+    known, is_placed = counts > 0, factors.any(axis=1, keepdims=True)
+    if not known.any():
+        return rate, factors
+    predict = ridge(centred(traits, known), known)
+    guess = predict(rate).clip(rate[known].min() / 2, rate.max())
+    # The guess also breaks ties among the many items with equal counts.
+    rate = np.where(known, rate + (guess - rate) / (20 * counts + 1), guess)
+    return rate, np.where(is_placed, factors, predict(factors))

@@ -1,0 +1,1 @@
+"""Where a page's attraction comes from: items, a catalogue, a context or a person."""

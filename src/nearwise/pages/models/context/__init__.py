@@ -1,0 +1,1 @@
+"""Attraction that depends on the visitor's context."""

@@ -1,0 +1,49 @@
+"""A catalogue's items as the context model sees them."""
+
+import math
+
+import numpy as np
+
+from nearwise.catalog.data import Interior
+from nearwise.pages.models.catalog_model import QUALITY_LIFT, SHARED_VARIANCE
+
+LIKELIEST = 1_000  # items that set the scale, since a long tail's factors are far shorter
+
+
+def loads_of_features(features: np.ndarray) -> np.ndarray:
+    """The units' loads, from the features by which `CatalogModel` described the same items."""
+    tastes, quality = features[:, :-2] / math.sqrt(SHARED_VARIANCE), features[:, -2] / QUALITY_LIFT
+    return np.c_[np.ones(len(features)), tastes, quality]
+
+
+class Factors:
+    """An item's loads are 1, its factors scaled to a usual length of 1, and its quality."""
+
+    def __init__(self, catalog: Interior) -> None:
+        self._factors, means = catalog.prior.factors, catalog.prior.mean
+        self._centre = catalog.index.centre.astype(np.float64)
+        likeliest = self._factors[:LIKELIEST] - self._centre
+        length = max(math.sqrt(np.mean(np.sum(likeliest**2, axis=1))), 1e-6)
+        self._scale, average = 1 / length, float(means.mean(dtype=np.float64))
+        self._quality = (means - average) / max(float(means.max()) - average, length)
+        self.units = len(self._centre) + 2
+        self.mark = likeliest[:4].ravel()  # tells whether another catalogue has the same factors
+
+    def loads(self, items: np.ndarray) -> np.ndarray:
+        """A column for each unit, and last the level that the item starts from."""
+        loads = np.ones((len(items), self.units + 1))
+        loads[:, 1:-2] = (self._factors[items] - self._centre) * self._scale
+        loads[:, -2] = self._quality[items]
+        loads[:, -1] = QUALITY_LIFT * loads[:, -2]
+        return loads
+
+    def shifts(self, items: np.ndarray, units: np.ndarray) -> np.ndarray:
+        """These items' loads times `units`, without forming the loads."""
+        tastes = self._scale * units[1:-1]
+        shared = units[0] - self._centre @ tastes
+        return self._factors[items] @ tastes + units[-1] * self._quality[items] + shared
+
+    def scores(self, units: np.ndarray) -> np.ndarray:
+        """Of every item, leaving out what they all share."""
+        tastes = (self._scale * units[1:-1]).astype(np.float32)
+        return self._factors @ tastes + float(units[-1] + QUALITY_LIFT) * self._quality

@@ -1,0 +1,84 @@
+"""Thompson sampling of whole pages: the best drawn items go in the best drawn slots."""
+
+import numpy as np
+
+from nearwise.core.compiling import kernel
+from nearwise.inference.layout import gather
+from nearwise.inference.rank_one import RankOneState, draw, observe, settle
+from nearwise.pages.models.prior import learn_prior
+
+OPEN = -1  # a slot that is not pinned
+CROWD = 4  # items on offer for each slot, beyond which a smaller share of them is drawn
+PRIOR_PERIOD = 64  # pages between fits of the prior, once there have been many
+
+
+@kernel
+def keep_best(values: np.ndarray, items: np.ndarray, value: float, item: int) -> None:
+    """Insert into a short list that is sorted by falling value, dropping its last."""
+    at = len(values) - 1
+    while at > 0 and values[at - 1] < value:
+        values[at], items[at] = values[at - 1], items[at - 1]
+        at -= 1
+    values[at], items[at] = value, item
+
+
+@kernel
+def place(ranked: np.ndarray, examination: np.ndarray, pinned: np.ndarray) -> np.ndarray:
+    """Fill the open slots, most examined first, from the ranked items."""
+    page = pinned.copy()
+    for item in ranked:
+        best = OPEN
+        for slot in range(len(page)):
+            if page[slot] == OPEN and (best == OPEN or examination[slot] > examination[best]):
+                best = slot
+        if best != OPEN:
+            page[best] = item
+    return page
+
+
+@kernel
+def arrange(
+    attraction: np.ndarray, examination: np.ndarray, offered: np.ndarray, pinned: np.ndarray
+) -> np.ndarray:
+    """The best page of `offered` items, which must leave out the pinned ones."""
+    values, ranked = np.full(len(pinned), -np.inf), np.zeros(len(pinned), np.int64)
+    for item in range(len(attraction)):
+        if offered[item] and attraction[item] > values[-1]:
+            keep_best(values, ranked, attraction[item], item)
+    return place(ranked, examination, pinned)
+
+
+@kernel
+def draw_page(
+    state: RankOneState, exploration: float, offered: np.ndarray, pinned: np.ndarray
+) -> np.ndarray:
+    """The odds that an item is drawn fall as items crowd, or a fluke would fill every slot."""
+    crowding = max(1.0, np.count_nonzero(offered) / (CROWD * len(pinned)))
+    share = exploration / (exploration + (1 - exploration) * crowding)
+    chances, items = draw(state, share), len(state.cells)
+    return arrange(chances[:items], chances[items:], offered, pinned)
+
+
+@kernel
+def learn_page(
+    state: RankOneState, pages: np.ndarray, page: np.ndarray, clicks: np.ndarray
+) -> None:
+    """`pages` holds the number of pages learned so far."""
+    if pages[0] % min(1 + pages[0] // 8, PRIOR_PERIOD) == 0:
+        learn_prior(state)
+    pages[0] += 1
+    # Misses go first: with clicks last, nothing in the same page can undo what a click taught.
+    for slot in range(len(page)):
+        if not clicks[slot]:
+            observe(state, page[slot], slot, 0)
+    settle(state)
+    for slot in range(len(page)):
+        if clicks[slot]:
+            observe(state, page[slot], slot, 1)
+
+
+@kernel
+def fade(state: RankOneState, share: float) -> None:
+    """Keep a share of the evidence. Each Beta moves towards its prior, so it stays proper."""
+    state.cells[:] *= share
+    gather(state.nodes, state.cells)

@@ -1,0 +1,238 @@
+"""Pages from one person's taste, with the slots and each item's lift learned from everyone.
+
+A click has the chance slot × lift × what the person's model expects. Slots and lifts have Gamma
+posteriors: their clicks, over the clicks that were expected of them.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from nearwise.catalog.data import Interior
+from nearwise.core.compiling import kernel
+from nearwise.core.streams import normal
+from nearwise.inference.rank_one import checked_examination
+from nearwise.pages.models.kernels import OPEN, keep_best, place
+from nearwise.pages.models.model import MOST_EVIDENCE
+from nearwise.people.person import Person
+from nearwise.ranking.query import NOTHING, Exploration, Offer
+from nearwise.storage.archive import checked, require, require_within
+
+CLICKS, EXPECTED = 0, 1
+COUNTED, PENDING = 0, 1
+LIFT_PRIOR = 15.0  # clicks' worth of belief that an item does here as the catalogue expects
+SLOT_PRIOR = 1.0
+SPARE, SPARE_WITH_CONTEXT = 5, 50  # candidates beyond the page, for lifts or a context to bring in
+FAVOURITES, FAVOURITES_EVERY = 10, 50  # the surest lifts, found again after so many pages
+LEAST_CHANCE, LOG_ODDS_WORTH = 1e-3, 0.2  # a log-odd is worth the chance in score, up to this
+
+
+class PersonalPages:
+    def __init__(self, catalog: Interior, slots: int, examination: Any, stream: np.ndarray) -> None:
+        self._stream, self._row_of = stream, np.full(len(catalog.prior.mean), -1, np.int32)
+        self._usual_chances = catalog.prior.mean
+        self._given = (
+            np.empty(0) if examination is None else checked_examination(examination, slots)
+        )
+        self._items: list[int] = []
+        self._slots, self._lifts = np.zeros((slots, 2)), np.zeros((16, 2))
+        self._counts = np.zeros((16, 2, slots, 2))  # clicks and misses, COUNTED and PENDING
+        self._favourites, self._pages = NOTHING, 0
+
+    def draw(
+        self,
+        person: Person,
+        offered: np.ndarray | None,
+        pinned: np.ndarray,
+        exploration: float,
+        count: int,
+        repeat: bool,
+        shifts: Callable[[np.ndarray], np.ndarray] | None,
+    ) -> np.ndarray:
+        """`count` pages. `shifts` gives what a context adds to some items' log-odds."""
+        taken = pinned[pinned != OPEN]
+        offer, open_slots = Offer(None, taken, repeat, offered), len(pinned) - len(taken)
+        spare = SPARE if shifts is None else SPARE_WITH_CONTEXT
+        items, scores = self._candidates(person, offer, open_slots + spare, exploration)
+        if len(items) < open_slots:  # a page must be full, so what was clicked comes back, last
+            again = offer._replace(excluded=np.r_[taken, items], repeat=True)
+            more = self._candidates(person, again, open_slots, exploration)
+            items, scores = np.r_[items, more[0]], np.r_[scores, more[1] - 100]
+        chances = person.model.means(items)
+        if shifts is not None:
+            # A context is learned from everyone, so it counts at least as it would for a stranger.
+            worth = np.maximum(chances, self._usual_chances[items])
+            scores = scores + worth.clip(LEAST_CHANCE, LOG_ODDS_WORTH) * shifts(items)
+        evidence = self._row_of, self._lifts, self._slots, self._given
+        candidates = items, scores.astype(np.float64), chances
+        return _draw(candidates, evidence, pinned, exploration, count, self._stream)
+
+    def learn(
+        self, page: np.ndarray, clicks: np.ndarray, person: Person, weight: float = 1.0
+    ) -> None:
+        person.see_page(page, clicks, self.count(page, clicks, person.model.means(page), weight))
+
+    def count(
+        self, page: np.ndarray, clicks: np.ndarray, chances: np.ndarray, weight: float = 1.0
+    ) -> np.ndarray:
+        """Learn without the person, from the `chances` that they like the page's items.
+
+        Returns how much a miss in each slot would tell of them.
+        """
+        rows = self._rows_for(page)
+        evidence = self._lifts, self._slots, self._given, self._counts
+        telling = _learn(rows, clicks, chances, weight, evidence)
+        self._pages = (self._pages + 1) % FAVOURITES_EVERY
+        if not self._pages:
+            self._find_favourites()
+        return telling
+
+    def telling(self, slots: np.ndarray, chances: np.ndarray) -> np.ndarray:
+        """How much misses in these slots tell of a person who had these chances of liking them."""
+        return _telling(_slot_rates(self._slots, self._given), slots, chances)
+
+    def fade(self, share: float) -> None:
+        for evidence in self._slots, self._lifts, self._counts:
+            evidence *= share
+
+    def merge(self, other: "PersonalPages", positions: np.ndarray) -> None:
+        """`positions` holds our position of each of the other's items. Nothing becomes pending."""
+        items, arrays = other.to_arrays()
+        rows = self._rows_for(positions[items])
+        self._slots += arrays["slots"]
+        self._lifts[rows] += arrays["lifts"]
+        self._counts[rows, COUNTED] += arrays["counts"][:, COUNTED]
+        self._find_favourites()
+
+    def counts(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.array(self._items, np.int64), self._counts[: len(self._items), COUNTED]
+
+    def take_pending(self) -> tuple[np.ndarray, np.ndarray]:
+        """The counts since the last call, for the model that serves everyone alike."""
+        pending = self._counts[: len(self._items), PENDING]
+        rows = np.flatnonzero(pending.any(axis=(1, 2)))
+        counts, pending[rows] = pending[rows], 0
+        return np.array(self._items, np.int64)[rows], counts
+
+    def examination(self) -> np.ndarray:
+        rates = _slot_rates(self._slots, self._given)
+        return rates / rates.max()
+
+    def to_arrays(self) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        used = slice(len(self._items))
+        return np.array(self._items, np.int64), {
+            "slots": self._slots,
+            "lifts": self._lifts[used],
+            "counts": self._counts[used],
+            "favourites": self._row_of[self._favourites],
+            "pages": np.array([self._pages]),
+        }
+
+    def restore(self, items: np.ndarray, arrays: Mapping[str, np.ndarray]) -> None:
+        """An item that has gone is −1."""
+        kept = items >= 0
+        require(len(np.unique(items[kept])) == kept.sum(), "its items repeat")
+        rows = self._rows_for(items[kept])
+        for name in "slots", "lifts", "counts":
+            require_within(name, arrays[name], 0, MOST_EVIDENCE)
+        self._slots[:] = checked(arrays, "slots", np.float64, *self._slots.shape)
+        self._lifts[rows] = checked(arrays, "lifts", np.float64, len(items), 2)[kept]
+        counts = checked(arrays, "counts", np.float64, len(items), *self._counts.shape[1:])
+        self._counts[rows] = counts[kept]
+        favourites = items[checked(arrays, "favourites", np.int32, None)]
+        self._favourites, self._pages = (
+            np.sort(favourites[favourites >= 0]),
+            int(arrays["pages"][0]),
+        )
+
+    def _candidates(
+        self, person: Person, offer: Offer, count: int, exploration: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The person's best items, and those that do surprisingly well on this page."""
+        manner = person.exploration() if exploration else Exploration(0.0)
+        items, scores = person.model.ranked(count, offer, manner)
+        found = set(items.tolist())
+        others = [item for item in self._favourites.tolist() if item not in found]
+        if not others:
+            return items, scores
+        more = person.model.ranked(len(others), offer._replace(among=np.array(others)), manner)
+        return np.concatenate([items, more[0]]), np.concatenate([scores, more[1]])
+
+    def _find_favourites(self) -> None:
+        clicks, expected = (self._lifts[: len(self._items)] + LIFT_PRIOR).T
+        sure = np.log(clicks / expected) - 2 / np.sqrt(clicks)
+        rows = np.flatnonzero(sure > 0)
+        rows = rows[np.argsort(-sure[rows], kind="stable")[:FAVOURITES]]
+        self._favourites = np.array(sorted(self._items[row] for row in rows), np.int64)
+
+    def _rows_for(self, items: np.ndarray) -> np.ndarray:
+        for item in items[self._row_of[items] < 0].tolist():
+            if len(self._items) == len(self._lifts):
+                self._lifts = np.concatenate([self._lifts, np.zeros_like(self._lifts)])
+                self._counts = np.concatenate([self._counts, np.zeros_like(self._counts)])
+            self._row_of[item] = len(self._items)
+            self._items.append(item)
+        return self._row_of[items]
+
+
+@kernel
+def _slot_rates(slots: np.ndarray, given: np.ndarray) -> np.ndarray:
+    """The chance that a liked item is clicked in each slot. Given chances only need their scale."""
+    if len(given):
+        expected = np.sum(slots[:, EXPECTED] * given)
+        return given * (SLOT_PRIOR + slots[:, CLICKS].sum()) / (SLOT_PRIOR + expected)
+    return (SLOT_PRIOR + slots[:, CLICKS]) / (SLOT_PRIOR + slots[:, EXPECTED])
+
+
+@kernel
+def _learn(rows: np.ndarray, clicks: np.ndarray, chances: Any, weight: float, evidence: Any) -> Any:
+    """Returns, for each slot, the share of the chance of a like that a miss there takes away."""
+    lifts, slots, given, counts = evidence
+    rates = _slot_rates(slots, given)
+    for slot, row in enumerate(rows):
+        chance = weight * min(max(chances[slot], LEAST_CHANCE), 1.0)
+        lift = (LIFT_PRIOR + lifts[row, CLICKS]) / (LIFT_PRIOR + lifts[row, EXPECTED])
+        slots[slot, CLICKS] += weight * clicks[slot]
+        slots[slot, EXPECTED] += chance * lift
+        lifts[row, CLICKS] += weight * clicks[slot]
+        lifts[row, EXPECTED] += chance * rates[slot]
+        counts[row, COUNTED, slot, 1 - clicks[slot]] += weight
+        counts[row, PENDING, slot, 1 - clicks[slot]] += weight
+    return _telling(rates, np.arange(len(rates)), chances)
+
+
+@kernel
+def _telling(rates: np.ndarray, slots: np.ndarray, chances: np.ndarray) -> np.ndarray:
+    looks, likes = rates[slots] / max(rates.max(), 1.0), np.minimum(np.maximum(chances, 0.0), 0.9)
+    return looks * (1 - likes) / (1 - looks * likes)
+
+
+@kernel
+def _draw(
+    candidates: Any, evidence: Any, pinned: np.ndarray, exploration: float, count: int, stream: Any
+) -> np.ndarray:
+    (items, scores, chances), (row_of, lifts, slots, given) = candidates, evidence
+    centres, spreads = scores.copy(), np.empty(len(items))
+    for at, item in enumerate(items):
+        clicks, expected = LIFT_PRIOR, LIFT_PRIOR
+        if row_of[item] >= 0:
+            clicks += lifts[row_of[item], CLICKS]
+            expected += lifts[row_of[item], EXPECTED]
+        worth = min(max(chances[at], LEAST_CHANCE), LOG_ODDS_WORTH)
+        centres[at] += worth * np.log(clicks / expected)
+        spreads[at] = worth * np.sqrt(exploration / clicks)
+    pages, size = np.empty((count, len(pinned)), np.int64), min(len(pinned), len(items))
+    values, ranked = np.empty(size), np.zeros(size, np.int64)
+    for page in range(count):
+        values[:] = -np.inf
+        for at, item in enumerate(items):
+            value = centres[at] + (spreads[at] * normal(stream) if exploration else 0.0)
+            if value > values[-1]:
+                keep_best(values, ranked, value, item)
+        rates = _slot_rates(slots, given)
+        for slot in range(len(rates) if exploration and not len(given) else 0):
+            spread = np.sqrt(2 * exploration / (SLOT_PRIOR + slots[slot, CLICKS]))
+            rates[slot] *= np.exp(spread * normal(stream))
+        pages[page] = place(ranked, rates, pinned)
+    return pages

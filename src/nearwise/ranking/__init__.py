@@ -1,0 +1,1 @@
+"""Picking as a pipeline: user state, candidates, features, ranker and rules."""

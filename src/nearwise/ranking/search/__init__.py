@@ -1,0 +1,1 @@
+"""The best items under a linear score, without reading most of them."""

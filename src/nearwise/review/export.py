@@ -1,0 +1,67 @@
+"""The files that a review writes."""
+
+import copy
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from nearwise.data.io.writer import write_columns
+from nearwise.data.label_marks import as_written
+from nearwise.data.labelled import Given, Rows
+from nearwise.review.learner import Fit
+from nearwise.storage import receipts
+
+
+class Files(NamedTuple):
+    out: Path  # every row's label and score
+    given: Path  # only the labels that people gave, as --labels reads them
+    answers: Path
+    model: Path | None
+    is_out_named: bool  # by the user, who thereby lets it be replaced
+
+    @classmethod
+    def beside(cls, out: Path, model: Path | None = None, is_named: bool = True) -> "Files":
+        given = out.with_suffix(".given.parquet" if out.suffix == ".parquet" else ".given.csv")
+        return cls(out, given, out.with_suffix(".answers.jsonl"), model, is_named)
+
+    def unnamed_tables(self) -> list[Path]:
+        return [self.given] if self.is_out_named else [self.given, self.out]
+
+    def require_own(self) -> None:
+        """A review writes its answers, then the given labels and only then every row's."""
+        is_ours = self.answers.exists() and self.given.exists()
+        receipts.require_own(self.unnamed_tables(), vouched=is_ours)
+
+
+def write_given(files: Files, rows: Rows, given: Given) -> None:
+    known = given.codes >= 0
+    columns = {"label": as_written(given.classes)[given.codes[known]]}
+    if given.confidence is not None:
+        columns["confidence"] = given.confidence[known]
+    write_columns(files.given, _with_ids(rows.id_name, rows.ids[known], columns))
+
+
+def write_results(files: Files, rows: Rows, fit: Fit) -> None:
+    classes, model = fit.lesson.given.classes, copy.copy(fit.model)
+    columns = {
+        "label": as_written(classes)[model.transduction_],
+        "score": model.certainty_.astype("f4").round(3),
+    }
+    write_columns(files.out, _with_ids(rows.id_name, rows.ids, columns))
+    if files.model:
+        model.classes_ = classes[model.classes_]
+        model.save(files.model)
+
+
+def remove_results(files: Files) -> None:
+    """Those of an earlier export, which wrote them after the given labels. Others are not ours."""
+    if files.given.exists():
+        exported = files.given.stat().st_mtime_ns
+        for path in filter(None, (files.out, files.model)):
+            if path.exists() and path.stat().st_mtime_ns >= exported:
+                path.unlink()
+
+
+def _with_ids(name: str, ids: np.ndarray, columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {"id" if name in columns else name: ids, **columns}

@@ -1,0 +1,177 @@
+"""The loop of a review: which row comes next, and what the page shows with it."""
+
+import secrets
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nearwise.core.errors import InputError
+from nearwise.data.labelled import Rows
+from nearwise.review.export import Files, remove_results, write_given, write_results
+from nearwise.review.labels import Labels
+from nearwise.review.learner import Learner, Lesson
+from nearwise.service.refusals import Conflict, NotFound, Unavailable
+from nearwise.storage import receipts
+
+MOST_DOUBTS = 10
+RECENT = 50
+LONGEST_CELL = 20_000
+MOST_CELLS = 200
+
+Json = dict[str, Any]
+
+
+class Review:
+    """Safe on any thread. A change names the `version` that its page showed, so it counts once."""
+
+    def __init__(self, title: str, rows: Rows, labels: Labels, model: Any, files: Files) -> None:
+        self.rows, self.files, self._title, self._labels = rows, files, title, labels
+        self._lock, self._exporting = threading.RLock(), threading.Lock()
+        self._run = secrets.token_hex(4)  # a page left open may meet another input on this port
+        self._shuffled = np.random.default_rng(0).permutation(len(rows.ids))
+        self._offered: dict[int, dict[str, float]] = {}  # for undo: later fits know the answer
+        self.learner = Learner(model, rows.features, self._lesson)
+        self._current = self._next_row()
+        self._exported: dict[Path, int] = {}  # the version that each file holds
+
+    def answer(self, version: str, row: int, label: str | None, guess: str | None = None) -> None:
+        """A label of None skips the row."""
+        with self._changing(version):
+            self.check_row(row)
+            self._labels.answer(row, label, guess)
+            self._offered[row] = self._chances(row)
+            if row == self._current:
+                self._current = self._next_row()
+
+    def undo(self, version: str) -> None:
+        with self._changing(version):
+            if not self._labels.steps:
+                raise InputError("there is nothing to undo")
+            step = self._labels.undo()
+            if step.code_before < 0:
+                self._current = step.row
+
+    def export(self) -> list[Path]:
+        """Returns what was written. The other rows get labels only once there are two classes."""
+        with self._exporting, receipts.writing(self.files.unnamed_tables(), vouched=True):
+            version, given, _ = self._lesson()
+            classes = len(np.unique(given.codes[given.codes >= 0]))
+            written, has_undone = [], self._labels.file.has_undone
+            if classes < 2 and has_undone:  # nothing will replace what undone answers produced
+                remove_results(self.files)
+            if classes:
+                write_given(self.files, self.rows, given)
+                self._exported[self.files.given], written = version, [self.files.given]
+            elif has_undone:
+                self.files.given.unlink(missing_ok=True)
+            if classes > 1 and len((fit := self.learner.catch_up().result()).model.classes_) > 1:
+                write_results(self.files, self.rows, fit)
+                self._exported[self.files.out] = fit.lesson.version
+                written = [*filter(None, (self.files.out, self.files.given, self.files.model))]
+            return written
+
+    def download(self, path: Path) -> Path:
+        """One of the exported tables, which is written again if the answers have changed."""
+        if path not in self._exported:
+            raise NotFound("export first")
+        is_current = self._exported[path] == self._labels.file.lines and path.is_file()
+        if not is_current and path not in self.export():
+            raise NotFound("too few labels are left for that file")
+        return path
+
+    def check_row(self, row: int) -> None:
+        if not 0 <= row < len(self.rows.ids):
+            raise NotFound(f"there is no row {row}")
+
+    def state(self) -> Json:
+        with self._lock:
+            labels, fit = self._labels, self.learner.fit
+            counts = np.bincount(labels.codes[labels.codes >= 0], minlength=len(labels.names))
+            answers = [step.answer for step in labels.steps]
+            guessed = [one for one in answers if one.label and one.guess][-RECENT:]
+            return {
+                "title": self._title,
+                "version": self._version(),
+                "lines": labels.file.lines,
+                "answers_file": labels.file.path.name,
+                "rows": len(labels.codes),
+                "answers": len(answers),
+                "set_aside": labels.set_aside,
+                "last": {"id": answers[-1].id, "label": answers[-1].label} if answers else None,
+                "classes": [*zip(labels.names, counts.tolist(), strict=True)],
+                "card": None if self._current is None else self._cards([self._current])[0],
+                "accuracy": fit.accuracy,
+                "guessed": len(guessed),
+                "guessed_right": sum(one.label == one.guess for one in guessed),
+                "doubts": self._doubts(),
+                "learning": fit.lesson.version != labels.file.lines,
+                "failure": self.learner.failure,
+            }
+
+    def _version(self) -> str:
+        return f"{self._run}-{self._labels.file.lines}"
+
+    @contextmanager
+    def _changing(self, version: str) -> Iterator[None]:
+        with self._lock:
+            if version != self._version():
+                raise Conflict("the review has moved on, perhaps in another tab")
+            try:
+                yield
+            except OSError as error:
+                raise Unavailable(f"cannot write {self.files.answers}: {error.strerror}") from error
+        self.learner.catch_up()
+
+    def _lesson(self) -> Lesson:
+        with self._lock:
+            labels = self._labels
+            return Lesson(labels.file.lines, labels.as_given(), len(labels.skipped()))
+
+    def _next_row(self) -> int | None:
+        """A suggested row; any other if answers outrun the model; skipped ones last of all."""
+        codes, skipped = self._labels.codes, self._labels.skipped()
+        passed_over = set(skipped)
+        rows = chain(self.learner.fit.suggested, self._shuffled)
+        fresh = (int(row) for row in rows if codes[row] < 0 and row not in passed_over)
+        return next(chain(fresh, skipped), None)
+
+    def _chances(self, row: int) -> dict[str, float]:
+        return self.learner.fit.chances(row) or self._offered.get(row, {})
+
+    def _cards(self, positions: list[int]) -> list[Json]:
+        return [
+            {
+                "row": row,
+                "id": str(self.rows.ids[row]),
+                "cells": [(name, _cut(text)) for name, text in islice(cells.items(), MOST_CELLS)],
+                "more_cells": max(len(cells) - MOST_CELLS, 0),
+                "image": self.rows.images is not None,
+                "label": self._labels.name_of(row),
+                "chances": [*self._chances(row).items()] if self._labels.codes[row] < 0 else [],
+            }
+            for row, cells in zip(positions, self._labels.cells(positions), strict=True)
+        ]
+
+    def _doubts(self) -> list[Json]:
+        fit, labels, checked = self.learner.fit, self._labels, self._labels.checked()
+        names = [str(name) for name in fit.lesson.given.classes.tolist()]
+        standing = (
+            doubt
+            for doubt in fit.doubts
+            if doubt.row not in checked and labels.name_of(doubt.row) == names[doubt.given]
+        )
+        doubts = [*islice(standing, MOST_DOUBTS)]
+        cards = self._cards([int(doubt.row) for doubt in doubts])
+        return [
+            card | {"likelier": names[doubt.likelier], "chance": float(doubt.chance)}
+            for card, doubt in zip(cards, doubts, strict=True)
+        ]
+
+
+def _cut(text: str) -> str:
+    return text if len(text) <= LONGEST_CELL else f"{text[:LONGEST_CELL]}…"

@@ -1,1 +1,0 @@
-"""Tables and graphs in and out, and columns as features."""

@@ -1,0 +1,1 @@
+"""Fit the models to a history, tune them, and fit the ranker."""
