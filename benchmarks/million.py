@@ -16,7 +16,7 @@ import numpy as np
 from measure import in_fresh_process, median_seconds, report, run_named, timed
 
 from nearwise import Catalog, Recommender
-from nearwise.catalog.data import Interior, Parts
+from nearwise.catalog.data import CatalogData, CatalogParts
 from nearwise.data.io.writer import write_columns
 from nearwise.models.prior import Prior, Tuning
 from nearwise.ranking import user_state as taste
@@ -36,20 +36,20 @@ def synthetic(shape: str) -> Catalog:
         rates *= 100 / (100 + rng.permutation(ITEMS))
     factors = rng.standard_normal((ITEMS, RANK), np.float32) * np.sqrt(0.3 * rates / RANK)[:, None]
     prior, tuning = Prior(rates, factors, 0.4 * rates), Tuning(None, 0.3, 0.5)
-    return Catalog(Interior.of(Parts(np.arange(ITEMS), None, prior, tuning, (0, 1), {})))
+    return Catalog(CatalogData.of(CatalogParts(np.arange(ITEMS), None, prior, tuning, (0, 1), {})))
 
 
 def play(catalog: Catalog, seed: int) -> None:
     """A newcomer whose tastes and rewards are drawn from the catalogue's own prior."""
     rng, prior, (low, high) = (
         np.random.default_rng(seed),
-        catalog._interior.prior,
+        catalog._data.prior,
         catalog.reward_range,
     )
     person, theta = Recommender(catalog), rng.standard_normal(catalog.rank)
     for _ in range(PICKS):
         (item,) = person.recommend()
-        at = catalog._interior.items.ids.position(item)
+        at = catalog._data.items.ids.position(item)
         person.update(
             item, high if rng.random() < prior.mean[at] + prior.factors[at] @ theta else low
         )
@@ -67,7 +67,7 @@ def play_a_genre(catalog: Catalog, seed: int) -> None:
 def round_against_a_pass(
     name: str, catalog: Catalog, player: Callable[[Catalog, int], None] = play
 ) -> None:
-    factors = catalog._interior.prior.factors
+    factors = catalog._data.prior.factors
     one_pass = median_seconds(lambda: (factors @ factors[0]).argmax(), 50)
     ours = np.median([timed(partial(player, catalog, seed))[0] for seed in range(11)]) / PICKS
     report(
@@ -87,7 +87,7 @@ def batch() -> None:
     def people(catalog: Catalog, size: int) -> list[Recommender]:
         rng, everyone = np.random.default_rng(0), [Recommender(catalog) for _ in range(size)]
         for person in everyone:
-            items = map(catalog._interior.items.ids.at, rng.choice(1_000, 20, replace=False))
+            items = map(catalog._data.items.ids.at, rng.choice(1_000, 20, replace=False))
             person.update_many((item, rng.random() < 0.3) for item in items)
         return everyone
 
@@ -166,7 +166,7 @@ def pruning() -> None:
             round_against_a_pass(f"{name}, {build.__name__}", catalog)
             report(
                 "  blocks opened",
-                100 * np.mean(opened) / len(catalog._interior.known.index.screen.codes),
+                100 * np.mean(opened) / len(catalog._data.model.index.factor_index.codes),
                 "%",
             )
 

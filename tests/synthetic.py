@@ -5,26 +5,26 @@ import pandas as pd
 import scipy.sparse as sp
 
 from nearwise import Catalog
-from nearwise.catalog.data import Interior, Parts
+from nearwise.catalog.data import CatalogData, CatalogParts
 from nearwise.core.vectors import unit_rows
-from nearwise.models.implicit import Choice, Edges
+from nearwise.models.implicit import Edges, ImplicitModel
 from nearwise.models.prior import Tuning
 from nearwise.training.linear import FOR_LIKES
 
 
-def catalog_of(prior, choice=None):
+def catalog_of(prior, implicit=None):
     ids, tuning = np.arange(len(prior.mean)), Tuning(None, 0.3, 0.5)
-    parts = Parts(ids, None, prior, tuning, (0, 1), {"source": "a prior"}, choice)
-    return Catalog(Interior.of(parts))
+    parts = CatalogParts(ids, None, prior, tuning, (0, 1), {"source": "a prior"}, implicit)
+    return Catalog(CatalogData.of(parts))
 
 
-def random_choice(rng, prior, rank):
+def random_implicit(rng, prior, rank):
     size = len(prior.mean)
     ends = rng.integers(size, size=(2, 8 * size))
     edges = sp.csr_array((rng.normal(0.3, 1, 8 * size), tuple(ends)), (size, size))
-    directions = unit_rows(rng.standard_normal((size, rank), "f4"))
+    embeddings = unit_rows(rng.standard_normal((size, rank), "f4"))
     popularity = np.log(prior.mean) if rank else np.zeros(size, "f4")
-    return Choice(popularity, directions, Edges.of(edges), FOR_LIKES)
+    return ImplicitModel(popularity, embeddings, Edges.of(edges), FOR_LIKES)
 
 
 def niche_likes(niches=60, users=900, seed=0):

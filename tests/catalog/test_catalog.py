@@ -149,7 +149,7 @@ def test_a_misspelt_option_names_the_right_one():
 def test_a_saved_catalogue_is_mapped_and_picks_the_same(catalog, tmp_path):
     catalog.save(tmp_path / "films")
     loaded = Catalog.load(tmp_path / "films")
-    assert isinstance(loaded._interior.prior.factors.base.base.obj, mmap.mmap)
+    assert isinstance(loaded._data.prior.factors.base.base.obj, mmap.mmap)
     loaded.save(tmp_path / "films")  # over the file that it is mapped from
     assert (loaded.ids, loaded.info(), loaded.title(100)) == (
         catalog.ids,

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from nearwise import Recommender
-from nearwise.catalog.catalog import interior_of
+from nearwise.catalog.catalog import data_of
 from nearwise.cli import first_run
 from nearwise.core.compiling import kernel
 from nearwise.ranking.search import scan
@@ -51,5 +51,5 @@ def test_the_helper_compiles_the_very_scan_that_a_person_uses(catalog):
     (person := Recommender(catalog)).update(100, 5)
     person.recommend(3)
     before = len(scan._best_items.signatures)
-    compile_scan(interior_of(catalog).known)
+    compile_scan(data_of(catalog).model)
     assert len(scan._best_items.signatures) == before

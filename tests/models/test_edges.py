@@ -3,7 +3,7 @@ import pytest
 import scipy.sparse as sp
 
 from nearwise.models import ease as edges
-from nearwise.models.implicit import VOTE_SCALE
+from nearwise.models.implicit import EASE_SCALE
 from nearwise.training import linear as blending
 
 
@@ -13,7 +13,7 @@ def test_edges_solve_each_items_ridge_regression_on_its_neighbours(monkeypatch, 
     monkeypatch.setattr(edges, "EDGES_PER_ITEM", most)
     rng = np.random.default_rng(0)
     likes = ((rng.random((200, 25)) < 0.3) * rng.uniform(0.2, 1, (200, 25))).astype("f4")
-    found = edges.fit_edges(sp.csr_array(likes), likes.mean(0), rng).matrix().toarray()
+    found = edges.fit_ease(sp.csr_array(likes), likes.mean(0), rng).matrix().toarray()
 
     users = likes.sum(1).clip(1) ** -edges.HEAVY_USERS
     gram = likes.T * users * likes.sum() / (users @ likes.sum(1)) @ likes
@@ -23,7 +23,7 @@ def test_edges_solve_each_items_ridge_regression_on_its_neighbours(monkeypatch, 
     for target, column in enumerate(found.T):
         near = np.flatnonzero(column)
         system = gram[np.ix_(near, near)] + np.diag(edges.RIDGE + edges.DROPOUT * fans[near])
-        scale = VOTE_SCALE / np.sqrt(likes[:, target].mean())
+        scale = EASE_SCALE / np.sqrt(likes[:, target].mean())
         expected = scale * np.linalg.solve(system, gram[near, target])
         np.testing.assert_allclose(column[near], expected, atol=1e-4)
 
@@ -34,5 +34,5 @@ def test_the_weights_of_signals_are_recovered():
     for signals in rng.normal(size=(3_000, 20, 6)):
         chosen = np.argmax(blending.LOG_ODDS * signals @ truth + rng.gumbel(size=20))
         played.append(blending.Contest(3, signals, np.eye(20)[chosen]))
-    found = blending.fit_weights(played, blending.FOR_LIKES.brought)
+    found = blending.fit_weights(played, blending.FOR_LIKES.volunteered)
     np.testing.assert_allclose(found[2], truth, atol=0.03)  # five standard errors

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from nearwise.models.like_factors import OWN_SHARE, likes_draft
+from nearwise.models.like_factors import OWN_SHARE, fit_like_prior
 from nearwise.models.rating_factors import _taste_root
 from nearwise.models.regression import ridge_by_row
 from nearwise.models.sparse import read_likes, split_users
@@ -20,7 +20,7 @@ def test_like_factors_are_the_leading_part_of_the_weighted_covariance(likes, ran
     values, vectors = np.linalg.eigh(covariance - OWN_SHARE * np.diag(np.diag(covariance)))
     expected = vectors[:, -rank:] * values[-rank:].clip(0) @ vectors[:, -rank:].T
     expected *= dense.sum(axis=1).mean() / np.average(dense.sum(axis=1), weights=weights)
-    factors = likes_draft(matrix, None, rank, np.random.default_rng(0)).factors
+    factors = fit_like_prior(matrix, None, rank, np.random.default_rng(0)).factors
     np.testing.assert_allclose(factors @ factors.T, expected, atol=1e-3)
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from synthetic import catalog_of, random_choice
+from synthetic import catalog_of, random_implicit
 
 from nearwise import InputError, Recommender
 from nearwise.models.prior import Prior
@@ -27,7 +27,7 @@ def test_a_batch_gives_each_persons_own_picks(seed, size, tail, count, share, di
     factors = rng.standard_normal((size, 9), "f4") * popularity[:, None] / 5
     prior = Prior(popularity, factors, popularity / 9)
     catalog = catalog_of(
-        prior, None if directions is None else random_choice(rng, prior, directions)
+        prior, None if directions is None else random_implicit(rng, prior, directions)
     )
     people = [
         Recommender(catalog, strategy=rng.choice(["ucb", "thompson"]), seed=at) for at in range(5)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from nearwise import Catalog, InputError, Recommender
 from nearwise.evaluation.replay import Newcomer, replay
 from nearwise.ranking.query import Exploration
-from nearwise.ranking.user_state import Taste
+from nearwise.ranking.user_state import UserState
 
 reactions = st.lists(st.tuples(st.integers(100, 115), st.integers(1, 5)), max_size=90)
 
@@ -22,8 +22,8 @@ def person_with(catalog, pairs, **options):
 def dense_posterior(catalog, pairs):
     """Gaussian conditioning on the items' full covariance, in stars."""
     prior, at = (
-        catalog._interior.prior,
-        [catalog._interior.items.ids.position(item) for item, _ in pairs],
+        catalog._data.prior,
+        [catalog._data.items.ids.position(item) for item, _ in pairs],
     )
     factors = prior.factors.astype(float)
     mean, covariance = 1 + 4 * prior.mean, 16 * (factors @ factors.T + np.diag(prior.own_variance))
@@ -36,7 +36,7 @@ def dense_posterior(catalog, pairs):
 @given(reactions)
 def test_estimates_equal_dense_gaussian_conditioning(catalog, pairs):
     person, (means, deviations) = person_with(catalog, pairs), dense_posterior(catalog, pairs)
-    found = np.array([person.estimate(item) for item in catalog._interior.items.ids.all])
+    found = np.array([person.estimate(item) for item in catalog._data.items.ids.all])
     np.testing.assert_allclose(found, np.c_[means.clip(1, 5), deviations], atol=1e-4)
 
 
@@ -71,10 +71,10 @@ def test_calibration_replays_what_the_recommender_does(catalog):
     person, total = Recommender(catalog, width=0.4), 0
     for _ in range(20):
         (item,) = person.recommend()
-        total += (reward := float(rewards[catalog._interior.items.ids.position(item)]))
+        total += (reward := float(rewards[catalog._data.items.ids.position(item)]))
         person.update(item, 1 + 4 * reward)
     newcomer = Newcomer(np.arange(len(catalog)), rewards, 20)
-    replayed = replay(Taste(catalog._interior.known), Exploration(0.4), newcomer)
+    replayed = replay(UserState(catalog._data.model), Exploration(0.4), newcomer)
     assert replayed == pytest.approx(total)
 
 
@@ -116,9 +116,7 @@ def test_reasons_add_up_to_the_move_against_the_average_item(catalog):
     assert reasons[0].effect > 0
     assert {why.item: why.reward for why in reasons}[101] == 2.5
     average = (
-        4
-        * catalog._interior.prior.factors.mean(axis=0)
-        @ person._person.model.belief.posterior.mean
+        4 * catalog._data.prior.factors.mean(axis=0) @ person._person.state.belief.posterior.mean
     )
     moved = person.estimate(103).mean - before.estimate(103).mean
     assert sum(why.effect for why in reasons) == pytest.approx(moved - average, abs=1e-5)

@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from synthetic import catalog_of, random_choice
+from synthetic import catalog_of, random_implicit
 
 from nearwise.models.feedback import make_events
-from nearwise.models.implicit import DISLIKE_PULL, NO_VOTES, VOTE_SCALE
+from nearwise.models.implicit import DISLIKE_WEIGHT, EASE_SCALE, NO_EASE_SCORES
 from nearwise.models.prior import Prior
-from nearwise.ranking.query import NOTHING, Exploration, Offer
-from nearwise.ranking.search.scan import Aim, Variances, best_items
-from nearwise.ranking.user_state import Taste
+from nearwise.ranking.query import NOTHING, Exploration, Filter
+from nearwise.ranking.search.scan import LinearQuery, Variances, best_items
+from nearwise.ranking.user_state import UserState
 
 
 def random_prior(rng, size, rank, tail):
@@ -19,26 +19,29 @@ def random_prior(rng, size, rank, tail):
     return Prior(scale / 2, factors, scale)
 
 
-def dense_scores(known, seen, values, width, popularity):
+def dense_scores(model, seen, values, width, popularity):
     """The formula of docs/maths/recommender.md, on full matrices. Nothing is seen twice."""
-    prior, choice, x = known.prior, known.choice, known.prior.factors.astype(float)
-    gram = x[seen] @ x[seen].T + np.diag(prior.own_variance[seen] + known.tuning.noise**2)
+    prior, implicit, x = model.prior, model.implicit, model.prior.factors.astype(float)
+    gram = x[seen] @ x[seen].T + np.diag(prior.own_variance[seen] + model.tuning.noise**2)
     reach = np.linalg.solve(gram, x[seen] @ x.T)
     deviations = np.sqrt(((x * x).sum(1) - (x[seen] @ x.T * reach).sum(0)).clip(0))
     rewards = popularity * prior.mean + (values - prior.mean[seen]) @ reach + width * deviations
-    if choice is None:
+    if implicit is None:
         return rewards
-    edges, rate = choice.edges.matrix().toarray()[seen], np.exp(choice.popularity[seen])
+    edges, rate = implicit.edges.matrix().toarray()[seen], np.exp(implicit.popularity[seen])
     liking, disliking = (2 * values - 1).clip(0), (1 - 2 * values).clip(0)
-    expected = rate + (liking @ edges)[seen] * np.sqrt(rate) / VOTE_SCALE
-    votes = (liking - disliking * (DISLIKE_PULL * expected).clip(0, 1)) @ edges
-    heading = liking @ choice.directions[seen]
-    weights = choice.blend.weights(liking.sum(), disliking.sum(), repeat=False)
+    expected = rate + (liking @ edges)[seen] * np.sqrt(rate) / EASE_SCALE
+    ease_scores = (liking - disliking * (DISLIKE_WEIGHT * expected).clip(0, 1)) @ edges
+    user_embedding = liking @ implicit.embeddings[seen]
+    weights = implicit.linear.weights(liking.sum(), disliking.sum(), repeat=False)
     return (
         weights.reward * rewards
-        + weights.popularity * popularity * choice.popularity
-        + weights.direction * choice.directions @ heading / (np.linalg.norm(heading) or 1)
-        + weights.votes * np.arcsinh(votes)
+        + weights.popularity * popularity * implicit.popularity
+        + weights.direction
+        * implicit.embeddings
+        @ user_embedding
+        / (np.linalg.norm(user_embedding) or 1)
+        + weights.ease_scores * np.arcsinh(ease_scores)
     )
 
 
@@ -51,39 +54,39 @@ def dense_scores(known, seen, values, width, popularity):
     width=st.sampled_from([0.0, 0.5, 3.0]),
     popularity=st.sampled_from([0, 1, 2.5]),
 )
-def test_picks_equal_scoring_every_item(directions, seed, size, rank, tail, width, popularity):
+def test_picks_equal_scoring_every_item(embeddings, seed, size, rank, tail, width, popularity):
     rng = np.random.default_rng(seed)
     prior = random_prior(rng, size, rank, tail)
-    choice = None if directions is None else random_choice(rng, prior, directions)
-    known = catalog_of(prior, choice)._interior.known
-    taste, order, done = Taste(known, popularity), rng.permutation(size), 0
+    implicit = None if embeddings is None else random_implicit(rng, prior, embeddings)
+    model = catalog_of(prior, implicit)._data.model
+    taste, order, done = UserState(model, popularity), rng.permutation(size), 0
     values = rng.choice([0, 0.3, 0.8, 1], size, p=[0.1, 0.1, 0.1, 0.7])
     for more in rng.choice([1, 1, 20, 40], 6):
         taste.observe(make_events(order[done : done + more], values[done : done + more]))
         done += more
         among = np.unique(rng.integers(size, size=200)) if rng.random() < 0.3 else None
         allowed = rng.random(size) < rng.choice([0.02, 0.5]) if rng.random() < 0.3 else None
-        offer = Offer(among, rng.integers(size, size=5), allowed=allowed)
+        offer = Filter(among, rng.integers(size, size=5), allowed=allowed)
         picks = taste.best(12, offer, Exploration(width), diverse=False)
 
         left = np.setdiff1d(np.arange(size) if among is None else among, offer.excluded)
         left = np.setdiff1d(left if allowed is None else left[allowed[left]], order[:done])
-        literal = dense_scores(known, order[:done], values[:done], width, popularity)
+        literal = dense_scores(model, order[:done], values[:done], width, popularity)
         assert set(picks) <= set(left)
         assert len(set(picks)) == len(picks)
         np.testing.assert_allclose(literal[picks], np.sort(literal[left])[::-1][:12], atol=3e-4)
         # The same picks, ties included, with no pruning.
-        assert picks == taste.best(12, Offer(left), Exploration(width), diverse=False)
+        assert picks == taste.best(12, Filter(left), Exploration(width), diverse=False)
 
 
 @pytest.mark.parametrize("scale", [1e-4, 1, 100, 1e6])
 def test_votes_for_every_item_are_bounded_whatever_their_size(scale):
     rng, size = np.random.default_rng(0), 1_024
     prior = random_prior(rng, size, 8, 0.8)
-    known = catalog_of(prior, random_choice(rng, prior, 5))._interior.known
-    votes = np.arange(size, dtype="i4"), scale * rng.standard_normal(size, "f4")
-    aim = Aim(1, rng.normal(size=8), 0, 0.01, np.full(5, 0.1, "f4"), 0.3)
-    search = known.layers, Variances(size, 8), aim, votes, 20, NOTHING
+    model = catalog_of(prior, random_implicit(rng, prior, 5))._data.model
+    ease_scores = np.arange(size, dtype="i4"), scale * rng.standard_normal(size, "f4")
+    query = LinearQuery(1, rng.normal(size=8), 0, 0.01, np.full(5, 0.1, "f4"), 0.3)
+    search = model.layers, Variances(size, 8), query, ease_scores, 20, NOTHING
     pruned, literal = best_items(*search), best_items(*search, among=np.arange(size))
     assert pruned[0].tolist() == literal[0].tolist()
 
@@ -92,7 +95,7 @@ def test_a_long_tail_is_skipped():
     rng = np.random.default_rng(0)
     prior = random_prior(rng, 20_000, 16, 0.8)
     prior.factors[1_000:] *= 0.01
-    known = catalog_of(prior)._interior.known
-    aim = Aim(1, rng.normal(size=16), 0.1, 0, np.empty(0, "f4"), 0)
-    opened = best_items(known.layers, Variances(20_000, 16), aim, NO_VOTES, 1, NOTHING)[2]
-    assert opened < len(known.index.screen.codes) / 10
+    model = catalog_of(prior)._data.model
+    query = LinearQuery(1, rng.normal(size=16), 0.1, 0, np.empty(0, "f4"), 0)
+    opened = best_items(model.layers, Variances(20_000, 16), query, NO_EASE_SCORES, 1, NOTHING)[2]
+    assert opened < len(model.index.factor_index.codes) / 10

@@ -7,8 +7,8 @@ import pytest
 import scipy.sparse as sp
 
 from nearwise import Catalog
-from nearwise.catalog.catalog import interior_of
-from nearwise.ranking.search.quantised import Screen
+from nearwise.catalog.catalog import data_of
+from nearwise.ranking.search.quantised import QuantisedIndex
 from nearwise.service.items import bodies, stock
 from nearwise.service.items.search import search, searchable
 
@@ -119,9 +119,9 @@ def test_any_catalogue_takes_new_items(start, name, tmp_path):
     assert picks(client, among=["bare"]) == ["bare"]
     ok(client.post("/v1/people/ann/reactions", json={"item": "a", "reward": 1}))
     assert len(picks(client, count=3, reasons=1)) == len(similar(client, "bare", count=3)) == 3
-    inner = interior_of(client.service.loaded.catalog)
-    anew = Screen.of(inner.prior.mean, inner.prior.factors)
-    assert all(map(np.array_equal, inner.index.screen, anew))
+    inner = data_of(client.service.loaded.catalog)
+    anew = QuantisedIndex.of(inner.prior.mean, inner.prior.factors)
+    assert all(map(np.array_equal, inner.index.factor_index, anew))
     assert np.isfinite(inner.prior.factors).all()
 
 
@@ -219,7 +219,7 @@ def test_an_odd_item_that_got_stored_stops_nothing():
         stock.Stored(one["item"], one["title"], {"price": one["price"]}, revision=at + 1)
         for at, one in enumerate([*SHOP, {"item": "odd", "title": None, "price": "call us"}])
     ]
-    served = Catalog(stock.Stock.on(None, rows).interior)
+    served = Catalog(stock.Stock.on(None, rows).data)
     assert len(served.similar("odd", 99, where={"price": (0, 99)})) == len(SHOP)
 
 

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 import sqlalchemy as sa
 
 from nearwise import Catalog, InputError, Source
-from nearwise.catalog.catalog import interior_of
+from nearwise.catalog.catalog import data_of
 from nearwise.cli import main
 from nearwise.service.database.connection import Database
 from nearwise.service.database.engines import parse_address, transaction
@@ -205,7 +205,7 @@ def test_items_keep_their_ids_titles_features_and_retirement(start, tmp_path):
     assert catalog.info()["source"] == "events and features"
     assert (len(catalog), {*catalog.retired}) == (71, {101, 107})
     assert [client.get(f"/v1/items/{one['item']}").json() for one in before] == before
-    used = {column.name for column in interior_of(catalog).guide.encoder.table.columns}
+    used = {column.name for column in data_of(catalog).cold_start.encoder.table.columns}
     assert "shelf" in used
     assert "code" not in used
     assert all(item == "tea" or item % 3 == 169 % 3 for item in catalog.similar(169, 5))

@@ -12,25 +12,25 @@ import numpy as np
 import scipy.sparse as sp
 
 from nearwise.catalog import records
-from nearwise.catalog.data import Interior
-from nearwise.catalog.newcomers import Newcomers, Placed
-from nearwise.catalog.records import Record
+from nearwise.catalog.data import CatalogData
+from nearwise.catalog.newcomers import FoldedIn, FoldIn
+from nearwise.catalog.records import ItemRecord
 from nearwise.core.ids import Id
 from nearwise.core.vectors import overwritten
 from nearwise.models.implicit import Edges
 from nearwise.models.prior import Prior
-from nearwise.ranking.parameters import Knowledge
+from nearwise.ranking.parameters import ModelParameters
 
 
-class Amender:
+class CatalogEditor:
     """Amends `base`, or what it has made of that. A record holds all that was said of its item."""
 
-    def __init__(self, base: Interior) -> None:
-        self.base, self._newcomers = base, Newcomers(base)
+    def __init__(self, base: CatalogData) -> None:
+        self.base, self._newcomers = base, FoldIn(base)
         columns = self._newcomers.columns
         self._separators = {one.name: getattr(one, "separator", "|") for one in columns}
 
-    def describing(self, old: Interior, described: Sequence[Record]) -> Interior:
+    def describing(self, old: CatalogData, described: Sequence[ItemRecord]) -> CatalogData:
         """What a record leaves out stays as the base has it."""
         if not described:
             return old
@@ -43,25 +43,26 @@ class Amender:
         attributes = records.with_records(
             old.attributes, size, positions, described, self._separators
         )
-        known = old.known
+        model = old.model
         if moves := [row for row, at in enumerate(positions) if self._moves(old, whole[row], at)]:
             placed = self._newcomers.place([whole[row] for row in moves])
-            known = _with_placed(known, size, np.take(positions, moves), placed)
-        return replace(old, items=items, known=known, attributes=attributes).retiring(items.retired)
+            model = _with_placed(model, size, np.take(positions, moves), placed)
+        return replace(old, items=items, model=model, attributes=attributes).retiring(items.retired)
 
-    def _completed(self, record: Record, position: int) -> Record:
+    def _completed(self, record: ItemRecord, position: int) -> ItemRecord:
         if position >= len(self.base.prior.mean):
             return record
         features = records.features_at(self.base.attributes, position) | dict(record.features)
-        return Record(record.item, record.title or self.base.items.title_at(position), features)
+        return ItemRecord(record.item, record.title or self.base.items.title_at(position), features)
 
-    def _moves(self, old: Interior, record: Record, position: int) -> bool:
+    def _moves(self, old: CatalogData, record: ItemRecord, position: int) -> bool:
         """An item of the base stays where users' choices, or the same features, have put it."""
-        base, choice = self.base, self.base.known.choice
+        base, implicit = self.base, self.base.model.implicit
         if position >= len(base.prior.mean):
             return True
         if "users" in base.origin and (
-            choice is None or choice.edges.starts[position] < choice.edges.starts[position + 1]
+            implicit is None
+            or implicit.edges.starts[position] < implicit.edges.starts[position + 1]
         ):
             return False
         before = records.features_at(base.attributes, position)
@@ -72,7 +73,7 @@ class Amender:
         )
 
 
-def with_retired(old: Interior, flags: Mapping[Id, bool]) -> Interior:
+def with_retired(old: CatalogData, flags: Mapping[Id, bool]) -> CatalogData:
     """Ids that the catalogue lacks are passed over."""
     is_retired = np.zeros(len(old.prior.mean), bool)
     is_retired[old.items.retired] = True
@@ -83,24 +84,28 @@ def with_retired(old: Interior, flags: Mapping[Id, bool]) -> Interior:
     return old if np.array_equal(retired, old.items.retired) else old.retiring(retired)
 
 
-def _with_placed(known: Knowledge, size: int, rows: np.ndarray, placed: Placed) -> Knowledge:
-    pairs = zip(known.prior.arrays, placed.prior.arrays, strict=True)
+def _with_placed(
+    model: ModelParameters, size: int, rows: np.ndarray, placed: FoldedIn
+) -> ModelParameters:
+    pairs = zip(model.prior.arrays, placed.prior.arrays, strict=True)
     prior = Prior(*(overwritten(old, size, rows, new) for old, new in pairs))
-    index, choice = known.index, known.choice
-    index = replace(index, screen=index.screen.amended(prior.mean, prior.factors, rows))
-    if choice is not None:
-        starts = np.pad(choice.edges.starts, (0, size - len(choice.popularity)), "edge")
-        edges = choice.edges._replace(starts=starts)
-        choice = replace(
-            choice,
-            popularity=overwritten(choice.popularity, size, rows, placed.popularity),
-            directions=overwritten(choice.directions, size, rows, placed.directions),
-            edges=edges if known.has_history else _relinked(edges, rows, placed.links),
+    index, implicit = model.index, model.implicit
+    index = replace(index, factor_index=index.factor_index.amended(prior.mean, prior.factors, rows))
+    if implicit is not None:
+        starts = np.pad(implicit.edges.starts, (0, size - len(implicit.popularity)), "edge")
+        edges = implicit.edges._replace(starts=starts)
+        implicit = replace(
+            implicit,
+            popularity=overwritten(implicit.popularity, size, rows, placed.popularity),
+            embeddings=overwritten(implicit.embeddings, size, rows, placed.embeddings),
+            edges=edges if model.has_history else _relinked(edges, rows, placed.links),
         )
-        if index.choice_screen is not None:
-            screen = index.choice_screen.amended(choice.popularity, choice.directions, rows)
-            index = replace(index, choice_screen=screen)
-    return replace(known, prior=prior, choice=choice, index=index)
+        if index.embedding_index is not None:
+            factor_index = index.embedding_index.amended(
+                implicit.popularity, implicit.embeddings, rows
+            )
+            index = replace(index, embedding_index=factor_index)
+    return replace(model, prior=prior, implicit=implicit, index=index)
 
 
 def _relinked(edges: Edges, rows: np.ndarray, links: sp.coo_array) -> Edges:

@@ -6,7 +6,7 @@ from typing import Any, TypedDict, Unpack
 import numpy as np
 
 from nearwise.catalog import saved
-from nearwise.catalog.data import UNKNOWN, Interior
+from nearwise.catalog.data import UNKNOWN, CatalogData
 from nearwise.core import checks
 from nearwise.core.ids import Id, Ids
 from nearwise.ranking.similar import most_similar
@@ -41,8 +41,8 @@ class Catalog:
     ('mug', 'tea')
     """
 
-    def __init__(self, interior: Interior) -> None:
-        self._interior = interior
+    def __init__(self, data: CatalogData) -> None:
+        self._data = data
 
     @classmethod
     def from_likes(
@@ -62,9 +62,9 @@ class Catalog:
         from nearwise.catalog import building
         from nearwise.models import sparse as history
 
-        recipe = building.Recipe.of(options)
+        config = building.BuildConfig.of(options)
         likes = history.read_likes(table, user, item)
-        return cls(Interior.of(building.build_from_history(likes, features, item, recipe)))
+        return cls(CatalogData.of(building.build_from_history(likes, features, item, config)))
 
     @classmethod
     def from_ratings(
@@ -87,9 +87,9 @@ class Catalog:
         from nearwise.catalog import building
         from nearwise.models import sparse as history
 
-        recipe = building.Recipe.of(options)
+        config = building.BuildConfig.of(options)
         ratings = history.read_ratings(table, user, item, rating, reward_range)
-        return cls(Interior.of(building.build_from_history(ratings, features, item, recipe)))
+        return cls(CatalogData.of(building.build_from_history(ratings, features, item, config)))
 
     @classmethod
     def from_events(
@@ -118,11 +118,11 @@ class Catalog:
         from nearwise.catalog import building
         from nearwise.data.interactions import read_events
 
-        recipe = building.Recipe.of(options)
+        config = building.BuildConfig.of(options)
         columns = {"user": user, "item": item, "time": time, "event": event, "quantity": quantity}
         log = read_events(table, with_users=True, time_format=time_format, **columns)
-        parts = building.build_from_events(log, features, item, weights, half_life, recipe)
-        return cls(Interior.of(parts))
+        parts = building.build_from_events(log, features, item, weights, half_life, config)
+        return cls(CatalogData.of(parts))
 
     @classmethod
     def from_features(
@@ -142,8 +142,8 @@ class Catalog:
         from nearwise.catalog import building
         from nearwise.models import sparse as history
 
-        recipe, span = building.Recipe.of(options), history.checked_range(reward_range)
-        return cls(Interior.of(building.build_from_features(features, item, span, recipe)))
+        config, span = building.BuildConfig.of(options), history.checked_range(reward_range)
+        return cls(CatalogData.of(building.build_from_features(features, item, span, config)))
 
     @classmethod
     def from_graph(
@@ -166,9 +166,9 @@ class Catalog:
         from nearwise.data.graphs import read_graph
         from nearwise.models import sparse as history
 
-        recipe, span = building.Recipe.of(options), history.checked_range(reward_range)
+        config, span = building.BuildConfig.of(options), history.checked_range(reward_range)
         edges = read_graph(adjacency, source, target, weight)
-        return cls(Interior.of(building.build_from_graph(edges, span, recipe)))
+        return cls(CatalogData.of(building.build_from_graph(edges, span, config)))
 
     def revise(
         self,
@@ -192,8 +192,8 @@ class Catalog:
         """
         from nearwise.catalog import building, revising
 
-        recipe = building.Recipe(titles=titles, title=title)
-        revised = Interior.of(revising.revised(self._interior, features, edges, item, recipe))
+        config = building.BuildConfig(titles=titles, title=title)
+        revised = CatalogData.of(revising.revised(self._data, features, edges, item, config))
         position = revised.items.ids.positions
         retired = np.union1d(position(self.retired, "retired"), position(retire, "retire"))
         return type(self)(revised.retiring(np.setdiff1d(retired, position(restore, "restore"))))
@@ -212,10 +212,10 @@ class Catalog:
 
         `among`, `exclude`, `where` and `unknown` limit the items as they do for a `Recommender`.
         """
-        inner, count = self._interior, checks.whole("count", count, least=0)
+        inner, count = self._data, checks.whole("count", count, least=0)
         offer = inner.offer(among, exclude, where, checks.one_of("unknown", unknown, UNKNOWN))
         position = inner.items.ids.position(item)
-        found = most_similar(inner.known, position, count, offer, inner.guide is not None)
+        found = most_similar(inner.model, position, count, offer, inner.cold_start is not None)
         return [*map(inner.items.ids.at, found)]
 
     @classmethod
@@ -228,57 +228,57 @@ class Catalog:
 
     def save(self, path: PathLike) -> None:
         """Write one file at `path`, whole or not at all."""
-        saved.save(self._interior, path)
+        saved.save(self._data, path)
 
     @property
     def ids(self) -> tuple[Id, ...]:
         """Item ids in their source's order."""
-        return self._interior.items.listed
+        return self._data.items.listed
 
     @property
     def retired(self) -> tuple[Id, ...]:
         """Those of `ids` that are no longer picked."""
-        items = self._interior.items
+        items = self._data.items
         return tuple(map(items.ids.at, items.retired.tolist()))
 
     @property
     def rank(self) -> int:
         """The number of factors that describe an item."""
-        return self._interior.prior.factors.shape[1]
+        return self._data.prior.factors.shape[1]
 
     @property
     def reward_range(self) -> tuple[float, float]:
         """The lowest and the highest reward."""
-        return self._interior.reward_range
+        return self._data.reward_range
 
     def title(self, item: Id) -> str | None:
         """The title of `item`, if it has one."""
-        return self._interior.items.title_at(self._interior.items.ids.position(item))
+        return self._data.items.title_at(self._data.items.ids.position(item))
 
     def info(self) -> dict[str, Any]:
         """Its size, its source and the settings in force, ready for JSON."""
         sizes = {
             "items": len(self),
-            "retired": len(self._interior.items.retired),
+            "retired": len(self._data.items.retired),
             "rank": self.rank,
         }
-        return sizes | saved.facts_of(self._interior)
+        return sizes | saved.facts_of(self._data)
 
     def __len__(self) -> int:
-        return len(self._interior.prior.mean)
+        return len(self._data.prior.mean)
 
     def __contains__(self, item: object) -> bool:
-        return item in self._interior.items.ids.index
+        return item in self._data.items.ids.index
 
     def __repr__(self) -> str:
-        source = self._interior.origin["source"]
+        source = self._data.origin["source"]
         return f"<Catalog of {len(self):,} items from {source}, rank {self.rank}>"
 
 
-def interior_of(catalog: Catalog) -> Interior:
+def data_of(catalog: Catalog) -> CatalogData:
     """The door for the rest of nearwise. As a method, it would be a public name for good."""
-    return catalog._interior  # noqa: SLF001
+    return catalog._data  # noqa: SLF001
 
 
 def ids_of(catalog: Catalog) -> Ids:
-    return interior_of(catalog).items.ids
+    return data_of(catalog).items.ids

@@ -6,22 +6,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearwise.catalog.items import Items
+from nearwise.catalog.items import CatalogItems
 from nearwise.core.errors import InputError
 from nearwise.core.ids import Ids
 from nearwise.core.packing import pack_json
 from nearwise.data.features.attributes import Attributes
-from nearwise.models.cold_start import Guide
-from nearwise.models.feedback import Reading
-from nearwise.models.implicit import Choice
+from nearwise.models.cold_start import ColdStartModel
+from nearwise.models.feedback import FeedbackConfig
+from nearwise.models.implicit import ImplicitModel
 from nearwise.models.prior import Prior, Tuning
-from nearwise.ranking.parameters import Knowledge, SearchIndex
-from nearwise.ranking.query import NOTHING, Offer
+from nearwise.ranking.parameters import ModelParameters, SearchIndex
+from nearwise.ranking.query import NOTHING, Filter
 
 UNKNOWN = ("error", "ignore")
 
 
-class Parts(NamedTuple):
+class CatalogParts(NamedTuple):
     """What a build or a revision gives, in the source's order."""
 
     ids: np.ndarray
@@ -30,59 +30,59 @@ class Parts(NamedTuple):
     tuning: Tuning
     reward_range: tuple[float, float]
     origin: dict[str, Any]  # what it was built from, for `info`
-    choice: Choice | None = None
-    reading: Reading = Reading()
-    guide: Guide | None = None
+    implicit: ImplicitModel | None = None
+    feedback: FeedbackConfig = FeedbackConfig()
+    cold_start: ColdStartModel | None = None
     attributes: Attributes | None = None
     retired: Sequence[Any] = ()  # ids, of which some may be unknown
 
 
 @dataclass(frozen=True, eq=False)
-class Interior:
-    items: Items
-    known: Knowledge
+class CatalogData:
+    items: CatalogItems
+    model: ModelParameters
     reward_range: tuple[float, float]
     origin: dict[str, Any]
-    guide: Guide | None  # places later items by their features
+    cold_start: ColdStartModel | None  # places later items by their features
     attributes: Attributes | None  # for filters
 
     @classmethod
-    def of(cls, parts: Parts) -> "Interior":
+    def of(cls, parts: CatalogParts) -> "CatalogData":
         """Store items by falling popularity, so that a scan meets the likely winners first."""
-        prior, choice, attributes = parts.prior, parts.choice, parts.attributes
-        order = np.lexsort((-prior.mean, -choice.popularity) if choice else (-prior.mean,))
+        prior, implicit, attributes = parts.prior, parts.implicit, parts.attributes
+        order = np.lexsort((-prior.mean, -implicit.popularity) if implicit else (-prior.mean,))
         if np.any(np.diff(order) < 0):
-            prior, choice = prior.take(order), choice and choice.take(order)
+            prior, implicit = prior.take(order), implicit and implicit.take(order)
             attributes = attributes and attributes.take(order)
         titles = None if parts.titles is None else pack_json([parts.titles[row] for row in order])
-        items = Items(Ids(parts.ids[order]), order.astype(np.int32), titles, NOTHING)
-        index, is_rated = SearchIndex.of(prior, choice), has_ratings(parts.origin)
-        known = Knowledge(prior, choice, index, parts.tuning, parts.reading, is_rated)
-        whole = cls(items, known, parts.reward_range, parts.origin, parts.guide, attributes)
+        items = CatalogItems(Ids(parts.ids[order]), order.astype(np.int32), titles, NOTHING)
+        index, is_rated = SearchIndex.of(prior, implicit), has_ratings(parts.origin)
+        model = ModelParameters(prior, implicit, index, parts.tuning, parts.feedback, is_rated)
+        whole = cls(items, model, parts.reward_range, parts.origin, parts.cold_start, attributes)
         retired = {*map(items.ids.find, parts.retired)} - {None}
         return whole.retiring(np.array(sorted(retired), np.int64))  # type: ignore[type-var]
 
     @property
     def prior(self) -> Prior:
-        return self.known.prior
+        return self.model.prior
 
     @property
     def index(self) -> SearchIndex:
-        return self.known.index
+        return self.model.index
 
-    def retiring(self, positions: np.ndarray) -> "Interior":
+    def retiring(self, positions: np.ndarray) -> "CatalogData":
         """The same catalogue, with only these items retired."""
         allowed = np.ones(len(self.prior.mean) if len(positions) else 0, bool)
         allowed[positions] = False
-        known = replace(self.known, index=replace(self.index, allowed=allowed))
-        return replace(self, items=self.items.retiring(positions), known=known)
+        model = replace(self.model, index=replace(self.index, allowed=allowed))
+        return replace(self, items=self.items.retiring(positions), model=model)
 
     def offer(
         self, among: Any, exclude: Any, where: Any, unknown: str, repeat: bool = False
-    ) -> Offer:
+    ) -> Filter:
         """From a caller's arguments."""
         ids, is_strict = self.items.ids, unknown == "error"
-        return Offer(
+        return Filter(
             None if among is None else np.unique(ids.positions(among, "among", is_strict)),
             NOTHING if exclude is None else ids.positions(exclude, "exclude", is_strict),
             bool(repeat),

@@ -6,36 +6,36 @@ from dataclasses import replace
 import numpy as np
 
 from nearwise.catalog import records
-from nearwise.catalog.building import Recipe, build_from_traits
-from nearwise.catalog.data import Interior
+from nearwise.catalog.building import BuildConfig, build_from_item_features
+from nearwise.catalog.data import CatalogData
 from nearwise.catalog.newcomers import drawn_in, sketch
-from nearwise.catalog.records import Record
+from nearwise.catalog.records import ItemRecord
 from nearwise.core.errors import InputError
 from nearwise.core.vectors import squared_lengths
-from nearwise.data.features.item_features import read_traits
+from nearwise.data.features.item_features import read_item_features
 
 SKETCH_WIDTH = 32
 
 
-def founded(described: Sequence[Record]) -> Interior:
+def founded(described: Sequence[ItemRecord]) -> CatalogData:
     """The same records give the same catalogue, in whatever order they come."""
     described = sorted(described, key=lambda one: str(one.item))
     numbered = [one._replace(item=row) for row, one in enumerate(described)]
-    recipe = Recipe()
+    config = BuildConfig()
     try:
         table = records.features_table(numbered)
-        traits = read_traits(table, "item", "title", recipe.metric, recipe.rng())
+        item_features = read_item_features(table, "item", "title", config.metric, config.rng())
     except InputError:  # no column makes any two of them alike yet
         vectors = sketch(described, SKETCH_WIDTH)
-        traits = read_traits(vectors, None, None, recipe.metric, recipe.rng())
-    parts = build_from_traits(traits, (0, 1), recipe)
+        item_features = read_item_features(vectors, None, None, config.metric, config.rng())
+    parts = build_from_item_features(item_features, (0, 1), config)
     # Nobody has vetted these items, and the one with the oddest price would be everyone's first.
     factors, centre = parts.prior.factors, parts.prior.factors.mean(axis=0)
     usual = np.sqrt(squared_lengths(factors - centre)).mean()
     prior = replace(parts.prior, factors=drawn_in(factors, centre, usual))
     ids, size = [one.item for one in described], len(described)
     are_integers = all(isinstance(item, int) for item in ids)
-    return Interior.of(
+    return CatalogData.of(
         parts._replace(
             ids=np.array(ids) if are_integers else np.array([*map(str, ids)], object),
             prior=prior,

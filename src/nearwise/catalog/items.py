@@ -13,7 +13,7 @@ AT_ONCE = 10_000  # titles; other threads wait while they are packed
 
 
 @dataclass(frozen=True, eq=False)
-class Items:
+class CatalogItems:
     """An item's position is its place in the catalogue's arrays. Text is parsed on first use."""
 
     ids: Ids
@@ -38,7 +38,7 @@ class Items:
     def title_at(self, position: int | None) -> str | None:
         return self.titles[position] if self.titles and position is not None else None
 
-    def amended(self, ids: Ids, positions: list[int], titles: list[str | None]) -> "Items":
+    def amended(self, ids: Ids, positions: list[int], titles: list[str | None]) -> "CatalogItems":
         """`ids` extend these. The items at `positions` get those titles."""
         size, grown = len(self.source_rows), len(ids.all)
         before = self.titles or [None] * size
@@ -52,11 +52,11 @@ class Items:
             for start in range(AT_ONCE, grown, AT_ONCE):
                 packed = packed_with(packed, after[start : start + AT_ONCE])
         rows = np.append(self.source_rows, np.arange(size, grown, dtype=np.int32))
-        items = Items(ids, rows, packed, self.retired)
+        items = CatalogItems(ids, rows, packed, self.retired)
         vars(items)["titles"] = after
         return items
 
-    def retiring(self, positions: np.ndarray) -> "Items":
+    def retiring(self, positions: np.ndarray) -> "CatalogItems":
         """With only these retired. What was parsed stays so."""
         items = copy(self)
         vars(items)["retired"] = positions

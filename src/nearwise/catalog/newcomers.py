@@ -12,8 +12,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from nearwise.catalog import records
-from nearwise.catalog.data import Interior
-from nearwise.catalog.records import Record
+from nearwise.catalog.data import CatalogData
+from nearwise.catalog.records import ItemRecord
 from nearwise.core.errors import InputError
 from nearwise.core.vectors import squared_lengths, unit_rows
 from nearwise.data.features import column_kinds as kinds
@@ -27,23 +27,23 @@ JUDGED = 500  # anchors that show how far a guess can be trusted
 MOST_WORDS = 50
 
 
-class Placed(NamedTuple):
+class FoldedIn(NamedTuple):
     prior: Prior
     popularity: np.ndarray
-    directions: np.ndarray
+    embeddings: np.ndarray
     links: sp.coo_array  # (newcomers, the base's items), to those most like each
 
 
-class Newcomers:
+class FoldIn:
     """An item's place depends on it and the base alone, so every process finds the same."""
 
-    def __init__(self, base: Interior) -> None:
+    def __init__(self, base: CatalogData) -> None:
         self._base = base
-        table = base.guide.encoder.table if base.guide else None
+        table = base.cold_start.encoder.table if base.cold_start else None
         has_images = table and any(getattr(one, "medium", "") == "image" for one in table.columns)
         self.columns = table.columns if table and not has_images else []
 
-    def place(self, described: Sequence[Record]) -> Placed:
+    def place(self, described: Sequence[ItemRecord]) -> FoldedIn:
         base, count = self._base, len(described)
         rows, vectors = self._vectors(described)
         links = sp.coo_array((count, len(base.prior.mean)), dtype=np.float32)
@@ -58,17 +58,17 @@ class Newcomers:
             links = sp.coo_array((np.ones(len(own), np.float32), ends), links.shape)
         prior, chosen = guesses
         prior = replace(prior, factors=drawn_in(prior.factors, base.index.centre, self._reach))
-        if base.known.has_history:
+        if base.model.has_history:
             # Until it is tried, it may be as popular as one deviation above the guess.
             popularity = (chosen.mean + self._doubt).clip(max=self._layers[1].mean.max())
             unread = np.setdiff1d(np.arange(count), rows)
             sketches = sketch([described[row] for row in unread], chosen.factors.shape[1])
             chosen.factors[unread] += sketches * np.sqrt(chosen.own_variance[unread])[:, None]
             lengths = np.sqrt(squared_lengths(chosen.factors)).clip(1)
-            return Placed(prior, popularity, chosen.factors / lengths[:, None], links)
-        return Placed(self._with_own_taste(prior, described), chosen.mean, chosen.factors, links)
+            return FoldedIn(prior, popularity, chosen.factors / lengths[:, None], links)
+        return FoldedIn(self._with_own_taste(prior, described), chosen.mean, chosen.factors, links)
 
-    def _with_own_taste(self, prior: Prior, described: Sequence[Record]) -> Prior:
+    def _with_own_taste(self, prior: Prior, described: Sequence[ItemRecord]) -> Prior:
         """A guess has shorter factors than real items have, so it would be explored last."""
         lacking = (self._spread - squared_lengths(prior.factors)).clip(0, prior.own_variance)
         own = sketch(described, prior.factors.shape[1])
@@ -78,15 +78,15 @@ class Newcomers:
         factors = prior.factors + own * np.sqrt(lacking)[:, None]
         return Prior(prior.mean, factors, prior.own_variance - lacking)
 
-    def _vectors(self, described: Sequence[Record]) -> tuple[np.ndarray, np.ndarray]:
+    def _vectors(self, described: Sequence[ItemRecord]) -> tuple[np.ndarray, np.ndarray]:
         """Which of them have anything that the base's encoder reads, and their vectors."""
         cells = {column.name: _cells(column, described) for column in self.columns}
         filled = [one != "" if one.dtype == object else ~np.isnan(one) for one in cells.values()]
         rows = np.flatnonzero(np.any(filled, axis=0))
-        if len(rows) and self._base.guide:
+        if len(rows) and self._base.cold_start:
             try:
                 table = records.table_of({name: one[rows] for name, one in cells.items()})
-                return rows, vectors_like(table, self._base.guide.encoder)
+                return rows, vectors_like(table, self._base.cold_start.encoder)
             except InputError as error:  # such as a model that is no longer there
                 log.warning("placing %d items without their features: %s", len(rows), error)
         return rows[:0], np.zeros(0)
@@ -94,11 +94,11 @@ class Newcomers:
     @cached_property
     def _layers(self) -> tuple[Prior, Prior]:
         """Rewards and choices, which are guessed in the same way."""
-        prior, choice = self._base.prior, self._base.known.choice
+        prior, implicit = self._base.prior, self._base.model.implicit
         zeros = np.zeros_like(prior.mean)
-        if choice is None:
+        if implicit is None:
             return prior, Prior(zeros, prior.factors[:, :0], zeros)
-        return prior, Prior(choice.popularity, choice.directions, zeros)
+        return prior, Prior(implicit.popularity, implicit.embeddings, zeros)
 
     @cached_property
     def _averages(self) -> list[Prior]:
@@ -107,18 +107,18 @@ class Newcomers:
 
     @cached_property
     def _anchors(self) -> np.ndarray:
-        guide: Any = self._base.guide
-        return self._base.items.source_order[guide.anchor_rows]
+        cold_start: Any = self._base.cold_start
+        return self._base.items.source_order[cold_start.anchor_rows]
 
     @cached_property
     def _maps(self) -> list[placing.FeatureMap]:
-        guide: Any = self._base.guide
+        cold_start: Any = self._base.cold_start
         known = [layer.take(self._anchors) for layer in self._layers]
-        return [placing.FeatureMap.fit(guide.anchor_vectors, one, JUDGED) for one in known]
+        return [placing.FeatureMap.fit(cold_start.anchor_vectors, one, JUDGED) for one in known]
 
     @cached_property
     def _spread(self) -> np.float32:
-        return self._base.index.screen.variances.mean()
+        return self._base.index.factor_index.variances.mean()
 
     @cached_property
     def _reach(self) -> np.float32:
@@ -136,7 +136,7 @@ def drawn_in(factors: np.ndarray, centre: np.ndarray, reach: Any) -> np.ndarray:
     return centre + (factors - centre) * (reach / distances).clip(max=1)[:, None]
 
 
-def sketch(described: Sequence[Record], width: int) -> np.ndarray:
+def sketch(described: Sequence[ItemRecord], width: int) -> np.ndarray:
     """Random unit rows, which are close for items that share words or categories."""
     rows = np.zeros((len(described), width), np.float32)
     for row, one in zip(rows, described, strict=True):
@@ -152,7 +152,7 @@ def _direction(word: str, width: int) -> np.ndarray:
     return np.random.default_rng(zlib.crc32(word.encode())).standard_normal(width, np.float32)
 
 
-def _cells(column: kinds.Column, described: Sequence[Record]) -> np.ndarray:
+def _cells(column: kinds.Column, described: Sequence[ItemRecord]) -> np.ndarray:
     """In the column's own type, and blank where a value does not fit it."""
     values = [one.features.get(column.name) for one in described]
     if isinstance(column, kinds.Numbers):

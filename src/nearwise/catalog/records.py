@@ -15,7 +15,7 @@ from nearwise.data.io.table import Table
 TITLE_WORDS = "words of the title"  # a column called "title" is only shown
 
 
-class Record(NamedTuple):
+class ItemRecord(NamedTuple):
     """A feature is a number, text, a truth value, a list of categories or None."""
 
     item: Id
@@ -55,17 +55,17 @@ def as_cell(value: Any, separator: str = "|") -> Cell:
 
 def are_numbers(values: Iterable[Any]) -> bool:
     """Whether at least half of a column's filled cells are."""
-    votes = [is_number(value) for value in values if not is_blank(value)]
-    return 2 * sum(votes) >= len(votes) > 0
+    ease_scores = [is_number(value) for value in values if not is_blank(value)]
+    return 2 * sum(ease_scores) >= len(ease_scores) > 0
 
 
-def names_in(records: Iterable[Record]) -> list[str]:
+def names_in(records: Iterable[ItemRecord]) -> list[str]:
     """Of the features that any of them has."""
     named = (one.features.items() for one in records)
     return sorted({name for pairs in named for name, value in pairs if not is_blank(value)})
 
 
-def features_table(records: Sequence[Record]) -> Table:
+def features_table(records: Sequence[ItemRecord]) -> Table:
     """What a build reads: the columns `item` and `title`, the features, and the titles' words."""
     ids, titles = [one.item for one in records], [one.title for one in records]
     are_integers = all(isinstance(item, int) for item in ids)
@@ -107,7 +107,7 @@ def with_records(
     attributes: Attributes | None,
     size: int,
     positions: Sequence[int],
-    records: Sequence[Record],
+    records: Sequence[ItemRecord],
     separators: Mapping[str, str],
 ) -> Attributes | None:
     """Grown to `size`, with the cells that the records name. New names become columns."""

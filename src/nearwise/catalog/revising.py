@@ -9,31 +9,33 @@ from typing import Any
 
 import numpy as np
 
-from nearwise.catalog.building import Recipe, find_titles
-from nearwise.catalog.data import Interior, Parts
+from nearwise.catalog.building import BuildConfig, find_titles
+from nearwise.catalog.data import CatalogData, CatalogParts
 from nearwise.core.errors import InputError
 from nearwise.core.ids import locate
 from nearwise.core.vectors import squared_lengths
-from nearwise.data.features.item_features import Traits, read_traits_like
+from nearwise.data.features.item_features import ItemFeatures, read_item_features_like
 from nearwise.data.graphs import read_graph
 from nearwise.graph.adjacency import undirected
 from nearwise.models import cold_start as placing
-from nearwise.models.cold_start import Guide
+from nearwise.models.cold_start import ColdStartModel
 from nearwise.models.implicit import Edges
 from nearwise.models.prior import Prior
 
 
-def revised(old: Interior, features: Any, edges: Any, item: str | None, recipe: Recipe) -> Parts:
+def revised(
+    old: CatalogData, features: Any, edges: Any, item: str | None, config: BuildConfig
+) -> CatalogParts:
     """Features place an item if it has them, and edges otherwise."""
-    parts, traits = _in_source_order(old), None
+    parts, item_features = _in_source_order(old), None
     if features is not None:
-        if old.guide is None:
+        if old.cold_start is None:
             raise InputError("this catalogue was built without features; add items by their edges")
-        title = recipe.title if recipe.titles is None else None
-        traits = read_traits_like(features, item, title, old.guide.encoder)
-        if old.guide.encoder.table is None:
-            traits = traits._replace(ids=traits.ids + _next_number(parts.ids))
-        parts = _with_features(parts, old.guide, traits)
+        title = config.title if config.titles is None else None
+        item_features = read_item_features_like(features, item, title, old.cold_start.encoder)
+        if old.cold_start.encoder.table is None:
+            item_features = item_features._replace(ids=item_features.ids + _next_number(parts.ids))
+        parts = _with_features(parts, old.cold_start, item_features)
     if edges is not None:
         graph = read_graph(edges)
         rows = locate(graph.ids, parts.ids)
@@ -43,7 +45,7 @@ def revised(old: Interior, features: Any, edges: Any, item: str | None, recipe: 
             )
         guess = partial(placing.by_edges, undirected(graph.weights, graph.ids), rows)
         parts = _placed(parts, graph.ids[rows < 0], rows[rows < 0], guess)
-    titles = find_titles(parts.ids, recipe, traits)
+    titles = find_titles(parts.ids, config, item_features)
     if old.items.titles:
         titles = titles or [None] * len(parts.ids)
         for row, position in enumerate(old.items.source_order.tolist()):
@@ -51,61 +53,71 @@ def revised(old: Interior, features: Any, edges: Any, item: str | None, recipe: 
     return parts._replace(titles=titles)
 
 
-def _in_source_order(old: Interior) -> Parts:
-    order, known = old.items.source_order, old.known
-    return Parts(
+def _in_source_order(old: CatalogData) -> CatalogParts:
+    order, model = old.items.source_order, old.model
+    return CatalogParts(
         ids=np.array(old.items.listed, object if old.items.ids.are_text else np.int64),
         titles=None,
-        prior=known.prior.take(order),
-        tuning=known.tuning,
+        prior=model.prior.take(order),
+        tuning=model.tuning,
         reward_range=old.reward_range,
         origin=old.origin,
-        choice=known.choice and known.choice.take(order),
-        reading=known.reading,
-        guide=old.guide,
+        implicit=model.implicit and model.implicit.take(order),
+        feedback=model.feedback,
+        cold_start=old.cold_start,
         attributes=old.attributes and old.attributes.take(order),
     )
 
 
-def _with_features(parts: Parts, guide: Guide, traits: Traits) -> Parts:
+def _with_features(
+    parts: CatalogParts, cold_start: ColdStartModel, item_features: ItemFeatures
+) -> CatalogParts:
     """An item whose features changed is placed anew, unless users' choices have placed it."""
-    rows = locate(traits.ids, parts.ids)
-    is_new, is_changed = rows < 0, _changed(parts, guide, traits, rows)
+    rows = locate(item_features.ids, parts.ids)
+    is_new, is_changed = rows < 0, _changed(parts, cold_start, item_features, rows)
     moves = is_new | (is_changed & ~_has_history(parts, rows))
-    if parts.choice is None and (is_changed & ~moves).any():
+    if parts.implicit is None and (is_changed & ~moves).any():
         warnings.warn(
             "this catalogue is from an earlier release and cannot apply new features to items "
             "with history; rebuild it to use them",
             stacklevel=2,
         )
-    others = guide.without(rows[is_changed])
-    guess = partial(placing.by_features, traits.vectors[moves], others)
-    parts = _placed(parts, traits.ids[moves], rows[moves], guess)._replace(guide=others)
-    if parts.attributes is None or traits.attributes is None:
+    others = cold_start.without(rows[is_changed])
+    guess = partial(placing.by_features, item_features.vectors[moves], others)
+    parts = _placed(parts, item_features.ids[moves], rows[moves], guess)._replace(cold_start=others)
+    if parts.attributes is None or item_features.attributes is None:
         return parts
-    rows = locate(traits.ids, parts.ids)
-    return parts._replace(attributes=parts.attributes.overwritten(rows, traits.attributes))
+    rows = locate(item_features.ids, parts.ids)
+    return parts._replace(attributes=parts.attributes.overwritten(rows, item_features.attributes))
 
 
-def _changed(parts: Parts, guide: Guide, traits: Traits, rows: np.ndarray) -> np.ndarray:
+def _changed(
+    parts: CatalogParts, cold_start: ColdStartModel, item_features: ItemFeatures, rows: np.ndarray
+) -> np.ndarray:
     """Without attributes, only the anchors are known to be as they were."""
-    if parts.attributes is not None and traits.attributes is not None and guide.encoder.table:
-        names = [column.name for column in guide.encoder.table.columns]
-        return (rows >= 0) & parts.attributes.differs(rows.clip(0), traits.attributes, names)
-    anchors = locate(rows, guide.anchor_rows)
-    is_same = np.isclose(guide.anchor_vectors[anchors], traits.vectors, atol=1e-3).all(axis=1)
+    if (
+        parts.attributes is not None
+        and item_features.attributes is not None
+        and cold_start.encoder.table
+    ):
+        names = [column.name for column in cold_start.encoder.table.columns]
+        return (rows >= 0) & parts.attributes.differs(rows.clip(0), item_features.attributes, names)
+    anchors = locate(rows, cold_start.anchor_rows)
+    is_same = np.isclose(cold_start.anchor_vectors[anchors], item_features.vectors, atol=1e-3).all(
+        axis=1
+    )
     return (rows >= 0) & ~(is_same & (anchors >= 0))
 
 
-def _has_history(parts: Parts, rows: np.ndarray) -> np.ndarray:
-    if "users" not in parts.origin or parts.choice is None:
+def _has_history(parts: CatalogParts, rows: np.ndarray) -> np.ndarray:
+    if "users" not in parts.origin or parts.implicit is None:
         return np.full(len(rows), "users" in parts.origin)
-    return np.diff(parts.choice.edges.starts)[rows] > 0
+    return np.diff(parts.implicit.edges.starts)[rows] > 0
 
 
 def _placed(
-    parts: Parts, ids: np.ndarray, rows: np.ndarray, guess: Callable[[Prior], Prior]
-) -> Parts:
+    parts: CatalogParts, ids: np.ndarray, rows: np.ndarray, guess: Callable[[Prior], Prior]
+) -> CatalogParts:
     """Put what `guess` makes of these items at their rows, or at the end where the row is −1."""
     if not len(ids):
         return parts
@@ -118,21 +130,23 @@ def _placed(
     def extended(old: Prior) -> Prior:
         return _stacked(old, guess(old)).take(order)
 
-    if (choice := parts.choice) is not None:
-        chosen = extended(Prior(choice.popularity, choice.directions, np.zeros(size, np.float32)))
-        directions = chosen.factors / np.sqrt(squared_lengths(chosen.factors)).clip(1)[:, None]
-        links = choice.edges.matrix().copy()
+    if (implicit := parts.implicit) is not None:
+        chosen = extended(
+            Prior(implicit.popularity, implicit.embeddings, np.zeros(size, np.float32))
+        )
+        embeddings = chosen.factors / np.sqrt(squared_lengths(chosen.factors)).clip(1)[:, None]
+        links = implicit.edges.matrix().copy()
         links.resize((len(everyone),) * 2)
         stays = (order < size).astype(np.float32)  # an item that moved has other neighbours now
         links = (links * stays[:, None] * stays).tocsr()
         links.eliminate_zeros()
-        choice = replace(
-            choice, popularity=chosen.mean, directions=directions, edges=Edges.of(links)
+        implicit = replace(
+            implicit, popularity=chosen.mean, embeddings=embeddings, edges=Edges.of(links)
         )
     kept = np.r_[np.arange(size), np.full(len(everyone) - size, -1)]
     attributes = parts.attributes and parts.attributes.take(kept)
     return parts._replace(
-        ids=everyone, prior=extended(parts.prior), choice=choice, attributes=attributes
+        ids=everyone, prior=extended(parts.prior), implicit=implicit, attributes=attributes
     )
 
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from nearwise.catalog.data import Interior, has_ratings
-from nearwise.catalog.items import Items
+from nearwise.catalog.data import CatalogData, has_ratings
+from nearwise.catalog.items import CatalogItems
 from nearwise.core.ids import Ids
 from nearwise.core.packing import pack_json, unpack_json
 from nearwise.data.features.attributes import Attributes
@@ -18,13 +18,13 @@ from nearwise.data.features.column_kinds import Column, Embedded, Numbers, Words
 from nearwise.data.features.encoder import TableEncoder
 from nearwise.data.features.item_features import FeatureEncoder
 from nearwise.data.features.topics import Topics
-from nearwise.models.cold_start import Guide
-from nearwise.models.feedback import Reading
-from nearwise.models.implicit import Choice, Edges
+from nearwise.models.cold_start import ColdStartModel
+from nearwise.models.feedback import FeedbackConfig
+from nearwise.models.implicit import Edges, ImplicitModel
 from nearwise.models.prior import Prior, Tuning
-from nearwise.ranking.linear import KNOTS, Blend, Weights
-from nearwise.ranking.parameters import Knowledge, SearchIndex
-from nearwise.ranking.search.quantised import BLOCK, Screen
+from nearwise.ranking.linear import KNOTS, LinearRanker, LinearWeights
+from nearwise.ranking.parameters import ModelParameters, SearchIndex
+from nearwise.ranking.search.quantised import BLOCK, QuantisedIndex
 from nearwise.storage import archive
 from nearwise.storage.archive import checked, require, require_within
 from nearwise.storage.atomic import PathLike
@@ -36,8 +36,8 @@ LARGEST = float(np.finfo(np.float32).max)
 Arrays = Mapping[str, np.ndarray]
 
 
-def save(interior: Interior, path: PathLike) -> None:
-    items, prior, known = interior.items, interior.prior, interior.known
+def save(data: CatalogData, path: PathLike) -> None:
+    items, prior, model = data.items, data.prior, data.model
     arrays = {
         "ids": items.ids.stored,
         "source_rows": items.source_rows,
@@ -45,33 +45,33 @@ def save(interior: Interior, path: PathLike) -> None:
         "mean": prior.mean,
         "factors": prior.factors,
         "own_variance": prior.own_variance,
-        "centre": known.index.centre,
-    } | _screen_arrays("", known.index.screen)
-    if known.choice is not None:
-        arrays |= _choice_arrays(known.choice, known.index.choice_screen)
-    if interior.attributes is not None:
-        arrays |= interior.attributes.arrays()
+        "centre": model.index.centre,
+    } | _index_arrays("", model.index.factor_index)
+    if model.implicit is not None:
+        arrays |= _implicit_arrays(model.implicit, model.index.embedding_index)
+    if data.attributes is not None:
+        arrays |= data.attributes.arrays()
     if items.packed_titles is not None:
         arrays["titles"] = items.packed_titles
-    if interior.guide is not None:
-        arrays |= _guide_arrays(interior.guide)
-    facts = facts_of(interior) | _model_facts(known)
+    if data.cold_start is not None:
+        arrays |= _cold_start_arrays(data.cold_start)
+    facts = facts_of(data) | _model_facts(model)
     archive.save(path, KIND, FORMAT_VERSION, facts, arrays)
 
 
-def facts_of(interior: Interior) -> dict[str, Any]:
-    (low, high), tuning = interior.reward_range, interior.known.tuning
+def facts_of(data: CatalogData) -> dict[str, Any]:
+    (low, high), tuning = data.reward_range, data.model.tuning
     facts = {
         "reward_range": [low, high],
         "noise": tuning.noise * (high - low),
         "width": tuning.width,
     }
-    if "weights" in interior.origin:
-        facts["half_life_days"] = _finite(interior.known.reading.half_life / DAY)
-    return interior.origin | facts | ({} if tuning.mix is None else {"mix": tuning.mix})
+    if "weights" in data.origin:
+        facts["half_life_days"] = _finite(data.model.feedback.half_life / DAY)
+    return data.origin | facts | ({} if tuning.mix is None else {"mix": tuning.mix})
 
 
-def load(path: PathLike, verify: bool = False) -> Interior:
+def load(path: PathLike, verify: bool = False) -> CatalogData:
     with archive.opened(path, KIND, FORMAT_VERSION, verify) as stored:
         facts, arrays = stored.facts, stored.arrays
         prior = _read_prior(arrays)
@@ -80,17 +80,19 @@ def load(path: PathLike, verify: bool = False) -> Interior:
         tuning = tuning._replace(
             noise_floor=facts.get("noise_floor", 1.0), noise_slope=facts.get("noise_slope", 0.0)
         )
-        guide = (
-            _read_guide(arrays, stored.version, len(prior.mean)) if "encoding" in arrays else None
+        cold_start = (
+            _read_cold_start(arrays, stored.version, len(prior.mean))
+            if "encoding" in arrays
+            else None
         )
         if stored.needs_inspection:
             _check_values(items, arrays)
         origin = {name: facts[name] for name in facts if name in ORIGIN}
-        choice = _read_choice(arrays, len(prior.mean)) if "edge_starts" in arrays else None
-        index, reading = _read_index(arrays, prior, choice), _read_reading(facts.get("reading"))
-        known = Knowledge(prior, choice, index, tuning, reading, has_ratings(origin))
+        implicit = _read_implicit(arrays, len(prior.mean)) if "edge_starts" in arrays else None
+        index, feedback = _read_index(arrays, prior, implicit), _read_feedback(facts.get("reading"))
+        model = ModelParameters(prior, implicit, index, tuning, feedback, has_ratings(origin))
         attributes = Attributes.read(arrays, len(prior.mean))
-        whole = Interior(items, known, (low, high), origin, guide, attributes)
+        whole = CatalogData(items, model, (low, high), origin, cold_start, attributes)
         return whole.retiring(items.retired) if len(items.retired) else whole
 
 
@@ -98,68 +100,72 @@ def _finite(number: float) -> float | None:
     return number if math.isfinite(number) else None
 
 
-def _model_facts(known: Knowledge) -> dict[str, Any]:
-    reading = known.reading
+def _model_facts(model: ModelParameters) -> dict[str, Any]:
+    feedback = model.feedback
     return {
-        "noise_floor": known.tuning.noise_floor,
-        "noise_slope": known.tuning.noise_slope,
+        "noise_floor": model.tuning.noise_floor,
+        "noise_slope": model.tuning.noise_slope,
         "reading": {
-            "worth": dict(reading.worth),
-            "half_life": _finite(reading.half_life),
-            "present": _finite(reading.present),
-            "neutral": reading.neutral,
-            "full": reading.full,
+            "worth": dict(feedback.kind_weights),
+            "half_life": _finite(feedback.half_life),
+            "present": _finite(feedback.present),
+            "neutral": feedback.neutral,
+            "full": feedback.full,
         },
     }
 
 
-def _read_reading(facts: dict[str, Any] | None) -> Reading:
+def _read_feedback(facts: dict[str, Any] | None) -> FeedbackConfig:
     if facts is None:
-        return Reading()
+        return FeedbackConfig()
     present = -math.inf if facts["present"] is None else facts["present"]
     half_life = facts["half_life"] or math.inf
-    return Reading(facts["worth"], half_life, present, facts["neutral"], facts["full"])
+    return FeedbackConfig(facts["worth"], half_life, present, facts["neutral"], facts["full"])
 
 
-def _choice_arrays(choice: Choice, screen: Screen | None) -> dict[str, np.ndarray]:
+def _implicit_arrays(
+    implicit: ImplicitModel, factor_index: QuantisedIndex | None
+) -> dict[str, np.ndarray]:
     return {
-        "edge_starts": choice.edges.starts,
-        "edge_targets": choice.edges.targets,
-        "edge_weights": choice.edges.weights,
-        "blend_brought": choice.blend.brought,
-        "blend_again": choice.blend.again,
-        "blend_asked": choice.blend.asked,
+        "edge_starts": implicit.edges.starts,
+        "edge_targets": implicit.edges.targets,
+        "edge_weights": implicit.edges.weights,
+        "blend_brought": implicit.linear.volunteered,
+        "blend_again": implicit.linear.repeating,
+        "blend_asked": implicit.linear.answering,
     } | (
-        {"popularity": choice.popularity, "directions": choice.directions}
-        | _screen_arrays("choice_", screen)
-        if screen
+        {"popularity": implicit.popularity, "directions": implicit.embeddings}
+        | _index_arrays("choice_", factor_index)
+        if factor_index
         else {}
     )
 
 
-def _read_choice(arrays: Arrays, size: int) -> Choice:
+def _read_implicit(arrays: Arrays, size: int) -> ImplicitModel:
     """The edges' targets are too many to read now, so the kernels check them."""
     starts = checked(arrays, "edge_starts", np.int64, size + 1)
     require(starts[0] == 0 and np.all(starts[1:] >= starts[:-1]), "its edges are out of order")
     targets = checked(arrays, "edge_targets", np.int32, int(starts[-1]))
     edges = Edges(starts, targets, checked(arrays, "edge_weights", np.float32, len(targets)))
-    shape = len(KNOTS), len(Weights._fields)
+    shape = len(KNOTS), len(LinearWeights._fields)
     names = "blend_brought", "blend_again", "blend_asked"
-    blend = Blend(*(checked(arrays, name, np.float64, *shape) for name in names))
+    linear = LinearRanker(*(checked(arrays, name, np.float64, *shape) for name in names))
     if "directions" not in arrays:
-        return Choice(np.zeros(size, np.float32), np.zeros((size, 0), np.float32), edges, blend)
-    directions = checked(arrays, "directions", np.float32, size, None)
-    return Choice(checked(arrays, "popularity", np.float32, size), directions, edges, blend)
+        return ImplicitModel(
+            np.zeros(size, np.float32), np.zeros((size, 0), np.float32), edges, linear
+        )
+    embeddings = checked(arrays, "directions", np.float32, size, None)
+    return ImplicitModel(checked(arrays, "popularity", np.float32, size), embeddings, edges, linear)
 
 
-def _screen_arrays(prefix: str, screen: Screen) -> dict[str, np.ndarray]:
+def _index_arrays(prefix: str, factor_index: QuantisedIndex) -> dict[str, np.ndarray]:
     return {
-        f"{prefix}codes": screen.codes,
-        f"{prefix}centres": screen.centres,
-        f"{prefix}steps": screen.steps,
-        f"{prefix}top_means": screen.top_means,
-        f"{prefix}top_lengths": screen.top_lengths,
-        f"{prefix}variances": screen.variances,
+        f"{prefix}codes": factor_index.codes,
+        f"{prefix}centres": factor_index.centres,
+        f"{prefix}steps": factor_index.steps,
+        f"{prefix}top_means": factor_index.top_means,
+        f"{prefix}top_lengths": factor_index.top_lengths,
+        f"{prefix}variances": factor_index.variances,
     }
 
 
@@ -172,24 +178,26 @@ def _read_prior(arrays: Arrays) -> Prior:
     return Prior(mean, factors, own)
 
 
-def _read_items(arrays: Arrays, size: int) -> Items:
+def _read_items(arrays: Arrays, size: int) -> CatalogItems:
     ids, retired = Ids(arrays["ids"]), checked(arrays, "retired", np.int64, None)
     require(ids.are_text or ids.stored.shape == (size,), "it has too few or too many ids")
     require_within("retired", retired, 0, size - 1)
-    return Items(ids, checked(arrays, "source_rows", np.int32, size), arrays.get("titles"), retired)
+    return CatalogItems(
+        ids, checked(arrays, "source_rows", np.int32, size), arrays.get("titles"), retired
+    )
 
 
-def _read_index(arrays: Arrays, prior: Prior, choice: Choice | None) -> SearchIndex:
-    screen, choice_screen = _read_screen(arrays, "", *prior.factors.shape), None
-    if choice is not None and choice.directions.size:
-        choice_screen = _read_screen(arrays, "choice_", *choice.directions.shape)
+def _read_index(arrays: Arrays, prior: Prior, implicit: ImplicitModel | None) -> SearchIndex:
+    factor_index, embedding_index = _read_quantised(arrays, "", *prior.factors.shape), None
+    if implicit is not None and implicit.embeddings.size:
+        embedding_index = _read_quantised(arrays, "choice_", *implicit.embeddings.shape)
     centre = checked(arrays, "centre", np.float32, prior.factors.shape[1])
-    return SearchIndex(screen, centre, choice_screen)
+    return SearchIndex(factor_index, centre, embedding_index)
 
 
-def _read_screen(arrays: Arrays, prefix: str, size: int, rank: int) -> Screen:
+def _read_quantised(arrays: Arrays, prefix: str, size: int, rank: int) -> QuantisedIndex:
     blocks = -(-size // BLOCK)
-    return Screen(
+    return QuantisedIndex(
         codes=checked(arrays, f"{prefix}codes", np.int8, blocks, rank, BLOCK),
         centres=checked(arrays, f"{prefix}centres", np.float32, blocks, rank),
         steps=checked(arrays, f"{prefix}steps", np.float32, blocks, rank),
@@ -199,7 +207,7 @@ def _read_screen(arrays: Arrays, prefix: str, size: int, rank: int) -> Screen:
     )
 
 
-def _check_values(items: Items, arrays: Arrays) -> None:
+def _check_values(items: CatalogItems, arrays: Arrays) -> None:
     """Without checksums, only damage that leaves an impossible value can be found."""
     size = len(items.source_rows)
     require(len(items.ids.index) == len(items.ids.all) == size, "its ids repeat or are missing")
@@ -210,15 +218,15 @@ def _check_values(items: Items, arrays: Arrays) -> None:
             require_within(name, array, -LARGEST, LARGEST)
 
 
-def _guide_arrays(guide: Guide) -> dict[str, np.ndarray]:
-    encoder = guide.encoder
+def _cold_start_arrays(cold_start: ColdStartModel) -> dict[str, np.ndarray]:
+    encoder = cold_start.encoder
     columns = encoder.table.saved() if encoder.table else []
     return {
         "encoding": pack_json([columns, encoder.cosine]),
         "trait_centre": encoder.centre,
         "trait_projection": encoder.projection,
-        "anchor_vectors": guide.anchor_vectors,
-        "anchor_rows": guide.anchor_rows,
+        "anchor_vectors": cold_start.anchor_vectors,
+        "anchor_rows": cold_start.anchor_rows,
     } | (_topic_arrays(encoder.topics) if encoder.topics else {})
 
 
@@ -237,7 +245,7 @@ def _read_topics(arrays: Arrays, columns: list[Column]) -> Topics | None:
     )
 
 
-def _read_guide(arrays: Arrays, version: int, size: int) -> Guide:
+def _read_cold_start(arrays: Arrays, version: int, size: int) -> ColdStartModel:
     described, cosine = unpack_json(arrays["encoding"])
     columns = TableEncoder.read(described).columns
     projection = checked(arrays, "trait_projection", np.floating, None, None)
@@ -250,7 +258,7 @@ def _read_guide(arrays: Arrays, version: int, size: int) -> Guide:
     if version == 1:
         columns = _as_first_released(columns, np.zeros_like(centre) if cosine else centre)
     table = TableEncoder(columns) if columns else None
-    return Guide(FeatureEncoder(table, cosine, centre, projection, topics), vectors, rows)
+    return ColdStartModel(FeatureEncoder(table, cosine, centre, projection, topics), vectors, rows)
 
 
 def _as_first_released(columns: list[Column], centre: np.ndarray) -> list[Column]:

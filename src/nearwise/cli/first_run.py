@@ -59,8 +59,8 @@ def scan_compiled_meanwhile(catalog: str) -> Iterator[None]:
 
 
 if __name__ == "__main__":
-    from nearwise.catalog.catalog import Catalog, interior_of
+    from nearwise.catalog.catalog import Catalog, data_of
     from nearwise.ranking.user_state import compile_scan
 
     gc.disable()
-    compile_scan(interior_of(Catalog.load(sys.argv[1])).known)
+    compile_scan(data_of(Catalog.load(sys.argv[1])).model)

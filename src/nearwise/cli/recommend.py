@@ -151,7 +151,7 @@ def _events_by_person(catalog: "Catalog", table: "Table", options: Namespace) ->
 
     def tell(rows: np.ndarray, newcomer: "Recommender") -> None:
         person = person_of(newcomer)
-        person.do(
+        person.add_events(
             person.positions(items[rows].tolist()), log.kind_names, log.kinds[rows], log.times[rows]
         )
 

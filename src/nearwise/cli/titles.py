@@ -21,13 +21,15 @@ def find(
     """From --titles, or else from a column of the log, or else from the catalogue."""
     import numpy as np
 
-    from nearwise.catalog.building import Recipe, find_titles
+    from nearwise.catalog.building import BuildConfig, find_titles
     from nearwise.catalog.catalog import ids_of
 
     found: list[str | None] = []
     if options.titles and items:
-        recipe = Recipe(titles=inputs.table(options.titles, options), title=options.title_column)
-        found = find_titles(np.array(items, object), recipe, None) or []
+        config = BuildConfig(
+            titles=inputs.table(options.titles, options), title=options.title_column
+        )
+        found = find_titles(np.array(items, object), config, None) or []
     elif log is not None and (in_log := _in_log(log, options.title_column)):
         found = [in_log.get(str(item)) for item in items]
     elif catalog is not None:

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from nearwise.core.ids import locate
 from nearwise.core.vectors import side_by_side, squared_lengths
-from nearwise.data.features.item_features import FeatureEncoder, Traits
+from nearwise.data.features.item_features import FeatureEncoder, ItemFeatures
 from nearwise.graph.neighbors import find_neighbors
 from nearwise.models.prior import Prior
 
@@ -18,7 +18,7 @@ ANCHORS, NEIGHBORS = 10_000, 10
 MOST_HOPS = 20
 
 
-class Guide(NamedTuple):
+class ColdStartModel(NamedTuple):
     """What a catalogue keeps of its features: the encoder, and a sample of items as anchors."""
 
     encoder: FeatureEncoder
@@ -26,17 +26,19 @@ class Guide(NamedTuple):
     anchor_rows: np.ndarray  # in the source's order
 
     @classmethod
-    def of(cls, traits: Traits, ids: np.ndarray, rng: np.random.Generator) -> "Guide":
-        some = rng.permutation(len(traits.ids))[:ANCHORS]
-        vectors = traits.vectors[some].astype(np.float32)
-        return cls(traits.encoder, vectors, locate(traits.ids[some], ids))
+    def of(
+        cls, features: ItemFeatures, ids: np.ndarray, rng: np.random.Generator
+    ) -> "ColdStartModel":
+        some = rng.permutation(len(features.ids))[:ANCHORS]
+        vectors = features.vectors[some].astype(np.float32)
+        return cls(features.encoder, vectors, locate(features.ids[some], ids))
 
-    def without(self, rows: np.ndarray) -> "Guide":
+    def without(self, rows: np.ndarray) -> "ColdStartModel":
         """Items whose features have changed are anchors no more, unless most have."""
         kept = ~np.isin(self.anchor_rows, rows)
         if kept.mean() < 0.5:
             return self
-        return Guide(self.encoder, self.anchor_vectors[kept], self.anchor_rows[kept])
+        return ColdStartModel(self.encoder, self.anchor_vectors[kept], self.anchor_rows[kept])
 
 
 class FeatureMap(NamedTuple):
@@ -73,8 +75,8 @@ class FeatureMap(NamedTuple):
         return _prior(mean, guess[:, 1:], near @ self.known.own_variance + self.missed)
 
 
-def by_features(vectors: np.ndarray, guide: Guide, prior: Prior) -> Prior:
-    fitted = FeatureMap.fit(guide.anchor_vectors, prior.take(guide.anchor_rows))
+def by_features(vectors: np.ndarray, cold_start: ColdStartModel, prior: Prior) -> Prior:
+    fitted = FeatureMap.fit(cold_start.anchor_vectors, prior.take(cold_start.anchor_rows))
     return fitted.at(vectors, neighbor_means(vectors, fitted.anchors, leave_out=False))
 
 

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from nearwise.core.compiling import bare_kernel, in_threads, kernel, slices
 from nearwise.core.prefetch import prefetch
-from nearwise.models.implicit import VOTE_SCALE, Edges
+from nearwise.models.implicit import EASE_SCALE, Edges
 from nearwise.models.sparse import per_entry, with_values
 
 EDGES_PER_ITEM, MOST_EDGES = 125, 25_000_000
@@ -21,7 +21,7 @@ RIDGE, DROPOUT = 30.0, 3.0  # an item's penalty is RIDGE + DROPOUT × its fans
 STEPS, SHARES = 3, 2
 
 
-def fit_edges(likes: sp.csr_array, rate: np.ndarray, rng: np.random.Generator) -> Edges:
+def fit_ease(likes: sp.csr_array, rate: np.ndarray, rng: np.random.Generator) -> Edges:
     """`likes` is users × items, from 0 to 1, and `rate` each item's mean."""
     likes, size = _thinned(likes, rng), likes.shape[1]
     sizes = likes.sum(axis=1)
@@ -31,7 +31,7 @@ def fit_edges(likes: sp.csr_array, rate: np.ndarray, rng: np.random.Generator) -
     fans = np.bincount(likes.indices, likes.data**2, size).astype(np.float32)
     starts, targets, shared = _neighbours(likes, fans)
     weights = _regress(likes, (starts, targets), shared, fans)
-    weights *= (VOTE_SCALE / np.sqrt(rate, dtype=np.float32))[targets]
+    weights *= (EASE_SCALE / np.sqrt(rate, dtype=np.float32))[targets]
     return Edges(starts, targets, weights)
 
 

@@ -8,35 +8,37 @@ import scipy.sparse as sp
 
 from nearwise.core.compiling import slices
 from nearwise.core.vectors import side_by_side, squared_lengths, unit_rows, unit_spread
-from nearwise.data.features.item_features import Traits
+from nearwise.data.features.item_features import ItemFeatures
 from nearwise.graph import eigenbasis, neighbor_graph
 from nearwise.graph.eigenfunctions import eigenfunctions
 from nearwise.graph.neighbors import distinct_rows
 from nearwise.models.ease import strongest_edges
-from nearwise.models.implicit import Choice
-from nearwise.models.prior import Draft, Tuning
+from nearwise.models.implicit import ImplicitModel
+from nearwise.models.prior import PriorFit, Tuning
 from nearwise.models.sparse import with_values
-from nearwise.ranking.linear import KNOTS, Blend, Weights
+from nearwise.ranking.linear import KNOTS, LinearRanker, LinearWeights
 
 ADDED_DEGREE = 5
 SHIFT = 0.1  # eigenvector j gets the deviation 1 / (λⱼ − λ₁ + SHIFT)
 HALF_LENGTH_DEGREE = 4
-LINK_VOTES = 0.1
+LINK_WEIGHT = 0.1
 
 
-def graph_draft(weights: sp.csr_array, rank: int, seed: int) -> Draft:
+def fit_graph_prior(weights: sp.csr_array, rank: int, seed: int) -> PriorFit:
     """Hits are taken to be rare: with a high prior mean, every unexplored corner looks good."""
     factors = graph_factors(weights, rank, seed)
     mean = 0.08 + 0.02 * np.sqrt(squared_lengths(factors))
     factors *= 0.4
-    return Draft(mean, factors, np.full(len(mean), 0.05), Tuning(1.0, 0.05**0.5, 0.7))
+    return PriorFit(mean, factors, np.full(len(mean), 0.05), Tuning(1.0, 0.05**0.5, 0.7))
 
 
-def links_choice(weights: sp.csr_array) -> Choice:
+def implicit_from_graph(weights: sp.csr_array) -> ImplicitModel:
     """The neighbours of likes that a person brings. Answers to our picks gain nothing from it."""
-    size, brought = weights.shape[0], [Weights(votes=LINK_VOTES)] * len(KNOTS)
+    size, volunteered = weights.shape[0], [LinearWeights(ease_scores=LINK_WEIGHT)] * len(KNOTS)
     no_history = np.zeros(size, np.float32), np.zeros((size, 0), np.float32)
-    return Choice(*no_history, strongest_edges(weights), Blend.of(brought, Weights()))
+    return ImplicitModel(
+        *no_history, strongest_edges(weights), LinearRanker.of(volunteered, LinearWeights())
+    )
 
 
 def graph_factors(weights: sp.csr_array, rank: int, seed: int) -> np.ndarray:
@@ -57,31 +59,31 @@ def graph_factors(weights: sp.csr_array, rank: int, seed: int) -> np.ndarray:
     return factors
 
 
-def feature_draft(
-    traits: Traits, rank: int, neighbors: int, basis: str, seed: int
-) -> tuple[Draft, sp.csr_array]:
+def fit_feature_prior(
+    features: ItemFeatures, rank: int, neighbors: int, basis: str, seed: int
+) -> tuple[PriorFit, sp.csr_array]:
     """Linear tastes, tastes that are smooth on the neighbour graph, and the person's own level.
 
     That graph is returned too.
     """
     deviation = 0.25  # of a reaction, on a scale of 0 to 1
-    size, columns = traits.vectors.shape
+    size, columns = features.vectors.shape
     count = max(rank // 2, rank - columns - 1, 1)
     if basis == "graph":
-        smooth, graph = neighbor_factors(traits.vectors, count, neighbors, seed)
+        smooth, graph = neighbor_factors(features.vectors, count, neighbors, seed)
     else:
-        smooth, graph = eigenfunction_factors(traits.vectors, count), sp.csr_array((size, size))
-    factors = side_by_side(linear_factors(traits), smooth, np.ones(size))
+        smooth, graph = eigenfunction_factors(features.vectors, count), sp.csr_array((size, size))
+    factors = side_by_side(linear_factors(features), smooth, np.ones(size))
     factors *= deviation * np.r_[[0.6] * columns, [0.5] * smooth.shape[1], 1]
     half = deviation**2 / 2
     tuning = Tuning(1.0, half**0.5, 0.6)
-    return Draft(np.full(size, 0.5), factors, np.full(size, half), tuning), graph
+    return PriorFit(np.full(size, 0.5), factors, np.full(size, half), tuning), graph
 
 
-def linear_factors(traits: Traits) -> np.ndarray:
+def linear_factors(features: ItemFeatures) -> np.ndarray:
     """Long rows of measurements are mostly outliers, so they are drawn in before they attract."""
-    lengths = np.sqrt(squared_lengths(traits.vectors)).clip(1e-20)
-    return unit_spread(traits.vectors * (lengths ** (-traits.measured_share / 2))[:, None])
+    lengths = np.sqrt(squared_lengths(features.vectors)).clip(1e-20)
+    return unit_spread(features.vectors * (lengths ** (-features.measured_share / 2))[:, None])
 
 
 def eigenfunction_factors(vectors: np.ndarray, rank: int) -> np.ndarray:

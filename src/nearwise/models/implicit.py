@@ -10,11 +10,11 @@ from nearwise.core.compiling import kernel, part_of_kernel
 from nearwise.core.prefetch import prefetch
 from nearwise.core.slots import EMPTY, new_slots, slot_of
 from nearwise.core.vectors import place_in
-from nearwise.ranking.linear import Blend
+from nearwise.ranking.linear import LinearRanker
 
-VOTE_SCALE = 2.0  # an edge holds its regression weight × this / √(its target's rate)
-DISLIKE_PULL = 1.5
-NO_VOTES = np.full(2, EMPTY, np.int32), np.zeros(2, np.float32)
+EASE_SCALE = 2.0  # an edge holds its regression weight × this / √(its target's rate)
+DISLIKE_WEIGHT = 1.5
+NO_EASE_SCORES = np.full(2, EMPTY, np.int32), np.zeros(2, np.float32)
 
 
 class Edges(NamedTuple):
@@ -43,44 +43,44 @@ class Edges(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Choice:
+class ImplicitModel:
     """Without a history there are only edges: popularity is 0, and directions have no columns."""
 
     popularity: np.ndarray  # (items,) the log of the share of users who choose each
-    directions: np.ndarray  # (items, rank), no longer than 1
+    embeddings: np.ndarray  # (items, rank), no longer than 1
     edges: Edges
-    blend: Blend
+    linear: LinearRanker
 
-    def take(self, order: np.ndarray) -> "Choice":
-        rows = {"popularity": self.popularity[order], "directions": self.directions[order]}
+    def take(self, order: np.ndarray) -> "ImplicitModel":
+        rows = {"popularity": self.popularity[order], "directions": self.embeddings[order]}
         return replace(self, edges=self.edges.take(order), **rows)
 
 
 @kernel
-def lean(tallies: np.ndarray, popularity: np.ndarray, directions: np.ndarray, edges: Any) -> tuple:
+def lean(totals: np.ndarray, popularity: np.ndarray, embeddings: np.ndarray, edges: Any) -> tuple:
     """Where a person's likes point, the votes for their neighbours, and each item's pull in those.
 
     The votes are slots and their values. A dislike pulls as hard as a like was expected.
     """
     starts, targets, weights = edges
-    heading, reach = np.zeros(directions.shape[1], np.float32), 0
-    for row in tallies:
+    user_embedding, reach = np.zeros(embeddings.shape[1], np.float32), 0
+    for row in totals:
         reach += starts[row.item + 1] - starts[row.item]
-        direction, liking = directions[row.item], np.float32(row.liking)
-        for j in range(len(heading)):
-            heading[j] += liking * direction[j]
+        direction, liking = embeddings[row.item], np.float32(row.liking)
+        for j in range(len(user_embedding)):
+            user_embedding[j] += liking * direction[j]
     slots = new_slots(reach, len(popularity))
-    votes, pulls = np.zeros(len(slots), np.float32), tallies["liking"].astype(np.float32)
-    _vote(tallies["item"], pulls, starts, targets, weights, slots, votes)
+    ease_scores, pulls = np.zeros(len(slots), np.float32), totals["liking"].astype(np.float32)
+    _vote(totals["item"], pulls, starts, targets, weights, slots, ease_scores)
     against = np.zeros_like(pulls)
-    for at, row in enumerate(tallies):
+    for at, row in enumerate(totals):
         if row.disliking:
             rate = np.exp(popularity[row.item])
-            expected = rate + votes[slot_of(slots, row.item)] * np.sqrt(rate) / VOTE_SCALE
-            against[at] = -row.disliking * min(max(DISLIKE_PULL * expected, 0.0), 1.0)
+            expected = rate + ease_scores[slot_of(slots, row.item)] * np.sqrt(rate) / EASE_SCALE
+            against[at] = -row.disliking * min(max(DISLIKE_WEIGHT * expected, 0.0), 1.0)
             pulls[at] += against[at]
-    _vote(tallies["item"], against, starts, targets, weights, slots, votes)
-    return heading, slots, votes, pulls
+    _vote(totals["item"], against, starts, targets, weights, slots, ease_scores)
+    return user_embedding, slots, ease_scores, pulls
 
 
 @part_of_kernel
@@ -91,7 +91,7 @@ def _vote(
     targets: np.ndarray,
     weights: np.ndarray,
     slots: np.ndarray,
-    votes: np.ndarray,
+    ease_scores: np.ndarray,
 ) -> None:
     size = len(starts) - 1
     for at, item in enumerate(items):
@@ -105,12 +105,12 @@ def _vote(
                 if target < size:  # a large file's edges are not read when it is loaded
                     slot = target if len(slots) >= size else slot_of(slots, target)
                     slots[slot] = target
-                    votes[slot] += pull * weights[edge]
+                    ease_scores[slot] += pull * weights[edge]
 
 
 @kernel
-def votes_for(items: np.ndarray, slots: np.ndarray, votes: np.ndarray) -> np.ndarray:
-    return np.array([votes[slot_of(slots, item)] for item in items])
+def votes_for(items: np.ndarray, slots: np.ndarray, ease_scores: np.ndarray) -> np.ndarray:
+    return np.array([ease_scores[slot_of(slots, item)] for item in items])
 
 
 @kernel

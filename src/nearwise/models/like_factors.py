@@ -8,31 +8,31 @@ import scipy.sparse as sp
 from nearwise.core.compiling import slices
 from nearwise.core.subspace import POWER_STEPS, ROWS, leading_factors
 from nearwise.core.vectors import side_by_side, squared_lengths, unit_rows
-from nearwise.models.ease import fit_edges
-from nearwise.models.implicit import Choice
-from nearwise.models.prior import Draft, Tuning
+from nearwise.models.ease import fit_ease
+from nearwise.models.implicit import ImplicitModel
+from nearwise.models.prior import PriorFit, Tuning
 from nearwise.models.regression import centred, gram_operator, ridge
 from nearwise.models.sparse import per_entry, with_values
-from nearwise.ranking.linear import Blend
+from nearwise.ranking.linear import LinearRanker
 
 OWN_SHARE = 0.7  # of an item's variance, left out of what the factors are asked to explain
 TYPICAL_PICKS = 40
 LEVELLING = 0.35  # directions are fitted with each item scaled by its fans to minus this power
-LOOKS, SLIGHT_AGREEMENT, AGREEING_USERS = 0.8, 0.01, 50_000  # see `_looks`
+FEATURE_WEIGHT, SLIGHT_AGREEMENT, AGREEING_USERS = 0.8, 0.01, 50_000  # see `_looks`
 UNSURE_FANS = 1.0  # a direction's squared length is fans / (fans + this)
 
 
-def likes_draft(
-    likes: sp.csr_array, traits: np.ndarray | None, rank: int, rng: np.random.Generator
-) -> Draft:
+def fit_like_prior(
+    likes: sp.csr_array, features: np.ndarray | None, rank: int, rng: np.random.Generator
+) -> PriorFit:
     counts, users = _fans(likes)
     rate = (counts / users).clip(max=1)
     factors = _like_factors(likes, rank, rng)
     factors *= np.sqrt(rate.sum() / _weighted_rate(likes, 0.5)[1].sum())  # back to the average user
     tentative = None
-    if traits is not None:
-        rate, factors = _fill_in(rate, factors, traits, counts)
-        tastes = traits * (0.3 * np.sqrt(rate * rate.max()))[:, None]
+    if features is not None:
+        rate, factors = _fill_in(rate, factors, features, counts)
+        tastes = features * (0.3 * np.sqrt(rate * rate.max()))[:, None]
         factors, tentative = side_by_side(factors, 0 * tastes), side_by_side(0 * factors, tastes)
     variance = rate * (1 - rate)
     own_variance = np.maximum(variance - squared_lengths(factors), 0.1 * variance)
@@ -43,53 +43,57 @@ def likes_draft(
         1 / (rate[typical].mean() + 2 / users),
     )
     defaults = Tuning(0.5, float(noise), 0.3, float(2 / users * slope), float(slope))
-    return Draft(rate, factors, own_variance, defaults, tentative, importance=rate)
+    return PriorFit(rate, factors, own_variance, defaults, tentative, importance=rate)
 
 
-def likes_choice(
+def fit_implicit(
     likes: sp.csr_array,
-    traits: np.ndarray | None,
+    features: np.ndarray | None,
     rank: int,
-    blend: Blend,
+    linear: LinearRanker,
     rng: np.random.Generator,
-) -> Choice:
+) -> ImplicitModel:
     """Levelled, the spectrum also describes the long tail, where only its direction is of use."""
     counts, users = _fans(likes)
     scale = ((counts + 2) ** -LEVELLING).astype(np.float32)[:, None]
-    directions = _like_factors(likes, rank, rng, scale, heavy_users=1.0)
-    if not directions.shape[1]:
-        directions = np.zeros((len(counts), 1), np.float32)
-    lengths = np.sqrt(squared_lengths(directions))
+    embeddings = _like_factors(likes, rank, rng, scale, heavy_users=1.0)
+    if not embeddings.shape[1]:
+        embeddings = np.zeros((len(counts), 1), np.float32)
+    lengths = np.sqrt(squared_lengths(embeddings))
     sureness = np.sqrt(counts / (counts + UNSURE_FANS))
-    directions *= (sureness / (lengths + 1e-3 * lengths.mean() + 1e-20)).astype("f4")[:, None]
+    embeddings *= (sureness / (lengths + 1e-3 * lengths.mean() + 1e-20)).astype("f4")[:, None]
     rate = counts / users
-    if traits is not None:
-        rate, directions = _fill_in(rate, directions, traits, counts)
-        directions /= np.sqrt(squared_lengths(directions)).clip(1)[:, None]
-        looks, weight = _looks(likes, traits, counts, rank // 2 + 1)
-        directions = side_by_side(directions, weight * looks) / math.hypot(1, weight)
+    if features is not None:
+        rate, embeddings = _fill_in(rate, embeddings, features, counts)
+        embeddings /= np.sqrt(squared_lengths(embeddings)).clip(1)[:, None]
+        described, weight = _feature_embeddings(likes, features, counts, rank // 2 + 1)
+        embeddings = side_by_side(embeddings, weight * described) / math.hypot(1, weight)
     rate = rate + 0.5 / users
-    return Choice(np.log(rate, dtype=np.float32), directions, fit_edges(likes, rate, rng), blend)
+    return ImplicitModel(
+        np.log(rate, dtype=np.float32), embeddings, fit_ease(likes, rate, rng), linear
+    )
 
 
-def _looks(
-    likes: sp.csr_array, traits: np.ndarray, counts: np.ndarray, most: int
+def _feature_embeddings(
+    likes: sp.csr_array, features: np.ndarray, counts: np.ndarray, most: int
 ) -> tuple[np.ndarray, float]:
     """Unit rows of the traits in which one user's likes agree most, and the weight they deserve.
 
     A history alone cannot tell famous cartoons from other famous films. Traits in which nobody's
     likes agree get no weight.
     """
-    looks = unit_rows(centred(traits, counts + 1e-9)) * traits.any(axis=1, keepdims=True)
+    described = unit_rows(centred(features, counts + 1e-9)) * features.any(axis=1, keepdims=True)
     sample = likes[:: likes.shape[0] // AGREEING_USERS + 1]
     squares = with_values(sample, sample.data**2)
     pairs = sample.sum(axis=1) ** 2 - squares.sum(axis=1)
     shares = ((pairs > 0.5) / pairs.clip(0.5) / max(np.sum(pairs > 0.5), 1)).astype(np.float32)
-    sums = sample @ looks
-    agreement = (sums.T * shares) @ sums - (looks.T * (shares @ squares)) @ looks
+    sums = sample @ described
+    agreement = (sums.T * shares) @ sums - (described.T * (shares @ squares)) @ described
     cosine = max(float(np.trace(agreement)), 0.0)  # the mean, between two likes of one user
     axes = np.linalg.eigh(agreement)[1][:, -most:].astype(np.float32)
-    return unit_rows(looks @ axes), LOOKS * math.sqrt(cosine / (cosine + SLIGHT_AGREEMENT))
+    return unit_rows(described @ axes), FEATURE_WEIGHT * math.sqrt(
+        cosine / (cosine + SLIGHT_AGREEMENT)
+    )
 
 
 def _fans(likes: sp.csr_array) -> tuple[np.ndarray, float]:
@@ -144,13 +148,13 @@ def _is_linked(likes: sp.csr_array) -> np.ndarray:
 
 
 def _fill_in(
-    rate: np.ndarray, factors: np.ndarray, traits: np.ndarray, counts: np.ndarray
+    rate: np.ndarray, factors: np.ndarray, features: np.ndarray, counts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Give items without likes the rate and the factors of items with their traits."""
     known, is_placed = counts > 0, factors.any(axis=1, keepdims=True)
     if not known.any():
         return rate, factors
-    predict = ridge(centred(traits, known), known)
+    predict = ridge(centred(features, known), known)
     guess = predict(rate).clip(rate[known].min() / 2, rate.max())
     # The guess also breaks ties among the many items with equal counts.
     rate = np.where(known, rate + (guess - rate) / (20 * counts + 1), guess)

@@ -16,7 +16,7 @@ MOST_STEPS = 24  # more events than this at once are learned sooner from scratch
 CHUNK = 32  # rows, which stay in the nearest cache
 
 
-class Belief:
+class UserPosterior:
     """θ given each item's `TALLY`, with the cache of variances that the scan keeps."""
 
     def __init__(self, prior: Prior) -> None:
@@ -32,21 +32,21 @@ class Belief:
             self.variances.add(gains[:count])
         return count >= 0
 
-    def refit(self, tallies: np.ndarray) -> None:
-        information = _information(tallies, self._prior.mean, self._prior.factors)
+    def refit(self, totals: np.ndarray) -> None:
+        information = _information(totals, self._prior.mean, self._prior.factors)
         self.posterior.mean, self.posterior.root, gains = from_information(*information)
         self.variances.restart(gains)
 
-    def deviations(self, tallies: np.ndarray) -> np.ndarray:
+    def deviations(self, totals: np.ndarray) -> np.ndarray:
         return _deviations(
-            tallies, self._prior.factors, self._prior.own_variance, self.posterior.root
+            totals, self._prior.factors, self._prior.own_variance, self.posterior.root
         )
 
-    def effects(self, direction: np.ndarray, tallies: np.ndarray) -> np.ndarray:
+    def effects(self, direction: np.ndarray, totals: np.ndarray) -> np.ndarray:
         """What each tally added to direction · θ."""
         root = self.posterior.root
         reach = (root @ (direction @ root)).astype(np.float32)
-        return _effects(tallies, self._prior.mean, self._prior.factors, reach)
+        return _effects(totals, self._prior.mean, self._prior.factors, reach)
 
 
 @kernel
@@ -66,13 +66,13 @@ def _advance(steps: np.ndarray, factors: np.ndarray, mean: np.ndarray, root: np.
 
 
 @kernel
-def _information(tallies: np.ndarray, means: np.ndarray, factors: np.ndarray) -> tuple:
+def _information(totals: np.ndarray, means: np.ndarray, factors: np.ndarray) -> tuple:
     """The lower half of θ's precision, and its precision times its mean."""
     rank = factors.shape[1]
     width = -(-rank // LANES) * LANES
     total, pull, rows = np.zeros((width, width)), np.zeros(rank), np.zeros((CHUNK, width))
-    for first in range(0, len(tallies), CHUNK):
-        chunk = tallies[first : first + CHUNK]
+    for first in range(0, len(totals), CHUNK):
+        chunk = totals[first : first + CHUNK]
         for row in chunk:
             prefetch(factors, row.item * rank, (row.item + 1) * rank)
         for at, row in enumerate(chunk):
@@ -102,22 +102,22 @@ def _add_products(rows: np.ndarray, rank: int, total: np.ndarray) -> None:
 
 
 @kernel
-def _effects(tallies: np.ndarray, means: np.ndarray, factors: np.ndarray, reach: Any) -> np.ndarray:
+def _effects(totals: np.ndarray, means: np.ndarray, factors: np.ndarray, reach: Any) -> np.ndarray:
     return np.array(
         [
             dot(factors[row.item], reach) * row.precision * (row.value - means[row.item])
-            for row in tallies
+            for row in totals
         ]
     )
 
 
 @kernel
-def _deviations(tallies: np.ndarray, factors: Any, own_variances: Any, root: Any) -> np.ndarray:
+def _deviations(totals: np.ndarray, factors: Any, own_variances: Any, root: Any) -> np.ndarray:
     """An item's own term takes the share own variance × precision of what θ leaves unexplained."""
-    found, spread = np.empty(len(tallies)), np.empty(len(root))
-    for at in range(len(tallies)):
-        item = tallies[at].item
-        left = max(1 - own_variances[item] * tallies[at].precision, 0.0)
+    found, spread = np.empty(len(totals)), np.empty(len(root))
+    for at in range(len(totals)):
+        item = totals[at].item
+        left = max(1 - own_variances[item] * totals[at].precision, 0.0)
         spread_of(factors[item], root, spread)
         found[at] = np.sqrt(left**2 * dot(spread, spread) + left * own_variances[item])
     return found

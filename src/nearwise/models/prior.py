@@ -40,7 +40,7 @@ class Tuning(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Draft:
+class PriorFit:
     """A prior whose factors are `factors + mix · tentative`, before the mix is chosen."""
 
     mean: np.ndarray
@@ -50,7 +50,7 @@ class Draft:
     tentative: np.ndarray | None = None
     importance: np.ndarray | None = None  # per item, when the rank has to be cut
 
-    def take(self, items: np.ndarray) -> "Draft":
+    def take(self, items: np.ndarray) -> "PriorFit":
         arrays = {name: at[items] for name, at in vars(self).items() if isinstance(at, np.ndarray)}
         return replace(self, **arrays)
 

@@ -8,8 +8,8 @@ import scipy.sparse as sp
 
 from nearwise.core.subspace import leading_factors
 from nearwise.core.vectors import side_by_side, unit_rows, unit_spread
-from nearwise.models.feedback import Reading
-from nearwise.models.prior import Draft, Tuning
+from nearwise.models.feedback import FeedbackConfig
+from nearwise.models.prior import PriorFit, Tuning
 from nearwise.models.regression import (
     centred,
     entry_products,
@@ -26,13 +26,13 @@ GUESS_WEIGHT = 30  # users' worth of belief in the first guess of the tastes' co
 LOADING_PENALTY = 200
 
 
-def ratings_draft(
-    ratings: sp.csr_array, traits: np.ndarray | None, rank: int, rng: np.random.Generator
-) -> Draft:
+def fit_rating_prior(
+    ratings: sp.csr_array, features: np.ndarray | None, rank: int, rng: np.random.Generator
+) -> PriorFit:
     level, deviation = float(ratings.data.mean()), max(float(ratings.data.std()), 0.05)
     ratings = with_values(ratings, (ratings.data - level) / deviation)
     counts, half = item_counts(ratings), max(rank // 2, 1)
-    described, deviations = _describe(ratings, traits, half, rng)
+    described, deviations = _describe(ratings, features, half, rng)
 
     quality, _, residuals = _qualities(ratings, described)
     noise = max(float(np.mean(residuals**2)), 0.2) * 0.85  # tastes will explain some of it
@@ -49,7 +49,7 @@ def ratings_draft(
     further = _scaled_factors(unexplained, 5, half, rng) / (counts[:, None] + 5) ** 0.25
     further = 0.15 * unit_spread(further, counts)
 
-    return Draft(
+    return PriorFit(
         mean=level + deviation * quality,
         factors=deviation * side_by_side(factors, 0 * further),
         own_variance=deviation**2 * (doubt + noise / 2),
@@ -60,7 +60,7 @@ def ratings_draft(
 
 
 def _describe(
-    ratings: sp.csr_array, traits: np.ndarray | None, rank: int, rng: np.random.Generator
+    ratings: sp.csr_array, features: np.ndarray | None, rank: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """What is known of items besides their ratings' values: who rated them, how many, traits.
 
@@ -72,11 +72,11 @@ def _describe(
     blocks = [unit_spread(centred(block, counts), counts) for block in blocks]
     deviations = [0.22] * audience.shape[1] + [0.05]
     described = side_by_side(*blocks)
-    if traits is None:
+    if features is None:
         return described * (counts > 0)[:, None], np.array(deviations)
     rated = counts > 0
-    described[~rated] = ridge(centred(traits, rated), rated)(described)[~rated]
-    return side_by_side(described, traits), np.array(deviations + [0.22] * traits.shape[1])
+    described[~rated] = ridge(centred(features, rated), rated)(described)[~rated]
+    return side_by_side(described, features), np.array(deviations + [0.22] * features.shape[1])
 
 
 def _scaled_factors(
@@ -138,14 +138,14 @@ def _taste_root(
     return np.linalg.cholesky(covariance).astype(np.float32)
 
 
-def reading_of(ratings: sp.csr_array) -> Reading:
+def feedback_of(ratings: sp.csr_array) -> FeedbackConfig:
     """A rating is a whole like from half a deviation above the mean, and none from one below."""
     level, deviation = float(ratings.data.mean()), max(float(ratings.data.std()), 0.05)
     neutral = min(max(level - deviation, 0.1), 0.75)
-    return Reading(neutral=neutral, full=min(max(level + deviation / 2, neutral + 0.1), 1.0))
+    return FeedbackConfig(neutral=neutral, full=min(max(level + deviation / 2, neutral + 0.1), 1.0))
 
 
-def as_likes(ratings: sp.csr_array, reading: Reading, least: float = 0.0) -> sp.csr_array:
+def as_likes(ratings: sp.csr_array, feedback: FeedbackConfig, least: float = 0.0) -> sp.csr_array:
     """`least` is what any rating counts for, since the user did choose the item."""
-    liking = (ratings.data - reading.neutral) / (reading.full - reading.neutral)
+    liking = (ratings.data - feedback.neutral) / (feedback.full - feedback.neutral)
     return with_values(ratings, least + (1 - least) * liking.clip(0, 1))

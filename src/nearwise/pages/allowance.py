@@ -57,7 +57,7 @@ class Identities:
 
     def of(self, person: Person, coming: int) -> Hashable:
         """For a person who is about to gain `coming` events."""
-        seed, events = person.manner.seed, len(person.model.events)
+        seed, events = person.config.seed, len(person.state.events)
         identity = self._by_object.setdefault(person, self._by_state.pop((seed, events), object()))
         self._by_state[seed, events + coming] = identity
         if len(self._by_state) > WINDOW:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nearwise.catalog.catalog import Catalog, interior_of
+from nearwise.catalog.catalog import Catalog, data_of
 from nearwise.core import checks
 from nearwise.core.errors import InputError
 from nearwise.core.ids import Id, Ids, as_list
@@ -73,7 +73,7 @@ class PageBandit:
         )
         if isinstance(items, Catalog) and method != "ep":
             raise InputError("a catalogue has its own inference; leave out method=")
-        source = interior_of(items) if isinstance(items, Catalog) else Ids.of(items, "items")
+        source = data_of(items) if isinstance(items, Catalog) else Ids.of(items, "items")
         self._state = PageState(source, labels, settings, seed)
 
     @property
@@ -262,7 +262,7 @@ class PageBandit:
     @classmethod
     def load(cls, path: PathLike, catalog: Catalog | None = None) -> "PageBandit":
         """Read `path`. A state that was made on a `catalog` needs that one, or a rebuilt one."""
-        return bandit_of(saved.load(path, None if catalog is None else interior_of(catalog)), cls)
+        return bandit_of(saved.load(path, None if catalog is None else data_of(catalog)), cls)
 
 
 def state_of(bandit: PageBandit) -> PageState:

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearwise.catalog.catalog import Catalog, interior_of
+from nearwise.catalog.catalog import Catalog, data_of
 from nearwise.core.ids import Id
 from nearwise.pages import saved
 from nearwise.pages.bandit import PageBandit, bandit_of, state_of
@@ -49,5 +49,5 @@ def save(path: PathLike, groups: BanditsByGroup) -> None:
 
 
 def load(path: PathLike, catalog: Catalog | None) -> BanditsByGroup:
-    states = saved.load_set(path, None if catalog is None else interior_of(catalog))
+    states = saved.load_set(path, None if catalog is None else data_of(catalog))
     return {label: bandit_of(state) for label, state in states.items()}

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nearwise.catalog.data import Interior
+from nearwise.catalog.data import CatalogData
 from nearwise.core.errors import InputError
 from nearwise.core.ids import Id, Ids
 from nearwise.core.packing import pack_json, unpack_json
@@ -26,7 +26,7 @@ def save(state: PageState, path: PathLike) -> None:
     archive.save(path, KIND, FORMAT_VERSION, *_written(state))
 
 
-def load(path: PathLike, catalog: Interior | None) -> PageState:
+def load(path: PathLike, catalog: CatalogData | None) -> PageState:
     with archive.opened(path, KIND, FORMAT_VERSION, verify=True) as stored:
         return _read(stored.facts, stored.arrays, stored.version, catalog)
 
@@ -40,7 +40,7 @@ def save_set(states: Mapping[Id, PageState], path: PathLike) -> None:
     archive.save(path, SET_KIND, FORMAT_VERSION, facts, arrays)
 
 
-def load_set(path: PathLike, catalog: Interior | None) -> dict[Id, PageState]:
+def load_set(path: PathLike, catalog: CatalogData | None) -> dict[Id, PageState]:
     with archive.opened(path, SET_KIND, FORMAT_VERSION, verify=True) as stored:
         parts: list[dict[str, np.ndarray]] = [{} for _ in stored.facts["labels"]]
         for key, array in stored.arrays.items():
@@ -81,7 +81,7 @@ def _written(state: PageState) -> tuple[Facts, dict[str, np.ndarray]]:
 
 
 def _read(
-    facts: Facts, arrays: Mapping[str, np.ndarray], version: int, catalog: Interior | None
+    facts: Facts, arrays: Mapping[str, np.ndarray], version: int, catalog: CatalogData | None
 ) -> PageState:
     if facts["on_catalog"] != (catalog is not None):
         raise InputError(f"this state was made {'without' if catalog else 'on'} a catalogue")

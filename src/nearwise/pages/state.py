@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from nearwise.catalog.data import Interior
+from nearwise.catalog.data import CatalogData
 from nearwise.core.errors import InputError
 from nearwise.core.ids import Id, Ids, plain
 from nearwise.pages.allowance import Allowance, Identities
@@ -41,24 +41,28 @@ class PageState:
     """`PageBandit`, the simulator and the service all work on a page through this."""
 
     def __init__(
-        self, items: Ids | Interior, slots: tuple[Id, ...], settings: PageSettings, seed: int | None
+        self,
+        items: Ids | CatalogData,
+        slots: tuple[Id, ...],
+        settings: PageSettings,
+        seed: int | None,
     ) -> None:
         self.slots, self.settings, self.fading = slots, settings, Fading(settings.half_life)
-        self.on_catalog = isinstance(items, Interior)
-        self.ids = items.items.ids if isinstance(items, Interior) else items
+        self.on_catalog = isinstance(items, CatalogData)
+        self.ids = items.items.ids if isinstance(items, CatalogData) else items
         self.active = np.ones(len(self.ids.all), bool)
-        if isinstance(items, Interior):
+        if isinstance(items, CatalogData):
             self.active[items.items.retired] = False
         check_enough(np.count_nonzero(self.active), len(slots))
         self.model: PageModel
-        if isinstance(items, Interior):
+        if isinstance(items, CatalogData):
             self.model = CatalogModel(items, len(slots), settings.examination, seed)
         else:
             shape = len(self.active), len(slots)
             self.model = ItemModel(*shape, settings.method, settings.examination, seed)
         self.unpinned = np.full(len(slots), OPEN)
         self.exploration = settings.exploration or self.model.usual_exploration
-        self.catalog = items if isinstance(items, Interior) else None
+        self.catalog = items if isinstance(items, CatalogData) else None
         # Both are made on first use, so a page that needs neither pays nothing for them.
         self.context: ContextModel | None = None
         self.personal: PersonalPages | None = None
@@ -240,7 +244,7 @@ class PageState:
         if len(slots) == len(page):
             personal.learn(page, clicks, person, weight)
         else:
-            person.see_page(page[slots], clicks[slots], personal.examination()[slots])
+            person.observe_page(page[slots], clicks[slots], personal.examination()[slots])
 
     def _compare_with_catalog(self) -> None:
         if self.catalog is not None:

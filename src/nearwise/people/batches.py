@@ -5,29 +5,29 @@ import numpy as np
 from nearwise.core.compiling import in_threads, slices
 from nearwise.people.person import Person
 from nearwise.ranking import diversity as variety
-from nearwise.ranking.query import Offer
+from nearwise.ranking.query import Filter
 from nearwise.ranking.search.batch import best_for_each
 
 
-def best_for_all(people: list[Person], count: int, offer: Offer, diverse: bool) -> list[list[int]]:
+def best_for_all(people: list[Person], count: int, offer: Filter, diverse: bool) -> list[list[int]]:
     """By matrix products where rewards alone decide, and otherwise one by one on every core."""
-    known, distinct = people[0].catalog.known, [*dict.fromkeys(people)]
+    model, distinct = people[0].catalog.model, [*dict.fromkeys(people)]
     queries = (
-        [] if known.has_history else [one.model.query(offer, one.exploration()) for one in distinct]
+        [] if model.has_history else [one.state.query(offer, one.exploration()) for one in distinct]
     )
     pools: list = [None] * len(distinct)
-    items = np.arange(len(known.prior.mean)) if offer.among is None else offer.among
-    for allowed in offer.allowed, known.index.allowed:
+    items = np.arange(len(model.prior.mean)) if offer.among is None else offer.among
+    for allowed in offer.allowed, model.index.allowed:
         items = items[allowed[items]] if allowed is not None and len(allowed) else items
     if queries and all(queries) and len(items):
         size = variety.pool_sizes(count, diverse)[0]
         pools = best_for_each(
-            known.prior, known.index.screen, [*filter(None, queries)], size, items
+            model.prior, model.index.factor_index, [*filter(None, queries)], size, items
         )
 
     def finish(some: slice) -> list[list[int]]:
         return [
-            one.model.best(count, offer, one.exploration(), diverse, pool)
+            one.state.best(count, offer, one.exploration(), diverse, pool)
             for one, pool in zip(distinct[some], pools[some], strict=True)
         ]
 

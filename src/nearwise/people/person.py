@@ -8,19 +8,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearwise.catalog.data import Interior
+from nearwise.catalog.data import CatalogData
 from nearwise.core.errors import InputError, did_you_mean
 from nearwise.core.ids import Id, plain
-from nearwise.models.feedback import FIRST_DEED, MISS, REACTION, make_events, reaction
+from nearwise.models.feedback import FIRST_KIND, REACTION, UNCLICKED, make_events, reaction
 from nearwise.ranking.features import tallies_of
 from nearwise.ranking.query import Exploration
-from nearwise.ranking.user_state import Taste
+from nearwise.ranking.user_state import UserState
 
 THOMPSON_WIDTH = 0.5  # full-width draws explore more than a short horizon repays
 YEAR = 365 * 86_400
 
 
-class Manner(NamedTuple):
+class PersonConfig(NamedTuple):
     """How a person's picks are made: `Recommender`'s settings."""
 
     strategy: str
@@ -33,9 +33,9 @@ class Manner(NamedTuple):
 class Person:
     """An item that the catalogue lacks gets a negative position, so that its events are kept."""
 
-    def __init__(self, catalog: Interior, manner: Manner) -> None:
-        self.catalog, self.manner = catalog, manner
-        self.model = _new_model(catalog, manner.popularity)
+    def __init__(self, catalog: CatalogData, config: PersonConfig) -> None:
+        self.catalog, self.config = catalog, config
+        self.state = _new_model(catalog, config.popularity)
         self.rewards: list[float] = []  # of the reactions, exactly as they were given
         self._strays: list[Id] = []
         self._stray_positions: dict[Id, int] = {}
@@ -45,7 +45,7 @@ class Person:
         try:
             return self.catalog.items.ids.positions(items, "items")
         except InputError:
-            if self.manner.unknown == "error":
+            if self.config.unknown == "error":
                 raise
         return np.array([*map(self._position, items)], np.int64)
 
@@ -54,35 +54,39 @@ class Person:
 
     def react(self, position: int, reward: float) -> None:
         low, high = self.catalog.reward_range
-        self.model.observe(reaction(position, (reward - low) / (high - low)))
+        self.state.observe(reaction(position, (reward - low) / (high - low)))
         self.rewards.append(reward)
 
-    def react_to_many(self, positions: np.ndarray, rewards: np.ndarray) -> None:
+    def add_reactions(self, positions: np.ndarray, rewards: np.ndarray) -> None:
         low, high = self.catalog.reward_range
-        self.model.observe(make_events(positions, (rewards - low) / (high - low)))
+        self.state.observe(make_events(positions, (rewards - low) / (high - low)))
         self.rewards += rewards.tolist()
 
-    def miss(self, positions: np.ndarray, chances: np.ndarray) -> None:
+    def add_unclicked(self, positions: np.ndarray, chances: np.ndarray) -> None:
         """These were shown, in slots looked at with these chances, and not clicked."""
-        self.model.observe(make_events(positions, 0.0, chances, MISS))
+        self.state.observe(make_events(positions, 0.0, chances, UNCLICKED))
 
-    def see_page(self, page: np.ndarray, clicks: np.ndarray, chances: np.ndarray) -> None:
+    def observe_page(self, page: np.ndarray, clicks: np.ndarray, chances: np.ndarray) -> None:
         """A click is the highest reward. `chances` say how much of a dislike each miss is."""
-        weights, kinds = np.where(clicks, 1.0, chances), np.where(clicks, REACTION, MISS)
-        self.model.observe(make_events(page, clicks, weights, kinds))
+        weights, kinds = np.where(clicks, 1.0, chances), np.where(clicks, REACTION, UNCLICKED)
+        self.state.observe(make_events(page, clicks, weights, kinds))
         self.rewards += [float(self.catalog.reward_range[1])] * int(np.count_nonzero(clicks))
 
-    def do(self, positions: np.ndarray, names: list[str], kinds: np.ndarray, times: Any) -> None:
+    def add_events(
+        self, positions: np.ndarray, names: list[str], kinds: np.ndarray, times: Any
+    ) -> None:
         """Deeds, whose `kinds` index into `names`."""
-        worth = self.catalog.known.reading.worth
-        for name in names if self.manner.unknown == "error" else ():
-            if name not in worth:
-                raise InputError(f"unknown kind of event {name!r}; {did_you_mean(name, worth)}")
+        kind_weights = self.catalog.model.feedback.kind_weights
+        for name in names if self.config.unknown == "error" else ():
+            if name not in kind_weights:
+                raise InputError(
+                    f"unknown kind of event {name!r}; {did_you_mean(name, kind_weights)}"
+                )
         codes = np.array([self._kinds.setdefault(name, len(self._kinds)) for name in names], int)
-        values = np.array([worth.get(name, 0.0) for name in names])
-        events = make_events(positions, values[kinds], 1.0, FIRST_DEED + codes[kinds], times)
+        values = np.array([kind_weights.get(name, 0.0) for name in names])
+        events = make_events(positions, values[kinds], 1.0, FIRST_KIND + codes[kinds], times)
         # The only use of the clock. Such events stay in the state, and teach nothing.
-        present = self.catalog.known.reading.present
+        present = self.catalog.model.feedback.present
         is_impossible = events["time"] > max(time.time(), present) + YEAR
         for position in positions[is_impossible][:1].tolist():
             warnings.warn(
@@ -91,40 +95,40 @@ class Person:
                 stacklevel=3,
             )
         events["weight"][is_impossible] = 0
-        self.model.observe(events)
+        self.state.observe(events)
 
     def forget(self, position: int) -> None:
-        events = self.model.events
+        events = self.state.events
         kept = events["item"] != position
         self.rewards = np.array(self.rewards)[kept[events["kind"] == REACTION]].tolist()
-        self.model = Taste(self.catalog.known, self.model.popularity)
-        self.model.observe(events[kept])
+        self.state = UserState(self.catalog.model, self.state.popularity)
+        self.state.observe(events[kept])
 
     @contextmanager
     def with_popularity(self, popularity: float | None) -> Iterator[None]:
         """Within it, being widely chosen counts this much. What they learn there is not kept."""
-        usual = self.model
+        usual = self.state
         if popularity not in (None, usual.popularity):
-            self.model = _new_model(self.catalog, popularity)
-            self.model.observe(usual.events)
+            self.state = _new_model(self.catalog, popularity)
+            self.state.observe(usual.events)
         try:
             yield
         finally:
-            self.model = usual
+            self.state = usual
 
-    def main_deeds(self, positions: np.ndarray) -> dict[int, str]:
+    def main_kinds(self, positions: np.ndarray) -> dict[int, str]:
         """For those of these items that have deeds and no reaction, the kind that counts most."""
         if not self._kinds:
             return {}
-        events, names = self.model.events, [*self._kinds]
+        events, names = self.state.events, [*self._kinds]
         rows = np.flatnonzero(np.isin(events["item"], positions))
         items, values, kinds = (events[name][rows] for name in ("item", "value", "kind"))
         found = {}
-        for tally in tallies_of(positions, self.model.summary.tallies):
-            if tally["is_had"] and not tally["reactions"]:
-                own = np.flatnonzero((items == tally["item"]) & (kinds >= FIRST_DEED))
-                main = values[own].argmax() if tally["deeds"] > 0 else values[own].argmin()
-                found[int(tally["item"])] = names[kinds[own[main]] - FIRST_DEED]
+        for sum_events in tallies_of(positions, self.state.summary.totals):
+            if sum_events["is_had"] and not sum_events["reactions"]:
+                own = np.flatnonzero((items == sum_events["item"]) & (kinds >= FIRST_KIND))
+                main = values[own].argmax() if sum_events["deeds"] > 0 else values[own].argmin()
+                found[int(sum_events["item"])] = names[kinds[own[main]] - FIRST_KIND]
         return found
 
     def reactions(self) -> list[tuple[Id, float]]:
@@ -132,20 +136,20 @@ class Person:
         return [*zip(map(self.item_at, items), self.rewards, strict=True)]
 
     def misses(self) -> list[tuple[Id, float]]:
-        rows = self._of_kind(MISS)[["item", "weight"]].tolist()
+        rows = self._of_kind(UNCLICKED)[["item", "weight"]].tolist()
         return [(self.item_at(item), chance) for item, chance in rows]
 
-    def deeds(self) -> list[tuple[Id, str, float]]:
-        events, names = self.model.events, [*self._kinds]
-        rows = events[events["kind"] >= FIRST_DEED][["item", "kind", "time"]].tolist()
-        return [(self.item_at(item), names[kind - FIRST_DEED], at) for item, kind, at in rows]
+    def event_weight(self) -> list[tuple[Id, str, float]]:
+        events, names = self.state.events, [*self._kinds]
+        rows = events[events["kind"] >= FIRST_KIND][["item", "kind", "time"]].tolist()
+        return [(self.item_at(item), names[kind - FIRST_KIND], at) for item, kind, at in rows]
 
     def exploration(self) -> Exploration:
-        strategy, width, seed = self.manner[:3]
+        strategy, width, seed = self.config[:3]
         if strategy == "ucb":
-            return Exploration(self.catalog.known.tuning.width if width is None else width)
+            return Exploration(self.catalog.model.tuning.width if width is None else width)
         return Exploration(
-            THOMPSON_WIDTH if width is None else width, (seed, len(self.model.events))
+            THOMPSON_WIDTH if width is None else width, (seed, len(self.state.events))
         )
 
     def estimates(self, positions: np.ndarray) -> list[tuple[float, float]]:
@@ -153,11 +157,11 @@ class Person:
         low, high = self.catalog.reward_range
         return [
             (low + (high - low) * min(max(mean, 0), 1), (high - low) * deviation)
-            for mean, deviation in self.model.estimates(positions).tolist()
+            for mean, deviation in self.state.estimates(positions).tolist()
         ]
 
     def _of_kind(self, kind: int) -> np.ndarray:
-        return self.model.events[self.model.events["kind"] == kind]
+        return self.state.events[self.state.events["kind"] == kind]
 
     def _position(self, item: Any) -> int:
         if not isinstance(item := plain(item), int | str):
@@ -170,10 +174,10 @@ class Person:
         return self._stray_positions[item]
 
 
-def _new_model(catalog: Interior, popularity: float | None) -> Taste:
-    if popularity and catalog.known.is_rated and not catalog.known.has_history:
+def _new_model(catalog: CatalogData, popularity: float | None) -> UserState:
+    if popularity and catalog.model.is_rated and not catalog.model.has_history:
         raise InputError(
             "this catalogue is from an earlier release and does not know how widely its items "
             "are chosen; rebuild it to use popularity"
         )
-    return Taste(catalog.known, 1.0 if popularity is None else popularity)
+    return UserState(catalog.model, 1.0 if popularity is None else popularity)

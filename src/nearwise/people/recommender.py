@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearwise.catalog.catalog import Catalog, interior_of
+from nearwise.catalog.catalog import Catalog, data_of
 from nearwise.catalog.data import UNKNOWN
 from nearwise.core import checks
 from nearwise.core.errors import InputError
 from nearwise.core.ids import Id, as_list, plain
 from nearwise.people import saved
 from nearwise.people.batches import best_for_all
-from nearwise.people.person import Manner, Person
+from nearwise.people.person import Person, PersonConfig
 
 STRATEGIES = ("ucb", "thompson")
 
@@ -65,15 +65,15 @@ class Recommender:
     ) -> None:
         if not isinstance(catalog, Catalog):
             raise InputError(f"a Recommender needs a Catalog, not a {type(catalog).__name__}")
-        inner = interior_of(catalog)
-        manner = Manner(
+        inner = data_of(catalog)
+        config = PersonConfig(
             checks.one_of("strategy", strategy, STRATEGIES),
             None if width is None else checks.number("width", width, 0, 1e6),
             secrets.randbits(52) if seed is None else checks.whole("seed", seed, least=0),
             None if popularity is None else checks.number("popularity", popularity, 0, 1e3),
             checks.one_of("unknown", unknown, UNKNOWN),
         )
-        self._ids, self._person = inner.items.ids, Person(inner, manner)
+        self._ids, self._person = inner.items.ids, Person(inner, config)
 
     @property
     def reactions(self) -> list[tuple[Id, float]]:
@@ -101,9 +101,9 @@ class Recommender:
         fade until `now`, by default the later of the catalogue's last event and the person's.
         """
         person, count = self._person, checks.whole("count", count, least=0)
-        offer = person.catalog.offer(among, exclude, where, person.manner.unknown, repeat)
-        with person.model.at(moment_of(now)):
-            best = person.model.best(count, offer, person.exploration(), diverse) if count else []
+        offer = person.catalog.offer(among, exclude, where, person.config.unknown, repeat)
+        with person.state.at(moment_of(now)):
+            best = person.state.best(count, offer, person.exploration(), diverse) if count else []
         return [*map(self._ids.at, best)]
 
     @staticmethod
@@ -128,12 +128,12 @@ class Recommender:
             raise InputError("people must be Recommenders that share one Catalog object")
         if not persons:
             return []
-        unknown = "error" if any(one.manner.unknown == "error" for one in persons) else "ignore"
+        unknown = "error" if any(one.config.unknown == "error" for one in persons) else "ignore"
         catalog, present = persons[0].catalog, moment_of(now)
         offer = catalog.offer(among, exclude, where, unknown, repeat)
         with ExitStack() as stack:
             for one in persons:
-                stack.enter_context(one.model.at(present))
+                stack.enter_context(one.state.at(present))
             found = best_for_all(persons, count, offer, diverse) if count else [[]] * len(persons)
         return [[*map(catalog.items.ids.at, best)] for best in found]
 
@@ -152,7 +152,7 @@ class Recommender:
             values = np.array([np.nan])
         if len(values) and not low <= values.min() <= values.max() <= high:
             values = np.array([*map(self._checked, items, rewards)])
-        self._person.react_to_many(self._person.positions(items), values)
+        self._person.add_reactions(self._person.positions(items), values)
 
     def add_events(
         self,
@@ -186,7 +186,7 @@ class Recommender:
 
     def reasons(self, item: Id, count: int = 3) -> list[Reason]:
         """The `count` reactions that moved `item` most against the average one, largest first."""
-        count, model = checks.whole("count", count, least=0), self._person.model
+        count, model = checks.whole("count", count, least=0), self._person.state
         low, high = self._person.catalog.reward_range
         effects = (high - low) * model.effects(self._ids.position(item))
         sizes = np.abs(effects)
@@ -194,7 +194,7 @@ class Recommender:
         if 0 < count < len(rows):
             rows = np.flatnonzero(sizes >= np.partition(sizes, -count)[-count])
         rows = rows[np.argsort(-sizes[rows], kind="stable")[:count]]
-        seen = model.summary.tallies[rows][["item", "value"]].tolist()
+        seen = model.summary.totals[rows][["item", "value"]].tolist()
         return [
             Reason(self._ids.at(at), float(f"{low + (high - low) * value:.12g}"), effect)
             for (at, value), effect in zip(seen, effects[rows].tolist(), strict=True)

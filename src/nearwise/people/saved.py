@@ -24,17 +24,17 @@ class State(NamedTuple):
 
 
 def dump(person: Person) -> str:
-    manner = person.manner
+    config = person.config
     return json.dumps(
         {
             "version": FORMAT_VERSION,
-            "strategy": manner.strategy,
-            "width": manner.width,
-            "seed": manner.seed,
-            "popularity": manner.popularity,
-            "unknown": manner.unknown,
+            "strategy": config.strategy,
+            "width": config.width,
+            "seed": config.seed,
+            "popularity": config.popularity,
+            "unknown": config.unknown,
             "reactions": person.reactions(),
-            "events": person.deeds(),
+            "events": person.event_weight(),
             "misses": person.misses(),
         }
     )
@@ -63,7 +63,7 @@ def restore_events(person: Person, state: State) -> None:
     if state.events:
         items, kinds, times = zip(*state.events, strict=True)
         names, codes = np.unique(kinds, return_inverse=True)
-        person.do(person.positions(items), names.tolist(), codes, times)
+        person.add_events(person.positions(items), names.tolist(), codes, times)
     if state.misses:
         items, chances = zip(*state.misses, strict=True)
-        person.miss(person.positions(items), np.array(chances))
+        person.add_unclicked(person.positions(items), np.array(chances))

@@ -7,50 +7,59 @@ import numpy as np
 from nearwise.core.compiling import kernel
 from nearwise.core.slots import slot_of
 from nearwise.core.vectors import dot, place_in
-from nearwise.models.feedback import TALLY
-from nearwise.models.implicit import VOTE_SCALE
+from nearwise.models.feedback import ITEM_TOTAL
+from nearwise.models.implicit import EASE_SCALE
 
 SIGNALS = 6
 
 
-def tallies_of(items: np.ndarray, tallies: np.ndarray) -> np.ndarray:
+def tallies_of(items: np.ndarray, totals: np.ndarray) -> np.ndarray:
     """A row for each item, empty where there are no events."""
     order = np.argsort(items)
-    return _tallies_of(items[order], order, tallies)
+    return _tallies_of(items[order], order, totals)
 
 
 @kernel
-def _tallies_of(ascending: np.ndarray, order: np.ndarray, tallies: np.ndarray) -> np.ndarray:
-    found = np.zeros(len(order), TALLY)
+def _tallies_of(ascending: np.ndarray, order: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    found = np.zeros(len(order), ITEM_TOTAL)
     for at, item in enumerate(ascending):
         found[order[at]].item, found[order[at]].overlooked = item, 1.0
-    for row in range(len(tallies)):
-        at = place_in(ascending, tallies[row].item)
-        while at < len(order) and ascending[at] == tallies[row].item:
-            found[order[at]] = tallies[row]
+    for row in range(len(totals)):
+        at = place_in(ascending, totals[row].item)
+        while at < len(order) and ascending[at] == totals[row].item:
+            found[order[at]] = totals[row]
             at += 1
     return found
 
 
 @kernel
 def signals_of(
-    rows: np.ndarray, prior: Any, choices: Any, theta: np.ndarray, heading: np.ndarray, votes: Any
+    rows: np.ndarray,
+    prior: Any,
+    implicit: Any,
+    theta: np.ndarray,
+    user_embedding: np.ndarray,
+    ease_scores: Any,
 ) -> np.ndarray:
     """What each of the `Weights` multiplies, for each `TALLY`.
 
     A miss leaves only the chance that it was overlooked, of all that spoke for the item.
     """
-    (means, factors, own_variances), (fames, directions), (slots, counts) = prior, choices, votes
+    (means, factors, own_variances), (log_popularities, embeddings), (slots, counts) = (
+        prior,
+        implicit,
+        ease_scores,
+    )
     signals = np.zeros((len(rows), SIGNALS))
     for at in range(len(rows)):
         row, item, own = rows[at], rows[at].item, signals[at]
         shared = means[item] + dot(factors[item], theta)
         own[3] = np.arcsinh(counts[slot_of(slots, item)])
-        if len(fames):
-            own[1], own[2] = fames[item], dot(directions[item], heading)
+        if len(log_popularities):
+            own[1], own[2] = log_popularities[item], dot(embeddings[item], user_embedding)
         if row.is_had:
             own[0] = shared + own_variances[item] * row.precision * (row.value - shared)
-            strength = row.liking if row.reactions else row.deeds
+            strength = row.liking if row.reactions else row.event_weight
             own[4] = np.sign(strength - row.disliking)
             own[5] = np.arcsinh(4 * max(strength, 0.0)) - 4 * row.disliking
         else:
@@ -69,5 +78,5 @@ def like_chances(rows: np.ndarray, signals: np.ndarray, prior: Any) -> np.ndarra
         left = min(max(1 - mean, 0.0), 1.0) * (
             1 - own_variances[row.item] * row.precision * row.is_had
         )
-        chances[at] = mean + left * signals[at, 3] * np.sqrt(means[row.item]) / VOTE_SCALE
+        chances[at] = mean + left * signals[at, 3] * np.sqrt(means[row.item]) / EASE_SCALE
     return chances

@@ -13,37 +13,43 @@ _PLACES = [math.log1p(likes) for likes in KNOTS]
 ASKED_FROM, ASKED_BY = 1 / 3, 1 / 2
 
 
-class Weights(NamedTuple):
+class LinearWeights(NamedTuple):
     """In units of reward. The last two apply to items that the person has had."""
 
     reward: float = 1.0
     popularity: float = 0.0
     direction: float = 0.0
-    votes: float = 0.0
+    ease_scores: float = 0.0
     had: float = 0.0
     strength: float = 0.0
 
 
-class Blend(NamedTuple):
+class LinearRanker(NamedTuple):
     """Each table has a row of `Weights` for each knot."""
 
-    brought: np.ndarray  # for likes that the person volunteered
-    again: np.ndarray  # the same, when items may be picked again
-    asked: np.ndarray  # for answers to our own picks
+    volunteered: np.ndarray  # for likes that the person volunteered
+    repeating: np.ndarray  # the same, when items may be picked again
+    answering: np.ndarray  # for answers to our own picks
 
     @classmethod
-    def of(cls, brought: list[Weights], asked: Weights | None = None) -> "Blend":
-        table = np.array(brought, np.float64)
-        return cls(table, table, table if asked is None else np.array([asked] * len(KNOTS)))
+    def of(
+        cls, volunteered: list[LinearWeights], answering: LinearWeights | None = None
+    ) -> "LinearRanker":
+        table = np.array(volunteered, np.float64)
+        return cls(table, table, table if answering is None else np.array([answering] * len(KNOTS)))
 
-    def weights(self, likes: float, dislikes: float, repeat: bool) -> Weights:
+    def weights(self, likes: float, dislikes: float, repeat: bool) -> LinearWeights:
         knot, share = between_knots(likes)
-        rows, own = slice(knot, knot + 2), self.again if repeat else self.brought
-        asked = min((dislikes / (likes + dislikes + 1) - ASKED_FROM) / (ASKED_BY - ASKED_FROM), 1.0)
+        rows, own = slice(knot, knot + 2), self.repeating if repeat else self.volunteered
+        answering = min(
+            (dislikes / (likes + dislikes + 1) - ASKED_FROM) / (ASKED_BY - ASKED_FROM), 1.0
+        )
         low, high = own[rows].tolist()  # at this size, plain floats are quicker than arrays
-        if asked > 0:
-            low, high = map(_between, (low, high), self.asked[rows].tolist(), (asked, asked))
-        return Weights(*_between(low, high, share))
+        if answering > 0:
+            low, high = map(
+                _between, (low, high), self.answering[rows].tolist(), (answering, answering)
+            )
+        return LinearWeights(*_between(low, high, share))
 
 
 def _between(low: list[float], high: list[float], share: float) -> list[float]:

@@ -7,7 +7,7 @@ import numpy as np
 NOTHING = np.empty(0, np.int64)
 
 
-class Offer(NamedTuple):
+class Filter(NamedTuple):
     """The items that one call may pick."""
 
     among: np.ndarray | None = None  # ascending
@@ -29,7 +29,7 @@ class PersonModel(Protocol):
     def observe(self, events: np.ndarray) -> None:
         """Learn from more `events.EVENT` records."""
 
-    def best(self, count: int, offer: Offer, exploration: Exploration, diverse: bool) -> list[int]:
+    def best(self, count: int, offer: Filter, exploration: Exploration, diverse: bool) -> list[int]:
         """Up to `count` items, best first."""
 
     def estimates(self, items: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from nearwise.catalog.catalog import Catalog, ids_of, interior_of
+from nearwise.catalog.catalog import Catalog, data_of, ids_of
 from nearwise.core.ids import Id
 from nearwise.service.items.search import searchable
 from nearwise.service.people.cache import People
@@ -20,7 +20,7 @@ class Loaded:
     def title(self, item: Id) -> str | None:
         if self.catalog is None:
             return None
-        items = interior_of(self.catalog).items
+        items = data_of(self.catalog).items
         return items.title_at(items.ids.find(item))
 
     def __contains__(self, item: Id) -> bool:
@@ -32,6 +32,6 @@ class Loaded:
         """Each item's title, or else its id, by position."""
         if self.catalog is None:
             return []
-        items = interior_of(self.catalog).items
+        items = data_of(self.catalog).items
         pairs = zip(items.titles or [None] * len(self.catalog), items.ids.all, strict=True)
         return [searchable(str(item) if title is None else title) for title, item in pairs]

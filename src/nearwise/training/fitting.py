@@ -7,29 +7,29 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from nearwise.models.feedback import Reading
-from nearwise.models.implicit import Choice
-from nearwise.models.like_factors import likes_choice, likes_draft
-from nearwise.models.prior import Draft, Tuning
-from nearwise.models.rating_factors import as_likes, ratings_draft, reading_of
-from nearwise.ranking.linear import Blend
-from nearwise.ranking.parameters import Knowledge, SearchIndex
+from nearwise.models.feedback import FeedbackConfig
+from nearwise.models.implicit import ImplicitModel
+from nearwise.models.like_factors import fit_implicit, fit_like_prior
+from nearwise.models.prior import PriorFit, Tuning
+from nearwise.models.rating_factors import as_likes, feedback_of, fit_rating_prior
+from nearwise.ranking.linear import LinearRanker
+from nearwise.ranking.parameters import ModelParameters, SearchIndex
 from nearwise.training.linear import FOR_LIKES, FOR_RATINGS
 
 ANY_RATING = 0.3  # of a like, since the user did choose the item
 
 
-class Fit(NamedTuple):
-    draft: Draft
-    choice: Choice
-    reading: Reading = Reading()
+class FittedModels(NamedTuple):
+    prior_fit: PriorFit
+    implicit: ImplicitModel
+    feedback: FeedbackConfig = FeedbackConfig()
 
 
-class Settings(NamedTuple):
+class Tuned(NamedTuple):
     """What calibration chose, and the number of users who decided it."""
 
     multiples: Mapping[str, float] = {}  # of the draft's default tuning
-    blend: Blend | None = None
+    linear: LinearRanker | None = None
     users: int = 0
 
 
@@ -38,32 +38,32 @@ class Fitter:
     rank: int
     seed: int
     fixed: Mapping[str, float]  # the tuning that the user chose
-    traits: np.ndarray | None = None
+    item_features: np.ndarray | None = None
     has_ratings: bool = False
 
     def rng(self) -> np.random.Generator:
         return np.random.default_rng(self.seed)
 
-    def fit(self, matrix: sp.csr_array) -> Fit:
-        shared = self.traits, self.rank
+    def fit(self, matrix: sp.csr_array) -> FittedModels:
+        shared = self.item_features, self.rank
         if not self.has_ratings:
-            choice = likes_choice(matrix, *shared, FOR_LIKES, self.rng())
-            return Fit(likes_draft(matrix, *shared, self.rng()), choice)
-        reading = reading_of(matrix)
-        choice = likes_choice(
-            as_likes(matrix, reading, ANY_RATING), *shared, FOR_RATINGS, self.rng()
+            implicit = fit_implicit(matrix, *shared, FOR_LIKES, self.rng())
+            return FittedModels(fit_like_prior(matrix, *shared, self.rng()), implicit)
+        feedback = feedback_of(matrix)
+        implicit = fit_implicit(
+            as_likes(matrix, feedback, ANY_RATING), *shared, FOR_RATINGS, self.rng()
         )
-        return Fit(ratings_draft(matrix, *shared, self.rng()), choice, reading)
+        return FittedModels(fit_rating_prior(matrix, *shared, self.rng()), implicit, feedback)
 
-    def tuning(self, fit: Fit, multiples: Mapping[str, float]) -> Tuning:
-        defaults = fit.draft.defaults
+    def tuning(self, fit: FittedModels, multiples: Mapping[str, float]) -> Tuning:
+        defaults = fit.prior_fit.defaults
         scaled = {name: getattr(defaults, name) * times for name, times in multiples.items()}
         return defaults._replace(**scaled | dict(self.fixed))
 
-    def knowledge(self, fit: Fit, settings: Settings) -> Knowledge:
+    def knowledge(self, fit: FittedModels, settings: Tuned) -> ModelParameters:
         """With the items in the source's order."""
         tuning = self.tuning(fit, settings.multiples)
-        prior, choice = fit.draft.prior(tuning.mix, self.rank), fit.choice
-        choice = replace(choice, blend=settings.blend or choice.blend)
-        index = SearchIndex.of(prior, choice)
-        return Knowledge(prior, choice, index, tuning, fit.reading, self.has_ratings)
+        prior, implicit = fit.prior_fit.prior(tuning.mix, self.rank), fit.implicit
+        implicit = replace(implicit, linear=settings.linear or implicit.linear)
+        index = SearchIndex.of(prior, implicit)
+        return ModelParameters(prior, implicit, index, tuning, fit.feedback, self.has_ratings)

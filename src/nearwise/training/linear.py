@@ -6,16 +6,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
-from nearwise.ranking.linear import KNOTS, Blend, Weights, between_knots
-from nearwise.ranking.parameters import Knowledge
-from nearwise.ranking.query import Exploration, Offer
-from nearwise.ranking.user_state import Taste
+from nearwise.ranking.linear import KNOTS, LinearRanker, LinearWeights, between_knots
+from nearwise.ranking.parameters import ModelParameters
+from nearwise.ranking.query import Exploration, Filter
+from nearwise.ranking.user_state import UserState
 
 RIVALS, TOP = 60, 20
 DISCOUNT = 1 / np.log2(np.arange(2, TOP + 2))
 LOG_ODDS = 6.0  # what one unit of reward is worth in the softmax
 TRUST_IN_DEFAULTS, TRUST_IN_NEIGHBOURS = 0.5, 2.0
-LEAST = Weights(reward=0.05, popularity=0.01, had=-np.inf)
+LEAST = LinearWeights(reward=0.05, popularity=0.01, had=-np.inf)
 _OWN = {"had": 0.1, "strength": 0.2}
 _BY_LIKES = [  # popularity, direction and votes at each knot, as fitted on five public data sets
     (0.17, 0.0, 0.0),
@@ -25,8 +25,10 @@ _BY_LIKES = [  # popularity, direction and votes at each knot, as fitted on five
     (0.07, 0.24, 0.31),
     (0.06, 0.18, 0.38),
 ]
-FOR_LIKES = Blend.of([Weights(0.1, *row, **_OWN) for row in _BY_LIKES], Weights(votes=0.14, **_OWN))
-FOR_RATINGS = Blend.of([Weights(0.5, *row, **_OWN) for row in _BY_LIKES])
+FOR_LIKES = LinearRanker.of(
+    [LinearWeights(0.1, *row, **_OWN) for row in _BY_LIKES], LinearWeights(ease_scores=0.14, **_OWN)
+)
+FOR_RATINGS = LinearRanker.of([LinearWeights(0.5, *row, **_OWN) for row in _BY_LIKES])
 
 
 class Case(NamedTuple):
@@ -34,7 +36,7 @@ class Case(NamedTuple):
 
     events: np.ndarray
     wanted: np.ndarray
-    worth: np.ndarray  # of each wanted item, up to 1
+    kind_weights: np.ndarray  # of each wanted item, up to 1
 
 
 class Contest(NamedTuple):
@@ -45,10 +47,10 @@ class Contest(NamedTuple):
     gains: np.ndarray  # what each would add to the case's NDCG in first place
 
 
-def contests(known: Knowledge, cases: Iterable[Case], repeat: bool) -> list[Contest]:
+def contests(model: ModelParameters, cases: Iterable[Case], repeat: bool) -> list[Contest]:
     found = []
     for case in cases:
-        taste = Taste(known)
+        taste = UserState(model)
         taste.observe(case.events)
         rivals, gains = _ranked(taste, case, RIVALS, repeat)
         if gains.any():
@@ -56,24 +58,26 @@ def contests(known: Knowledge, cases: Iterable[Case], repeat: bool) -> list[Cont
     return found
 
 
-def accuracies(known: Knowledge, cases: Iterable[Case]) -> np.ndarray:
+def accuracies(model: ModelParameters, cases: Iterable[Case]) -> np.ndarray:
     """Each case's NDCG among new items, plus that among all."""
     found = []
     for case in cases:
-        taste = Taste(known)
+        taste = UserState(model)
         taste.observe(case.events)
         ranks = [_ranked(taste, case, TOP, repeat)[1] for repeat in (False, True)]
         found.append(sum(gains @ DISCOUNT[: len(gains)] for gains in ranks))
     return np.array(found)
 
 
-def _ranked(taste: Taste, case: Case, count: int, repeat: bool) -> tuple[np.ndarray, np.ndarray]:
-    best = np.array(taste.best(count, Offer(repeat=repeat), Exploration(0), False), np.int64)
-    worth = dict(zip(case.wanted.tolist(), case.worth.tolist(), strict=True))
+def _ranked(
+    taste: UserState, case: Case, count: int, repeat: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    best = np.array(taste.best(count, Filter(repeat=repeat), Exploration(0), False), np.int64)
+    kind_weights = dict(zip(case.wanted.tolist(), case.kind_weights.tolist(), strict=True))
     for item in () if repeat else case.events["item"].tolist():
-        worth.pop(item, None)
-    ideal = sorted(worth.values(), reverse=True)[:TOP]
-    gains = np.array([worth.get(item, 0.0) for item in best.tolist()])
+        kind_weights.pop(item, None)
+    ideal = sorted(kind_weights.values(), reverse=True)[:TOP]
+    gains = np.array([kind_weights.get(item, 0.0) for item in best.tolist()])
     return best, gains / (ideal @ DISCOUNT[: len(ideal)] or 1)
 
 

@@ -15,12 +15,12 @@ import scipy.sparse as sp
 from nearwise.evaluation.replay import Newcomer, replay
 from nearwise.models.feedback import make_events
 from nearwise.models.sparse import Interactions, entries, split_users
-from nearwise.ranking.linear import Weights
-from nearwise.ranking.parameters import Knowledge
+from nearwise.ranking.linear import LinearWeights
+from nearwise.ranking.parameters import ModelParameters
 from nearwise.ranking.query import Exploration
-from nearwise.ranking.user_state import Taste
+from nearwise.ranking.user_state import UserState
 from nearwise.training import linear as blending
-from nearwise.training.fitting import Fit, Fitter, Settings
+from nearwise.training.fitting import FittedModels, Fitter, Tuned
 
 log = logging.getLogger("nearwise")
 Key = TypeVar("Key")
@@ -31,7 +31,7 @@ RATING_PICKS, RATING_OFFER = 20, 300
 MOST_CASES = 1_500
 # Held-out likes overrate popular items, which users were shown most. Weighing those a fifth less
 # costs half a percent of accuracy, and keeps picks closer to the person's own taste.
-EXPOSURE = Weights(reward=0.8, popularity=0.8, direction=1, votes=1, had=1, strength=1)
+EXPOSURE = LinearWeights(reward=0.8, popularity=0.8, direction=1, ease_scores=1, had=1, strength=1)
 # Multiples of each default, tried one setting after another.
 Steps = Mapping[str, tuple[float, ...]]
 RATING_STEPS: Steps = {"noise": (0.35, 0.6, 1.6), "mix": (0, 0.5, 1.5), "width": (0, 3, 6)}
@@ -39,14 +39,14 @@ LIKE_STEPS: Steps = {"noise": (0.35, 3), "mix": (0, 2)}
 
 
 class Fold(NamedTuple):
-    fit: Fit
+    fit: FittedModels
     held_out: sp.csr_array
 
 
-def calibrate(history: Interactions, fitter: Fitter) -> Settings:
+def calibrate(history: Interactions, fitter: Fitter) -> Tuned:
     least, rng = 10 if history.has_ratings else 2, fitter.rng()
     if np.sum(np.diff(history.matrix.indptr) >= least) < FEWEST_USERS:
-        return Settings()
+        return Tuned()
     folds: list[Fold] = []
     for rest, held_out in split_users(history.matrix, least, MOST_USERS, rng):
         log.info("Calibrating: fitting without held-out group %d", len(folds) + 1)
@@ -57,19 +57,21 @@ def calibrate(history: Interactions, fitter: Fitter) -> Settings:
         ):
             break
     users = sum(fold.held_out.shape[0] for fold in folds)
-    settings = Settings(users=users)
+    settings = Tuned(users=users)
     settings = settings._replace(multiples=_for_newcomers(folds, fitter, users, rng))
     log.info("Calibrating: weighing the signals")
     played = []
     for fold in folds:
-        known = fitter.knowledge(fold.fit, settings)
-        cases = _cases(fold.held_out, known, MOST_CASES // users, rng)
-        played += blending.contests(known, cases, repeat=False)
-    blend = folds[0].fit.choice.blend
-    brought = blending.fit_weights(played, blend.brought)
-    brought = brought * (1 if history.has_ratings else np.array(EXPOSURE))
-    asked = brought if history.has_ratings else blend.asked
-    return settings._replace(blend=blend._replace(brought=brought, again=brought, asked=asked))
+        model = fitter.knowledge(fold.fit, settings)
+        cases = _cases(fold.held_out, model, MOST_CASES // users, rng)
+        played += blending.contests(model, cases, repeat=False)
+    linear = folds[0].fit.implicit.linear
+    volunteered = blending.fit_weights(played, linear.volunteered)
+    volunteered = volunteered * (1 if history.has_ratings else np.array(EXPOSURE))
+    answering = volunteered if history.has_ratings else linear.answering
+    return settings._replace(
+        linear=linear._replace(volunteered=volunteered, repeating=volunteered, answering=answering)
+    )
 
 
 def search(
@@ -106,19 +108,19 @@ def _for_newcomers(
     else:
         share = min(LIKE_USERS / users, 1)
         steps, groups = LIKE_STEPS, [_likers(fold.held_out, share) for fold in folds]
-    unused = {*fitter.fixed, *["mix"] * (folds[0].fit.draft.tentative is None)}
+    unused = {*fitter.fixed, *["mix"] * (folds[0].fit.prior_fit.tentative is None)}
 
     @cache
-    def mixed(fold: int, mix: float) -> Knowledge:
-        return fitter.knowledge(folds[fold].fit, Settings({"mix": mix}))
+    def mixed(fold: int, mix: float) -> ModelParameters:
+        return fitter.knowledge(folds[fold].fit, Tuned({"mix": mix}))
 
     def rewards(multiples: dict[str, float]) -> np.ndarray:
         totals = []
         for fold, newcomers in enumerate(groups):
             tuning = fitter.tuning(folds[fold].fit, multiples)
-            known = replace(mixed(fold, multiples["mix"]), tuning=tuning)
+            model = replace(mixed(fold, multiples["mix"]), tuning=tuning)
             for newcomer in newcomers:
-                taste = Taste(known, popularity=0 if fitter.has_ratings else 1)
+                taste = UserState(model, popularity=0 if fitter.has_ratings else 1)
                 totals.append(replay(taste, Exploration(tuning.width), newcomer))
         return np.array(totals)
 
@@ -144,14 +146,14 @@ def _raters(held_out: sp.csr_array, rng: np.random.Generator) -> list[Newcomer]:
 
 
 def _cases(
-    held_out: sp.csr_array, known: Knowledge, each: int, rng: np.random.Generator
+    held_out: sp.csr_array, model: ModelParameters, each: int, rng: np.random.Generator
 ) -> Iterator[blending.Case]:
     """Each user shows up to `each` random parts of their history, of different lengths."""
-    neutral, full = known.reading.neutral, known.reading.full
+    neutral, full = model.feedback.neutral, model.feedback.full
     for items, values in entries(held_out):
         most = len(items) * 4 // 5
         lengths = [*(length for length in (0, 1, 3, 10, 30) if length < most), most]
         for length in rng.permutation(lengths)[:each]:
             shown, rest = np.split(rng.permutation(len(items)), [length])
-            worth = ((values[rest] - neutral) / (full - neutral)).clip(0, 1) ** 2
-            yield blending.Case(make_events(items[shown], values[shown]), items[rest], worth)
+            kind_weights = ((values[rest] - neutral) / (full - neutral)).clip(0, 1) ** 2
+            yield blending.Case(make_events(items[shown], values[shown]), items[rest], kind_weights)

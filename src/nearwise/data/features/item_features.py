@@ -33,7 +33,7 @@ class FeatureEncoder(NamedTuple):
     topics: Topics | None = None  # for texts and images, which the projection leaves out
 
 
-class Traits(NamedTuple):
+class ItemFeatures(NamedTuple):
     ids: np.ndarray
     vectors: np.ndarray  # (items, ≤ MOST_COLUMNS and any topics), centred
     measured_share: float  # of their variance, from quantities rather than categories
@@ -57,9 +57,9 @@ def is_feature_table(features: Any) -> bool:
     return not (sp.issparse(features) or isinstance(features, np.ndarray | list))
 
 
-def read_traits(
+def read_item_features(
     features: Any, item: str | None, title: str | None, metric: str, rng: np.random.Generator
-) -> Traits:
+) -> ItemFeatures:
     """A table's columns are standardised, since their units differ. An array keeps its geometry."""
     cosine = metric == "cosine"
     read, topics = _read(features, item, title, cosine, None), None
@@ -70,12 +70,12 @@ def read_traits(
         measured_share *= float(spread / (spread + topics.length**2))
         vectors = side_by_side(vectors, topics.of(read.texts))
     encoder = FeatureEncoder(read.encoder, cosine, centre, projection, topics)
-    return Traits(read.ids, vectors, measured_share, read.titles, encoder, read.attributes)
+    return ItemFeatures(read.ids, vectors, measured_share, read.titles, encoder, read.attributes)
 
 
-def read_traits_like(
+def read_item_features_like(
     features: Any, item: str | None, title: str | None, encoder: FeatureEncoder
-) -> Traits:
+) -> ItemFeatures:
     """More items in an earlier encoder's space. Categories that it never met count for nothing."""
     if is_feature_table(features) != bool(encoder.table):
         kind = "a table" if encoder.table else "an array"
@@ -84,7 +84,7 @@ def read_traits_like(
     if (width := read.matrix.shape[1]) != len(encoder.centre):
         raise InputError(f"the features need {len(encoder.centre)} columns, not {width}")
     vectors = _projected(read.matrix, read.texts, encoder)
-    return Traits(read.ids, vectors, 0.0, read.titles, encoder, read.attributes)
+    return ItemFeatures(read.ids, vectors, 0.0, read.titles, encoder, read.attributes)
 
 
 def vectors_like(table: Table, encoder: FeatureEncoder) -> np.ndarray:

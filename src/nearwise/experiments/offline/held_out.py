@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from nearwise.catalog.catalog import Catalog, interior_of
+from nearwise.catalog.catalog import Catalog, data_of
 from nearwise.core import checks
 from nearwise.core.errors import InputError
 from nearwise.core.subspace import leading_factors
@@ -126,7 +126,7 @@ def _our_reward(
     low, high = history.reward_range
     known = dict(
         zip(
-            map(interior_of(catalog).items.ids.resolve, history.ids[items]),
+            map(data_of(catalog).items.ids.resolve, history.ids[items]),
             rewards.tolist(),
             strict=True,
         )

@@ -14,7 +14,7 @@ from nearwise.core.errors import InputError
 from nearwise.data.interactions import EventLog
 from nearwise.experiments.offline import ranking
 from nearwise.experiments.offline.scores import Results, Standing, standings
-from nearwise.models.feedback import USUAL_WORTH
+from nearwise.models.feedback import USUAL_WEIGHTS
 from nearwise.people.recommender import Recommender
 from nearwise.training.outliers import without_outliers
 
@@ -60,7 +60,7 @@ def compare(
     catalog = build(_as_table(past) | {"user": past.users})
     # Usual weights come before calibrated ones, so that nearwise does not choose its own goal.
     given = {str(kind).strip().lower(): weight for kind, weight in (weights or {}).items()}
-    by_kind = catalog.info()["weights"] | USUAL_WORTH | given
+    by_kind = catalog.info()["weights"] | USUAL_WEIGHTS | given
     worth = np.array([by_kind.get(kind, 0) for kind in events.kind_names], float)
     is_goal = worth >= min(worth[past.kinds].max(), 1)
     kinds = [kind for kind, counts in zip(events.kind_names, is_goal, strict=True) if counts]

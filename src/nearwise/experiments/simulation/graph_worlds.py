@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from nearwise.catalog.catalog import Catalog, interior_of
+from nearwise.catalog.catalog import Catalog, data_of
 from nearwise.core import checks
 from nearwise.core.errors import InputError, import_extra
 from nearwise.core.vectors import unit_rows
@@ -92,7 +92,7 @@ class RecommenderPolicy:
     ) -> None:
         self._range = catalog.reward_range
         # The reward is the rating, however few would choose the item.
-        popularity = 0 if interior_of(catalog).known.is_rated else None
+        popularity = 0 if data_of(catalog).model.is_rated else None
         self._person = Recommender(
             catalog, strategy=strategy, width=width, seed=seed, popularity=popularity
         )

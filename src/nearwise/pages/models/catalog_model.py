@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import log_ndtr, ndtr, ndtri
 
-from nearwise.catalog.data import Interior
+from nearwise.catalog.data import CatalogData
 from nearwise.core.compiling import kernel
 from nearwise.core.streams import gamma, new_stream, normal
 from nearwise.core.vectors import dot
@@ -40,7 +40,7 @@ class CatalogModel:
 
     usual_exploration = 0.25
 
-    def __init__(self, catalog: Interior, slots: int, examination: Any, seed: Any) -> None:
+    def __init__(self, catalog: CatalogData, slots: int, examination: Any, seed: Any) -> None:
         self._catalog, prior = catalog, catalog.prior
         self.stream = new_stream(seed)
         self._centre = catalog.index.centre.astype(np.float64)
@@ -60,7 +60,7 @@ class CatalogModel:
 
     def draw(self, offered: np.ndarray, pinned: np.ndarray, exploration: float) -> np.ndarray:
         state, catalog, width = self._state, self._catalog, exploration**0.5
-        screen = catalog.index.screen
+        screen = catalog.index.factor_index
         theta = _draw_theta(state.mean, state.root, self.stream, width)
         tastes = self._scale * theta[:-2]
         ranked = _best_draws(

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from nearwise.catalog.data import Interior
+from nearwise.catalog.data import CatalogData
 from nearwise.core.compiling import kernel
 from nearwise.core.streams import normal
 from nearwise.inference.rank_one import checked_examination
 from nearwise.pages.models.kernels import OPEN, keep_best, place
 from nearwise.pages.models.model import MOST_EVIDENCE
 from nearwise.people.person import Person
-from nearwise.ranking.query import NOTHING, Exploration, Offer
+from nearwise.ranking.query import NOTHING, Exploration, Filter
 from nearwise.storage.archive import checked, require, require_within
 
 CLICKS, EXPECTED = 0, 1
@@ -29,7 +29,9 @@ LEAST_CHANCE, LOG_ODDS_WORTH = 1e-3, 0.2  # a log-odd is worth the chance in sco
 
 
 class PersonalPages:
-    def __init__(self, catalog: Interior, slots: int, examination: Any, stream: np.ndarray) -> None:
+    def __init__(
+        self, catalog: CatalogData, slots: int, examination: Any, stream: np.ndarray
+    ) -> None:
         self._stream, self._row_of = stream, np.full(len(catalog.prior.mean), -1, np.int32)
         self._usual_chances = catalog.prior.mean
         self._given = (
@@ -52,14 +54,14 @@ class PersonalPages:
     ) -> np.ndarray:
         """`count` pages. `shifts` gives what a context adds to some items' log-odds."""
         taken = pinned[pinned != OPEN]
-        offer, open_slots = Offer(None, taken, repeat, offered), len(pinned) - len(taken)
+        offer, open_slots = Filter(None, taken, repeat, offered), len(pinned) - len(taken)
         spare = SPARE if shifts is None else SPARE_WITH_CONTEXT
         items, scores = self._candidates(person, offer, open_slots + spare, exploration)
         if len(items) < open_slots:  # a page must be full, so what was clicked comes back, last
             again = offer._replace(excluded=np.r_[taken, items], repeat=True)
             more = self._candidates(person, again, open_slots, exploration)
             items, scores = np.r_[items, more[0]], np.r_[scores, more[1] - 100]
-        chances = person.model.means(items)
+        chances = person.state.means(items)
         if shifts is not None:
             # A context is learned from everyone, so it counts at least as it would for a stranger.
             worth = np.maximum(chances, self._usual_chances[items])
@@ -71,7 +73,9 @@ class PersonalPages:
     def learn(
         self, page: np.ndarray, clicks: np.ndarray, person: Person, weight: float = 1.0
     ) -> None:
-        person.see_page(page, clicks, self.count(page, clicks, person.model.means(page), weight))
+        person.observe_page(
+            page, clicks, self.count(page, clicks, person.state.means(page), weight)
+        )
 
     def count(
         self, page: np.ndarray, clicks: np.ndarray, chances: np.ndarray, weight: float = 1.0
@@ -147,16 +151,16 @@ class PersonalPages:
         )
 
     def _candidates(
-        self, person: Person, offer: Offer, count: int, exploration: float
+        self, person: Person, offer: Filter, count: int, exploration: float
     ) -> tuple[np.ndarray, np.ndarray]:
         """The person's best items, and those that do surprisingly well on this page."""
         manner = person.exploration() if exploration else Exploration(0.0)
-        items, scores = person.model.ranked(count, offer, manner)
+        items, scores = person.state.ranked(count, offer, manner)
         found = set(items.tolist())
         others = [item for item in self._favourites.tolist() if item not in found]
         if not others:
             return items, scores
-        more = person.model.ranked(len(others), offer._replace(among=np.array(others)), manner)
+        more = person.state.ranked(len(others), offer._replace(among=np.array(others)), manner)
         return np.concatenate([items, more[0]]), np.concatenate([scores, more[1]])
 
     def _find_favourites(self) -> None:

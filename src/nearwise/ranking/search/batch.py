@@ -14,7 +14,7 @@ import numpy as np
 from nearwise.core.compiling import bare_kernel, in_threads, part_of_kernel, slices, thread_count
 from nearwise.core.lanes import LANES, at_least, load, multiply_add, splat
 from nearwise.models.prior import Prior
-from nearwise.ranking.search.quantised import NO_LAYER, Screen
+from nearwise.ranking.search.quantised import NO_LAYER, QuantisedIndex
 from nearwise.ranking.search.scan import EVERY_ITEM, ROUNDING, consider
 
 STRETCH = 1_024  # items that a person can rule out at once
@@ -41,13 +41,17 @@ class People(NamedTuple):
 
 
 def best_for_each(
-    prior: Prior, screen: Screen, queries: list[Query], count: int, positions: np.ndarray
+    prior: Prior,
+    factor_index: QuantisedIndex,
+    queries: list[Query],
+    count: int,
+    positions: np.ndarray,
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     """What `best_items` gives for each query among these items: positions and scores."""
     count, size = min(count, len(positions)), min(MOST_PEOPLE, -(-len(queries) // thread_count()))
 
     def search(some: slice) -> list:
-        return [*_search(prior, screen.variances, queries[some], count, positions)]
+        return [*_search(prior, factor_index.variances, queries[some], count, positions)]
 
     return [found for part in in_threads(search, slices(len(queries), size)) for found in part]
 
@@ -125,14 +129,14 @@ def _offer_tile(
 
 @part_of_kernel
 def _score_exactly(person: int, items: np.ndarray, mask: int, catalog: Any, people: People) -> None:
-    means, factors, variances, explained, applied, (fames, directions), allowed = catalog
+    means, factors, variances, explained, applied, (log_popularities, embeddings), allowed = catalog
     aims, gains, gain_starts, barred, barred_starts, scores, best = people
     own_gains = gains[gain_starts[person] : gain_starts[person + 1]]
     own_barred = barred[barred_starts[person] : barred_starts[person + 1]]
-    state = means, factors, variances, own_gains, explained, applied, fames, directions
+    state = means, factors, variances, own_gains, explained, applied, log_popularities, embeddings
     theta, heap, zero = aims[person][:-2], (scores[person], best[person]), np.float32(0)
-    aim = np.float32(1), theta, zero, aims[person, -2], zero, theta[:0]
+    query = np.float32(1), theta, zero, aims[person, -2], zero, theta[:0]
     for lane, item in enumerate(items):
         if mask >> lane & 1:
-            consider(item, zero, state, aim, (own_barred, allowed), heap)
+            consider(item, zero, state, query, (own_barred, allowed), heap)
             explained[item] = applied[item] = 0  # the next person starts afresh

@@ -12,7 +12,7 @@ BLOCK = 4 * LANES
 LEVELS = 127
 
 
-class Screen(NamedTuple):
+class QuantisedIndex(NamedTuple):
     """A coarse copy of means and factors: factors ≈ centre + step · code, to within half a step."""
 
     codes: np.ndarray  # (blocks, rank, BLOCK) int8
@@ -23,7 +23,7 @@ class Screen(NamedTuple):
     variances: np.ndarray  # (items,) of factors · θ under the prior
 
     @classmethod
-    def of(cls, means: np.ndarray, factors: np.ndarray) -> "Screen":
+    def of(cls, means: np.ndarray, factors: np.ndarray) -> "QuantisedIndex":
         size, rank = factors.shape
         starts = np.arange(0, size, BLOCK)
         codes = np.zeros((len(starts), rank, BLOCK), np.int8)
@@ -39,21 +39,21 @@ class Screen(NamedTuple):
         top_means = np.maximum.reduceat(means, starts)
         return cls(codes, centres, steps, top_means, top_lengths, variances)
 
-    def amended(self, means: np.ndarray, factors: np.ndarray, rows: np.ndarray) -> "Screen":
+    def amended(self, means: np.ndarray, factors: np.ndarray, rows: np.ndarray) -> "QuantisedIndex":
         """The screen of these arrays, in which only `rows` are new or changed."""
         blocks = np.unique(rows // BLOCK)
         rows = (blocks[:, None] * BLOCK + np.arange(BLOCK)).ravel()
         rows, count = rows[rows < len(means)], -(-len(means) // BLOCK)
-        *parts, variances = Screen.of(means[rows], factors[rows])
+        *parts, variances = QuantisedIndex.of(means[rows], factors[rows])
         pairs = zip(self[:-1], parts, strict=True)
         arrays = [overwritten(old, count, blocks, new) for old, new in pairs]
         arrays.append(overwritten(self.variances, len(means), rows, variances))
-        return Screen(*arrays)
+        return QuantisedIndex(*arrays)
 
 
 def _no_layer() -> tuple:
     arrays = np.zeros(1, "f4"), np.zeros((1, 1), "f4")
-    layer = tuple(array[:0] for array in (*arrays, *Screen.of(*arrays)))
+    layer = tuple(array[:0] for array in (*arrays, *QuantisedIndex.of(*arrays)))
     for array in layer:
         array.flags.writeable = False
     return layer

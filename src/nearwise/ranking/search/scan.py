@@ -21,15 +21,15 @@ EVERY_ITEM = np.empty(0, np.bool_)
 _NO_POSITIONS = np.empty(0, np.int64)
 
 
-class Aim(NamedTuple):
+class LinearQuery(NamedTuple):
     """An item's score is the sum of these, each times the item's:"""
 
     level: float  # prior mean,
     theta: np.ndarray  # factors,
     width: float  # posterior deviation,
     popularity: float  # log of popularity,
-    heading: np.ndarray  # direction,
-    votes: float  # and asinh of votes.
+    user_embedding: np.ndarray  # direction,
+    ease_scores: float  # and asinh of votes.
 
 
 class Variances:
@@ -64,8 +64,8 @@ class Variances:
 def best_items(
     layers: tuple[tuple, tuple],
     variances: Variances,
-    aim: Aim,
-    votes: tuple[np.ndarray, np.ndarray],
+    query: LinearQuery,
+    ease_scores: tuple[np.ndarray, np.ndarray],
     count: int,
     barred: np.ndarray,
     among: np.ndarray | None = None,
@@ -75,12 +75,12 @@ def best_items(
 
     `barred` is sorted, and `among` holds no repeats. Ties go to the lower position.
     """
-    scalars = np.array([aim.level, aim.width, aim.popularity, aim.votes], np.float32)
+    scalars = np.array([query.level, query.width, query.popularity, query.ease_scores], np.float32)
     return _best_items(
         *layers,
         variances.arrays(),
-        (aim.theta.astype(np.float32), aim.heading, scalars),
-        votes,
+        (query.theta.astype(np.float32), query.user_embedding, scalars),
+        ease_scores,
         min(count, len(layers[0][0])),
         (barred, allowed),
         _NO_POSITIONS if among is None else among,
@@ -91,29 +91,43 @@ def best_items(
 @kernel
 def _best_items(
     rewards: Any,
-    choices: Any,
+    implicit: Any,
     cache: Any,
     vectors: Any,
-    votes: Any,
+    ease_scores: Any,
     count: int,
     limits: Any,
     among: np.ndarray,
     is_whole: bool,
 ) -> tuple[np.ndarray, np.ndarray, int]:
-    theta, heading, (level, width, popularity, weight) = vectors
+    theta, user_embedding, (level, width, popularity, weight) = vectors
     best = np.full(count, -np.inf, np.float32), np.full(count, -1)  # a heap, worst first
-    items = rewards[0], rewards[1], rewards[7], cache[0], cache[1], cache[2], choices[0], choices[1]
-    aim = level, theta, np.sqrt(dot(theta, theta)), width, popularity, heading
+    items = (
+        rewards[0],
+        rewards[1],
+        rewards[7],
+        cache[0],
+        cache[1],
+        cache[2],
+        implicit[0],
+        implicit[1],
+    )
+    query = level, theta, np.sqrt(dot(theta, theta)), width, popularity, user_embedding
     opened = 0
     if is_whole:
-        is_dense = len(votes[0]) >= len(rewards[0])  # then each item's slot is its position
+        is_dense = len(ease_scores[0]) >= len(rewards[0])  # then each item's slot is its position
         if not is_dense:
-            _consider_voted(votes, np.empty_like(votes[0]), weight, items, aim, limits, best)
-        scratch = np.empty(max(len(theta), len(heading)), np.float32), np.empty((3, BLOCK), "f4")
-        voting = *votes, weight, is_dense
-        opened = _scan(rewards, choices, items, aim, limits, voting, best, *scratch)
+            _consider_neighbours(
+                ease_scores, np.empty_like(ease_scores[0]), weight, items, query, limits, best
+            )
+        scratch = (
+            np.empty(max(len(theta), len(user_embedding)), np.float32),
+            np.empty((3, BLOCK), "f4"),
+        )
+        ease = *ease_scores, weight, is_dense
+        opened = _scan(rewards, implicit, items, query, limits, ease, best, *scratch)
     else:
-        _consider_all(among, votes, weight, items, aim, limits, best)
+        _consider_all(among, ease_scores, weight, items, query, limits, best)
     scores, positions = best
     for last in range(count - 1, -1, -1):  # heapsort: the worst moves to the end
         score, item = scores[last], positions[last]
@@ -127,51 +141,72 @@ def _best_items(
 @part_of_kernel
 def _scan(
     rewards: Any,
-    choices: Any,
+    implicit: Any,
     items: Any,
-    aim: Any,
+    query: Any,
     limits: Any,
-    voting: Any,
+    ease: Any,
     best: Any,
     weights: np.ndarray,
     scratch: np.ndarray,
 ) -> int:
     means, _, codes, centres, steps, top_means, top_lengths, variances = rewards
-    fames, _, way_codes, way_centres, way_steps, top_fames, top_ways, _ = choices
-    level, theta, length, width, popularity, heading = aim
+    (
+        log_popularities,
+        _,
+        embedding_codes,
+        embedding_centres,
+        embedding_steps,
+        top_popularities,
+        top_embeddings,
+        _,
+    ) = implicit
+    level, theta, length, width, popularity, user_embedding = query
     chosen, rewarded, bounds = scratch[0], scratch[1], scratch[2]
     opened, scores, explained, zero = 0, best[0], items[4], np.float32(0)
-    way_length = np.sqrt(dot(heading, heading))
-    slots, counts, weight, is_dense = voting
+    embedding_length = np.sqrt(dot(user_embedding, user_embedding))
+    slots, counts, weight, is_dense = ease
     for block in range(len(codes)):
         rows = slice(block * BLOCK, (block + 1) * BLOCK)
         most, bonus = top_lengths[block] * length, top_lengths[block] * width
-        base, fame, way, vote = level * top_means[block], zero, zero, zero
-        if len(fames):
-            fame, way = popularity * top_fames[block], way_length * top_ways[block]
+        base, log_popularity, affinity, ease_score = level * top_means[block], zero, zero, zero
+        if len(log_popularities):
+            log_popularity, affinity = (
+                popularity * top_popularities[block],
+                embedding_length * top_embeddings[block],
+            )
         unscored = counts[rows] if is_dense else counts[:0]
         for count in unscored:
-            vote = max(vote, count)
-        vote = weight * np.arcsinh(vote) if vote else zero
-        slack = np.float32(ROUNDING) * (abs(base) + most + bonus + abs(fame) + way + vote)
+            ease_score = max(ease_score, count)
+        ease_score = weight * np.arcsinh(ease_score) if ease_score else zero
+        slack = np.float32(ROUNDING) * (
+            abs(base) + most + bonus + abs(log_popularity) + affinity + ease_score
+        )
         floor = scores[0] - slack
-        if base + most + bonus + fame + way + vote < floor:
+        if base + most + bonus + log_popularity + affinity + ease_score < floor:
             continue
         own, hopeful = (means[rows], variances[rows], explained[rows]), BLOCK
         chosen[:] = 0
-        if way:
-            centre, reach = weigh(way_centres[block], way_steps[block], heading, weights)
-            decode(way_codes[block], weights[: len(heading)], centre + reach / 2, chosen)
+        if affinity:
+            centre, reach = weigh(
+                embedding_centres[block], embedding_steps[block], user_embedding, weights
+            )
+            decode(
+                embedding_codes[block], weights[: len(user_embedding)], centre + reach / 2, chosen
+            )
         for at in range(len(unscored)):
             chosen[at] += weight * _above_asinh(max(unscored[at], zero))
-        if len(fames):
-            for at, fame in enumerate(fames[rows]):
-                chosen[at] += popularity * fame
+        if len(log_popularities):
+            for at, log_popularity in enumerate(log_popularities[rows]):
+                chosen[at] += popularity * log_popularity
                 rewarded[at] = length * np.sqrt(own[1][at])
             hopeful = _add_rest(bounds, chosen, rewarded, own, level, width, floor)
         if hopeful >= WORTH_DECODING:
             centre, reach = weigh(centres[block], steps[block], theta, weights)
-            if not len(fames) and base + centre + LEVELS * reach + bonus + vote < floor:
+            if (
+                not len(log_popularities)
+                and base + centre + LEVELS * reach + bonus + ease_score < floor
+            ):
                 continue
             decode(codes[block], weights[: len(theta)], centre + reach / 2, rewarded)
             hopeful = _add_rest(bounds, chosen, rewarded, own, level, width, floor)
@@ -181,7 +216,7 @@ def _scan(
             if bounds[at] + slack >= scores[0]:
                 slot = slot_of(slots, item)
                 if is_dense or slots[slot] == EMPTY:
-                    consider(item, weight * np.arcsinh(counts[slot]), items, aim, limits, best)
+                    consider(item, weight * np.arcsinh(counts[slot]), items, query, limits, best)
     return opened
 
 
@@ -194,14 +229,20 @@ def _above_asinh(count: Any) -> Any:
 
 
 @part_of_kernel
-def _consider_voted(
-    votes: Any, filled: np.ndarray, weight: Any, items: Any, aim: Any, limits: Any, best: Any
+def _consider_neighbours(
+    ease_scores: Any,
+    filled: np.ndarray,
+    weight: Any,
+    items: Any,
+    query: Any,
+    limits: Any,
+    best: Any,
 ) -> None:
     """Those with the most votes go first, so that the rest are soon ruled out."""
-    slots, counts = votes
-    means, _, variances, _, _, _, fames, _ = items
-    level, _, length, width, popularity, heading = aim
-    way, many, size = np.sqrt(dot(heading, heading)) * np.float32(1.001), 0.0, 0
+    slots, counts = ease_scores
+    means, _, variances, _, _, _, log_popularities, _ = items
+    level, _, length, width, popularity, user_embedding = query
+    affinity, many, size = np.sqrt(dot(user_embedding, user_embedding)) * np.float32(1.001), 0.0, 0
     for at, item in enumerate(slots):  # with no branch, since the processor could not foresee it
         filled[size] = at
         size += item != EMPTY
@@ -211,29 +252,29 @@ def _consider_voted(
         for at in filled[:size]:
             if (counts[at] >= many) == first:
                 item = slots[at]
-                most = level * means[item] + (length + width) * np.sqrt(variances[item]) + way
-                most += popularity * fames[item] if len(fames) else 0
+                most = level * means[item] + (length + width) * np.sqrt(variances[item]) + affinity
+                most += popularity * log_popularities[item] if len(log_popularities) else 0
                 if most + weight * max(counts[at], 0) + ROUNDING * abs(most) >= best[0][0]:
-                    consider(item, weight * np.arcsinh(counts[at]), items, aim, limits, best)
+                    consider(item, weight * np.arcsinh(counts[at]), items, query, limits, best)
 
 
 @part_of_kernel
 def _consider_all(
-    among: np.ndarray, votes: Any, weight: Any, items: Any, aim: Any, limits: Any, best: Any
+    among: np.ndarray, ease_scores: Any, weight: Any, items: Any, query: Any, limits: Any, best: Any
 ) -> None:
-    slots, counts = votes
+    slots, counts = ease_scores
     for item in among:
         count = counts[slot_of(slots, item)]
-        consider(item, weight * np.arcsinh(count) if count else count, items, aim, limits, best)
+        consider(item, weight * np.arcsinh(count) if count else count, items, query, limits, best)
 
 
 @partial(bare_kernel, inline="always")
-def consider(item: int, boost: Any, items: Any, aim: Any, limits: Any, best: Any) -> None:
+def consider(item: int, boost: Any, items: Any, query: Any, limits: Any, best: Any) -> None:
     """Score one item exactly, and keep it if it beats the worst of the best."""
     (barred, allowed), (scores, positions) = limits, best
     if not len(allowed) or allowed[item]:
         wide: Any = np.int64(item)  # one type from every caller, so the callees compile once
-        score = _score(wide, np.float32(boost), items, aim, scores[0])
+        score = _score(wide, np.float32(boost), items, query, scores[0])
         if (score, -item) > (scores[0], -positions[0]):
             at = place_in(barred, item)
             if at == len(barred) or barred[at] != item:
@@ -241,13 +282,13 @@ def consider(item: int, boost: Any, items: Any, aim: Any, limits: Any, best: Any
 
 
 @part_of_kernel
-def _score(item: int, boost: Any, items: Any, aim: Any, floor: Any) -> Any:
+def _score(item: int, boost: Any, items: Any, query: Any, floor: Any) -> Any:
     """The item's score, or −∞ as soon as that is sure to be below `floor`."""
-    means, factors, variances, gains, explained, applied, fames, directions = items
-    level, theta, length, width, popularity, heading = aim
+    means, factors, variances, gains, explained, applied, log_popularities, embeddings = items
+    level, theta, length, width, popularity, user_embedding = query
     score, row, lost = level * means[item] + boost, factors[item], np.float32(-np.inf)
-    if len(fames):
-        score += popularity * fames[item] + dot(directions[item], heading)
+    if len(log_popularities):
+        score += popularity * log_popularities[item] + dot(embeddings[item], user_embedding)
         if score + (length + width) * np.sqrt(variances[item]) * np.float32(1.001) < floor:
             return lost
     score += dot(row, theta)

@@ -84,7 +84,7 @@ def _problem_of(value: Any) -> str | None:
 
 
 def _check_columns(stock: Stock, sent: Sequence[records.Record]) -> None:
-    attributes = stock.interior and stock.interior.attributes
+    attributes = stock.data and stock.data.attributes
     columns, names = attributes.columns if attributes else {}, records.names_in(sent)
     if len({*columns, *names}) > max(bodies.MOST_FEATURES, len(columns)):
         raise InputError(f"all items together can have {bodies.MOST_FEATURES} names of features")

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from nearwise.catalog.catalog import Catalog, interior_of
-from nearwise.catalog.data import Interior
+from nearwise.catalog.catalog import Catalog, data_of
+from nearwise.catalog.data import CatalogData
 from nearwise.core.errors import InputError
 from nearwise.service.refit import catalog_store
 
@@ -30,7 +30,7 @@ class Stamp(NamedTuple):
 class File(NamedTuple):
     stamp: Stamp | None = None
     checksum: str | None = None
-    base: Interior | None = None
+    base: CatalogData | None = None
 
     def reread(self, path: Path | None) -> "File":
         """One that is missing or damaged leaves the last good one, unless there is none."""
@@ -55,7 +55,7 @@ def stamp_of(path: Path | None) -> Stamp | None:
     return status and Stamp(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
-def refitted(engine: sa.Engine, refit: int) -> Interior:
+def refitted(engine: sa.Engine, refit: int) -> CatalogData:
     with _private_path() as copy, engine.connect() as connection:
         catalog_store.fetch(connection, refit, copy)
         return _load(copy, f"the catalogue of refit {refit}")
@@ -68,8 +68,8 @@ def _private_path() -> Iterator[Path]:
         yield Path(folder, "catalog")
 
 
-def _load(copy: Path, name: str) -> Interior:
+def _load(copy: Path, name: str) -> CatalogData:
     try:
-        return interior_of(Catalog.load(copy, verify=True))
+        return data_of(Catalog.load(copy, verify=True))
     except InputError as error:
         raise InputError(str(error).replace(str(copy), name)) from None

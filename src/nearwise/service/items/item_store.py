@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from nearwise.catalog.records import Record
+from nearwise.catalog.records import ItemRecord
 from nearwise.core.ids import Id
 from nearwise.service.database.engines import upsert
 from nearwise.service.database.keys import digest_of
@@ -84,9 +84,11 @@ def everything(connection: sa.Connection) -> list[Stored]:
     return changed(connection, 0)
 
 
-def described(stored: Iterable[Stored]) -> list[Record]:
+def described(stored: Iterable[Stored]) -> list[ItemRecord]:
     """For `records.features_table`, without the items that were only ever retired."""
-    return [Record(one.item, one.title, one.features) for one in stored if one.features is not None]
+    return [
+        ItemRecord(one.item, one.title, one.features) for one in stored if one.features is not None
+    ]
 
 
 def _merged(connection: sa.Connection, changes: Sequence[Stored]) -> dict[str, Stored]:

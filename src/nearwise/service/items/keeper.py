@@ -7,7 +7,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from nearwise.catalog.catalog import Catalog
-from nearwise.catalog.data import Interior
+from nearwise.catalog.data import CatalogData
 from nearwise.people.described import describe_picks
 from nearwise.people.recommender import Recommender
 from nearwise.service.database.connection import Database
@@ -35,7 +35,7 @@ class Keeper:
             stored = item_store.everything(connection)
         self._source = refit, self._file.base
         self._serve(self._built(refit, stored))
-        if self.stock.interior is None:
+        if self.stock.data is None:
             _rehearse_day_one(settings.strategy)
 
     @property
@@ -77,7 +77,7 @@ class Keeper:
     def _built(self, refit: int | None, stored: list[Stored]) -> Stock:
         base = self._file.base if refit is None else bases.refitted(self._database.engine, refit)
         stock = Stock.on(base, sorted(stored, key=lambda one: one.revision))
-        _rehearse(stock.interior, self._settings.strategy)
+        _rehearse(stock.data, self._settings.strategy)
         return stock
 
     async def _advance(self, stock: Stock) -> None:
@@ -85,18 +85,18 @@ class Keeper:
         self._serve(await asyncio.to_thread(stock.after, changes))
 
     def _serve(self, stock: Stock) -> None:
-        catalog = None if stock.interior is None else Catalog(stock.interior)
+        catalog = None if stock.data is None else Catalog(stock.data)
         settings = self._settings
         people = People(catalog, settings.strategy, int(settings.cache_megabytes * 1e6))
         self.stock, self.loaded = stock, Loaded(catalog, stock.retired, people)
 
 
-def _rehearse(interior: Interior | None, strategy: str) -> None:
+def _rehearse(data: CatalogData | None, strategy: str) -> None:
     """Compile the kernels and index the ids before anyone is waiting."""
-    if interior is not None:
-        person = Recommender(Catalog(interior), strategy=strategy)
+    if data is not None:
+        person = Recommender(Catalog(data), strategy=strategy)
         for item in person.recommend(2):
-            person.update(item, interior.reward_range[1])
+            person.update(item, data.reward_range[1])
             describe_picks(person, person.recommend(2))
 
 
@@ -104,4 +104,4 @@ def _rehearse(interior: Interior | None, strategy: str) -> None:
 def _rehearse_day_one(strategy: str) -> None:
     titles = enumerate(("green tea", "black tea", "black mug"), 1)
     stored = [Stored(item, title, {}, revision=item) for item, title in titles]
-    _rehearse(Stock.on(None, stored).interior, strategy)
+    _rehearse(Stock.on(None, stored).data, strategy)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request
 
-from nearwise.catalog.catalog import Catalog, ids_of, interior_of
+from nearwise.catalog.catalog import Catalog, data_of, ids_of
 from nearwise.catalog.conditions import parse_where
 from nearwise.catalog.records import features_at
 from nearwise.core.ids import Id
@@ -115,7 +115,7 @@ def _described(service: Service, key: str) -> bodies.Described:
     loaded, stored = service.loaded, service.items.stock.stored.get(key)
     item, features = id_of(key), {}
     if loaded.catalog is not None and key in loaded:
-        inner = interior_of(loaded.catalog)
+        inner = data_of(loaded.catalog)
         item = inner.items.ids.resolve(key)
         features = features_at(inner.attributes, inner.items.ids.position(item))
     elif stored is None:

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from nearwise.catalog.amending import Amender, with_retired
-from nearwise.catalog.data import Interior
+from nearwise.catalog.amending import CatalogEditor, with_retired
+from nearwise.catalog.data import CatalogData
 from nearwise.catalog.founding import founded
 from nearwise.service.database.keys import key_of
 from nearwise.service.items.item_store import Stored, described
@@ -15,8 +15,8 @@ AT_ONCE = 20_000
 
 @dataclass(frozen=True, eq=False)
 class Stock:
-    amender: Amender | None = None
-    interior: Interior | None = None
+    amender: CatalogEditor | None = None
+    data: CatalogData | None = None
     is_own: bool = True  # whether the base is built from the stored items, for lack of another
     stored: Mapping[str, Stored] = field(default_factory=dict)  # by key
     retired: frozenset[str] = frozenset()
@@ -24,10 +24,10 @@ class Stock:
     amended: int = 0  # descriptions that came after the base
 
     @classmethod
-    def on(cls, base: Interior | None, stored: Sequence[Stored]) -> "Stock":
+    def on(cls, base: CatalogData | None, stored: Sequence[Stored]) -> "Stock":
         if base is not None:
             retired = frozenset(key_of(base.items.ids.at(at)) for at in base.items.retired.tolist())
-            return cls(Amender(base), base, False, retired=retired).after(stored)
+            return cls(CatalogEditor(base), base, False, retired=retired).after(stored)
         return cls().after(stored)
 
     def after(self, changes: Sequence[Stored]) -> "Stock":
@@ -41,17 +41,17 @@ class Stock:
         stock = replace(
             self, stored={**self.stored, **latest}, retired=retired, revision=changes[-1].revision
         )
-        if news and self.is_own and (self.interior is None or len(stock.stored) <= FEW):
+        if news and self.is_own and (self.data is None or len(stock.stored) <= FEW):
             base = founded(described(stock.stored.values()))
-            interior = with_retired(base, dict.fromkeys(retired, True))
-            return replace(stock, amender=Amender(base), interior=interior, amended=0)
-        if self.amender is None or self.interior is None:
+            data = with_retired(base, dict.fromkeys(retired, True))
+            return replace(stock, amender=CatalogEditor(base), data=data, amended=0)
+        if self.amender is None or self.data is None:
             return stock
-        interior = self.interior
+        data = self.data
         for start in range(0, len(news), AT_ONCE):
-            interior = self.amender.describing(interior, news[start : start + AT_ONCE])
-        interior = with_retired(interior, {key: key in retired for key in latest})
-        return replace(stock, interior=interior, amended=self.amended + len(news))
+            data = self.amender.describing(data, news[start : start + AT_ONCE])
+        data = with_retired(data, {key: key in retired for key in latest})
+        return replace(stock, data=data, amended=self.amended + len(news))
 
     def _is_news(self, change: Stored) -> bool:
         """Retiring an item or bringing it back leaves its place as it is."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from nearwise.catalog.data import Interior
+from nearwise.catalog.data import CatalogData
 from nearwise.core.ids import Id, Ids
 from nearwise.core.packing import pack_json, unpack_json
 from nearwise.core.streams import new_stream
@@ -24,7 +24,7 @@ Arrays = dict[str, np.ndarray]
 class Audience:
     """`context` is about the items of `state`, and `people` about those of `catalog`."""
 
-    def __init__(self, state: PageState, catalog: Interior | None, stored: bytes | None) -> None:
+    def __init__(self, state: PageState, catalog: CatalogData | None, stored: bytes | None) -> None:
         self._state, self._catalog = state, catalog
         self._stored: Arrays = dict(np.load(io.BytesIO(stored))) if stored else {}
         self.context = self._restored_context(self._part("context"))

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from nearwise.catalog.catalog import interior_of
+from nearwise.catalog.catalog import data_of
 from nearwise.core.ids import Id, Ids
 from nearwise.core.streams import new_stream
 from nearwise.pages.models.kernels import OPEN
@@ -42,7 +42,7 @@ class Fitted:
                 ids = Ids.of([*self._listed, *_former(learned.counts, listed)], "items")
                 self.state = PageState(ids, slots, settings, None)
         elif loaded.catalog is not None:
-            catalog = interior_of(loaded.catalog)
+            catalog = data_of(loaded.catalog)
             if len(catalog.items.ids.all) - len(catalog.items.retired) >= len(slots):
                 self.state = PageState(catalog, slots, settings, None)
             else:
@@ -122,7 +122,7 @@ class Fitted:
             state.active = np.zeros(len(state.ids.all), bool)
             state.active[: len(is_live)] = is_live
             if loaded.catalog is not None and uses_catalog(definition):
-                catalog = interior_of(loaded.catalog)
+                catalog = data_of(loaded.catalog)
                 self.in_catalog = places(catalog.items.ids, state.ids.all)
                 self.catalog = None if OPEN in self.in_catalog[state.active] else catalog
         self._draw_pool()

@@ -65,7 +65,7 @@ def with_misses(person: Person, visits: Sequence[Any], pages: PersonalPages) -> 
     items = places(person.catalog.items.ids, shown).reshape(len(visits), -1)
     is_clicked = np.array(bits)[:, None] >> np.arange(items.shape[1]) & 1
     missed = np.nonzero((items != OPEN) & (is_clicked == 0))
-    wiser = Person(person.catalog, person.manner)
-    wiser.model.observe(person.model.events)
-    wiser.miss(items[missed], pages.telling(missed[1], person.model.means(items[missed])))
+    wiser = Person(person.catalog, person.config)
+    wiser.state.observe(person.state.events)
+    wiser.add_unclicked(items[missed], pages.telling(missed[1], person.state.means(items[missed])))
     return wiser

@@ -165,10 +165,10 @@ def _teach(recommender: Recommender, lesson: _Lesson) -> None:
     if lesson.reactions:
         positions, rewards = _known(lesson.reactions)
         low, high = person.catalog.reward_range
-        person.react_to_many(positions, np.minimum(np.maximum(rewards, low), high))
+        person.add_reactions(positions, np.minimum(np.maximum(rewards, low), high))
     if lesson.events:
         positions, kinds, times = _known(lesson.events)
-        person.do(positions, [*lesson.kinds], kinds, times / SECOND)
+        person.add_events(positions, [*lesson.kinds], kinds, times / SECOND)
 
 
 def _known(pieces: list[tuple[np.ndarray, ...]]) -> list[np.ndarray]:

@@ -42,7 +42,7 @@ def _is_slow(wanted: Question) -> bool:
 
 def _answer(catalog: Catalog, recommender: Recommender, wanted: Question) -> bytes:
     person = person_of(recommender)
-    with person.with_popularity(wanted.popularity), person.model.at(moment_of(wanted.now)):
+    with person.with_popularity(wanted.popularity), person.state.at(moment_of(wanted.now)):
         items = recommender.recommend(
             wanted.count,
             among=_known(catalog, wanted.among, "among"),
@@ -74,8 +74,8 @@ def _known(catalog: Catalog, items: list[Any] | None, name: str) -> list[Any] | 
 
 def _say_what_was_done(person: Person, reasons: list[dict[str, Any]]) -> None:
     positions = person.catalog.items.ids.positions([why["item"] for why in reasons], "items")
-    kinds = person.main_deeds(np.unique(positions))
+    kinds = person.main_kinds(np.unique(positions))
     low, high = person.catalog.reward_range
-    neutral = low + (high - low) * person.catalog.known.reading.neutral
+    neutral = low + (high - low) * person.catalog.model.feedback.neutral
     for why, position in zip(reasons, positions.tolist(), strict=True):
         why["event"], why["liked"] = kinds.get(position), why["reward"] >= neutral

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import sqlalchemy as sa
 
-from nearwise.catalog.data import Interior
+from nearwise.catalog.data import CatalogData
 from nearwise.core.errors import InputError
 from nearwise.service.database.schema import SECOND, reactions
 
@@ -23,7 +23,7 @@ class Foundation(NamedTuple):
     until: float | None = None  # no row is later; None if they have no times
 
     @classmethod
-    def of_refit(cls, refit: sa.Row, catalog: Interior) -> "Foundation":
+    def of_refit(cls, refit: sa.Row, catalog: CatalogData) -> "Foundation":
         """Without a record, it is what the stored rows cannot account for."""
         stored = refit.seen["events"] + refit.seen["reactions"]
         rest = max(catalog.origin["reactions"] - stored, 0), refit.seen["history"]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearwise.catalog.catalog import Catalog
-from nearwise.catalog.data import Interior
+from nearwise.catalog.data import CatalogData
 from nearwise.experiments.offline.ranking import DISCOUNTS, TOP
 from nearwise.people.recommender import Recommender, person_of
 from nearwise.service.database.keys import key_of
@@ -50,7 +50,7 @@ def cases(
     return found
 
 
-def score(catalog: Interior | None, traffic: Traffic, people: list[Case]) -> float:
+def score(catalog: CatalogData | None, traffic: Traffic, people: list[Case]) -> float:
     """The mean NDCG of the picks that the service would give."""
     if catalog is None:
         return 0.0
@@ -62,9 +62,9 @@ def score(catalog: Interior | None, traffic: Traffic, people: list[Case]) -> flo
         rated, done = known[known["kind"] == RATED], known[known["kind"] != RATED]
         if len(rated):
             rewards = rated["reward"].clip(*catalog.reward_range)
-            person.react_to_many(positions[rated["item"]], rewards)
+            person.add_reactions(positions[rated["item"]], rewards)
         if len(done):
-            person.do(positions[done["item"]], [*traffic.kinds], done["kind"], done["time"])
+            person.add_events(positions[done["item"]], [*traffic.kinds], done["kind"], done["time"])
         hits = [key_of(item) in wanted for item in recommender.recommend(TOP)]
         total += DISCOUNTS[: len(hits)] @ hits / DISCOUNTS[: len(wanted)].sum()
     return float(total / len(people))

@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 
 from nearwise.catalog import records
-from nearwise.catalog.data import Interior
+from nearwise.catalog.data import CatalogData
 from nearwise.core.errors import InputError
 from nearwise.data.features.column_kinds import Column, Embedded
-from nearwise.data.features.item_features import read_traits
+from nearwise.data.features.item_features import read_item_features
 from nearwise.data.io.source import Source
 
 
-def features_of(served: Interior | None, original: Interior | None) -> Any:
+def features_of(served: CatalogData | None, original: CatalogData | None) -> Any:
     """A table or an array, or None if nothing makes any two items alike."""
     if served is None:
         return None
@@ -32,18 +32,18 @@ def features_of(served: Interior | None, original: Interior | None) -> Any:
         table.source = Source(None, embed=models[0].model)
         return table
     try:
-        read_traits(table, "item", "title", "euclidean", np.random.default_rng(0))
+        read_item_features(table, "item", "title", "euclidean", np.random.default_rng(0))
     except InputError:
         return None
     return table
 
 
-def _columns(catalog: Interior | None) -> list[Column]:
-    encoder = catalog.guide.encoder.table if catalog and catalog.guide else None
+def _columns(catalog: CatalogData | None) -> list[Column]:
+    encoder = catalog.cold_start.encoder.table if catalog and catalog.cold_start else None
     return encoder.columns if encoder else []
 
 
-def _described(served: Interior, ignored: set[str]) -> list[records.Record]:
+def _described(served: CatalogData, ignored: set[str]) -> list[records.Record]:
     found = []
     for position in range(len(served.prior.mean)):
         cells, title = (
@@ -56,12 +56,15 @@ def _described(served: Interior, ignored: set[str]) -> list[records.Record]:
     return found
 
 
-def _vectors(served: Interior, original: Interior) -> np.ndarray | None:
+def _vectors(served: CatalogData, original: CatalogData) -> np.ndarray | None:
     """A catalogue does not keep its graph, array or images, but it keeps what it made of them."""
     if "users" not in original.origin:
         positions, known = np.arange(len(original.prior.mean)), original.prior.factors
-    elif (guide := original.guide) is not None:
-        positions, known = original.items.source_order[guide.anchor_rows], guide.anchor_vectors
+    elif (cold_start := original.cold_start) is not None:
+        positions, known = (
+            original.items.source_order[cold_start.anchor_rows],
+            cold_start.anchor_vectors,
+        )
     else:
         return None
     vectors = np.tile(known.mean(axis=0), (len(served.prior.mean), 1))

@@ -8,9 +8,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from nearwise.catalog import building
-from nearwise.catalog.data import Interior, Parts
+from nearwise.catalog.data import CatalogData, CatalogParts
 from nearwise.data.interactions import EventLog
-from nearwise.models.feedback import USUAL_WORTH
+from nearwise.models.feedback import USUAL_WEIGHTS
 from nearwise.models.sparse import Interactions, with_values
 from nearwise.service.refit.history_file import Found
 from nearwise.service.refit.item_features import features_of
@@ -34,10 +34,10 @@ class Rebuilder:
         self.kind = self._kind(history)
         # The usual kinds are calibrated anew. Only the base can tell what the others mean.
         before = base.origin.get("weights", {}) if base else {}
-        unusual = [kind for kind in traffic.kinds if kind not in USUAL_WORTH and before.get(kind)]
+        unusual = [kind for kind in traffic.kinds if kind not in USUAL_WEIGHTS and before.get(kind)]
         given = {kind.strip().lower(): at for kind, at in (fading.get("weights") or {}).items()}
         self._weights = {kind: before[kind] for kind in unusual} | given
-        self.worth = USUAL_WORTH | self._weights
+        self.worth = USUAL_WEIGHTS | self._weights
 
     def shares(self, rows: np.ndarray) -> np.ndarray:
         """Rewards from 0 to 1."""
@@ -52,30 +52,30 @@ class Rebuilder:
             )
         return bool(len(rows)) and self._matrix(_renumbered(rows, 0)[0]).nnz > 0
 
-    def build(self, rows: np.ndarray) -> Interior:
-        served, original = self._serving.stock.interior, self._serving.original
+    def build(self, rows: np.ndarray) -> CatalogData:
+        served, original = self._serving.stock.data, self._serving.original
         known = len(served.prior.mean) if served else 0
         names = self._traffic.names()[np.flatnonzero(np.bincount(rows["person"]))]
         rows, codes = _renumbered(rows, known)
-        is_cosine = original and original.guide and original.guide.encoder.cosine
-        recipe = building.Recipe(
-            rank=max(building.Recipe.rank, served.prior.factors.shape[1] if served else 0),
+        is_cosine = original and original.cold_start and original.cold_start.encoder.cosine
+        config = building.BuildConfig(
+            rank=max(building.BuildConfig.rank, served.prior.factors.shape[1] if served else 0),
             metric="cosine" if is_cosine else "euclidean",
         )
         numbers = np.arange(len(codes))
         if self.kind == "events":
             log = self._events(rows, numbers)._replace(user_ids=names)
             fading = self._weights, self._half_life
-            parts = building.build_from_events(log, self._features, "item", *fading, recipe)
+            parts = building.build_from_events(log, self._features, "item", *fading, config)
         else:
             matrix = self._matrix(rows, len(codes))
             history = Interactions(numbers, matrix, self.reward_range, self.kind == "ratings")
-            parts = building.build_from_history(history, self._features, "item", recipe)
-        return Interior.of(self._named(parts, codes, known))
+            parts = building.build_from_history(history, self._features, "item", config)
+        return CatalogData.of(self._named(parts, codes, known))
 
     @cached_property
     def _features(self) -> Any:
-        return features_of(self._serving.stock.interior, self._serving.original)
+        return features_of(self._serving.stock.data, self._serving.original)
 
     def _kind(self, history: Found) -> str:
         """Only ratings can have another scale than 0 to 1. On that one, the rows decide."""
@@ -115,12 +115,12 @@ class Rebuilder:
         matrix = sp.csr_array((values[kept], tuple(ends)), shape)
         return with_values(matrix, matrix.data)[np.diff(matrix.indptr) > 0]
 
-    def _named(self, parts: Parts, codes: np.ndarray, known: int) -> Parts:
+    def _named(self, parts: CatalogParts, codes: np.ndarray, known: int) -> CatalogParts:
         """Ids keep their type, even if others of another type have joined them."""
         stock = self._serving.stock
         ids = [self._traffic.items[code] for code in codes.tolist()]
         titles = attributes = None
-        if (served := stock.interior) is not None:
+        if (served := stock.data) is not None:
             ids[known:] = map(served.items.ids.resolve, ids[known:])
             titles = served.items.titles and served.items.titles + [None] * (len(ids) - known)
             attributes = served.attributes and served.attributes.take(

@@ -72,7 +72,7 @@ class _Refit:
     ) -> None:
         self._engine, self._lease = engine, lease
         self._serving = serving = in_service(engine, catalog)
-        served, seen, found = serving.stock.interior, serving.seen or Seen(), Found()
+        served, seen, found = serving.stock.data, serving.seen or Seen(), Found()
         self._traffic = traffic = Traffic(served.items.ids.all if served else ())
         with engine.connect() as connection:
             upto = last_ids(connection)
@@ -112,7 +112,7 @@ class _Refit:
             )
         log.info("Building without the latest %s rows", f"{is_held.sum():,}")
         new = gate.score(rebuilder.build(traffic.rows[~is_held]), traffic, people)
-        old = gate.score(serving.stock.interior, traffic, people)
+        old = gate.score(serving.stock.data, traffic, people)
         self._report["scores"] = {"new": new, "old": old, "people": len(people)}
         verdict = (
             f"On what {len(people):,} people chose lately, the new one scored {new:.4f} and the "
@@ -134,8 +134,8 @@ class _Refit:
         return max(before, self._given, key=lambda one: one.rows)
 
     def _shows_interest(self) -> np.ndarray:
-        rows, rebuilder, served = self._traffic.rows, self._rebuilder, self._serving.stock.interior
-        is_liked = rebuilder.shares(rows) >= (served.known.reading.neutral if served else 0.5)
+        rows, rebuilder, served = self._traffic.rows, self._rebuilder, self._serving.stock.data
+        is_liked = rebuilder.shares(rows) >= (served.model.feedback.neutral if served else 0.5)
         is_sought = self._traffic.worths(rows, rebuilder.worth, other=1) > 0
         return np.where(rows["kind"] == RATED, is_liked, is_sought)
 

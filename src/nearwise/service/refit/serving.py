@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from nearwise.catalog.data import Interior
+from nearwise.catalog.data import CatalogData
 from nearwise.service.items import bases, item_store
 from nearwise.service.items.stock import Stock
 from nearwise.service.refit import ledger
@@ -17,8 +17,8 @@ from nearwise.service.refit.traffic import Seen
 class Serving(NamedTuple):
     refit: int | None  # the live one
     file_checksum: str | None  # of the file that all these refits stand in for
-    original: Interior | None  # that file or, if it was not given, the refit that came of it
-    base: Interior | None
+    original: CatalogData | None  # that file or, if it was not given, the refit that came of it
+    base: CatalogData | None
     stock: Stock  # the base with the stored items
     seen: Seen | None  # None until the first refit
     seen_until: float  # a file has no ids to go by, and may have seen anything up to this time
@@ -42,7 +42,7 @@ def in_service(engine: sa.Engine, path: Path | None) -> Serving:
     base, seen_until = bases.refitted(engine, live.id) if live else file.base, -math.inf
     foundation = Foundation.of_refit(live, base) if live and base else Foundation()
     if path and base and not live:
-        last_event = base.known.reading.present
+        last_event = base.model.feedback.present
         seen_until = last_event if math.isfinite(last_event) else path.stat().st_mtime
         foundation = Foundation(base.origin.get("reactions", 0), seen_until)
     return Serving(

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from nearwise.catalog.data import Interior
+from nearwise.catalog.data import CatalogData
 from nearwise.pages.models.catalog_model import QUALITY_LIFT, SHARED_VARIANCE
 
 LIKELIEST = 1_000  # items that set the scale, since a long tail's factors are far shorter
@@ -19,7 +19,7 @@ def loads_of_features(features: np.ndarray) -> np.ndarray:
 class Factors:
     """An item's loads are 1, its factors scaled to a usual length of 1, and its quality."""
 
-    def __init__(self, catalog: Interior) -> None:
+    def __init__(self, catalog: CatalogData) -> None:
         self._factors, means = catalog.prior.factors, catalog.prior.mean
         self._centre = catalog.index.centre.astype(np.float64)
         likeliest = self._factors[:LIKELIEST] - self._centre

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from nearwise.catalog.data import Interior
+from nearwise.catalog.data import CatalogData
 from nearwise.core.streams import normal
 from nearwise.inference.probit import OWN_VARIANCE
 from nearwise.pages.click_log import ContextRows
@@ -52,7 +52,9 @@ class FieldEstimates(Estimates):
 class ContextModel:
     """It has slots and item levels of its own: counts that ignore context would bias both."""
 
-    def __init__(self, catalog: Interior | None, items: int, slots: int, examination: Any) -> None:
+    def __init__(
+        self, catalog: CatalogData | None, items: int, slots: int, examination: Any
+    ) -> None:
         self._factors = None if catalog is None else Factors(catalog)
         shape = (items + 1, 0) if self._factors is None else (self._factors.units, items)
         self._store = ContextStore(*shape, slots, examination)
