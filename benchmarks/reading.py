@@ -16,14 +16,14 @@ ROWS = """SELECT range // 140 + 1 AS userId, hash(range) % 27000 + 1 AS movieId,
     (hash(range + 1) % 10 + 1) / 2 AS rating, 1000000000 + range AS timestamp FROM range({})"""
 READ = """
 import sys, time
-from pathlib import Path
-import nearwise
-if Path(nearwise.__file__).with_name("tables").is_dir():
-    from nearwise.models.sparse import read_ratings
-else:
-    from nearwise.recommend.history import read_ratings
+try:
+    from nearwise.data.interaction_tables import read_interactions
+    read = lambda path: read_interactions(path, "ratings")
+except ImportError:  # release c8b794c
+    from nearwise.catalog.build.history import read_ratings
+    read = lambda path: read_ratings(path, None, None, None, None)
 wall, processor = time.perf_counter(), time.process_time()
-read_ratings(sys.argv[1], None, None, None, None)
+read(sys.argv[1])
 print(time.perf_counter() - wall, time.process_time() - processor)
 """
 

@@ -7,14 +7,18 @@ import scipy.sparse as sp
 from nearwise import Catalog
 from nearwise.catalog.data import CatalogData, CatalogParts
 from nearwise.core.vectors import unit_rows
-from nearwise.models.implicit import Edges, ImplicitModel
+from nearwise.models.edges import Edges
+from nearwise.models.implicit import ImplicitModel
 from nearwise.models.prior import Tuning
-from nearwise.training.linear import FOR_LIKES
+from nearwise.ranking.linear import FOR_LIKES, REWARDS_ALONE
+from nearwise.ranking.parameters import ModelParameters
 
 
 def catalog_of(prior, implicit=None):
-    ids, tuning = np.arange(len(prior.mean)), Tuning(None, 0.3, 0.5)
-    parts = CatalogParts(ids, None, prior, tuning, (0, 1), {"source": "a prior"}, implicit)
+    size, linear = len(prior.mean), REWARDS_ALONE if implicit is None else FOR_LIKES
+    implicit = implicit or ImplicitModel.without_history(Edges.none(size))
+    model = ModelParameters(prior, implicit, Tuning(None, 0.3, 0.5), linear)
+    parts = CatalogParts(np.arange(size), None, model, (0, 1), {"source": "a prior"})
     return Catalog(CatalogData.of(parts))
 
 
@@ -24,7 +28,7 @@ def random_implicit(rng, prior, rank):
     edges = sp.csr_array((rng.normal(0.3, 1, 8 * size), tuple(ends)), (size, size))
     embeddings = unit_rows(rng.standard_normal((size, rank), "f4"))
     popularity = np.log(prior.mean) if rank else np.zeros(size, "f4")
-    return ImplicitModel(popularity, embeddings, Edges.of(edges), FOR_LIKES)
+    return ImplicitModel(popularity, embeddings, Edges.of(edges))
 
 
 def niche_likes(niches=60, users=900, seed=0):

@@ -8,8 +8,8 @@ from nearwise import Recommender
 from nearwise.catalog.catalog import data_of
 from nearwise.cli import first_run
 from nearwise.core.compiling import kernel
+from nearwise.ranking.candidates import compile_scan
 from nearwise.ranking.search import scan
-from nearwise.ranking.user_state import compile_scan
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from nearwise import InputError
-from nearwise.data.interactions import read_events
+from nearwise.data.interaction_tables import read_interactions
 from nearwise.data.io.reader import read_table
 from nearwise.data.io.times import duration, moment
 
@@ -43,7 +43,7 @@ def test_a_shop_export_needs_no_flags(file):
     header = "InvoiceNo,StockCode,Quantity,InvoiceDate,CustomerID"
     table = read_table(file(header, "1,85A,6,2020-12-31,7", "2,7,1,x,", "C3,85A,-6,2021-01-01,9"))
     with pytest.warns(UserWarning, match="1 row left out where column 'CustomerID' is blank"):
-        log = read_events(table, with_users=True)
+        log = read_interactions(table, "events")
     assert (log.users.tolist(), log.item_ids.tolist()) == ([0, 1], ["85A"])
     assert (kinds_of(log), log.times.tolist()) == (["purchase", "return"], [EVE, EVE + 86400])
     assert "1 row left out" in table.summary()
@@ -67,11 +67,11 @@ def test_a_shop_export_needs_no_flags(file):
 )
 def test_bad_logs_are_explained(file, lines, message):
     with pytest.raises(InputError, match=message):
-        read_events(file(*lines), with_users=True)
+        read_interactions(file(*lines), "events")
 
 
 def test_columns_without_names_are_taken_in_order(file):
-    log = read_events(file("1,1,5,View", "1,2,6,cart", "2,2,6,view"), with_users=True)
+    log = read_interactions(file("1,1,5,View", "1,2,6,cart", "2,2,6,view"), "events")
     assert (kinds_of(log), log.times.tolist()) == (["view", "cart", "view"], [5, 6, 6])
 
 
@@ -98,14 +98,17 @@ def test_columns_without_names_are_taken_in_order(file):
 @pytest.mark.parametrize("with_users", [False, True])
 def test_times_just_work(written, seconds, frame, with_users):
     table = frame({"user": [1], "item": [1], "event_time": [written]})
-    assert read_events(table, with_users=with_users).times.tolist() == [seconds]
+    assert read_interactions(table, "events", with_users=with_users).times.tolist() == [seconds]
 
 
 def test_a_format_settles_an_ambiguous_date():
     table = {"item": [1], "time": ["01/02/2021"]}
-    assert read_events(table, with_users=False, time_format="%m/%d/%Y").times == EVE + 2 * 86400
+    assert (
+        read_interactions(table, "events", with_users=False, time_format="%m/%d/%Y").times
+        == EVE + 2 * 86400
+    )
     with pytest.raises(InputError, match=r"row 1.*does not fit"):
-        read_events(table, with_users=False, time_format="%Y")
+        read_interactions(table, "events", with_users=False, time_format="%Y")
 
 
 @pytest.mark.parametrize("items", [[9, 2, 9], ["b", "10", "b"]])
@@ -113,11 +116,13 @@ def test_a_small_frame_reads_as_any_table_does(items):
     frame = pd.DataFrame(
         {"item": items, "time": [3, 1, 2], "action": [" View", "view", "buy"], "qty": [1, 1, -1]}
     )
-    quick, general = (read_events(form, with_users=False) for form in (frame, read_table(frame)))
+    quick, general = (
+        read_interactions(form, "events", with_users=False) for form in (frame, read_table(frame))
+    )
     for first, second in zip(quick, general, strict=True):
         np.testing.assert_array_equal(first, second, strict=True)
     assert kinds_of(quick) == ["view", "view", "return"]
-    assert len(read_events(frame[:0], with_users=False).times) == 0
+    assert len(read_interactions(frame[:0], "events", with_users=False).times) == 0
 
 
 def test_moments_and_durations():

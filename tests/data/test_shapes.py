@@ -5,12 +5,12 @@ import pytest
 
 from nearwise import Catalog, InputError, Source
 from nearwise.data.graphs import read_graph
-from nearwise.data.interactions import read_events
+from nearwise.data.interaction_tables import read_interactions
 from nearwise.data.io.reader import read_table
 from nearwise.data.io.scale import values_apart
 from nearwise.data.io.times import read_times
 from nearwise.experiments.off_policy.log_rows import read_rows
-from nearwise.models.sparse import read_likes, read_ratings
+from nearwise.experiments.offline.history import RewardMatrix
 from nearwise.pages.click_log import read_clicks
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -30,8 +30,12 @@ def file(tmp_path):
     return write
 
 
+def likes_of(source):
+    return RewardMatrix.of(read_interactions(source, "likes"))
+
+
 def ratings_of(source):
-    return read_ratings(source, None, None, None, None)
+    return RewardMatrix.of(read_interactions(source, "ratings"))
 
 
 def clicks_of(source):
@@ -48,7 +52,7 @@ def clicks_of(source):
     ],
 )
 def test_a_matrix_is_refused(file, text):
-    for read in ratings_of, lambda path: read_likes(path, None, None):
+    for read in ratings_of, likes_of:
         with pytest.raises(InputError, match="users × items matrix"):
             read(file(text))
 
@@ -72,16 +76,16 @@ def test_foreign_rows_in_a_history_are_refused(file, below, cause):
     with pytest.raises(InputError, match=f"row 13.*{cause}"):
         ratings_of(path)
     with pytest.raises(InputError, match=f"row 13.*{cause}"):
-        read_events(path, with_users=True, time="rating")
+        read_interactions(path, "events", time="rating")
 
 
 def test_a_word_among_numbered_ids_gets_a_warning(file):
     with pytest.warns(UserWarning, match="row 13.*'Country'"):
-        read_likes(file(RATINGS + "Country,Visits\nPeru,3\n"), None, None)
+        likes_of(file(RATINGS + "Country,Visits\nPeru,3\n"))
 
 
 def test_a_product_may_be_called_total(file):
-    likes = read_likes(file("user,item\nann,book\nbo,game\nann,Total\n"), None, None)
+    likes = likes_of(file("user,item\nann,book\nbo,game\nann,Total\n"))
     assert likes.ids.tolist() == ["Total", "book", "game"]
 
 
@@ -196,19 +200,19 @@ def test_what_cannot_be_read_is_named(file, text, cause):
 @pytest.mark.parametrize("word", ["NA", "NULL", "\\N"])
 def test_a_word_for_no_user_is_a_guest_unless_users_are_words(file, word):
     with pytest.warns(UserWarning, match="2 rows left out"):
-        likes = read_likes(file(f"user,item\n{word},tea\n7,mug\n{word},jug\nc8,mug\n"), None, None)
+        likes = likes_of(file(f"user,item\n{word},tea\n7,mug\n{word},jug\nc8,mug\n"))
     assert likes.ids.tolist() == ["mug"]
     path = file(f"user,item\n{word},tea\nann,mug\n{word},jug\nbo,mug\n")
     with pytest.warns(UserWarning, match="counts as an id.*--missing"):
-        read_likes(path, None, None)
+        likes_of(path)
     with pytest.warns(UserWarning, match="2 rows left out"):
-        assert read_likes(Source(path, missing=word), None, None).ids.tolist() == ["mug"]
+        assert likes_of(Source(path, missing=word)).ids.tolist() == ["mug"]
 
 
 def test_a_spreadsheets_day_counts_are_not_taken_for_seconds(file):
     path = file("user,item,time\n1,2,45370.5\n1,3,45372\n")
     with pytest.raises(InputError, match=r"45370\.5 look like a spreadsheet's days"):
-        read_events(path, with_users=True)
+        read_interactions(path, "events")
     assert read_times(read_table(path), 2, "%s").tolist() == [45370.5, 45372]
 
 
@@ -230,13 +234,13 @@ def test_titles_that_fit_no_item_get_a_warning(file):
 def test_guests_are_left_out_and_counted(file):
     path = file("InvoiceNo,StockCode,CustomerID\n1,tea,7\n2,jug,\n2,mug,\n3,mug,8\n")
     with pytest.warns(UserWarning, match="2 rows left out where column 'CustomerID' is blank"):
-        likes = read_likes(path, None, None)
+        likes = likes_of(path)
     assert (likes.ids.tolist(), likes.matrix.shape) == (["mug", "tea"], (2, 2))
 
 
 def test_a_second_table_is_noticed_among_ids_that_are_words(file):
     with pytest.raises(InputError, match=r"row 3.*second table"):
-        read_likes(file("user,item\nann,tea\nbo,book\n\nitem,title\ntea,Green\n"), None, None)
+        likes_of(file("user,item\nann,tea\nbo,book\n\nitem,title\ntea,Green\n"))
 
 
 def test_a_comment_without_a_blank_is_no_node(file):

@@ -5,10 +5,10 @@ import pytest
 import scipy.sparse as sp
 
 from nearwise import Catalog, InputError
-from nearwise.data.interactions import EventLog
+from nearwise.data.interactions import Interactions
 from nearwise.experiments.offline import baselines, ranking, returning, time_split
+from nearwise.experiments.offline.history import RewardMatrix
 from nearwise.experiments.offline.scores import standings
-from nearwise.models.sparse import Interactions
 
 START, DAY = 1.7e9, 86_400
 
@@ -61,7 +61,9 @@ def test_ndcg():
     wanted = sparse([[1, 1, 0], [0, 0, 1], [0, 0, 0], [1, 0, 0]])
     second = 1 / np.log2(3)
     expected = [second / (1 + second), 1, np.nan, 0]
-    assert ranking.ndcg([[2, 0], [2, -1], [0], []], wanted) == pytest.approx(expected, nan_ok=True)
+    assert ranking.ndcg_by_row([[2, 0], [2, -1], [0], []], wanted) == pytest.approx(
+        expected, nan_ok=True
+    )
 
 
 def test_baselines_rank_as_a_full_sort_does_in_any_chunks(world, monkeypatch):
@@ -73,7 +75,7 @@ def test_baselines_rank_as_a_full_sort_does_in_any_chunks(world, monkeypatch):
     def sorted_fully(scores):
         orders = np.argsort(-scores, axis=1, kind="stable")
         picks = [order[had[order] == 0][:20] for order, had in zip(orders, shown, strict=True)]
-        return pytest.approx(ranking.ndcg(picks, task.wanted))
+        return pytest.approx(ranking.ndcg_by_row(picks, task.wanted))
 
     (found,) = ranking.score_item_to_item(sparse(likes), fans, [task])
     cosines = likes.T @ likes / np.sqrt(np.outer(fans, fans))
@@ -95,7 +97,7 @@ def test_only_high_ratings_are_sought_and_short_histories_sit_out():
     table = {"user": user, "item": item, "rating": matrix.data}
     catalog = Catalog.from_ratings(table, reward_range=(0, 1), calibrate=False)
     held_out = sparse([[1] * 8, [1] * 8, [1, 1] + [0] * 6, [0.25] * 8, [0] * 8])
-    history = Interactions(np.arange(8), matrix, (0, 1), has_ratings=True)
+    history = RewardMatrix(np.arange(8), matrix, (0, 1), has_ratings=True)
     fold = returning.score_fold(history, catalog, held_out, np.random.default_rng(0))
     users = {row.history: row.users for row in returning.by_length([fold, fold])}
     assert users == {"1": 6, "3": 4, "four fifths": 6}
@@ -107,7 +109,16 @@ def shop(*later):
     """On day 0, each of 30 users buys their own item; `later` are (user, item, kind) on day 9."""
     users, items, kinds = np.array([*((user, user, 0) for user in range(30)), *later]).T
     times = START + 9 * DAY * (np.arange(len(users)) >= 30)
-    return EventLog(users, np.arange(100, 140), items, times, ["purchase", "view"], kinds)
+    return Interactions.of(
+        "events",
+        np.arange(users.max() + 1),
+        np.arange(100, 140),
+        ["purchase", "view"],
+        users=users,
+        items=items,
+        times=times,
+        kinds=kinds,
+    )
 
 
 def test_the_future_is_hidden_and_only_purchases_of_known_items_are_sought():

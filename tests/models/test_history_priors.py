@@ -4,20 +4,22 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from nearwise.models.like_factors import OWN_SHARE, fit_like_prior
+from nearwise.data.interaction_tables import read_interactions
+from nearwise.evaluation.splits import all_but, held_out_users
+from nearwise.models.like_factors import CONFIG, fit_like_prior
 from nearwise.models.rating_factors import _taste_root
 from nearwise.models.regression import ridge_by_row
-from nearwise.models.sparse import read_likes, split_users
-from nearwise.training import tuning as calibration
+from nearwise.training import tuning
+from nearwise.training.matrices import reward_matrix
 
 
 @pytest.mark.parametrize("rank", [2, 40])
 def test_like_factors_are_the_leading_part_of_the_weighted_covariance(likes, rank):
-    matrix = read_likes(likes, None, None).matrix
+    matrix = reward_matrix(read_interactions(likes, "likes"))
     dense = matrix.toarray()
     weights = dense.sum(axis=1) ** -0.5
     covariance = np.cov(dense.T, aweights=weights, bias=True)
-    values, vectors = np.linalg.eigh(covariance - OWN_SHARE * np.diag(np.diag(covariance)))
+    values, vectors = np.linalg.eigh(covariance - CONFIG.own_share * np.diag(np.diag(covariance)))
     expected = vectors[:, -rank:] * values[-rank:].clip(0) @ vectors[:, -rank:].T
     expected *= dense.sum(axis=1).mean() / np.average(dense.sum(axis=1), weights=weights)
     factors = fit_like_prior(matrix, None, rank, np.random.default_rng(0)).factors
@@ -47,7 +49,8 @@ def test_the_covariance_of_tastes_is_recovered():
 @pytest.mark.parametrize("users", [2, 7, 100, 500])
 def test_held_out_users_are_never_in_the_rest(users):
     history, seen = sp.eye_array(users, format="csr"), []
-    for rest, held_out in split_users(history, 1, 20, np.random.default_rng(0)):
+    for group in held_out_users(np.diff(history.indptr), 1, 20, np.random.default_rng(0)):
+        rest, held_out = history[all_but(group, users)], history[group]
         assert sorted([*rest.indices, *held_out.indices]) == list(range(users))
         assert held_out.shape[0] <= max(1, -(-users // 5))
         seen.extend(held_out.indices)
@@ -62,4 +65,4 @@ def test_a_default_gives_way_only_to_a_sure_gain():
         return 0.3 * (values["sure"] == 2) + (values["unsure"] == 2) * (0.03 + noise)
 
     steps = {"sure": (0, 2), "unsure": (0, 2)}
-    assert calibration.search({"sure": 1, "unsure": 1}, steps, rewards) == {"sure": 2, "unsure": 1}
+    assert tuning.search({"sure": 1, "unsure": 1}, steps, rewards) == {"sure": 2, "unsure": 1}

@@ -205,12 +205,8 @@ def test_a_version_1_catalogue_answers_new_calls_or_says_to_rebuild():
     person.add_events({"item": ["01é"], "time": ["2024-01-01"]})
     assert len(person.recommend(3)) == len(films.similar("01é", 3)) == 3
     assert json.loads(person.to_json())["events"] == [["01é", "like", START.timestamp()]]
-    for act in (
-        lambda: Recommender(films, popularity=2),
-        lambda: person.recommend(where={"year": 1}),
-    ):
-        with pytest.raises(InputError, match="rebuild"):
-            act()
+    with pytest.raises(InputError, match="rebuild"):
+        person.recommend(where={"year": 1})
 
 
 def test_features_count_as_far_as_each_users_likes_agree_in_them():

@@ -115,9 +115,7 @@ def test_reasons_add_up_to_the_move_against_the_average_item(catalog):
     assert reasons[0][:2] == (100, 5)
     assert reasons[0].effect > 0
     assert {why.item: why.reward for why in reasons}[101] == 2.5
-    average = (
-        4 * catalog._data.prior.factors.mean(axis=0) @ person._person.state.belief.posterior.mean
-    )
+    average = 4 * catalog._data.prior.factors.mean(axis=0) @ person._person.state.posterior.mean
     moved = person.estimate(103).mean - before.estimate(103).mean
     assert sum(why.effect for why in reasons) == pytest.approx(moved - average, abs=1e-5)
     assert before.reasons(103) == []

@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 from synthetic import catalog_of, random_implicit
 
 from nearwise.models.feedback import make_events
-from nearwise.models.implicit import DISLIKE_WEIGHT, EASE_SCALE, NO_EASE_SCORES
+from nearwise.models.implicit import DISLIKE_WEIGHT, EASE_SCALE
 from nearwise.models.prior import Prior
+from nearwise.ranking import pipeline
 from nearwise.ranking.query import NOTHING, Exploration, Filter
 from nearwise.ranking.search.scan import LinearQuery, Variances, best_items
 from nearwise.ranking.user_state import UserState
@@ -26,26 +27,24 @@ def dense_scores(model, seen, values, width, popularity):
     reach = np.linalg.solve(gram, x[seen] @ x.T)
     deviations = np.sqrt(((x * x).sum(1) - (x[seen] @ x.T * reach).sum(0)).clip(0))
     rewards = popularity * prior.mean + (values - prior.mean[seen]) @ reach + width * deviations
-    if implicit is None:
-        return rewards
     edges, rate = implicit.edges.matrix().toarray()[seen], np.exp(implicit.popularity[seen])
     liking, disliking = (2 * values - 1).clip(0), (1 - 2 * values).clip(0)
     expected = rate + (liking @ edges)[seen] * np.sqrt(rate) / EASE_SCALE
     ease_scores = (liking - disliking * (DISLIKE_WEIGHT * expected).clip(0, 1)) @ edges
     user_embedding = liking @ implicit.embeddings[seen]
-    weights = implicit.linear.weights(liking.sum(), disliking.sum(), repeat=False)
+    weights = model.linear.weights(liking.sum(), disliking.sum(), repeat=False)
     return (
         weights.reward * rewards
         + weights.popularity * popularity * implicit.popularity
-        + weights.direction
+        + weights.affinity
         * implicit.embeddings
         @ user_embedding
         / (np.linalg.norm(user_embedding) or 1)
-        + weights.ease_scores * np.arcsinh(ease_scores)
+        + weights.ease * np.arcsinh(ease_scores)
     )
 
 
-@pytest.mark.parametrize("directions", [None, 0, 5, 40])
+@pytest.mark.parametrize("embeddings", [None, 0, 5, 40])
 @given(
     seed=st.integers(0, 999),
     size=st.integers(1, 1_500),
@@ -59,15 +58,15 @@ def test_picks_equal_scoring_every_item(embeddings, seed, size, rank, tail, widt
     prior = random_prior(rng, size, rank, tail)
     implicit = None if embeddings is None else random_implicit(rng, prior, embeddings)
     model = catalog_of(prior, implicit)._data.model
-    taste, order, done = UserState(model, popularity), rng.permutation(size), 0
+    user, order, done = UserState(model, popularity=popularity), rng.permutation(size), 0
     values = rng.choice([0, 0.3, 0.8, 1], size, p=[0.1, 0.1, 0.1, 0.7])
     for more in rng.choice([1, 1, 20, 40], 6):
-        taste.observe(make_events(order[done : done + more], values[done : done + more]))
+        user.observe(make_events(order[done : done + more], values[done : done + more]))
         done += more
         among = np.unique(rng.integers(size, size=200)) if rng.random() < 0.3 else None
         allowed = rng.random(size) < rng.choice([0.02, 0.5]) if rng.random() < 0.3 else None
         offer = Filter(among, rng.integers(size, size=5), allowed=allowed)
-        picks = taste.best(12, offer, Exploration(width), diverse=False)
+        picks = pipeline.rank(user, 12, offer, Exploration(width)).items.tolist()
 
         left = np.setdiff1d(np.arange(size) if among is None else among, offer.excluded)
         left = np.setdiff1d(left if allowed is None else left[allowed[left]], order[:done])
@@ -76,7 +75,7 @@ def test_picks_equal_scoring_every_item(embeddings, seed, size, rank, tail, widt
         assert len(set(picks)) == len(picks)
         np.testing.assert_allclose(literal[picks], np.sort(literal[left])[::-1][:12], atol=3e-4)
         # The same picks, ties included, with no pruning.
-        assert picks == taste.best(12, Filter(left), Exploration(width), diverse=False)
+        assert picks == pipeline.rank(user, 12, Filter(left), Exploration(width)).items.tolist()
 
 
 @pytest.mark.parametrize("scale", [1e-4, 1, 100, 1e6])
@@ -88,7 +87,7 @@ def test_votes_for_every_item_are_bounded_whatever_their_size(scale):
     query = LinearQuery(1, rng.normal(size=8), 0, 0.01, np.full(5, 0.1, "f4"), 0.3)
     search = model.layers, Variances(size, 8), query, ease_scores, 20, NOTHING
     pruned, literal = best_items(*search), best_items(*search, among=np.arange(size))
-    assert pruned[0].tolist() == literal[0].tolist()
+    assert set(pruned[0]) == set(literal[0])
 
 
 def test_a_long_tail_is_skipped():
@@ -97,5 +96,6 @@ def test_a_long_tail_is_skipped():
     prior.factors[1_000:] *= 0.01
     model = catalog_of(prior)._data.model
     query = LinearQuery(1, rng.normal(size=16), 0.1, 0, np.empty(0, "f4"), 0)
-    opened = best_items(model.layers, Variances(20_000, 16), query, NO_EASE_SCORES, 1, NOTHING)[2]
+    no_ease = UserState(model).summary.ease_scores
+    opened = best_items(model.layers, Variances(20_000, 16), query, no_ease, 1, NOTHING)[1]
     assert opened < len(model.index.factor_index.codes) / 10

@@ -17,7 +17,8 @@ from nearwise.catalog.newcomers import FoldedIn, FoldIn
 from nearwise.catalog.records import ItemRecord
 from nearwise.core.ids import Id
 from nearwise.core.vectors import overwritten
-from nearwise.models.implicit import Edges
+from nearwise.models.edges import Edges
+from nearwise.models.implicit import ImplicitModel
 from nearwise.models.prior import Prior
 from nearwise.ranking.parameters import ModelParameters
 
@@ -61,7 +62,7 @@ class CatalogEditor:
         if position >= len(base.prior.mean):
             return True
         if "users" in base.origin and (
-            implicit is None
+            not base.model.has_history
             or implicit.edges.starts[position] < implicit.edges.starts[position + 1]
         ):
             return False
@@ -90,22 +91,19 @@ def _with_placed(
     pairs = zip(model.prior.arrays, placed.prior.arrays, strict=True)
     prior = Prior(*(overwritten(old, size, rows, new) for old, new in pairs))
     index, implicit = model.index, model.implicit
-    index = replace(index, factor_index=index.factor_index.amended(prior.mean, prior.factors, rows))
-    if implicit is not None:
-        starts = np.pad(implicit.edges.starts, (0, size - len(implicit.popularity)), "edge")
-        edges = implicit.edges._replace(starts=starts)
-        implicit = replace(
-            implicit,
-            popularity=overwritten(implicit.popularity, size, rows, placed.popularity),
-            embeddings=overwritten(implicit.embeddings, size, rows, placed.embeddings),
-            edges=edges if model.has_history else _relinked(edges, rows, placed.links),
-        )
-        if index.embedding_index is not None:
-            factor_index = index.embedding_index.amended(
-                implicit.popularity, implicit.embeddings, rows
-            )
-            index = replace(index, embedding_index=factor_index)
-    return replace(model, prior=prior, implicit=implicit, index=index)
+    starts = np.pad(implicit.edges.starts, (0, size - len(implicit.popularity)), "edge")
+    edges = implicit.edges._replace(starts=starts)
+    implicit = ImplicitModel(
+        overwritten(implicit.popularity, size, rows, placed.popularity),
+        overwritten(implicit.embeddings, size, rows, placed.embeddings),
+        edges if model.has_history else _relinked(edges, rows, placed.links),
+    )
+    chosen = implicit.popularity, implicit.embeddings
+    index = index._replace(
+        factor_index=index.factor_index.amended(prior.mean, prior.factors, rows),
+        embedding_index=index.embedding_index and index.embedding_index.amended(*chosen, rows),
+    )
+    return replace(model, prior=prior, implicit=implicit, stored_index=index)
 
 
 def _relinked(edges: Edges, rows: np.ndarray, links: sp.coo_array) -> Edges:

@@ -14,23 +14,22 @@ from nearwise.core import checks
 from nearwise.core.errors import InputError, did_you_mean
 from nearwise.core.ids import as_list, comparable, locate
 from nearwise.data.features.item_features import ItemFeatures, item_column, read_item_features
-from nearwise.data.graphs import Edges
-from nearwise.data.interactions import EventLog
+from nearwise.data.graphs import IdGraph
+from nearwise.data.interaction_tables import LARGEST_RATING
+from nearwise.data.interactions import Interactions, Range
 from nearwise.data.io.reader import read_table
 from nearwise.data.io.times import duration
 from nearwise.graph.adjacency import undirected
 from nearwise.graph.neighbors import METRICS
 from nearwise.models.cold_start import ColdStartModel
-from nearwise.models.graph_factors import (
-    fit_feature_prior,
-    fit_graph_prior,
-    implicit_from_graph,
-    linear_factors,
-)
-from nearwise.models.sparse import LARGEST_RATING, Interactions, Range
-from nearwise.training import tuning as calibration
-from nearwise.training.events import fit_events
+from nearwise.models.ease import strongest_edges
+from nearwise.models.graph_factors import fit_feature_prior, fit_graph_prior, linear_factors
+from nearwise.models.implicit import ImplicitModel
+from nearwise.models.prior import PriorFit
+from nearwise.ranking.linear import FOR_GRAPHS
+from nearwise.ranking.parameters import ModelParameters
 from nearwise.training.fitting import FittedModels, Fitter, Tuned
+from nearwise.training.trainer import train
 
 log = logging.getLogger("nearwise")
 MOST_RANK = 1_024
@@ -82,90 +81,67 @@ class BuildConfig:
             fixed["noise"] = checks.positive("noise", self.noise, LARGEST_SETTING * span) / span
         return fixed
 
-    def fitter(
-        self,
-        reward_range: Range,
-        item_features: np.ndarray | None = None,
-        has_ratings: bool = False,
-    ) -> Fitter:
-        return Fitter(self.rank, self.seed, self.fixed(reward_range), item_features, has_ratings)
-
     def rng(self) -> np.random.Generator:
         return np.random.default_rng(self.seed)
 
 
 def build_from_history(
-    history: Interactions, features: Any, item: str | None, config: BuildConfig
-) -> CatalogParts:
-    ids, item_features, vectors = _with_features(history.ids, features, item, config)
-    old = history.matrix
-    matrix = sp.csr_array((old.data, old.indices, old.indptr), (old.shape[0], len(ids)))
-    fitter = config.fitter(history.reward_range, vectors, history.has_ratings)
-    history = history._replace(ids=ids, matrix=matrix)
-    settings = calibration.calibrate(history, fitter) if config.calibrate else Tuned()
-    log.info("Fitting on all %s users", f"{matrix.shape[0]:,}")
-    source = "ratings" if history.has_ratings else "likes"
-    facts = _facts(source, item_features, matrix.shape[0], matrix.nnz, settings)
-    return _finish(
-        ids, fitter.fit(matrix), history.reward_range, config, facts, item_features, settings
-    )
-
-
-def build_from_events(
-    events: EventLog,
+    history: Interactions,
     features: Any,
     item: str | None,
-    weights: Any,
-    half_life: Any,
     config: BuildConfig,
+    weights: Any = None,
+    half_life: Any = None,
 ) -> CatalogParts:
+    """`item` names the features' column of ids. `weights` and `half_life` are for events."""
     half_life = None if half_life is None else duration("half_life", half_life)
-    ids, item_features, vectors = _with_features(events.item_ids, features, item, config)
-    fitter, events = config.fitter((0, 1), vectors), events._replace(item_ids=ids)
-    fit, settings = fit_events(events, fitter, weights, half_life, config.calibrate)
-    facts = _facts(
-        "events", item_features, int(events.users.max()) + 1, len(events.users), settings
+    ids, described, vectors = _with_features(history.item_ids, features, item, config)
+    fixed, is_rated = config.fixed(history.reward_range), history.feedback == "ratings"
+    fitter = Fitter(config.rank, config.seed, fixed, vectors, is_rated)
+    model, facts = train(
+        replace(history, item_ids=ids), fitter, weights, half_life, config.calibrate
     )
-    facts["weights"] = {kind: fit.feedback.kind_weights[kind] for kind in events.kind_names}
-    return _finish(ids, fit, (0.0, 1.0), config, facts, item_features, settings)
+    if described is None and not len(model.implicit.edges.targets):
+        warnings.warn(
+            "no user has two items, so picks are by popularity alone and no items are alike. "
+            "Is the user column an order or row id?",
+            stacklevel=2,
+        )
+    source = {"source": history.feedback + " and features" * (described is not None)}
+    return _finish(ids, model, history.reward_range, config, source | facts, described)
 
 
 def build_from_features(
     features: Any, item: str | None, span: Range, config: BuildConfig
 ) -> CatalogParts:
-    item_features = _read_features(features, item, config)
-    log.info("Finding neighbours and eigenvectors of %s items", f"{len(item_features.ids):,}")
-    return build_from_item_features(item_features, span, config)
+    described = _read_features(features, item, config)
+    log.info("Finding neighbours and eigenvectors of %s items", f"{len(described.ids):,}")
+    return build_from_item_features(described, span, config)
 
 
 def build_from_item_features(
-    item_features: ItemFeatures, span: Range, config: BuildConfig
+    described: ItemFeatures, span: Range, config: BuildConfig
 ) -> CatalogParts:
-    prior_fit, graph = fit_feature_prior(
-        item_features, config.rank, config.neighbors, config.basis, config.seed
-    )
-    fit = FittedModels(prior_fit, implicit_from_graph(graph))
-    return _finish(
-        item_features.ids, fit, span, config, {"source": "features"}, item_features, Tuned()
-    )
+    fitted = fit_feature_prior(described, config.rank, config.neighbors, config.basis, config.seed)
+    model = _without_history(*fitted, span, config)
+    return _finish(described.ids, model, span, config, {"source": "features"}, described)
 
 
-def build_from_graph(edges: Edges, span: Range, config: BuildConfig) -> CatalogParts:
-    weights = undirected(edges.weights, edges.ids)
-    log.info("Finding eigenvectors of %s nodes", f"{len(edges.ids):,}")
-    fit = FittedModels(
-        fit_graph_prior(weights, config.rank, config.seed), implicit_from_graph(weights)
+def build_from_graph(graph: IdGraph, span: Range, config: BuildConfig) -> CatalogParts:
+    weights = undirected(graph.weights, graph.ids)
+    log.info("Finding eigenvectors of %s nodes", f"{len(graph.ids):,}")
+    model = _without_history(
+        fit_graph_prior(weights, config.rank, config.seed), weights, span, config
     )
     facts = {"source": "graph", "edges": weights.nnz // 2}
-    return _finish(edges.ids, fit, span, config, facts, None, Tuned())
+    return _finish(graph.ids, model, span, config, facts, None)
 
 
-def _facts(
-    source: str, item_features: ItemFeatures | None, users: int, reactions: int, settings: Tuned
-) -> dict[str, Any]:
-    source += " and features" * (item_features is not None)
-    counts = {"users": users, "reactions": int(reactions), "calibrated_on": settings.users}
-    return {"source": source} | counts
+def _without_history(
+    prior_fit: PriorFit, graph: sp.csr_array, span: Range, config: BuildConfig
+) -> ModelParameters:
+    fit = FittedModels(prior_fit, ImplicitModel.without_history(strongest_edges(graph)), FOR_GRAPHS)
+    return Fitter(config.rank, config.seed, config.fixed(span)).parameters(fit, Tuned())
 
 
 def _read_features(features: Any, item: str | None, config: BuildConfig) -> ItemFeatures:
@@ -177,7 +153,7 @@ def _read_features(features: Any, item: str | None, config: BuildConfig) -> Item
 def _with_features(
     history_ids: np.ndarray, features: Any, item: str | None, config: BuildConfig
 ) -> tuple[np.ndarray, ItemFeatures | None, np.ndarray | None]:
-    """Add the items that have only features. Those that have only history get average traits."""
+    """Add the items that have only features. Those that have only history get average ones."""
     if features is None:
         return history_ids, None, None
     item_features = _read_features(features, item, config)
@@ -195,36 +171,19 @@ def _with_features(
 
 def _finish(
     ids: np.ndarray,
-    fit: FittedModels,
+    model: ModelParameters,
     reward_range: Range,
     config: BuildConfig,
     facts: dict[str, Any],
-    item_features: ItemFeatures | None,
-    settings: Tuned,
+    described: ItemFeatures | None,
 ) -> CatalogParts:
-    tuning = config.fitter(reward_range).tuning(fit, settings.multiples)
-    prior, titles = (
-        fit.prior_fit.prior(tuning.mix, config.rank),
-        find_titles(ids, config, item_features),
-    )
-    if fit.prior_fit.tentative is None:
-        tuning = tuning._replace(mix=None)
-    implicit = replace(fit.implicit, linear=settings.linear or fit.implicit.linear)
-    if "users" in facts and item_features is None and not len(implicit.edges.targets):
-        warnings.warn(
-            "no user has two items, so picks are by popularity alone and no items are alike. "
-            "Is the user column an order or row id?",
-            stacklevel=2,
-        )
-    parts = CatalogParts(ids, titles, prior, tuning, reward_range, facts, implicit, fit.feedback)
-    if item_features is not None:
-        attributes = item_features.attributes and item_features.attributes.take(
-            locate(ids, item_features.ids)
-        )
-        parts = parts._replace(
-            cold_start=ColdStartModel.of(item_features, ids, config.rng()), attributes=attributes
-        )
-    return parts._replace(retired=config.retire)
+    titles = find_titles(ids, config, described)
+    parts = CatalogParts(ids, titles, model, reward_range, facts, retired=config.retire)
+    if described is None:
+        return parts
+    attributes = described.attributes and described.attributes.take(locate(ids, described.ids))
+    cold_start = ColdStartModel.of(described, ids, config.rng())
+    return parts._replace(cold_start=cold_start, attributes=attributes)
 
 
 def find_titles(

@@ -52,19 +52,19 @@ class Catalog:
         features: Any = None,
         user: str | None = None,
         item: str | None = None,
+        time: str | None = None,
+        session: str | None = None,
+        time_format: str | None = None,
         **options: Unpack[Options],
     ) -> "Catalog":
         """From (user, item) rows, where an absent pair means "not liked". Rewards are 0 to 1.
 
-        `table` has the columns `user` and `item`. `features` describes the items, as for
-        `from_features`. docs/reference.md lists the `options`.
+        `table` has the columns `user` and `item`. It may have `time`, `session` and a
+        `time_format`, as for `from_events`. `features` describes the items, as for `from_features`.
+        docs/reference.md lists the `options`.
         """
-        from nearwise.catalog import building
-        from nearwise.models import sparse as history
-
-        config = building.BuildConfig.of(options)
-        likes = history.read_likes(table, user, item)
-        return cls(CatalogData.of(building.build_from_history(likes, features, item, config)))
+        columns = {"user": user, "item": item, "time": time, "session": session}
+        return cls(_from_history(table, "likes", features, options, columns, time_format))
 
     @classmethod
     def from_ratings(
@@ -75,21 +75,22 @@ class Catalog:
         user: str | None = None,
         item: str | None = None,
         rating: str | None = None,
+        time: str | None = None,
+        session: str | None = None,
+        time_format: str | None = None,
         reward_range: tuple[float, float] | None = None,
         **options: Unpack[Options],
     ) -> "Catalog":
         """From (user, item, rating) rows, where an absent pair means "unknown".
 
-        `table` has the columns `user`, `item` and `rating`. `reward_range` is the lowest and
-        highest possible rating, by default those in the table. `features` describes the items, as
-        for `from_features`. docs/reference.md lists the `options`.
+        `table` has the columns `user`, `item` and `rating`. It may have `time`, `session` and a
+        `time_format`, as for `from_events`. `reward_range` is the lowest and highest possible
+        rating, by default those in the table. `features` describes the items, as for
+        `from_features`. docs/reference.md lists the `options`.
         """
-        from nearwise.catalog import building
-        from nearwise.models import sparse as history
-
-        config = building.BuildConfig.of(options)
-        ratings = history.read_ratings(table, user, item, rating, reward_range)
-        return cls(CatalogData.of(building.build_from_history(ratings, features, item, config)))
+        columns: dict[str, Any] = {"user": user, "item": item, "time": time, "session": session}
+        columns |= {"rating": rating, "reward_range": reward_range}
+        return cls(_from_history(table, "ratings", features, options, columns, time_format))
 
     @classmethod
     def from_events(
@@ -102,6 +103,7 @@ class Catalog:
         time: str | None = None,
         event: str | None = None,
         quantity: str | None = None,
+        session: str | None = None,
         time_format: str | None = None,
         weights: Mapping[str, float] | None = None,
         half_life: Any = None,
@@ -110,19 +112,16 @@ class Catalog:
         """From a dated log of what users viewed, bought or returned. Rewards are 0 to 1.
 
         `table` has the columns `user`, `item` and `time`, and may have the kind of each `event`
-        and a `quantity`, which is negative for a return. `time_format` gives the `strptime` codes
+        and a `quantity`, which is negative for a return. Rows of one `session`, such as an order,
+        went together; without that column, equal times do. `time_format` gives the `strptime` codes
         of ambiguous dates. `weights` says how many likes each kind is worth, and `half_life` how
         soon events fade, in days or as a `timedelta`; both are calibrated unless given. `features`
         describes the items, as for `from_features`. docs/reference.md lists the `options`.
         """
-        from nearwise.catalog import building
-        from nearwise.data.interactions import read_events
-
-        config = building.BuildConfig.of(options)
-        columns = {"user": user, "item": item, "time": time, "event": event, "quantity": quantity}
-        log = read_events(table, with_users=True, time_format=time_format, **columns)
-        parts = building.build_from_events(log, features, item, weights, half_life, config)
-        return cls(CatalogData.of(parts))
+        columns = {"user": user, "item": item, "time": time, "session": session}
+        columns |= {"event": event, "quantity": quantity}
+        decay = {"weights": weights, "half_life": half_life}
+        return cls(_from_history(table, "events", features, options, columns, time_format, **decay))
 
     @classmethod
     def from_features(
@@ -140,9 +139,9 @@ class Catalog:
         the lowest and highest reward that people will give. docs/reference.md lists the `options`.
         """
         from nearwise.catalog import building
-        from nearwise.models import sparse as history
+        from nearwise.data.interaction_tables import checked_range
 
-        config, span = building.BuildConfig.of(options), history.checked_range(reward_range)
+        config, span = building.BuildConfig.of(options), checked_range(reward_range)
         return cls(CatalogData.of(building.build_from_features(features, item, span, config)))
 
     @classmethod
@@ -164,9 +163,9 @@ class Catalog:
         """
         from nearwise.catalog import building
         from nearwise.data.graphs import read_graph
-        from nearwise.models import sparse as history
+        from nearwise.data.interaction_tables import checked_range
 
-        config, span = building.BuildConfig.of(options), history.checked_range(reward_range)
+        config, span = building.BuildConfig.of(options), checked_range(reward_range)
         edges = read_graph(adjacency, source, target, weight)
         return cls(CatalogData.of(building.build_from_graph(edges, span, config)))
 
@@ -213,10 +212,10 @@ class Catalog:
         `among`, `exclude`, `where` and `unknown` limit the items as they do for a `Recommender`.
         """
         inner, count = self._data, checks.whole("count", count, least=0)
-        offer = inner.offer(among, exclude, where, checks.one_of("unknown", unknown, UNKNOWN))
+        wanted = inner.filter(among, exclude, where, checks.one_of("unknown", unknown, UNKNOWN))
         position = inner.items.ids.position(item)
-        found = most_similar(inner.model, position, count, offer, inner.cold_start is not None)
-        return [*map(inner.items.ids.at, found)]
+        found = most_similar(inner.model, position, count, wanted, inner.cold_start is not None)
+        return [*map(inner.items.ids.at, found.tolist())]
 
     @classmethod
     def load(cls, path: PathLike, *, verify: bool = False) -> "Catalog":
@@ -273,6 +272,23 @@ class Catalog:
     def __repr__(self) -> str:
         source = self._data.origin["source"]
         return f"<Catalog of {len(self):,} items from {source}, rank {self.rank}>"
+
+
+def _from_history(
+    table: Any,
+    feedback: Any,
+    features: Any,
+    options: Options,
+    columns: dict[str, Any],
+    time_format: str | None,
+    **decay: Any,
+) -> CatalogData:
+    from nearwise.catalog.building import BuildConfig, build_from_history
+    from nearwise.data.interaction_tables import read_interactions
+
+    config = BuildConfig.of(options)
+    history = read_interactions(table, feedback, time_format=time_format, **columns)
+    return CatalogData.of(build_from_history(history, features, columns["item"], config, **decay))
 
 
 def data_of(catalog: Catalog) -> CatalogData:

@@ -1,4 +1,4 @@
-"""What a catalogue is made of. Other packages reach it through `catalog.interior_of`."""
+"""What a catalogue is made of. Other packages reach it through `catalog.data_of`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,9 +12,7 @@ from nearwise.core.ids import Ids
 from nearwise.core.packing import pack_json
 from nearwise.data.features.attributes import Attributes
 from nearwise.models.cold_start import ColdStartModel
-from nearwise.models.feedback import FeedbackConfig
-from nearwise.models.implicit import ImplicitModel
-from nearwise.models.prior import Prior, Tuning
+from nearwise.models.prior import Prior
 from nearwise.ranking.parameters import ModelParameters, SearchIndex
 from nearwise.ranking.query import NOTHING, Filter
 
@@ -26,12 +24,9 @@ class CatalogParts(NamedTuple):
 
     ids: np.ndarray
     titles: list[str | None] | None
-    prior: Prior
-    tuning: Tuning
+    model: ModelParameters
     reward_range: tuple[float, float]
     origin: dict[str, Any]  # what it was built from, for `info`
-    implicit: ImplicitModel | None = None
-    feedback: FeedbackConfig = FeedbackConfig()
     cold_start: ColdStartModel | None = None
     attributes: Attributes | None = None
     retired: Sequence[Any] = ()  # ids, of which some may be unknown
@@ -49,15 +44,12 @@ class CatalogData:
     @classmethod
     def of(cls, parts: CatalogParts) -> "CatalogData":
         """Store items by falling popularity, so that a scan meets the likely winners first."""
-        prior, implicit, attributes = parts.prior, parts.implicit, parts.attributes
-        order = np.lexsort((-prior.mean, -implicit.popularity) if implicit else (-prior.mean,))
+        model, attributes = parts.model, parts.attributes
+        order = np.lexsort((-model.prior.mean, -model.implicit.popularity))
         if np.any(np.diff(order) < 0):
-            prior, implicit = prior.take(order), implicit and implicit.take(order)
-            attributes = attributes and attributes.take(order)
+            model, attributes = model.take(order), attributes and attributes.take(order)
         titles = None if parts.titles is None else pack_json([parts.titles[row] for row in order])
         items = CatalogItems(Ids(parts.ids[order]), order.astype(np.int32), titles, NOTHING)
-        index, is_rated = SearchIndex.of(prior, implicit), has_ratings(parts.origin)
-        model = ModelParameters(prior, implicit, index, parts.tuning, parts.feedback, is_rated)
         whole = cls(items, model, parts.reward_range, parts.origin, parts.cold_start, attributes)
         retired = {*map(items.ids.find, parts.retired)} - {None}
         return whole.retiring(np.array(sorted(retired), np.int64))  # type: ignore[type-var]
@@ -72,12 +64,10 @@ class CatalogData:
 
     def retiring(self, positions: np.ndarray) -> "CatalogData":
         """The same catalogue, with only these items retired."""
-        allowed = np.ones(len(self.prior.mean) if len(positions) else 0, bool)
-        allowed[positions] = False
-        model = replace(self.model, index=replace(self.index, allowed=allowed))
-        return replace(self, items=self.items.retiring(positions), model=model)
+        items, model = self.items.retiring(positions), self.model.retiring(positions)
+        return replace(self, items=items, model=model)
 
-    def offer(
+    def filter(
         self, among: Any, exclude: Any, where: Any, unknown: str, repeat: bool = False
     ) -> Filter:
         """From a caller's arguments."""
@@ -95,7 +85,3 @@ class CatalogData:
                 "this catalogue keeps no columns to filter on; rebuild it with a table of features"
             )
         return self.attributes.matching(where)
-
-
-def has_ratings(origin: dict[str, Any]) -> bool:
-    return origin.get("source", "").startswith("ratings")

@@ -30,15 +30,15 @@ def founded(described: Sequence[ItemRecord]) -> CatalogData:
         item_features = read_item_features(vectors, None, None, config.metric, config.rng())
     parts = build_from_item_features(item_features, (0, 1), config)
     # Nobody has vetted these items, and the one with the oddest price would be everyone's first.
-    factors, centre = parts.prior.factors, parts.prior.factors.mean(axis=0)
+    factors, centre = parts.model.prior.factors, parts.model.prior.factors.mean(axis=0)
     usual = np.sqrt(squared_lengths(factors - centre)).mean()
-    prior = replace(parts.prior, factors=drawn_in(factors, centre, usual))
+    prior = replace(parts.model.prior, factors=drawn_in(factors, centre, usual))
     ids, size = [one.item for one in described], len(described)
     are_integers = all(isinstance(item, int) for item in ids)
     return CatalogData.of(
         parts._replace(
             ids=np.array(ids) if are_integers else np.array([*map(str, ids)], object),
-            prior=prior,
+            model=replace(parts.model, prior=prior),
             titles=[one.title for one in described],
             attributes=records.with_records(None, size, range(size), described, {}),
             origin={"source": "items"},

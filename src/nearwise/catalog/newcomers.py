@@ -96,8 +96,6 @@ class FoldIn:
         """Rewards and choices, which are guessed in the same way."""
         prior, implicit = self._base.prior, self._base.model.implicit
         zeros = np.zeros_like(prior.mean)
-        if implicit is None:
-            return prior, Prior(zeros, prior.factors[:, :0], zeros)
         return prior, Prior(implicit.popularity, implicit.embeddings, zeros)
 
     @cached_property
@@ -118,7 +116,7 @@ class FoldIn:
 
     @cached_property
     def _spread(self) -> np.float32:
-        return self._base.index.factor_index.variances.mean()
+        return self._base.index.factor_index.squared_lengths.mean()
 
     @cached_property
     def _reach(self) -> np.float32:

@@ -1,7 +1,6 @@
 """A catalogue's parts with new items after the old, and with changed features applied."""
 
 import re
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -19,7 +18,8 @@ from nearwise.data.graphs import read_graph
 from nearwise.graph.adjacency import undirected
 from nearwise.models import cold_start as placing
 from nearwise.models.cold_start import ColdStartModel
-from nearwise.models.implicit import Edges
+from nearwise.models.edges import Edges
+from nearwise.models.implicit import ImplicitModel
 from nearwise.models.prior import Prior
 
 
@@ -58,12 +58,9 @@ def _in_source_order(old: CatalogData) -> CatalogParts:
     return CatalogParts(
         ids=np.array(old.items.listed, object if old.items.ids.are_text else np.int64),
         titles=None,
-        prior=model.prior.take(order),
-        tuning=model.tuning,
+        model=model.take(order),
         reward_range=old.reward_range,
         origin=old.origin,
-        implicit=model.implicit and model.implicit.take(order),
-        feedback=model.feedback,
         cold_start=old.cold_start,
         attributes=old.attributes and old.attributes.take(order),
     )
@@ -76,12 +73,6 @@ def _with_features(
     rows = locate(item_features.ids, parts.ids)
     is_new, is_changed = rows < 0, _changed(parts, cold_start, item_features, rows)
     moves = is_new | (is_changed & ~_has_history(parts, rows))
-    if parts.implicit is None and (is_changed & ~moves).any():
-        warnings.warn(
-            "this catalogue is from an earlier release and cannot apply new features to items "
-            "with history; rebuild it to use them",
-            stacklevel=2,
-        )
     others = cold_start.without(rows[is_changed])
     guess = partial(placing.by_features, item_features.vectors[moves], others)
     parts = _placed(parts, item_features.ids[moves], rows[moves], guess)._replace(cold_start=others)
@@ -110,9 +101,9 @@ def _changed(
 
 
 def _has_history(parts: CatalogParts, rows: np.ndarray) -> np.ndarray:
-    if "users" not in parts.origin or parts.implicit is None:
+    if "users" not in parts.origin or not parts.model.has_history:
         return np.full(len(rows), "users" in parts.origin)
-    return np.diff(parts.implicit.edges.starts)[rows] > 0
+    return np.diff(parts.model.implicit.edges.starts)[rows] > 0
 
 
 def _placed(
@@ -130,24 +121,19 @@ def _placed(
     def extended(old: Prior) -> Prior:
         return _stacked(old, guess(old)).take(order)
 
-    if (implicit := parts.implicit) is not None:
-        chosen = extended(
-            Prior(implicit.popularity, implicit.embeddings, np.zeros(size, np.float32))
-        )
-        embeddings = chosen.factors / np.sqrt(squared_lengths(chosen.factors)).clip(1)[:, None]
-        links = implicit.edges.matrix().copy()
-        links.resize((len(everyone),) * 2)
-        stays = (order < size).astype(np.float32)  # an item that moved has other neighbours now
-        links = (links * stays[:, None] * stays).tocsr()
-        links.eliminate_zeros()
-        implicit = replace(
-            implicit, popularity=chosen.mean, embeddings=embeddings, edges=Edges.of(links)
-        )
+    implicit = parts.model.implicit
+    chosen = extended(Prior(implicit.popularity, implicit.embeddings, np.zeros(size, np.float32)))
+    embeddings = chosen.factors / np.sqrt(squared_lengths(chosen.factors)).clip(1)[:, None]
+    links = implicit.edges.matrix().copy()
+    links.resize((len(everyone),) * 2)
+    stays = (order < size).astype(np.float32)  # an item that moved has other neighbours now
+    links = (links * stays[:, None] * stays).tocsr()
+    links.eliminate_zeros()
+    implicit = ImplicitModel(chosen.mean, embeddings, Edges.of(links))
+    model = replace(parts.model, prior=extended(parts.model.prior), implicit=implicit)
     kept = np.r_[np.arange(size), np.full(len(everyone) - size, -1)]
     attributes = parts.attributes and parts.attributes.take(kept)
-    return parts._replace(
-        ids=everyone, prior=extended(parts.prior), implicit=implicit, attributes=attributes
-    )
+    return parts._replace(ids=everyone, model=model, attributes=attributes)
 
 
 def _next_number(ids: np.ndarray) -> int:

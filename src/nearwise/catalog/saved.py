@@ -1,6 +1,7 @@
 """A catalogue's file. The names written out here are the format, and must stay.
 
-Version 1 has no checksums, edges, directions, attributes or topics.
+Version 1 has no checksums, edges, embeddings, attributes or topics. It opens as a model with no
+edges, whose ranker weighs the reward alone.
 """
 
 import math
@@ -9,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from nearwise.catalog.data import CatalogData, has_ratings
+from nearwise.catalog.data import CatalogData
 from nearwise.catalog.items import CatalogItems
 from nearwise.core.ids import Ids
 from nearwise.core.packing import pack_json, unpack_json
@@ -19,10 +20,11 @@ from nearwise.data.features.encoder import TableEncoder
 from nearwise.data.features.item_features import FeatureEncoder
 from nearwise.data.features.topics import Topics
 from nearwise.models.cold_start import ColdStartModel
+from nearwise.models.edges import Edges
 from nearwise.models.feedback import FeedbackConfig
-from nearwise.models.implicit import Edges, ImplicitModel
+from nearwise.models.implicit import ImplicitModel
 from nearwise.models.prior import Prior, Tuning
-from nearwise.ranking.linear import KNOTS, LinearRanker, LinearWeights
+from nearwise.ranking.linear import KNOTS, REWARDS_ALONE, LinearRanker, LinearWeights
 from nearwise.ranking.parameters import ModelParameters, SearchIndex
 from nearwise.ranking.search.quantised import BLOCK, QuantisedIndex
 from nearwise.storage import archive
@@ -31,6 +33,11 @@ from nearwise.storage.atomic import PathLike
 
 KIND, FORMAT_VERSION = "catalogue", 2
 ORIGIN = ("source", "users", "reactions", "calibrated_on", "edges", "weights")
+LINEAR_TABLES = {
+    "volunteered": "blend_brought",
+    "repeating": "blend_again",
+    "answering": "blend_asked",
+}
 DAY = 86_400
 LARGEST = float(np.finfo(np.float32).max)
 Arrays = Mapping[str, np.ndarray]
@@ -47,8 +54,8 @@ def save(data: CatalogData, path: PathLike) -> None:
         "own_variance": prior.own_variance,
         "centre": model.index.centre,
     } | _index_arrays("", model.index.factor_index)
-    if model.implicit is not None:
-        arrays |= _implicit_arrays(model.implicit, model.index.embedding_index)
+    arrays |= _implicit_arrays(model.implicit, model.index.embedding_index)
+    arrays |= {name: getattr(model.linear, table) for table, name in LINEAR_TABLES.items()}
     if data.attributes is not None:
         arrays |= data.attributes.arrays()
     if items.packed_titles is not None:
@@ -88,9 +95,16 @@ def load(path: PathLike, verify: bool = False) -> CatalogData:
         if stored.needs_inspection:
             _check_values(items, arrays)
         origin = {name: facts[name] for name in facts if name in ORIGIN}
-        implicit = _read_implicit(arrays, len(prior.mean)) if "edge_starts" in arrays else None
-        index, feedback = _read_index(arrays, prior, implicit), _read_feedback(facts.get("reading"))
-        model = ModelParameters(prior, implicit, index, tuning, feedback, has_ratings(origin))
+        implicit, feedback = _read_implicit(arrays, len(prior.mean)), _read_feedback(facts)
+        model = ModelParameters(
+            prior,
+            implicit,
+            tuning,
+            _read_linear(arrays),
+            feedback,
+            is_rated=origin.get("source", "").startswith("ratings"),
+            stored_index=_read_index(arrays, prior, implicit),
+        )
         attributes = Attributes.read(arrays, len(prior.mean))
         whole = CatalogData(items, model, (low, high), origin, cold_start, attributes)
         return whole.retiring(items.retired) if len(items.retired) else whole
@@ -115,57 +129,52 @@ def _model_facts(model: ModelParameters) -> dict[str, Any]:
     }
 
 
-def _read_feedback(facts: dict[str, Any] | None) -> FeedbackConfig:
-    if facts is None:
+def _read_feedback(every_fact: dict[str, Any]) -> FeedbackConfig:
+    if (facts := every_fact.get("reading")) is None:
         return FeedbackConfig()
     present = -math.inf if facts["present"] is None else facts["present"]
     half_life = facts["half_life"] or math.inf
     return FeedbackConfig(facts["worth"], half_life, present, facts["neutral"], facts["full"])
 
 
-def _implicit_arrays(
-    implicit: ImplicitModel, factor_index: QuantisedIndex | None
-) -> dict[str, np.ndarray]:
-    return {
-        "edge_starts": implicit.edges.starts,
-        "edge_targets": implicit.edges.targets,
-        "edge_weights": implicit.edges.weights,
-        "blend_brought": implicit.linear.volunteered,
-        "blend_again": implicit.linear.repeating,
-        "blend_asked": implicit.linear.answering,
-    } | (
-        {"popularity": implicit.popularity, "directions": implicit.embeddings}
-        | _index_arrays("choice_", factor_index)
-        if factor_index
-        else {}
-    )
+def _implicit_arrays(implicit: ImplicitModel, index: QuantisedIndex | None) -> Arrays:
+    starts, targets, weights = implicit.edges
+    arrays = {"edge_starts": starts, "edge_targets": targets, "edge_weights": weights}
+    if index is None:
+        return arrays
+    arrays |= {"popularity": implicit.popularity, "directions": implicit.embeddings}
+    return arrays | _index_arrays("choice_", index)
 
 
 def _read_implicit(arrays: Arrays, size: int) -> ImplicitModel:
     """The edges' targets are too many to read now, so the kernels check them."""
+    if "edge_starts" not in arrays:
+        return ImplicitModel.without_history(Edges.none(size))
     starts = checked(arrays, "edge_starts", np.int64, size + 1)
     require(starts[0] == 0 and np.all(starts[1:] >= starts[:-1]), "its edges are out of order")
     targets = checked(arrays, "edge_targets", np.int32, int(starts[-1]))
     edges = Edges(starts, targets, checked(arrays, "edge_weights", np.float32, len(targets)))
-    shape = len(KNOTS), len(LinearWeights._fields)
-    names = "blend_brought", "blend_again", "blend_asked"
-    linear = LinearRanker(*(checked(arrays, name, np.float64, *shape) for name in names))
     if "directions" not in arrays:
-        return ImplicitModel(
-            np.zeros(size, np.float32), np.zeros((size, 0), np.float32), edges, linear
-        )
+        return ImplicitModel.without_history(edges)
     embeddings = checked(arrays, "directions", np.float32, size, None)
-    return ImplicitModel(checked(arrays, "popularity", np.float32, size), embeddings, edges, linear)
+    return ImplicitModel(checked(arrays, "popularity", np.float32, size), embeddings, edges)
 
 
-def _index_arrays(prefix: str, factor_index: QuantisedIndex) -> dict[str, np.ndarray]:
+def _read_linear(arrays: Arrays) -> LinearRanker:
+    if "edge_starts" not in arrays:
+        return REWARDS_ALONE
+    shape, names = (len(KNOTS), len(LinearWeights._fields)), LINEAR_TABLES.values()
+    return LinearRanker(*(checked(arrays, name, np.float64, *shape) for name in names))
+
+
+def _index_arrays(prefix: str, index: QuantisedIndex) -> dict[str, np.ndarray]:
     return {
-        f"{prefix}codes": factor_index.codes,
-        f"{prefix}centres": factor_index.centres,
-        f"{prefix}steps": factor_index.steps,
-        f"{prefix}top_means": factor_index.top_means,
-        f"{prefix}top_lengths": factor_index.top_lengths,
-        f"{prefix}variances": factor_index.variances,
+        f"{prefix}codes": index.codes,
+        f"{prefix}centres": index.centres,
+        f"{prefix}steps": index.steps,
+        f"{prefix}top_means": index.top_biases,
+        f"{prefix}top_lengths": index.top_lengths,
+        f"{prefix}variances": index.squared_lengths,
     }
 
 
@@ -187,12 +196,13 @@ def _read_items(arrays: Arrays, size: int) -> CatalogItems:
     )
 
 
-def _read_index(arrays: Arrays, prior: Prior, implicit: ImplicitModel | None) -> SearchIndex:
-    factor_index, embedding_index = _read_quantised(arrays, "", *prior.factors.shape), None
-    if implicit is not None and implicit.embeddings.size:
-        embedding_index = _read_quantised(arrays, "choice_", *implicit.embeddings.shape)
-    centre = checked(arrays, "centre", np.float32, prior.factors.shape[1])
-    return SearchIndex(factor_index, centre, embedding_index)
+def _read_index(arrays: Arrays, prior: Prior, implicit: ImplicitModel) -> SearchIndex:
+    shape = implicit.embeddings.shape
+    return SearchIndex(
+        checked(arrays, "centre", np.float32, prior.factors.shape[1]),
+        _read_quantised(arrays, "", *prior.factors.shape),
+        _read_quantised(arrays, "choice_", *shape) if implicit.embeddings.size else None,
+    )
 
 
 def _read_quantised(arrays: Arrays, prefix: str, size: int, rank: int) -> QuantisedIndex:
@@ -201,9 +211,9 @@ def _read_quantised(arrays: Arrays, prefix: str, size: int, rank: int) -> Quanti
         codes=checked(arrays, f"{prefix}codes", np.int8, blocks, rank, BLOCK),
         centres=checked(arrays, f"{prefix}centres", np.float32, blocks, rank),
         steps=checked(arrays, f"{prefix}steps", np.float32, blocks, rank),
-        top_means=checked(arrays, f"{prefix}top_means", np.float32, blocks),
+        top_biases=checked(arrays, f"{prefix}top_means", np.float32, blocks),
         top_lengths=checked(arrays, f"{prefix}top_lengths", np.float32, blocks),
-        variances=checked(arrays, f"{prefix}variances", np.float32, size),
+        squared_lengths=checked(arrays, f"{prefix}variances", np.float32, size),
     )
 
 

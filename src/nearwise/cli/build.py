@@ -72,12 +72,7 @@ def run(options: Namespace) -> None:
             "give --likes, --ratings or --events, with or without --features; "
             "or --features or --graph alone"
         )
-    for flag in (
-        "weights",
-        "half_life",
-        "time_format",
-        *map("{}_column".format, inputs.EVENT_ROLES),
-    ):
+    for flag in ("weights", "half_life", "event_column", "quantity_column"):
         if getattr(options, flag) is not None and not options.events:
             raise InputError(f"--{flag.replace('_', '-')} goes with --events")
     if options.out is None:
@@ -157,12 +152,15 @@ def _build(options: Namespace) -> tuple["Catalog", list[str]]:
     elif history := options.likes or options.ratings or options.events:
         main = inputs.table(history, options)
         shared |= {"user": options.user_column, "item": options.item_column, "features": features}
+        dated = {
+            name: inputs.event_columns(options)[name] for name in ("time", "session", "time_format")
+        }
         if options.likes:
-            catalog = Catalog.from_likes(main, **shared)
+            catalog = Catalog.from_likes(main, **dated, **shared)
         elif options.events:
             catalog = Catalog.from_events(main, **event_settings(options), **shared)
         else:
-            catalog = Catalog.from_ratings(main, rating=options.rating_column, **shared)
+            catalog = Catalog.from_ratings(main, rating=options.rating_column, **dated, **shared)
     else:
         catalog = Catalog.from_features(features, item=options.item_column, **shared)
     return catalog, inputs.describe(main, features, titles)

@@ -85,18 +85,18 @@ def _settings(options: Namespace) -> tuple[dict[str, Any], dict[str, Any]]:
 
 def _evaluate_users(options: Namespace) -> dict[str, Any]:
     from nearwise import Catalog
+    from nearwise.data.interaction_tables import read_interactions
+    from nearwise.evaluation.metrics import TOP
     from nearwise.experiments.offline.held_out import compare
-    from nearwise.experiments.offline.ranking import TOP
-    from nearwise.models.sparse import read_likes, read_ratings
 
     settings, _ = _settings(options)
     table = inputs.table(options.likes or options.ratings, options)
     features = build.read_features(options)
-    columns = options.user_column, options.item_column
+    columns = {role: getattr(options, f"{role}_column") for role in ("user", "item", "rating")}
     if options.likes:
-        history = read_likes(table, *columns)
+        history = read_interactions(table, "likes", **columns)
     else:
-        history = read_ratings(table, *columns, options.rating_column, options.reward_range)
+        history = read_interactions(table, "ratings", reward_range=options.reward_range, **columns)
         settings["reward_range"] = history.reward_range
     from_history = Catalog.from_likes if options.likes else Catalog.from_ratings
     make = partial(from_history, features=features, **settings)
@@ -113,9 +113,9 @@ def _evaluate_users(options: Namespace) -> dict[str, Any]:
 
 def _evaluate_events(options: Namespace) -> dict[str, Any]:
     from nearwise import Catalog
-    from nearwise.data.interactions import read_events
+    from nearwise.data.interaction_tables import read_interactions
     from nearwise.data.io.times import moment
-    from nearwise.experiments.offline.ranking import TOP
+    from nearwise.evaluation.metrics import TOP
     from nearwise.experiments.offline.time_split import compare
 
     split = None if options.split is None else moment("--split", options.split)
@@ -126,7 +126,7 @@ def _evaluate_events(options: Namespace) -> dict[str, Any]:
     settings["weights"] = stored.get("weights", {}) | (weights or {}) or None
     settings["half_life"] = stored.get("half_life_days") if half_life is None else half_life
     table, features = inputs.table(options.events, options), build.read_features(options)
-    events = read_events(table, with_users=True, **reading)
+    events = read_interactions(table, "events", **reading)
     make = partial(Catalog.from_events, features=features, **settings)
     found = compare(events, make, split, weights, options.users, options.seed)
     return {"read": inputs.describe(table, features), "top": TOP} | _plain(found)

@@ -60,7 +60,7 @@ def scan_compiled_meanwhile(catalog: str) -> Iterator[None]:
 
 if __name__ == "__main__":
     from nearwise.catalog.catalog import Catalog, data_of
-    from nearwise.ranking.user_state import compile_scan
+    from nearwise.ranking.candidates import compile_scan
 
     gc.disable()
     compile_scan(data_of(Catalog.load(sys.argv[1])).model)

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from nearwise.data.io.source import Source
     from nearwise.data.io.table import Table
 
-EVENT_ROLES = ("time", "event", "quantity")
+EVENT_ROLES = ("time", "event", "quantity", "session")
 
 
 def add_file_flags(parser: ArgumentParser, *roles: str) -> None:

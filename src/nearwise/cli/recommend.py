@@ -141,22 +141,20 @@ def _events_by_person(catalog: "Catalog", table: "Table", options: Namespace) ->
 
     import numpy as np
 
-    from nearwise.data.interactions import read_events
+    from nearwise.data.interaction_tables import read_interactions
     from nearwise.people.recommender import person_of
 
     named = {"user": options.user_column, "item": options.item_column}
-    log = read_events(table, with_users=True, **named, **inputs.event_columns(options))
-    user, item = (table.columns.index(table.used[role]) for role in named)
-    items = _items(catalog, table, options, item)
+    log = read_interactions(table, "events", **named, **inputs.event_columns(options))
+    items = _items(catalog, table, options, table.columns.index(table.used["item"]))
 
     def tell(rows: np.ndarray, newcomer: "Recommender") -> None:
         person = person_of(newcomer)
-        person.add_events(
-            person.positions(items[rows].tolist()), log.kind_names, log.kinds[rows], log.times[rows]
-        )
+        own = log.kinds[rows], log.rewards[rows], log.times[rows], log.sessions[rows]
+        person.add_rows(person.positions(items[rows].tolist()), log.kind_names, *own)
 
     by_user = np.split(np.argsort(log.users, kind="stable"), np.bincount(log.users).cumsum()[:-1])
-    names = table.ids(user)[0].tolist()
+    names = log.user_ids.tolist()
     return {name: partial(tell, rows) for name, rows in zip(names, by_user, strict=True)}
 
 
@@ -182,8 +180,8 @@ def _picks_by_person(
 def _newcomer(catalog: "Catalog", options: Namespace) -> "Recommender":
     from nearwise import Recommender
 
-    manner = ("strategy", "width", "seed", "popularity", "unknown")
-    person = Recommender(catalog, **{name: getattr(options, name) for name in manner})
+    settings = ("strategy", "width", "seed", "popularity", "unknown")
+    person = Recommender(catalog, **{name: getattr(options, name) for name in settings})
     person.update_many(_from_flags(catalog, options))
     return person
 

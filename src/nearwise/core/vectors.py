@@ -52,3 +52,11 @@ def overwritten(old: np.ndarray, size: int, rows: Any, values: Any, fill: Any = 
     new[: len(old)], new[len(old) :] = old, fill
     new[rows] = values
     return new
+
+
+def highest(scores: np.ndarray, count: int) -> np.ndarray:
+    """The places of the `count` highest scores, best first. Ties go to the earlier place."""
+    rows = np.arange(len(scores))
+    if 0 < count < len(scores):
+        rows = np.flatnonzero(scores >= np.partition(scores, -count)[-count])
+    return rows[np.argsort(-scores[rows], kind="stable")[:count]]

@@ -22,7 +22,7 @@ MOST_NODES = 50_000_000
 _AS_LIKES = "If the rows are users and items, give --likes, or Catalog.from_likes in Python"
 
 
-class Edges(NamedTuple):
+class IdGraph(NamedTuple):
     """A graph as it was given: loops, repeats and one-way edges are still in it."""
 
     ids: np.ndarray
@@ -38,24 +38,26 @@ def is_edge_table(source: Any) -> bool:
 
 def read_graph(
     graph: Any, source: str | None = None, target: str | None = None, weight: str | None = None
-) -> Edges:
+) -> IdGraph:
     if is_edge_table(graph):
         return _from_table(read_table(graph, source, target, weight), source, target, weight)
     if is_path(graph):
         return _from_file(os.fspath(graph), weight)
     if hasattr(graph, "is_multigraph"):
         return _from_networkx(graph, weight)
-    return Edges(np.arange(np.shape(graph)[0]), graph)
+    return IdGraph(np.arange(np.shape(graph)[0]), graph)
 
 
-def _from_table(table: Table, source: str | None, target: str | None, weight: str | None) -> Edges:
+def _from_table(
+    table: Table, source: str | None, target: str | None, weight: str | None
+) -> IdGraph:
     ends = table.require(source=source, target=target, by_position=True)
     shape.check_rows(table, ends)
     ids, (rows, columns) = table.ids(*ends)
     if source is None or target is None:
         _check_kinds(table, ends, rows, columns)
     weights = _weights(table, weight, ends)
-    return Edges(ids, sp.coo_array((weights, (rows, columns)), shape=(len(ids), len(ids))))
+    return IdGraph(ids, sp.coo_array((weights, (rows, columns)), shape=(len(ids), len(ids))))
 
 
 def _check_kinds(table: Table, ends: list[int], rows: np.ndarray, columns: np.ndarray) -> None:
@@ -102,7 +104,7 @@ def _possible_weight(table: Table, ends: list[int]) -> str | None:
     return None
 
 
-def _from_file(path: str, weight: str | None) -> Edges:
+def _from_file(path: str, weight: str | None) -> IdGraph:
     from xml.etree.ElementTree import ParseError
 
     import networkx
@@ -125,7 +127,7 @@ def _from_file(path: str, weight: str | None) -> Edges:
         raise InputError(f"{path}: {error}") from error
 
 
-def _from_matrix_market(path: str) -> Edges:
+def _from_matrix_market(path: str) -> IdGraph:
     import scipy.io
 
     nodes, columns, entries, *_ = scipy.io.mminfo(path)
@@ -134,12 +136,12 @@ def _from_matrix_market(path: str) -> Edges:
     if nodes != columns:
         raise InputError(f"a graph's matrix must be square, and this is {nodes:,} × {columns:,}")
     try:
-        return Edges(np.arange(1, nodes + 1), scipy.io.mmread(path, spmatrix=False))
+        return IdGraph(np.arange(1, nodes + 1), scipy.io.mmread(path, spmatrix=False))
     except MemoryError as error:
         raise InputError(f"its {entries:,} entries do not fit in memory") from error
 
 
-def _from_networkx(graph: Any, weight: str | None) -> Edges:
+def _from_networkx(graph: Any, weight: str | None) -> IdGraph:
     import networkx
 
     nodes = list(graph)
@@ -164,7 +166,7 @@ def _from_networkx(graph: Any, weight: str | None) -> Edges:
         weights = networkx.to_scipy_sparse_array(graph, weight=chosen, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"attribute {chosen!r} must hold numbers: {error}") from error
-    return Edges(np.array(nodes, dtype=object if kind is str else np.int64), weights)
+    return IdGraph(np.array(nodes, dtype=object if kind is str else np.int64), weights)
 
 
 def _numeric_attribute(graph: Any) -> Any:

@@ -3,29 +3,38 @@
 This is EASE (Steck 2019) on a sparse pattern, solved without forming any items × items matrix.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from nearwise.core.compiling import bare_kernel, in_threads, kernel, slices
 from nearwise.core.prefetch import prefetch
-from nearwise.models.implicit import EASE_SCALE, Edges
+from nearwise.models.edges import Edges
+from nearwise.models.implicit import EASE_SCALE
 from nearwise.models.sparse import per_entry, with_values
 
-EDGES_PER_ITEM, MOST_EDGES = 125, 25_000_000
-MOST_PER_USER = 1_000  # a user costs the square of their number of likes
-HEAVY_USERS = 0.25  # a user weighs their number of likes to minus this power
-POPULAR_TARGETS = 0.4  # neighbours are ranked by shared fans / their own fans to this power
-RIDGE, DROPOUT = 30.0, 3.0  # an item's penalty is RIDGE + DROPOUT × its fans
-STEPS, SHARES = 3, 2
+
+class EaseConfig(NamedTuple):
+    edges_per_item: int = 125
+    most_edges: int = 25_000_000  # so a large catalogue has fewer for each item
+    most_per_user: int = 1_000  # a user costs the square of their number of likes
+    heavy_users: float = 0.25  # a user weighs their number of likes to minus this power
+    popular_targets: float = 0.4  # neighbours rank by shared fans / their own fans to this power
+    ridge: float = 30.0  # an item's penalty is ridge + dropout × its fans
+    dropout: float = 3.0
+    steps: int = 3  # of conjugate gradients
+    shares: int = 2  # of the users; fixed, so that sums do not depend on the number of cores
+
+
+CONFIG = EaseConfig()
 
 
 def fit_ease(likes: sp.csr_array, rate: np.ndarray, rng: np.random.Generator) -> Edges:
     """`likes` is users × items, from 0 to 1, and `rate` each item's mean."""
     likes, size = _thinned(likes, rng), likes.shape[1]
     sizes = likes.sum(axis=1)
-    users = sizes.clip(1) ** -HEAVY_USERS
+    users = sizes.clip(1) ** -CONFIG.heavy_users
     users *= sizes.sum() / (users @ sizes or 1)
     likes = with_values(likes, likes.data * per_entry(likes, np.sqrt(users)))
     fans = np.bincount(likes.indices, likes.data**2, size).astype(np.float32)
@@ -43,11 +52,11 @@ def strongest_edges(weights: sp.csr_array, most: int = 30) -> Edges:
     order = np.lexsort((-scaled.data, per_entry(scaled, np.arange(scaled.shape[0]))))
     scaled.data[order[np.arange(scaled.nnz) - per_entry(scaled, scaled.indptr[:-1]) >= most]] = 0
     scaled.eliminate_zeros()
-    return Edges.of(scaled * 10)  # so that one of ten neighbours gets a vote of 1
+    return Edges.of(scaled * 10)  # so that one of ten neighbours gets a score of 1
 
 
 def _thinned(likes: sp.csr_array, rng: np.random.Generator) -> sp.csr_array:
-    chances = MOST_PER_USER / np.diff(likes.indptr).clip(1)
+    chances = CONFIG.most_per_user / np.diff(likes.indptr).clip(1)
     if chances.min() >= 1:
         return likes
     kept = likes.copy()
@@ -67,8 +76,13 @@ def _arrays(matrix: sp.csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 def _neighbours(likes: sp.csr_array, fans: np.ndarray) -> tuple[np.ndarray, ...]:
     """Each item's start, its neighbours, and the weight of the fans that they share."""
     size = len(fans)
-    most = min(EDGES_PER_ITEM, max(MOST_EDGES // size, 10))
-    shared = _arrays(likes), _arrays(likes.T.tocsr()), fans.clip(1e-9) ** -POPULAR_TARGETS, most
+    most = min(CONFIG.edges_per_item, max(CONFIG.most_edges // size, 10))
+    shared = (
+        _arrays(likes),
+        _arrays(likes.T.tocsr()),
+        fans.clip(1e-9) ** -CONFIG.popular_targets,
+        most,
+    )
     parts = in_threads(
         lambda rows: _strongest(rows.start, rows.stop, *shared), slices(size, size // 64 + 1)
     )
@@ -135,18 +149,18 @@ def _cut(bits: np.ndarray, count: int) -> int:
 
 def _regress(likes: sp.csr_array, pattern: tuple, shared: np.ndarray, fans: np.ndarray) -> Any:
     """Conjugate gradients on every target's regression at once. It uses up `shared`."""
-    penalties = (RIDGE + DROPOUT * fans).astype(np.float32)
+    penalties = (CONFIG.ridge + CONFIG.dropout * fans).astype(np.float32)
     pattern, arrays = (pattern[0], pattern[1].view("u4")), _arrays(likes)
-    cuts = np.searchsorted(likes.indptr, np.linspace(0, likes.nnz, SHARES + 1)).clip(
+    cuts = np.searchsorted(likes.indptr, np.linspace(0, likes.nnz, CONFIG.shares + 1)).clip(
         0, len(likes.indptr) - 1
     )
     solution, direction = np.zeros_like(shared), np.zeros_like(shared)
     state, sizes = (solution, shared, direction), np.ones(len(fans))
-    for _ in range(STEPS):
+    for _ in range(CONFIG.steps):
         sizes = _turn(pattern, state, 1 / (fans + penalties), sizes)
         images = in_threads(
             lambda at: _gram_times(cuts[at], cuts[at + 1], arrays, pattern, direction),
-            range(SHARES),
+            range(CONFIG.shares),
         )
         for other in images[1:]:
             images[0] += other

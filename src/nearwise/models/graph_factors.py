@@ -1,7 +1,6 @@
-"""Priors without any history: from a graph, or from features.
+"""Priors without any history: from a graph, or from features."""
 
-The constants were chosen across several data sets at once; docs/maths/recommender.md lists them.
-"""
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,16 +11,19 @@ from nearwise.data.features.item_features import ItemFeatures
 from nearwise.graph import eigenbasis, neighbor_graph
 from nearwise.graph.eigenfunctions import eigenfunctions
 from nearwise.graph.neighbors import distinct_rows
-from nearwise.models.ease import strongest_edges
-from nearwise.models.implicit import ImplicitModel
 from nearwise.models.prior import PriorFit, Tuning
 from nearwise.models.sparse import with_values
-from nearwise.ranking.linear import KNOTS, LinearRanker, LinearWeights
 
-ADDED_DEGREE = 5
-SHIFT = 0.1  # eigenvector j gets the deviation 1 / (λⱼ − λ₁ + SHIFT)
-HALF_LENGTH_DEGREE = 4
-LINK_WEIGHT = 0.1
+
+class GraphFactorConfig(NamedTuple):
+    """Chosen across several data sets at once, which docs/maths/recommender.md lists."""
+
+    added_degree: int = 5  # so that small components do not use up the basis
+    shift: float = 0.1  # eigenvector j gets the deviation 1 / (λⱼ − λ₁ + shift)
+    half_length_degree: int = 4  # at this degree, a node's factors have half their full length
+
+
+CONFIG = GraphFactorConfig()
 
 
 def fit_graph_prior(weights: sp.csr_array, rank: int, seed: int) -> PriorFit:
@@ -32,15 +34,6 @@ def fit_graph_prior(weights: sp.csr_array, rank: int, seed: int) -> PriorFit:
     return PriorFit(mean, factors, np.full(len(mean), 0.05), Tuning(1.0, 0.05**0.5, 0.7))
 
 
-def implicit_from_graph(weights: sp.csr_array) -> ImplicitModel:
-    """The neighbours of likes that a person brings. Answers to our picks gain nothing from it."""
-    size, volunteered = weights.shape[0], [LinearWeights(ease_scores=LINK_WEIGHT)] * len(KNOTS)
-    no_history = np.zeros(size, np.float32), np.zeros((size, 0), np.float32)
-    return ImplicitModel(
-        *no_history, strongest_edges(weights), LinearRanker.of(volunteered, LinearWeights())
-    )
-
-
 def graph_factors(weights: sp.csr_array, rank: int, seed: int) -> np.ndarray:
     """Rows that point the same way for nodes that lie close, and are longer for hubs.
 
@@ -49,13 +42,15 @@ def graph_factors(weights: sp.csr_array, rank: int, seed: int) -> np.ndarray:
     """
     if weights.nnz:
         weights = weights / weights.data.mean()
-    values, vectors = eigenbasis(weights, rank, added_degree=ADDED_DEGREE, seed=seed)
+    values, vectors = eigenbasis(weights, rank, added_degree=CONFIG.added_degree, seed=seed)
     factors = vectors.astype(np.float32, copy=False)
-    factors /= (values - values[0] + SHIFT).astype(np.float32)
+    factors /= (values - values[0] + CONFIG.shift).astype(np.float32)
     # Components outside the basis hold only rounding error, which must not be blown up.
     lengths = np.sqrt(squared_lengths(factors)) + 0.01 / len(factors) ** 0.5
     degrees = weights.sum(axis=1)
-    factors *= (degrees / (degrees + HALF_LENGTH_DEGREE) / lengths).astype(np.float32)[:, None]
+    factors *= (degrees / (degrees + CONFIG.half_length_degree) / lengths).astype(np.float32)[
+        :, None
+    ]
     return factors
 
 

@@ -1,6 +1,7 @@
 """From likes: each item's like rate, and how likes go together. A like may count in part."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -13,13 +14,21 @@ from nearwise.models.implicit import ImplicitModel
 from nearwise.models.prior import PriorFit, Tuning
 from nearwise.models.regression import centred, gram_operator, ridge
 from nearwise.models.sparse import per_entry, with_values
-from nearwise.ranking.linear import LinearRanker
 
-OWN_SHARE = 0.7  # of an item's variance, left out of what the factors are asked to explain
-TYPICAL_PICKS = 40
-LEVELLING = 0.35  # directions are fitted with each item scaled by its fans to minus this power
-FEATURE_WEIGHT, SLIGHT_AGREEMENT, AGREEING_USERS = 0.8, 0.01, 50_000  # see `_looks`
-UNSURE_FANS = 1.0  # a direction's squared length is fans / (fans + this)
+
+class LikeFactorConfig(NamedTuple):
+    """Chosen on MovieLens, MovieTweetings, CiteULike, Online Retail and LastFM Asia together."""
+
+    own_share: float = 0.7  # of an item's variance, which the factors are not asked to explain
+    typical_picks: int = 40  # the most liked items, which set the noise
+    levelling: float = 0.35  # embeddings are fitted with items scaled by fans to minus this power
+    unsure_fans: float = 1.0  # an embedding's squared length is fans / (fans + this)
+    feature_weight: float = 0.8  # the most that item features count beside an embedding
+    slight_agreement: float = 0.01  # the cosine within users at which they get half its square
+    agreeing_users: int = 50_000  # the sample that measures that cosine
+
+
+CONFIG = LikeFactorConfig()
 
 
 def fit_like_prior(
@@ -37,30 +46,24 @@ def fit_like_prior(
     variance = rate * (1 - rate)
     own_variance = np.maximum(variance - squared_lengths(factors), 0.1 * variance)
     # Noise grows with the like rate, or a rare like would teach nothing.
-    typical = np.argsort(-rate)[:TYPICAL_PICKS]
-    noise, slope = (
-        np.sqrt(0.3 * variance[typical].mean() + 1e-4),
-        1 / (rate[typical].mean() + 2 / users),
-    )
+    typical = np.argsort(-rate)[: CONFIG.typical_picks]
+    noise = np.sqrt(0.3 * variance[typical].mean() + 1e-4)
+    slope = 1 / (rate[typical].mean() + 2 / users)
     defaults = Tuning(0.5, float(noise), 0.3, float(2 / users * slope), float(slope))
     return PriorFit(rate, factors, own_variance, defaults, tentative, importance=rate)
 
 
 def fit_implicit(
-    likes: sp.csr_array,
-    features: np.ndarray | None,
-    rank: int,
-    linear: LinearRanker,
-    rng: np.random.Generator,
+    likes: sp.csr_array, features: np.ndarray | None, rank: int, rng: np.random.Generator
 ) -> ImplicitModel:
     """Levelled, the spectrum also describes the long tail, where only its direction is of use."""
     counts, users = _fans(likes)
-    scale = ((counts + 2) ** -LEVELLING).astype(np.float32)[:, None]
+    scale = ((counts + 2) ** -CONFIG.levelling).astype(np.float32)[:, None]
     embeddings = _like_factors(likes, rank, rng, scale, heavy_users=1.0)
     if not embeddings.shape[1]:
         embeddings = np.zeros((len(counts), 1), np.float32)
     lengths = np.sqrt(squared_lengths(embeddings))
-    sureness = np.sqrt(counts / (counts + UNSURE_FANS))
+    sureness = np.sqrt(counts / (counts + CONFIG.unsure_fans))
     embeddings *= (sureness / (lengths + 1e-3 * lengths.mean() + 1e-20)).astype("f4")[:, None]
     rate = counts / users
     if features is not None:
@@ -69,21 +72,19 @@ def fit_implicit(
         described, weight = _feature_embeddings(likes, features, counts, rank // 2 + 1)
         embeddings = side_by_side(embeddings, weight * described) / math.hypot(1, weight)
     rate = rate + 0.5 / users
-    return ImplicitModel(
-        np.log(rate, dtype=np.float32), embeddings, fit_ease(likes, rate, rng), linear
-    )
+    return ImplicitModel(np.log(rate, dtype=np.float32), embeddings, fit_ease(likes, rate, rng))
 
 
 def _feature_embeddings(
     likes: sp.csr_array, features: np.ndarray, counts: np.ndarray, most: int
 ) -> tuple[np.ndarray, float]:
-    """Unit rows of the traits in which one user's likes agree most, and the weight they deserve.
+    """Unit rows of the features in which one user's likes agree most, and the weight they deserve.
 
-    A history alone cannot tell famous cartoons from other famous films. Traits in which nobody's
+    A history alone cannot tell famous cartoons from other famous films. Features in which nobody's
     likes agree get no weight.
     """
     described = unit_rows(centred(features, counts + 1e-9)) * features.any(axis=1, keepdims=True)
-    sample = likes[:: likes.shape[0] // AGREEING_USERS + 1]
+    sample = likes[:: likes.shape[0] // CONFIG.agreeing_users + 1]
     squares = with_values(sample, sample.data**2)
     pairs = sample.sum(axis=1) ** 2 - squares.sum(axis=1)
     shares = ((pairs > 0.5) / pairs.clip(0.5) / max(np.sum(pairs > 0.5), 1)).astype(np.float32)
@@ -91,9 +92,8 @@ def _feature_embeddings(
     agreement = (sums.T * shares) @ sums - (described.T * (shares @ squares)) @ described
     cosine = max(float(np.trace(agreement)), 0.0)  # the mean, between two likes of one user
     axes = np.linalg.eigh(agreement)[1][:, -most:].astype(np.float32)
-    return unit_rows(described @ axes), FEATURE_WEIGHT * math.sqrt(
-        cosine / (cosine + SLIGHT_AGREEMENT)
-    )
+    weight = CONFIG.feature_weight * math.sqrt(cosine / (cosine + CONFIG.slight_agreement))
+    return unit_rows(described @ axes), weight
 
 
 def _fans(likes: sp.csr_array) -> tuple[np.ndarray, float]:
@@ -127,7 +127,10 @@ def _like_factors(
     if scale is not None:
         values, mean = values * scale[likes.indices, 0], mean * scale
     squares = np.bincount(likes.indices, values**2, len(rate)).astype(np.float32)[:, None]
-    own, second_moment = OWN_SHARE * (squares - mean**2), gram_operator(with_values(likes, values))
+    own, second_moment = (
+        CONFIG.own_share * (squares - mean**2),
+        gram_operator(with_values(likes, values)),
+    )
 
     def covariance(block: np.ndarray) -> np.ndarray:
         image, along = second_moment(block), mean.T @ block
@@ -135,7 +138,7 @@ def _like_factors(
             image[rows] -= mean[rows] * along + own[rows] * block[rows]
         return image
 
-    steps = POWER_STEPS if scale is None else 3  # directions need no exact lengths
+    steps = POWER_STEPS if scale is None else 3  # embeddings need no exact lengths
     factors = leading_factors(covariance, likes.shape[1], rank, rng, steps)
     factors[~_is_linked(likes)] = 0  # all that such rows hold is noise
     return factors
@@ -150,7 +153,7 @@ def _is_linked(likes: sp.csr_array) -> np.ndarray:
 def _fill_in(
     rate: np.ndarray, factors: np.ndarray, features: np.ndarray, counts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Give items without likes the rate and the factors of items with their traits."""
+    """Give items without likes the rate and the factors of items with their features."""
     known, is_placed = counts > 0, factors.any(axis=1, keepdims=True)
     if not known.any():
         return rate, factors

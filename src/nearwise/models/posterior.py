@@ -9,43 +9,74 @@ from nearwise.core.lanes import LANES, load, multiply_add, splat, store
 from nearwise.core.prefetch import prefetch
 from nearwise.core.vectors import dot
 from nearwise.inference.gaussian import GaussianPosterior, from_information, observe, spread_of
+from nearwise.models.feedback import row_of
 from nearwise.models.prior import Prior
-from nearwise.ranking.search.scan import Variances
 
 MOST_STEPS = 24  # more events than this at once are learned sooner from scratch
 CHUNK = 32  # rows, which stay in the nearest cache
 
 
-class UserPosterior:
-    """θ given each item's `TALLY`, with the cache of variances that the scan keeps."""
+class Variances:
+    """One person's cache of how much of each item's variance their reactions have explained.
+
+    An item catches up on the gains that it has missed only when it could win. Until then its
+    stale variance is an upper bound, because variances only fall.
+    """
+
+    def __init__(self, size: int, rank: int) -> None:
+        self._gains, self._size = np.empty((0, rank), np.float32), size
+        self._cache: tuple[np.ndarray, np.ndarray] | None = None
+
+    def add(self, gains: np.ndarray) -> None:
+        self._gains = np.concatenate([self._gains, gains])
+        if len(self._gains) > max(2 * gains.shape[1], 64):  # the same total in `rank` rows
+            self.restart(np.asarray(np.linalg.qr(self._gains.astype(np.float64), mode="r")))
+
+    def restart(self, gains: np.ndarray) -> None:
+        self._gains, self._cache = np.ascontiguousarray(gains, np.float32), None
+
+    def gains(self) -> np.ndarray:
+        return self._gains
+
+    def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The gains, each item's explained variance, and how many gains that includes."""
+        if self._cache is None:
+            self._cache = np.zeros(self._size, np.float32), np.zeros(self._size, np.uint16)
+        return self._gains, *self._cache
+
+
+class UserPosterior(GaussianPosterior):
+    """θ given each item's `ITEM_TOTAL`, with the cache of variances that the scan keeps."""
 
     def __init__(self, prior: Prior) -> None:
-        self._prior = prior
-        self.variances = Variances(*prior.factors.shape)
-        self.posterior = GaussianPosterior(prior.factors.shape[1])
+        super().__init__(prior.factors.shape[1])
+        self._prior, self.variances = prior, Variances(*prior.factors.shape)
 
     def advance(self, steps: np.ndarray) -> bool:
         """Learn from each `STEP` in turn, unless one of them takes evidence away."""
-        mean, root = self.posterior.mean, self.posterior.root
-        gains, count = _advance(steps, self._prior.factors, mean, root)
+        gains, count = _advance(steps, self._prior.factors, self.mean, self.root)
         if count > 0:
             self.variances.add(gains[:count])
         return count >= 0
 
     def refit(self, totals: np.ndarray) -> None:
         information = _information(totals, self._prior.mean, self._prior.factors)
-        self.posterior.mean, self.posterior.root, gains = from_information(*information)
+        self.mean, self.root, gains = from_information(*information)
         self.variances.restart(gains)
 
-    def deviations(self, totals: np.ndarray) -> np.ndarray:
-        return _deviations(
-            totals, self._prior.factors, self._prior.own_variance, self.posterior.root
-        )
+    def deviations(self, items: np.ndarray, totals: np.ndarray, index: Any) -> np.ndarray:
+        return _deviations(items, totals, index, self._prior.arrays, self.root)
+
+    def bonus(
+        self, items: np.ndarray, totals: np.ndarray, index: Any, width: float, draw: Any
+    ) -> np.ndarray:
+        """What exploration adds to each reward: `width` deviations, or else a `draw` of θ."""
+        draw = self.mean[:0] if draw is None else draw
+        return _bonus(items, totals, index, self._prior.arrays, self.root, float(width), draw)
 
     def effects(self, direction: np.ndarray, totals: np.ndarray) -> np.ndarray:
-        """What each tally added to direction · θ."""
-        root = self.posterior.root
-        reach = (root @ (direction @ root)).astype(np.float32)
+        """What each total added to direction · θ."""
+        reach = (self.root @ (direction @ self.root)).astype(np.float32)
         return _effects(totals, self._prior.mean, self._prior.factors, reach)
 
 
@@ -76,7 +107,7 @@ def _information(totals: np.ndarray, means: np.ndarray, factors: np.ndarray) -> 
         for row in chunk:
             prefetch(factors, row.item * rank, (row.item + 1) * rank)
         for at, row in enumerate(chunk):
-            scale, surplus = np.sqrt(row.precision), row.precision * (row.value - means[row.item])
+            scale, surplus = np.sqrt(row.precision), row.precision * (row.reward - means[row.item])
             own, scaled = factors[row.item], rows[at]
             for j in range(rank):
                 scaled[j] = scale * own[j]
@@ -105,19 +136,51 @@ def _add_products(rows: np.ndarray, rank: int, total: np.ndarray) -> None:
 def _effects(totals: np.ndarray, means: np.ndarray, factors: np.ndarray, reach: Any) -> np.ndarray:
     return np.array(
         [
-            dot(factors[row.item], reach) * row.precision * (row.value - means[row.item])
+            dot(factors[row.item], reach) * row.precision * (row.reward - means[row.item])
             for row in totals
         ]
     )
 
 
 @kernel
-def _deviations(totals: np.ndarray, factors: Any, own_variances: Any, root: Any) -> np.ndarray:
-    """An item's own term takes the share own variance × precision of what θ leaves unexplained."""
-    found, spread = np.empty(len(totals)), np.empty(len(root))
-    for at in range(len(totals)):
-        item = totals[at].item
-        left = max(1 - own_variances[item] * totals[at].precision, 0.0)
-        spread_of(factors[item], root, spread)
-        found[at] = np.sqrt(left**2 * dot(spread, spread) + left * own_variances[item])
+def _deviations(items: np.ndarray, totals: Any, index: Any, prior: Any, root: Any) -> np.ndarray:
+    found, scratch = np.empty(len(items)), np.empty(len(root))
+    for at, item in enumerate(items):
+        row = row_of(index, item)
+        precision = totals[row].precision if row >= 0 else 0.0
+        found[at] = _deviation(item, precision, prior, root, scratch)
     return found
+
+
+@kernel
+def _bonus(
+    items: np.ndarray, totals: Any, index: Any, prior: Any, root: Any, width: float, draw: Any
+) -> np.ndarray:
+    """An untried item's own term is not explored, since it teaches nothing about other items.
+
+    One that was shown in vain gets no bonus, since that has been tried.
+    """
+    (_, factors, own_variances), bonus, scratch = prior, np.zeros(len(items)), np.empty(len(root))
+    for at, item in enumerate(items):
+        row, drawn = row_of(index, item), dot(factors[item], draw)
+        if row < 0 and width:
+            spread_of(factors[item], root, scratch)
+            bonus[at] = width * np.sqrt(dot(scratch, scratch))
+        elif row < 0:
+            bonus[at] = drawn
+        elif not totals[row].is_had:
+            bonus[at] = drawn * totals[row].overlooked
+        elif width:
+            bonus[at] = width * _deviation(item, totals[row].precision, prior, root, scratch)
+        else:
+            bonus[at] = drawn * (1 - own_variances[item] * totals[row].precision)
+    return bonus
+
+
+@part_of_kernel
+def _deviation(item: int, precision: float, prior: Any, root: Any, scratch: Any) -> float:
+    """An item's own term takes the share own variance × precision of what θ leaves unexplained."""
+    _, factors, own_variances = prior
+    left = max(1 - own_variances[item] * precision, 0.0)
+    spread_of(factors[item], root, scratch)
+    return np.sqrt(left**2 * dot(scratch, scratch) + left * own_variances[item])

@@ -3,6 +3,8 @@
 Ratings are standardised first, so the constants here are in units of their deviation.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -19,11 +21,19 @@ from nearwise.models.regression import (
 )
 from nearwise.models.sparse import item_counts, per_entry, with_values
 
-USER_SHRINKAGE = 3
-TASTE_USERS = 2_000
-TASTE_STEPS = 6
-GUESS_WEIGHT = 30  # users' worth of belief in the first guess of the tastes' covariance
-LOADING_PENALTY = 200
+
+class RatingFactorConfig(NamedTuple):
+    """In units of the ratings' deviation, or of users."""
+
+    user_shrinkage: int = 3  # ratings' worth of belief that a user has no offset
+    taste_users: int = 2_000  # the sample that the covariance of tastes is fitted on
+    taste_steps: int = 6  # of expectation–maximisation
+    guess_weight: int = 30  # users' worth of belief in the first guess of that covariance
+    loading_penalty: float = 200  # on each item's own correction to its factors
+    any_rating: float = 0.3  # of a like that any rating counts for, since the user chose the item
+
+
+CONFIG = RatingFactorConfig()
 
 
 def fit_rating_prior(
@@ -45,7 +55,7 @@ def fit_rating_prior(
     personal = entry_products(ratings.indptr, ratings.indices, tastes, factors)
     quality, doubt, residuals = _qualities(with_values(ratings, ratings.data - personal), described)
     unexplained = with_values(ratings, residuals)
-    corrections = ridge_by_row(unexplained.T.tocsr(), tastes, LOADING_PENALTY)
+    corrections = ridge_by_row(unexplained.T.tocsr(), tastes, CONFIG.loading_penalty)
     further = _scaled_factors(unexplained, 5, half, rng) / (counts[:, None] + 5) ** 0.25
     further = 0.15 * unit_spread(further, counts)
 
@@ -62,7 +72,7 @@ def fit_rating_prior(
 def _describe(
     ratings: sp.csr_array, features: np.ndarray | None, rank: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """What is known of items besides their ratings' values: who rated them, how many, traits.
+    """What is known of items besides their ratings' values: who rated them, how many, features.
 
     Also returns, for each column, a first guess of the deviation of people's taste for it.
     """
@@ -103,7 +113,7 @@ def _qualities(
     quality, spread = np.zeros(len(counts), np.float32), 0.15
     for _ in range(8):
         sums = np.add.reduceat(ratings.data - quality[items], ratings.indptr[:-1])
-        adjusted = ratings.data - per_entry(ratings, sums / (sizes + USER_SHRINKAGE))
+        adjusted = ratings.data - per_entry(ratings, sums / (sizes + CONFIG.user_shrinkage))
         observed = np.bincount(items, adjusted, len(counts)) / counts.clip(1)
         expected = expect(observed)
         noise = np.mean((adjusted - quality[items]) ** 2)
@@ -123,18 +133,18 @@ def _taste_root(
 ) -> np.ndarray:
     """A square root of the covariance of users' slopes on `design`, by expectation–maximisation."""
     telling = np.flatnonzero(np.diff(surplus.indptr) >= 5)
-    sample = surplus[rng.permutation(telling)[:TASTE_USERS]]
+    sample = surplus[rng.permutation(telling)[: CONFIG.taste_users]]
     covariance = guess = np.diag(deviations**2)
     information = np.empty((sample.shape[0], *guess.shape))
     for user, matrix in enumerate(information):
         rows = design[sample.indices[sample.indptr[user] : sample.indptr[user + 1]]]
         matrix[:] = rows.T @ rows / noise
     evidence = (sample @ design / noise)[:, :, None]
-    for _ in range(TASTE_STEPS):
+    for _ in range(CONFIG.taste_steps):
         posteriors = np.linalg.inv(information + np.linalg.inv(covariance))
         slopes = (posteriors @ evidence)[:, :, 0]
         scatter = posteriors.sum(axis=0) + slopes.T @ slopes
-        covariance = (scatter + GUESS_WEIGHT * guess) / (len(slopes) + GUESS_WEIGHT)
+        covariance = (scatter + CONFIG.guess_weight * guess) / (len(slopes) + CONFIG.guess_weight)
     return np.linalg.cholesky(covariance).astype(np.float32)
 
 
@@ -145,7 +155,6 @@ def feedback_of(ratings: sp.csr_array) -> FeedbackConfig:
     return FeedbackConfig(neutral=neutral, full=min(max(level + deviation / 2, neutral + 0.1), 1.0))
 
 
-def as_likes(ratings: sp.csr_array, feedback: FeedbackConfig, least: float = 0.0) -> sp.csr_array:
-    """`least` is what any rating counts for, since the user did choose the item."""
-    liking = (ratings.data - feedback.neutral) / (feedback.full - feedback.neutral)
-    return with_values(ratings, least + (1 - least) * liking.clip(0, 1))
+def as_likes(ratings: sp.csr_array, feedback: FeedbackConfig) -> sp.csr_array:
+    least = CONFIG.any_rating
+    return with_values(ratings, least + (1 - least) * feedback.liking(ratings.data))

@@ -1,4 +1,4 @@
-"""One person inside nearwise: their events, and the model that those feed."""
+"""One person inside nearwise: their events by id and name, and the user state that those feed."""
 
 import time
 import warnings
@@ -11,8 +11,9 @@ import numpy as np
 from nearwise.catalog.data import CatalogData
 from nearwise.core.errors import InputError, did_you_mean
 from nearwise.core.ids import Id, plain
+from nearwise.data.interactions import RATING, Interactions
 from nearwise.models.feedback import FIRST_KIND, REACTION, UNCLICKED, make_events, reaction
-from nearwise.ranking.features import tallies_of
+from nearwise.ranking import estimates
 from nearwise.ranking.query import Exploration
 from nearwise.ranking.user_state import UserState
 
@@ -35,7 +36,8 @@ class Person:
 
     def __init__(self, catalog: CatalogData, config: PersonConfig) -> None:
         self.catalog, self.config = catalog, config
-        self.state = _new_model(catalog, config.popularity)
+        popularity = 1.0 if config.popularity is None else config.popularity
+        self.state = UserState(catalog.model, popularity=popularity)
         self.rewards: list[float] = []  # of the reactions, exactly as they were given
         self._strays: list[Id] = []
         self._stray_positions: dict[Id, int] = {}
@@ -52,14 +54,44 @@ class Person:
     def item_at(self, position: int) -> Id:
         return self.catalog.items.ids.at(position) if position >= 0 else self._strays[~position]
 
+    def add(self, history: Interactions) -> None:
+        """All of its rows, whoever their users are."""
+        ids = [*map(self.catalog.items.ids.resolve, history.item_ids.tolist())]
+        rows = history.kinds, history.rewards, history.times, history.sessions
+        self.add_rows(self.positions(ids)[history.items], history.kind_names, *rows)
+
+    def add_rows(
+        self,
+        positions: np.ndarray,
+        kind_names: Sequence[str],
+        kinds: np.ndarray,
+        rewards: np.ndarray,
+        times: np.ndarray,
+        sessions: Any = -1,
+    ) -> None:
+        """The columns of `Interactions`, with items as positions. Session codes span calls."""
+        weights = self.catalog.model.feedback.kind_weights
+        for name in kind_names if self.config.unknown == "error" else ():
+            if name not in weights:
+                raise InputError(f"unknown kind of event {name!r}; {did_you_mean(name, weights)}")
+        codes = [FIRST_KIND + self._kinds.setdefault(name, len(self._kinds)) for name in kind_names]
+        likes = np.array([*(weights.get(name, 0.0) for name in kind_names), 0.0])[kinds]
+        events = make_events(
+            positions, likes, 1, np.array([*codes, REACTION])[kinds], times, sessions
+        )
+        if (is_rated := kinds == RATING).any():
+            given = rewards[is_rated].clip(*self.catalog.reward_range)
+            events["reward"][is_rated] = self._unit(given)
+            self.rewards += given.tolist()
+        self._discount_impossible(events)
+        self.state.observe(events)
+
     def react(self, position: int, reward: float) -> None:
-        low, high = self.catalog.reward_range
-        self.state.observe(reaction(position, (reward - low) / (high - low)))
+        self.state.observe(reaction(position, self._unit(reward)))
         self.rewards.append(reward)
 
     def add_reactions(self, positions: np.ndarray, rewards: np.ndarray) -> None:
-        low, high = self.catalog.reward_range
-        self.state.observe(make_events(positions, (rewards - low) / (high - low)))
+        self.state.observe(make_events(positions, self._unit(rewards)))
         self.rewards += rewards.tolist()
 
     def add_unclicked(self, positions: np.ndarray, chances: np.ndarray) -> None:
@@ -67,79 +99,53 @@ class Person:
         self.state.observe(make_events(positions, 0.0, chances, UNCLICKED))
 
     def observe_page(self, page: np.ndarray, clicks: np.ndarray, chances: np.ndarray) -> None:
-        """A click is the highest reward. `chances` say how much of a dislike each miss is."""
+        """A click is the highest reward. `chances` say how much of a dislike each other item is."""
         weights, kinds = np.where(clicks, 1.0, chances), np.where(clicks, REACTION, UNCLICKED)
         self.state.observe(make_events(page, clicks, weights, kinds))
         self.rewards += [float(self.catalog.reward_range[1])] * int(np.count_nonzero(clicks))
-
-    def add_events(
-        self, positions: np.ndarray, names: list[str], kinds: np.ndarray, times: Any
-    ) -> None:
-        """Deeds, whose `kinds` index into `names`."""
-        kind_weights = self.catalog.model.feedback.kind_weights
-        for name in names if self.config.unknown == "error" else ():
-            if name not in kind_weights:
-                raise InputError(
-                    f"unknown kind of event {name!r}; {did_you_mean(name, kind_weights)}"
-                )
-        codes = np.array([self._kinds.setdefault(name, len(self._kinds)) for name in names], int)
-        values = np.array([kind_weights.get(name, 0.0) for name in names])
-        events = make_events(positions, values[kinds], 1.0, FIRST_KIND + codes[kinds], times)
-        # The only use of the clock. Such events stay in the state, and teach nothing.
-        present = self.catalog.model.feedback.present
-        is_impossible = events["time"] > max(time.time(), present) + YEAR
-        for position in positions[is_impossible][:1].tolist():
-            warnings.warn(
-                f"an event of item {self.item_at(position)!r} is dated over a year in the future, "
-                "and is not counted",
-                stacklevel=3,
-            )
-        events["weight"][is_impossible] = 0
-        self.state.observe(events)
 
     def forget(self, position: int) -> None:
         events = self.state.events
         kept = events["item"] != position
         self.rewards = np.array(self.rewards)[kept[events["kind"] == REACTION]].tolist()
-        self.state = UserState(self.catalog.model, self.state.popularity)
-        self.state.observe(events[kept])
+        self.state = self.state.with_events(events[kept])
 
     @contextmanager
-    def with_popularity(self, popularity: float | None) -> Iterator[None]:
-        """Within it, being widely chosen counts this much. What they learn there is not kept."""
-        usual = self.state
-        if popularity not in (None, usual.popularity):
-            self.state = _new_model(self.catalog, popularity)
-            self.state.observe(usual.events)
+    def asking(self, now: float | None = None, popularity: float | None = None) -> Iterator[None]:
+        """Within it, the present is `now`, and being widely chosen counts this much."""
+        usual, usual_now = self.state, self.state.now
+        if popularity is not None and popularity != usual.popularity:
+            self.state = UserState(usual.model, usual.events, usual.now, popularity)
+        self.state.set_now(usual_now if now is None else now)
         try:
             yield
         finally:
             self.state = usual
+            usual.set_now(usual_now)
 
     def main_kinds(self, positions: np.ndarray) -> dict[int, str]:
-        """For those of these items that have deeds and no reaction, the kind that counts most."""
+        """For those of these items that have events and no reaction, the kind that counts most."""
         if not self._kinds:
             return {}
-        events, names = self.state.events, [*self._kinds]
-        rows = np.flatnonzero(np.isin(events["item"], positions))
-        items, values, kinds = (events[name][rows] for name in ("item", "value", "kind"))
-        found = {}
-        for sum_events in tallies_of(positions, self.state.summary.totals):
-            if sum_events["is_had"] and not sum_events["reactions"]:
-                own = np.flatnonzero((items == sum_events["item"]) & (kinds >= FIRST_KIND))
-                main = values[own].argmax() if sum_events["deeds"] > 0 else values[own].argmin()
-                found[int(sum_events["item"])] = names[kinds[own[main]] - FIRST_KIND]
+        events, totals, names = self.state.events, self.state.summary.totals, [*self._kinds]
+        events, found = events[np.isin(events["item"], positions)], {}
+        for total in totals[np.isin(totals["item"], positions)]:
+            if total["is_had"] and not total["reactions"]:
+                own = events[(events["item"] == total["item"]) & (events["kind"] != UNCLICKED)]
+                main = own[(own["reward"] * (1 if total["events"] > 0 else -1)).argmax()]
+                if main["kind"] >= FIRST_KIND:
+                    found[int(total["item"])] = names[main["kind"] - FIRST_KIND]
         return found
 
     def reactions(self) -> list[tuple[Id, float]]:
         items = self._of_kind(REACTION)["item"].tolist()
         return [*zip(map(self.item_at, items), self.rewards, strict=True)]
 
-    def misses(self) -> list[tuple[Id, float]]:
+    def unclicked(self) -> list[tuple[Id, float]]:
         rows = self._of_kind(UNCLICKED)[["item", "weight"]].tolist()
         return [(self.item_at(item), chance) for item, chance in rows]
 
-    def event_weight(self) -> list[tuple[Id, str, float]]:
+    def named_events(self) -> list[tuple[Id, str, float]]:
         events, names = self.state.events, [*self._kinds]
         rows = events[events["kind"] >= FIRST_KIND][["item", "kind", "time"]].tolist()
         return [(self.item_at(item), names[kind - FIRST_KIND], at) for item, kind, at in rows]
@@ -148,17 +154,36 @@ class Person:
         strategy, width, seed = self.config[:3]
         if strategy == "ucb":
             return Exploration(self.catalog.model.tuning.width if width is None else width)
-        return Exploration(
-            THOMPSON_WIDTH if width is None else width, (seed, len(self.state.events))
-        )
+        width = THOMPSON_WIDTH if width is None else width
+        return Exploration(width, (seed, len(self.state.events)))
+
+    def expected_rewards(self, positions: np.ndarray) -> np.ndarray:
+        """On a scale of about 0 to 1."""
+        return estimates.expected_rewards(self.state, positions)
 
     def estimates(self, positions: np.ndarray) -> list[tuple[float, float]]:
         """Means and deviations, on the catalogue's scale."""
-        low, high = self.catalog.reward_range
+        (low, high), means = self.catalog.reward_range, self.expected_rewards(positions).tolist()
+        deviations = estimates.deviations(self.state, positions).tolist()
         return [
             (low + (high - low) * min(max(mean, 0), 1), (high - low) * deviation)
-            for mean, deviation in self.state.estimates(positions).tolist()
+            for mean, deviation in zip(means, deviations, strict=True)
         ]
+
+    def _unit(self, rewards: Any) -> Any:
+        low, high = self.catalog.reward_range
+        return (rewards - low) / (high - low)
+
+    def _discount_impossible(self, events: np.ndarray) -> None:
+        """The only use of the clock. Such events stay in the state, and teach nothing."""
+        limit = max(time.time(), self.catalog.model.feedback.present) + YEAR
+        if (is_impossible := events["time"] > limit).any():
+            events["weight"][is_impossible] = 0
+            item = self.item_at(int(events["item"][is_impossible.argmax()]))
+            warnings.warn(
+                f"an event of item {item!r} is dated over a year in the future, and is not counted",
+                stacklevel=5,
+            )
 
     def _of_kind(self, kind: int) -> np.ndarray:
         return self.state.events[self.state.events["kind"] == kind]
@@ -172,12 +197,3 @@ class Person:
             self._stray_positions[item] = ~len(self._strays)
             self._strays.append(item)
         return self._stray_positions[item]
-
-
-def _new_model(catalog: CatalogData, popularity: float | None) -> UserState:
-    if popularity and catalog.model.is_rated and not catalog.model.has_history:
-        raise InputError(
-            "this catalogue is from an earlier release and does not know how widely its items "
-            "are chosen; rebuild it to use popularity"
-        )
-    return UserState(catalog.model, 1.0 if popularity is None else popularity)

@@ -14,8 +14,9 @@ from nearwise.core import checks
 from nearwise.core.errors import InputError
 from nearwise.core.ids import Id, as_list, plain
 from nearwise.people import saved
-from nearwise.people.batches import best_for_all
 from nearwise.people.person import Person, PersonConfig
+from nearwise.ranking import batches, pipeline
+from nearwise.ranking.explanations import strongest_effects
 
 STRATEGIES = ("ucb", "thompson")
 
@@ -101,10 +102,10 @@ class Recommender:
         fade until `now`, by default the later of the catalogue's last event and the person's.
         """
         person, count = self._person, checks.whole("count", count, least=0)
-        offer = person.catalog.offer(among, exclude, where, person.config.unknown, repeat)
-        with person.state.at(moment_of(now)):
-            best = person.state.best(count, offer, person.exploration(), diverse) if count else []
-        return [*map(self._ids.at, best)]
+        wanted = person.catalog.filter(among, exclude, where, person.config.unknown, repeat)
+        with person.asking(moment_of(now)):
+            best = pipeline.recommend(person.state, count, wanted, person.exploration(), diverse)
+        return [*map(self._ids.at, best.items.tolist())]
 
     @staticmethod
     def recommend_many(
@@ -130,12 +131,14 @@ class Recommender:
             return []
         unknown = "error" if any(one.config.unknown == "error" for one in persons) else "ignore"
         catalog, present = persons[0].catalog, moment_of(now)
-        offer = catalog.offer(among, exclude, where, unknown, repeat)
+        wanted, distinct = catalog.filter(among, exclude, where, unknown, repeat), [*{*persons}]
         with ExitStack() as stack:
-            for one in persons:
-                stack.enter_context(one.state.at(present))
-            found = best_for_all(persons, count, offer, diverse) if count else [[]] * len(persons)
-        return [[*map(catalog.items.ids.at, best)] for best in found]
+            for one in distinct:
+                stack.enter_context(one.asking(present))
+            calls = [(one.state, one.exploration()) for one in distinct]
+            found = batches.recommend_many(calls, count, wanted, diverse)
+        picks = dict(zip(distinct, found, strict=True))
+        return [[*map(catalog.items.ids.at, picks[one].items.tolist())] for one in persons]
 
     def update(self, item: Id, reward: float) -> None:
         """Record a `reward` on the catalogue's scale. Repeats for one `item` are averaged."""
@@ -162,19 +165,22 @@ class Recommender:
         time: str | None = None,
         event: str | None = None,
         quantity: str | None = None,
+        session: str | None = None,
         time_format: str | None = None,
     ) -> None:
         """Record what the person viewed, bought or returned: all of it or, if a row is bad, none.
 
-        `table` has the columns `item` and `time`, and may have `event` and `quantity`. These and
-        `time_format` mean what they do in `Catalog.from_events`. Events of one item add up.
+        `table` has the columns `item` and `time`, and may have `event`, `quantity` and `session`.
+        These and `time_format` mean what they do in `Catalog.from_events`.
+        Events of one item add up.
         """
-        from nearwise.data.interactions import read_events
+        from nearwise.data.interaction_tables import read_interactions
 
-        columns = {"item": item, "time": time, "event": event, "quantity": quantity}
-        log = read_events(table, with_users=False, time_format=time_format, **columns)
-        positions = self._person.positions([*map(self._ids.resolve, log.item_ids.tolist())])
-        self._person.do(positions[log.items], log.kind_names, log.kinds, log.times)
+        columns: dict[str, Any] = {"item": item, "time": time, "event": event, "quantity": quantity}
+        columns["session"] = session
+        self._person.add(
+            read_interactions(table, "events", with_users=False, time_format=time_format, **columns)
+        )
 
     def forget(self, item: Id) -> None:
         """Take back every reaction to `item` and every event of it, if there are any."""
@@ -186,18 +192,13 @@ class Recommender:
 
     def reasons(self, item: Id, count: int = 3) -> list[Reason]:
         """The `count` reactions that moved `item` most against the average one, largest first."""
-        count, model = checks.whole("count", count, least=0), self._person.state
+        count, state = checks.whole("count", count, least=0), self._person.state
         low, high = self._person.catalog.reward_range
-        effects = (high - low) * model.effects(self._ids.position(item))
-        sizes = np.abs(effects)
-        rows = np.flatnonzero(sizes)
-        if 0 < count < len(rows):
-            rows = np.flatnonzero(sizes >= np.partition(sizes, -count)[-count])
-        rows = rows[np.argsort(-sizes[rows], kind="stable")[:count]]
-        seen = model.summary.totals[rows][["item", "value"]].tolist()
+        rows, effects = strongest_effects(state, self._ids.position(item), count)
+        seen = state.summary.totals[rows][["item", "reward"]].tolist()
         return [
-            Reason(self._ids.at(at), float(f"{low + (high - low) * value:.12g}"), effect)
-            for (at, value), effect in zip(seen, effects[rows].tolist(), strict=True)
+            Reason(self._ids.at(at), float(f"{low + (high - low) * reward:.12g}"), effect)
+            for (at, reward), effect in zip(seen, ((high - low) * effects).tolist(), strict=True)
         ]
 
     def to_json(self) -> str:

@@ -34,8 +34,8 @@ def dump(person: Person) -> str:
             "popularity": config.popularity,
             "unknown": config.unknown,
             "reactions": person.reactions(),
-            "events": person.event_weight(),
-            "misses": person.misses(),
+            "events": person.named_events(),
+            "misses": person.unclicked(),
         }
     )
 
@@ -63,7 +63,9 @@ def restore_events(person: Person, state: State) -> None:
     if state.events:
         items, kinds, times = zip(*state.events, strict=True)
         names, codes = np.unique(kinds, return_inverse=True)
-        person.add_events(person.positions(items), names.tolist(), codes, times)
+        person.add_rows(
+            person.positions(items), names.tolist(), codes, np.zeros(0), np.array(times)
+        )
     if state.misses:
         items, chances = zip(*state.misses, strict=True)
         person.add_unclicked(person.positions(items), np.array(chances))

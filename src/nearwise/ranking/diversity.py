@@ -6,19 +6,17 @@ from nearwise.core.compiling import kernel
 from nearwise.core.vectors import dot
 
 # Near copies have 2 x·y / (|x|² + |y|²) above this, with factors taken from the catalogue's centre.
-NEAR_COPY, VERSION_1_NEAR_COPY = 0.9999, 0.9
+NEAR_COPY = 0.9999
 MOST_VARIED = 100  # later picks follow the score alone
 POOL_GROWTH, LARGEST_POOL = 8, 20_000
 
 
-def pool_sizes(count: int, diverse: bool) -> list[int]:
+def pool_sizes(count: int, has_history: bool) -> list[int]:
     """How many of the best items to choose from, tried in turn until there are enough."""
-    if count == 1 or not diverse:
-        return [count]
     sizes = [count + 4 * min(count, MOST_VARIED) + 16]
     while sizes[-1] * POOL_GROWTH <= LARGEST_POOL:
         sizes.append(sizes[-1] * POOL_GROWTH)
-    return sizes
+    return [count, *sizes] if has_history else sizes  # users' choices leave few copies
 
 
 @kernel
@@ -29,7 +27,6 @@ def varied(
     noises: np.ndarray,
     width: float,
     count: int,
-    near_copy: float,
 ) -> tuple[np.ndarray, bool]:
     """Choose from a pool sorted by score. Also says whether it had enough distinct items.
 
@@ -50,7 +47,7 @@ def varied(
         state[pick] = 2
         deviation = np.sqrt(variances[pick] + noises[pick])
         for item in np.flatnonzero(state < 2):
-            if 2 * dot(centred[item], centred[pick]) > near_copy * (squares[item] + squares[pick]):
+            if 2 * dot(centred[item], centred[pick]) > NEAR_COPY * (squares[item] + squares[pick]):
                 state[item] = 1
             covariance = dot(spread[item], spread[pick]) - dot(shifts[item], shifts[pick])
             shifts[item, turn] = covariance / deviation

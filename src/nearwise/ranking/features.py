@@ -1,4 +1,4 @@
-"""Scores and chances of a few given items, with the terms that their own events give them."""
+"""The third stage: what the ranker knows of each candidate, as one row of numbers."""
 
 from typing import Any
 
@@ -6,77 +6,47 @@ import numpy as np
 
 from nearwise.core.compiling import kernel
 from nearwise.core.slots import slot_of
-from nearwise.core.vectors import dot, place_in
-from nearwise.models.feedback import ITEM_TOTAL
-from nearwise.models.implicit import EASE_SCALE
+from nearwise.core.vectors import dot
+from nearwise.models.feedback import row_of
+from nearwise.ranking.user_state import UserState
 
-SIGNALS = 6
-
-
-def tallies_of(items: np.ndarray, totals: np.ndarray) -> np.ndarray:
-    """A row for each item, empty where there are no events."""
-    order = np.argsort(items)
-    return _tallies_of(items[order], order, totals)
+# The `LinearWeights` multiply the first six. The last is the share of the reward that θ decides.
+REWARD, POPULARITY, AFFINITY, EASE, HAD, STRENGTH, PRIOR_MEAN, SHARED = range(8)
+LEAST_OVERLOOKED = 1e-3
 
 
-@kernel
-def _tallies_of(ascending: np.ndarray, order: np.ndarray, totals: np.ndarray) -> np.ndarray:
-    found = np.zeros(len(order), ITEM_TOTAL)
-    for at, item in enumerate(ascending):
-        found[order[at]].item, found[order[at]].overlooked = item, 1.0
-    for row in range(len(totals)):
-        at = place_in(ascending, totals[row].item)
-        while at < len(order) and ascending[at] == totals[row].item:
-            found[order[at]] = totals[row]
-            at += 1
-    return found
-
-
-@kernel
-def signals_of(
-    rows: np.ndarray,
-    prior: Any,
-    implicit: Any,
-    theta: np.ndarray,
-    user_embedding: np.ndarray,
-    ease_scores: Any,
-) -> np.ndarray:
-    """What each of the `Weights` multiplies, for each `TALLY`.
-
-    A miss leaves only the chance that it was overlooked, of all that spoke for the item.
-    """
-    (means, factors, own_variances), (log_popularities, embeddings), (slots, counts) = (
-        prior,
-        implicit,
-        ease_scores,
+def linear_features(user: UserState, items: np.ndarray) -> np.ndarray:
+    model, summary = user.model, user.summary
+    return _linear_features(
+        items,
+        (summary.totals, summary.lookup, summary.ease_scores),
+        (user.posterior.mean, summary.embedding),
+        (*model.prior.arrays, model.implicit.popularity, model.implicit.embeddings),
     )
-    signals = np.zeros((len(rows), SIGNALS))
-    for at in range(len(rows)):
-        row, item, own = rows[at], rows[at].item, signals[at]
-        shared = means[item] + dot(factors[item], theta)
-        own[3] = np.arcsinh(counts[slot_of(slots, item)])
-        if len(log_popularities):
-            own[1], own[2] = log_popularities[item], dot(embeddings[item], user_embedding)
-        if row.is_had:
-            own[0] = shared + own_variances[item] * row.precision * (row.value - shared)
-            strength = row.liking if row.reactions else row.event_weight
-            own[4] = np.sign(strength - row.disliking)
-            own[5] = np.arcsinh(4 * max(strength, 0.0)) - 4 * row.disliking
-        else:
-            own[0] = min(shared, shared * row.overlooked)
-            own[1] += np.log(max(row.overlooked, 1e-3))
-            own[3] = min(own[3], own[3] * row.overlooked)
-    return signals
 
 
 @kernel
-def like_chances(rows: np.ndarray, signals: np.ndarray, prior: Any) -> np.ndarray:
-    """The expected reward, with votes closing some of the gap to 1 that the spectrum leaves."""
-    (means, _, own_variances), chances = prior, np.empty(len(rows))
-    for at in range(len(rows)):
-        row, mean = rows[at], signals[at, 0]
-        left = min(max(1 - mean, 0.0), 1.0) * (
-            1 - own_variances[row.item] * row.precision * row.is_had
-        )
-        chances[at] = mean + left * signals[at, 3] * np.sqrt(means[row.item]) / EASE_SCALE
-    return chances
+def _linear_features(items: np.ndarray, history: Any, vectors: Any, model: Any) -> np.ndarray:
+    """An unclicked item keeps only the chance that it was overlooked, of all that spoke for it."""
+    (totals, index, (slots, ease_scores)), (theta, embedding) = history, vectors
+    means, factors, own_variances, popularity, embeddings = model
+    features = np.zeros((len(items), SHARED + 1))
+    for at, item in enumerate(items):
+        own, row = features[at], row_of(index, item)
+        own[PRIOR_MEAN], own[POPULARITY], own[SHARED] = means[item], popularity[item], 1
+        own[REWARD] = shared = means[item] + dot(factors[item], theta)
+        own[AFFINITY] = dot(embeddings[item], embedding)
+        own[EASE] = np.arcsinh(ease_scores[slot_of(slots, item)])
+        if row >= 0 and totals[row].is_had:
+            total = totals[row]
+            own[SHARED] -= own_variances[item] * total.precision
+            own[REWARD] += (1 - own[SHARED]) * (total.reward - shared)
+            strength = total.liking if total.reactions else total.events
+            own[HAD] = np.sign(strength - total.disliking)
+            own[STRENGTH] = np.arcsinh(4 * max(strength, 0.0)) - 4 * total.disliking
+        elif row >= 0:
+            overlooked = totals[row].overlooked
+            own[REWARD] = min(shared, shared * overlooked)
+            own[POPULARITY] += np.log(max(overlooked, LEAST_OVERLOOKED))
+            own[EASE] = min(own[EASE], own[EASE] * overlooked)
+    return features

@@ -1,66 +1,78 @@
-"""What a model of a person starts from, with what a search needs beside it."""
+"""Everything that is known before a person's first event, with the index that a search needs."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from nearwise.models.feedback import FeedbackConfig
 from nearwise.models.implicit import ImplicitModel
 from nearwise.models.prior import Prior, Tuning
-from nearwise.ranking.search.quantised import NO_LAYER, QuantisedIndex
+from nearwise.ranking.linear import REWARDS_ALONE, LinearRanker
+from nearwise.ranking.search.quantised import NO_LAYER, Layer, QuantisedIndex, layer_of
 from nearwise.ranking.search.scan import EVERY_ITEM
 
 
-@dataclass(frozen=True)
-class SearchIndex:
-    factor_index: QuantisedIndex
+class SearchIndex(NamedTuple):
     centre: np.ndarray  # the average item's factors
-    embedding_index: QuantisedIndex | None = None  # of popularity and directions, if there are any
-    allowed: np.ndarray = field(default_factory=lambda: EVERY_ITEM)  # False for retired items
+    factor_index: QuantisedIndex  # of prior means and factors
+    embedding_index: QuantisedIndex | None  # of popularity and embeddings, if there are any
 
     @classmethod
-    def of(cls, prior: Prior, implicit: ImplicitModel | None = None) -> "SearchIndex":
+    def of(cls, prior: Prior, implicit: ImplicitModel) -> "SearchIndex":
         centre = prior.factors.mean(axis=0, dtype=np.float64).astype(np.float32)
-        factor_index = QuantisedIndex.of(prior.mean, prior.factors)
-        if implicit is None or not implicit.embeddings.size:
-            return cls(factor_index, centre)
-        return cls(
-            factor_index, centre, QuantisedIndex.of(implicit.popularity, implicit.embeddings)
-        )
+        chosen = implicit.popularity, implicit.embeddings
+        embedding_index = QuantisedIndex.of(*chosen) if implicit.embeddings.size else None
+        return cls(centre, QuantisedIndex.of(prior.mean, prior.factors), embedding_index)
 
 
 @dataclass(frozen=True, eq=False)
 class ModelParameters:
-    """Everything that is known before a person's first event."""
-
     prior: Prior
-    implicit: ImplicitModel | None  # a version 1 catalogue has none
-    index: SearchIndex
+    implicit: ImplicitModel
     tuning: Tuning
+    linear: LinearRanker = REWARDS_ALONE
     feedback: FeedbackConfig = field(default_factory=FeedbackConfig)
     is_rated: bool = False  # whether a reward is a rating, and so says nothing of popularity
+    allowed: np.ndarray = field(default_factory=lambda: EVERY_ITEM)  # False for retired items
+    stored_index: SearchIndex | None = None  # if it need not be worked out
 
     def __post_init__(self) -> None:
-        arrays = [*vars(self.prior).values(), *self.index.factor_index, self.index.centre]
-        if self.implicit:
-            arrays += [self.implicit.popularity, self.implicit.embeddings, *self.implicit.edges]
-        for array in (*arrays, *(self.index.embedding_index or ())):
+        implicit = self.implicit
+        for array in (
+            *self.prior.arrays,
+            implicit.popularity,
+            implicit.embeddings,
+            *implicit.edges,
+        ):
             array.flags.writeable = False  # also gives built and loaded arrays one Numba type
+
+    def __len__(self) -> int:
+        return len(self.prior.mean)
 
     @property
     def has_history(self) -> bool:
         """Whether it knows what users choose."""
-        return self.index.embedding_index is not None
+        return self.implicit.embeddings.size > 0
 
     @cached_property
-    def layers(self) -> tuple[tuple, tuple]:
+    def index(self) -> SearchIndex:
+        return self.stored_index or SearchIndex.of(self.prior, self.implicit)
+
+    @cached_property
+    def layers(self) -> tuple[Layer, Layer]:
         """The rewards and the choices, as the scan takes them."""
-        rewards = self.prior.mean, self.prior.factors, *self.index.factor_index
-        if self.implicit is None or self.index.embedding_index is None:
-            return rewards, NO_LAYER
-        return rewards, (
-            self.implicit.popularity,
-            self.implicit.embeddings,
-            *self.index.embedding_index,
-        )
+        index, chosen = self.index, (self.implicit.popularity, self.implicit.embeddings)
+        choices = layer_of(*chosen, index.embedding_index) if index.embedding_index else NO_LAYER
+        return layer_of(self.prior.mean, self.prior.factors, index.factor_index), choices
+
+    def take(self, order: np.ndarray) -> "ModelParameters":
+        """With its items in another order, and none retired."""
+        prior, implicit = self.prior.take(order), self.implicit.take(order)
+        return replace(self, prior=prior, implicit=implicit, allowed=EVERY_ITEM, stored_index=None)
+
+    def retiring(self, positions: np.ndarray) -> "ModelParameters":
+        allowed = np.ones(len(self) if len(positions) else 0, bool)
+        allowed[positions] = False
+        return replace(self, allowed=allowed, stored_index=self.index)

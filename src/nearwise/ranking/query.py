@@ -1,8 +1,12 @@
-"""What every model of a person offers. Items are positions, and values run from 0 to 1."""
+"""What one call asks of the pipeline. Items are positions."""
 
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
+
+from nearwise.inference.gaussian import cholesky
+from nearwise.ranking.linear import LinearWeights
+from nearwise.ranking.user_state import UserState
 
 NOTHING = np.empty(0, np.int64)
 
@@ -23,17 +27,39 @@ class Exploration(NamedTuple):
     seed: tuple[int, ...] | None = None
 
 
-class PersonModel(Protocol):
-    """`Recommender`, calibration, `evaluate` and the service all play a person through this."""
+GREEDY = Exploration(0.0)
 
-    def observe(self, events: np.ndarray) -> None:
-        """Learn from more `events.EVENT` records."""
 
-    def best(self, count: int, offer: Filter, exploration: Exploration, diverse: bool) -> list[int]:
-        """Up to `count` items, best first."""
+class Query(NamedTuple):
+    """A call for one user, with what every stage needs of it worked out once."""
 
-    def estimates(self, items: np.ndarray) -> np.ndarray:
-        """Each item's expected value and the deviation of that expectation: (items, 2)."""
+    count: int  # type: ignore[assignment]
+    filter: Filter
+    weights: LinearWeights
+    prior_weight: float  # of the prior mean, beyond its part in the reward
+    width: float  # of the upper confidence bounds
+    draw: np.ndarray | None  # Thompson sampling's step away from the posterior mean
 
-    def effects(self, item: int) -> np.ndarray:
-        """How far each item with events moved this one's score, beyond the average item's."""
+    @classmethod
+    def of(cls, user: UserState, count: int, filter: Filter, exploration: Exploration) -> "Query":
+        weights, draw, width = linear_weights(user, filter.repeat), None, exploration.width
+        if exploration.seed is not None:
+            # Any other root depends on whether the events came together or one by one.
+            root = user.posterior.root
+            normal = np.random.default_rng(exploration.seed).standard_normal(len(root))
+            draw, width = width * (cholesky(root @ root.T) @ normal), 0.0
+        # For likes, the prior mean is the like rate, and so popularity by another name.
+        prior_weight = 0.0 if user.model.is_rated else weights.reward * (user.popularity - 1)
+        return cls(count, filter, weights, prior_weight, width, draw)
+
+
+def linear_weights(user: UserState, repeat: bool = False) -> LinearWeights:
+    model, summary, popularity = user.model, user.summary, user.popularity
+    if model.is_rated and not popularity:
+        return LinearWeights()
+    weights = model.linear.weights(summary.likes, summary.dislikes, repeat)
+    if popularity == 1:
+        return weights
+    if model.is_rated:
+        return LinearWeights(weights.reward, *(popularity * each for each in weights[1:]))
+    return weights._replace(popularity=popularity * weights.popularity)

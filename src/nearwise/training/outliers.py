@@ -1,11 +1,12 @@
 """Keep one mistyped date or one crawler from deciding everyone's picks."""
 
 import warnings
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
-from nearwise.data.interactions import EventLog
+from nearwise.data.interactions import Interactions
 from nearwise.data.io.times import DAY
 
 FEW_USERS, MOST_NAMED = 10, 3
@@ -13,7 +14,7 @@ CRAWLER_RATIO, CRAWLER_ROWS = 8, 500
 FRINGE = 0.1  # of the rows, at each end of the log
 
 
-def without_outliers(events: EventLog) -> EventLog:
+def without_outliers(events: Interactions) -> Interactions:
     """The log without crawlers, and with no rows far apart in time from all the others."""
     crawlers = _crawlers(events)
     for user in crawlers[:FEW_USERS]:
@@ -24,7 +25,7 @@ def without_outliers(events: EventLog) -> EventLog:
         )
     if len(crawlers):
         events = events.take(~np.isin(events.users, crawlers))
-    return _without_stray_times(events)
+    return _without_stray_times(events) if events.is_dated else events
 
 
 def time_span(times: np.ndarray) -> float:
@@ -33,22 +34,22 @@ def time_span(times: np.ndarray) -> float:
     return float((last - first) / 0.98 or np.ptp(times))
 
 
-def _crawlers(events: EventLog) -> np.ndarray:
+def _crawlers(events: Interactions) -> np.ndarray:
     """Users with many times the rows of the tenth busiest, in all or in one day."""
     totals = np.bincount(events.users)
     busiest = np.argsort(-totals, kind="stable")[: min(100, np.count_nonzero(totals))]
     rows = np.flatnonzero(np.isin(events.users, busiest))
-    users, days = events.users[rows], events.times[rows] // DAY
+    users, days = events.users[rows], np.nan_to_num(events.times[rows]) // DAY
     daily = [np.unique(days[users == user], return_counts=True)[1].max() for user in busiest]
     counts, peer = np.array([totals[busiest], daily]), min(FEW_USERS, (len(busiest) + 1) // 2)
     usual = np.sort(counts)[:, [-min(peer + 1, len(busiest))]]
     return busiest[(counts > np.maximum(CRAWLER_RATIO * usual, CRAWLER_ROWS)).any(axis=0)]
 
 
-def _without_stray_times(events: EventLog) -> EventLog:
+def _without_stray_times(events: Interactions) -> Interactions:
     """A few users' strays are mistakes. Those of many are kept, next to the rest of the log."""
     first, last = _usual_period(events.times)
-    few = min(FEW_USERS, max(np.count_nonzero(np.bincount(events.users)) // 10, 1))
+    few = min(FEW_USERS, max(len(events.user_ids) // 10, 1))
     for edge, sign, side in (first, -1, "before"), (last, 1, "after"):
         distances = sign * (events.times - edge)
         rows = np.flatnonzero(distances > 0)
@@ -56,7 +57,8 @@ def _without_stray_times(events: EventLog) -> EventLog:
             continue
         gap, are_few = distances[rows].min(), len(np.unique(events.users[rows])) <= few
         named = "; ".join(
-            f"{events.row_name(row)}, dated {_date(events.times[row])}" for row in rows[:MOST_NAMED]
+            f"{events.row_name(row)}, dated {_date(events.times[row])}"
+            for row in rows[:MOST_NAMED].tolist()
         )
         more = f"; and {len(rows) - MOST_NAMED:,} more" * (len(rows) > MOST_NAMED)
         warnings.warn(
@@ -70,7 +72,7 @@ def _without_stray_times(events: EventLog) -> EventLog:
             times = events.times.copy()
             ranks = np.unique(distances[rows], return_inverse=True)[1]
             times[rows] = edge + sign * np.minimum(distances[rows] - gap + 1, DAY + ranks)
-            events = events._replace(times=times)
+            events = replace(events, times=times)
     return events
 
 

@@ -12,15 +12,17 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import scipy.sparse as sp
 
-from nearwise.evaluation.replay import Newcomer, replay
-from nearwise.models.feedback import make_events
-from nearwise.models.sparse import Interactions, entries, split_users
-from nearwise.ranking.linear import LinearWeights
+from nearwise.evaluation.metrics import sure_gain
+from nearwise.evaluation.replay import Case, Newcomer, replay
+from nearwise.evaluation.splits import all_but, held_out_users
+from nearwise.models.feedback import FeedbackConfig, make_events
+from nearwise.models.sparse import entries
+from nearwise.ranking.linear import LinearRanker, LinearWeights
 from nearwise.ranking.parameters import ModelParameters
 from nearwise.ranking.query import Exploration
 from nearwise.ranking.user_state import UserState
-from nearwise.training import linear as blending
 from nearwise.training.fitting import FittedModels, Fitter, Tuned
+from nearwise.training.linear import fit_weights, query_groups
 
 log = logging.getLogger("nearwise")
 Key = TypeVar("Key")
@@ -31,7 +33,7 @@ RATING_PICKS, RATING_OFFER = 20, 300
 MOST_CASES = 1_500
 # Held-out likes overrate popular items, which users were shown most. Weighing those a fifth less
 # costs half a percent of accuracy, and keeps picks closer to the person's own taste.
-EXPOSURE = LinearWeights(reward=0.8, popularity=0.8, direction=1, ease_scores=1, had=1, strength=1)
+EXPOSURE = LinearWeights(reward=0.8, popularity=0.8, affinity=1, ease=1, had=1, strength=1)
 # Multiples of each default, tried one setting after another.
 Steps = Mapping[str, tuple[float, ...]]
 RATING_STEPS: Steps = {"noise": (0.35, 0.6, 1.6), "mix": (0, 0.5, 1.5), "width": (0, 3, 6)}
@@ -43,35 +45,29 @@ class Fold(NamedTuple):
     held_out: sp.csr_array
 
 
-def calibrate(history: Interactions, fitter: Fitter) -> Tuned:
-    least, rng = 10 if history.has_ratings else 2, fitter.rng()
-    if np.sum(np.diff(history.matrix.indptr) >= least) < FEWEST_USERS:
+def tune_on_users(matrix: sp.csr_array, fitter: Fitter) -> Tuned:
+    least, rng, sizes = 10 if fitter.is_rated else 2, fitter.rng(), np.diff(matrix.indptr)
+    if np.sum(sizes >= least) < FEWEST_USERS:
         return Tuned()
-    folds: list[Fold] = []
-    for rest, held_out in split_users(history.matrix, least, MOST_USERS, rng):
+    folds, users = list[Fold](), 0
+    for group in held_out_users(sizes, least, MOST_USERS, rng):
         log.info("Calibrating: fitting without held-out group %d", len(folds) + 1)
-        folds.append(Fold(fitter.fit(rest), held_out))
-        if (
-            sum(fold.held_out.shape[0] for fold in folds) >= MOST_USERS / 2
-            and not history.has_ratings
-        ):
+        folds.append(Fold(fitter.fit(matrix[all_but(group, len(sizes))]), matrix[group]))
+        users += len(group)
+        if users >= MOST_USERS / 2 and not fitter.is_rated:
             break
-    users = sum(fold.held_out.shape[0] for fold in folds)
-    settings = Tuned(users=users)
-    settings = settings._replace(multiples=_for_newcomers(folds, fitter, users, rng))
+    tuned, groups = Tuned(_for_newcomers(folds, fitter, users, rng), users=users), []
     log.info("Calibrating: weighing the signals")
-    played = []
     for fold in folds:
-        model = fitter.knowledge(fold.fit, settings)
-        cases = _cases(fold.held_out, model, MOST_CASES // users, rng)
-        played += blending.contests(model, cases, repeat=False)
-    linear = folds[0].fit.implicit.linear
-    volunteered = blending.fit_weights(played, linear.volunteered)
-    volunteered = volunteered * (1 if history.has_ratings else np.array(EXPOSURE))
-    answering = volunteered if history.has_ratings else linear.answering
-    return settings._replace(
-        linear=linear._replace(volunteered=volunteered, repeating=volunteered, answering=answering)
+        model = fitter.parameters(fold.fit, tuned)
+        cases = _cases(fold.held_out, model.feedback, MOST_CASES // users, rng)
+        groups += query_groups(model, cases, repeat=False)
+    linear = folds[0].fit.linear
+    weights = fit_weights(groups, linear.volunteered) * (
+        1 if fitter.is_rated else np.array(EXPOSURE)
     )
+    answering = weights if fitter.is_rated else linear.answering
+    return tuned._replace(linear=LinearRanker(weights, weights, answering))
 
 
 def search(
@@ -88,22 +84,18 @@ def search(
     to_beat = rewards(best) if steps else np.empty(0)
     for name, values in steps.items() if len(to_beat) > 1 else ():
         log.info("Calibrating: trying values of %s", name)
-        rivals = {value: rewards(best | {name: value}) for value in values if value != best[name]}
-        gains = {value: _sure_gain(found - to_beat) for value, found in rivals.items()}
+        results = {value: rewards(best | {name: value}) for value in values if value != best[name]}
+        gains = {value: sure_gain(found - to_beat) for value, found in results.items()}
         winner = max(gains, key=gains.__getitem__)
         if gains[winner] > 0:
-            best[name], to_beat = winner, rivals[winner]
+            best[name], to_beat = winner, results[winner]
     return best
-
-
-def _sure_gain(gains: np.ndarray) -> float:
-    return float(gains.mean() - gains.std(ddof=1) / np.sqrt(len(gains)))
 
 
 def _for_newcomers(
     folds: list[Fold], fitter: Fitter, users: int, rng: np.random.Generator
 ) -> dict[str, float]:
-    if fitter.has_ratings:
+    if fitter.is_rated:
         steps, groups = RATING_STEPS, [_raters(fold.held_out, rng) for fold in folds]
     else:
         share = min(LIKE_USERS / users, 1)
@@ -112,16 +104,17 @@ def _for_newcomers(
 
     @cache
     def mixed(fold: int, mix: float) -> ModelParameters:
-        return fitter.knowledge(folds[fold].fit, Tuned({"mix": mix}))
+        return fitter.parameters(folds[fold].fit, Tuned({"mix": mix}))
 
     def rewards(multiples: dict[str, float]) -> np.ndarray:
         totals = []
         for fold, newcomers in enumerate(groups):
             tuning = fitter.tuning(folds[fold].fit, multiples)
-            model = replace(mixed(fold, multiples["mix"]), tuning=tuning)
+            model = mixed(fold, multiples["mix"])
+            model = replace(model, tuning=tuning, stored_index=model.index)
             for newcomer in newcomers:
-                taste = UserState(model, popularity=0 if fitter.has_ratings else 1)
-                totals.append(replay(taste, Exploration(tuning.width), newcomer))
+                user = UserState(model, popularity=0 if fitter.is_rated else 1)
+                totals.append(replay(user, Exploration(tuning.width), newcomer))
         return np.array(totals)
 
     tried = {name: values for name, values in steps.items() if name not in unused}
@@ -146,14 +139,14 @@ def _raters(held_out: sp.csr_array, rng: np.random.Generator) -> list[Newcomer]:
 
 
 def _cases(
-    held_out: sp.csr_array, model: ModelParameters, each: int, rng: np.random.Generator
-) -> Iterator[blending.Case]:
+    held_out: sp.csr_array, feedback: FeedbackConfig, each: int, rng: np.random.Generator
+) -> Iterator[Case]:
     """Each user shows up to `each` random parts of their history, of different lengths."""
-    neutral, full = model.feedback.neutral, model.feedback.full
-    for items, values in entries(held_out):
+    for items, rewards in entries(held_out):
         most = len(items) * 4 // 5
         lengths = [*(length for length in (0, 1, 3, 10, 30) if length < most), most]
         for length in rng.permutation(lengths)[:each]:
             shown, rest = np.split(rng.permutation(len(items)), [length])
-            kind_weights = ((values[rest] - neutral) / (full - neutral)).clip(0, 1) ** 2
-            yield blending.Case(make_events(items[shown], values[shown]), items[rest], kind_weights)
+            gains = feedback.liking(rewards[rest]) ** 2
+            wanted = dict(zip(items[rest].tolist(), gains.tolist(), strict=True))
+            yield Case(make_events(items[shown], rewards[shown]), wanted)

@@ -45,6 +45,7 @@ _LOOSE = {
         "type",
     ],
     "quantity": ["quantity|qty"],
+    "session": ["(order|invoice|basket|cart|transaction)(id|no|number)", "(ga)?session(id|key)?"],
 }
 
 

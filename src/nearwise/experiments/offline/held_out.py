@@ -13,18 +13,19 @@ from nearwise.core import checks
 from nearwise.core.errors import InputError
 from nearwise.core.subspace import leading_factors
 from nearwise.core.vectors import side_by_side
+from nearwise.data.interactions import Interactions
 from nearwise.evaluation.replay import Newcomer
+from nearwise.evaluation.splits import all_but, held_out_users
 from nearwise.experiments.offline import returning
+from nearwise.experiments.offline.history import RewardMatrix
 from nearwise.experiments.offline.linucb import play_linucb
 from nearwise.experiments.offline.scores import Score, Standing, mean_and_error
 from nearwise.models.prior import Prior
 from nearwise.models.regression import gram_operator
 from nearwise.models.sparse import (
-    Interactions,
     entries,
     item_counts,
     per_entry,
-    split_users,
     with_values,
 )
 from nearwise.people.recommender import Recommender
@@ -43,7 +44,7 @@ class Comparison(NamedTuple):
 
 
 def compare(
-    history: Interactions, build: Callable[[Any], Catalog], picks: int, users: int, seed: int
+    rows: Interactions, build: Callable[[Any], Catalog], picks: int, users: int, seed: int
 ) -> Comparison:
     """`build` makes a catalogue from a table.
 
@@ -51,10 +52,13 @@ def compare(
     """
     picks, users = checks.whole("picks", picks), checks.whole("users", users, least=2)
     rng = np.random.default_rng(checks.whole("seed", seed, least=0))
+    history = RewardMatrix.of(rows)
+    sizes = np.diff(history.matrix.indptr)
     least = 2 * picks if history.has_ratings else 1
     per_pick: dict[str, list[float]] = defaultdict(list)
     folds, shuffling = [], rng.spawn(1)[0]
-    for fold, (rest, held_out) in enumerate(split_users(history.matrix, least, users, rng), 1):
+    for fold, group in enumerate(held_out_users(sizes, least, users, rng), 1):
+        rest, held_out = history.matrix[all_but(group, len(sizes))], history.matrix[group]
         if not rest.nnz:
             break
         known = np.flatnonzero(item_counts(rest))
@@ -79,7 +83,7 @@ def compare(
     return Comparison(len(ours), scores, returning.by_length(folds))
 
 
-def _as_table(history: Interactions) -> dict[str, np.ndarray]:
+def _as_table(history: RewardMatrix) -> dict[str, np.ndarray]:
     low, high = history.reward_range
     matrix = history.matrix
     ratings = (low + (high - low) * matrix.data.astype(np.float64)).clip(low, high)
@@ -88,7 +92,7 @@ def _as_table(history: Interactions) -> dict[str, np.ndarray]:
 
 
 def _play(
-    history: Interactions,
+    history: RewardMatrix,
     catalog: Catalog,
     held_out: sp.csr_array,
     picks: int,
@@ -121,7 +125,7 @@ def _play(
 
 
 def _our_reward(
-    history: Interactions, catalog: Catalog, items: np.ndarray, rewards: np.ndarray, turns: int
+    history: RewardMatrix, catalog: Catalog, items: np.ndarray, rewards: np.ndarray, turns: int
 ) -> float:
     low, high = history.reward_range
     known = dict(
@@ -141,7 +145,7 @@ def _our_reward(
     return total / turns
 
 
-def _plain_prior(history: Interactions, rng: np.random.Generator) -> tuple[Prior, float]:
+def _plain_prior(history: RewardMatrix, rng: np.random.Generator) -> tuple[Prior, float]:
     """LinUCB as an engineer would set it up: truncated SVD around like rates or mean ratings."""
     matrix, counts = history.matrix, item_counts(history.matrix)
     users, items = matrix.shape

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,11 +10,10 @@ import scipy.sparse as sp
 from nearwise.catalog.catalog import Catalog, ids_of
 from nearwise.core.compiling import slices
 from nearwise.core.ids import Id
+from nearwise.evaluation.metrics import TOP, ndcg
 from nearwise.experiments.offline import baselines
 from nearwise.models.sparse import entries
 
-TOP = 20
-DISCOUNTS = 1 / np.log2(2 + np.arange(TOP))
 MOST_CELLS = 2**22  # of the scores held at once
 TIE_BREAK = 1e-4  # of popularity, which also answers for people with no history
 
@@ -28,16 +27,10 @@ class Task(NamedTuple):
     bonus: sp.csr_array | None = None  # added to item-to-item scores, whose largest is 1
 
 
-def ndcg(picks: Iterable[Sequence[int] | np.ndarray], wanted: sp.csr_array) -> np.ndarray:
+def ndcg_by_row(picks: Iterable[Any], wanted: sp.csr_array) -> np.ndarray:
     """For each person's list of columns, best first. NaN for someone who wants nothing."""
-    return np.array(
-        [
-            DISCOUNTS[: len(columns)][np.isin(columns, goal)].sum() / DISCOUNTS[: len(goal)].sum()
-            if len(goal)
-            else np.nan
-            for columns, (goal, _) in zip(picks, entries(wanted), strict=True)
-        ]
-    )
+    goals = (dict.fromkeys(columns.tolist(), 1.0) for columns, _ in entries(wanted))
+    return np.array([ndcg(own, goal) for own, goal in zip(picks, goals, strict=True)])
 
 
 def columns_by_id(catalog: Catalog, ids: np.ndarray) -> dict[Id, int]:
@@ -49,7 +42,7 @@ def columns_by_id(catalog: Catalog, ids: np.ndarray) -> dict[Id, int]:
 def score_popular(popularity: np.ndarray, task: Task) -> np.ndarray:
     order = np.argsort(-popularity, kind="stable")
     heads = ((order[: TOP + len(barred)], barred) for barred, _ in entries(task.barred))
-    return ndcg((head[~np.isin(head, barred)][:TOP] for head, barred in heads), task.wanted)
+    return ndcg_by_row((head[~np.isin(head, barred)][:TOP] for head, barred in heads), task.wanted)
 
 
 def score_item_to_item(
@@ -60,7 +53,7 @@ def score_item_to_item(
 ) -> list[dict[str, np.ndarray]]:
     """For each task, each setting's NDCGs, with each of these `shares` of `popularity` added."""
     offer = baselines.most_liked(popularity)
-    fame = (popularity[offer] / (popularity.max() or 1)).astype(np.float32)
+    popular = (popularity[offer] / (popularity.max() or 1)).astype(np.float32)
     size = max(MOST_CELLS // max(len(offer), likes.shape[0]), 1)
     results: list[dict[str, np.ndarray]] = [{} for _ in tasks]
     for name, scorer in baselines.item_to_item(likes, offer):
@@ -69,9 +62,13 @@ def score_item_to_item(
             for rows in slices(task.shown.shape[0], size):
                 scores = _adjusted(scorer(task.shown[rows]), task, rows, offer)
                 for share in shares:
-                    picks[share] += [offer[at] for at in _top(scores + (share + TIE_BREAK) * fame)]
+                    picks[share] += [
+                        offer[at] for at in _top(scores + (share + TIE_BREAK) * popular)
+                    ]
             for share, lists in picks.items():
-                result[name + f", popularity {share:g}" * bool(share)] = ndcg(lists, task.wanted)
+                result[name + f", popularity {share:g}" * bool(share)] = ndcg_by_row(
+                    lists, task.wanted
+                )
     return results
 
 

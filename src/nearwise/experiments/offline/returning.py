@@ -4,9 +4,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from nearwise.catalog.catalog import Catalog, ids_of
+from nearwise.evaluation.metrics import TOP
 from nearwise.experiments.offline import ranking
+from nearwise.experiments.offline.history import RewardMatrix
 from nearwise.experiments.offline.scores import Results, Standing, standings
-from nearwise.models.sparse import Interactions, entries, per_entry
+from nearwise.models.sparse import entries, per_entry
 from nearwise.people.recommender import Recommender
 
 COUNTS = (1, 3, 10)
@@ -14,7 +16,7 @@ HIGH = 0.749  # of the scale: 4 stars of 5, allowing for rounding
 
 
 def score_fold(
-    history: Interactions, catalog: Catalog, held_out: sp.csr_array, rng: np.random.Generator
+    history: RewardMatrix, catalog: Catalog, held_out: sp.csr_array, rng: np.random.Generator
 ) -> dict[str, Results]:
     """By how much users show. `catalog` is built on `history`, whose columns `held_out` shares."""
     sizes = per_entry(held_out, np.diff(held_out.indptr))
@@ -55,7 +57,7 @@ def by_length(folds: list[dict[str, Results]]) -> list[Standing]:
     return found
 
 
-def _score_ours(history: Interactions, catalog: Catalog, task: ranking.Task) -> np.ndarray:
+def _score_ours(history: RewardMatrix, catalog: Catalog, task: ranking.Task) -> np.ndarray:
     (low, high), resolve = history.reward_range, ids_of(catalog).resolve
     column_of, picks = ranking.columns_by_id(catalog, history.ids), []
     for (items, shares), wants in zip(
@@ -64,8 +66,8 @@ def _score_ours(history: Interactions, catalog: Catalog, task: ranking.Task) -> 
         person = Recommender(catalog, seed=0)
         rewards = (low + (high - low) * shares.astype(np.float64)).clip(low, high)
         person.update_many(zip(map(resolve, history.ids[items].tolist()), rewards, strict=True))
-        picks.append([column_of[item] for item in person.recommend(ranking.TOP if wants else 0)])
-    return ranking.ndcg(picks, task.wanted)
+        picks.append([column_of[item] for item in person.recommend(TOP if wants else 0)])
+    return ranking.ndcg_by_row(picks, task.wanted)
 
 
 def _only(matrix: sp.csr_array, is_kept: np.ndarray) -> sp.csr_array:

@@ -11,7 +11,9 @@ import scipy.sparse as sp
 from nearwise.catalog.catalog import Catalog
 from nearwise.core import checks
 from nearwise.core.errors import InputError
-from nearwise.data.interactions import EventLog
+from nearwise.data.interactions import Interactions
+from nearwise.evaluation.metrics import TOP
+from nearwise.evaluation.splits import time_cut
 from nearwise.experiments.offline import ranking
 from nearwise.experiments.offline.scores import Results, Standing, standings
 from nearwise.models.feedback import USUAL_WEIGHTS
@@ -20,7 +22,6 @@ from nearwise.training.outliers import without_outliers
 
 log = logging.getLogger("nearwise")
 
-PAST_SHARE = 0.9
 GOALS = {"new to them": False, "new or again": True}  # and whether picks may repeat
 LENGTHS = {"0": (0, 0), "1 to 3": (1, 3), "4 to 10": (4, 10), "11 to 50": (11, 50)}
 LENGTHS |= {"over 50": (51, 2**62)}
@@ -41,7 +42,7 @@ class Forecast(NamedTuple):
 
 
 def compare(
-    events: EventLog,
+    events: Interactions,
     build: Callable[[Any], Catalog],
     split: float | None,
     weights: Mapping[str, float] | None,
@@ -61,8 +62,8 @@ def compare(
     # Usual weights come before calibrated ones, so that nearwise does not choose its own goal.
     given = {str(kind).strip().lower(): weight for kind, weight in (weights or {}).items()}
     by_kind = catalog.info()["weights"] | USUAL_WEIGHTS | given
-    worth = np.array([by_kind.get(kind, 0) for kind in events.kind_names], float)
-    is_goal = worth >= min(worth[past.kinds].max(), 1)
+    kind_weights = np.array([by_kind.get(kind, 0) for kind in events.kind_names], float)
+    is_goal = kind_weights >= min(kind_weights[past.kinds].max(), 1)
     kinds = [kind for kind, counts in zip(events.kind_names, is_goal, strict=True) if counts]
     future = future.take(is_goal[future.kinds])
     is_known = np.isin(future.items, past.items)
@@ -74,16 +75,16 @@ def compare(
             f"from {_iso(split)} on; try an earlier --split"
         )
     log.info("Foreseeing the events of %d users", len(people))
-    shape = int(events.users.max()) + 1, len(events.item_ids)
+    shape = events.shape
     had, wanted = (_sums(part, np.ones(len(part.users)), shape)[people] for part in (past, future))
     fresh = wanted - wanted.multiply(had > 0)
     tasks = [ranking.Task(had, had, fresh), ranking.Task(had, sp.csr_array(had.shape), wanted)]
-    results = _score_baselines(past, worth, shape, people, tasks)
+    results = _score_baselines(past, kind_weights, shape, people, tasks)
     lengths = np.diff(had.indptr)
     groups = {name: (low <= lengths) & (lengths <= high) for name, (low, high) in LENGTHS.items()}
     goals = {
         goal: standings(
-            {"nearwise": {"": ranking.ndcg(picks, task.wanted)}} | rivals,
+            {"nearwise": {"": ranking.ndcg_by_row(picks, task.wanted)}} | rivals,
             {"any": lengths >= 0} | groups,
         )
         for goal, task, picks, rivals in zip(
@@ -100,8 +101,7 @@ def _checked_split(times: np.ndarray, split: float | None) -> float:
     if first == last:
         raise InputError(f"every event is at {_iso(first)}, so there is no split in time")
     if split is None:
-        usual = np.quantile(times, PAST_SHARE, method="higher")
-        return float(max(usual, times[times > first].min()))
+        return time_cut(times)
     if not first < split <= last:
         raise InputError(
             f"--split must leave events on both sides; they run from {_iso(first)} to {_iso(last)}"
@@ -114,16 +114,17 @@ def _iso(seconds: float) -> str:
     return moment.isoformat(timespec="seconds")
 
 
-def _as_table(events: EventLog) -> dict[str, np.ndarray]:
+def _as_table(events: Interactions) -> dict[str, np.ndarray]:
     kinds = np.array(events.kind_names, object)[events.kinds]
-    return {"item": events.item_ids[events.items], "time": events.times, "event": kinds}
+    table = {"item": events.item_ids[events.items], "time": events.times, "event": kinds}
+    return table | ({"session": events.sessions} if events.sessions.min() >= 0 else {})
 
 
-def _sums(events: EventLog, values: np.ndarray, shape: tuple[int, int]) -> sp.csr_array:
+def _sums(events: Interactions, values: np.ndarray, shape: tuple[int, int]) -> sp.csr_array:
     return sp.csr_array((values.astype(np.float32), (events.users, events.items)), shape)
 
 
-def _our_picks(catalog: Catalog, past: EventLog, people: np.ndarray) -> list[list[list[int]]]:
+def _our_picks(catalog: Catalog, past: Interactions, people: np.ndarray) -> list[list[list[int]]]:
     """Columns, by goal and then by person."""
     column_of = ranking.columns_by_id(catalog, past.item_ids)
     theirs = past.take(np.isin(past.users, people))
@@ -133,13 +134,13 @@ def _our_picks(catalog: Catalog, past: EventLog, people: np.ndarray) -> list[lis
         if len(own.items):
             person.add_events(_as_table(own))
         for lists, repeat in zip(picks, GOALS.values(), strict=True):
-            lists.append([column_of[item] for item in person.recommend(ranking.TOP, repeat=repeat)])
+            lists.append([column_of[item] for item in person.recommend(TOP, repeat=repeat)])
     return picks
 
 
 def _score_baselines(
-    past: EventLog,
-    worth: np.ndarray,
+    past: Interactions,
+    kind_weights: np.ndarray,
     shape: tuple[int, int],
     people: np.ndarray,
     tasks: list[ranking.Task],
@@ -148,7 +149,7 @@ def _score_baselines(
     span = ages.max() or DAY
 
     def faded(share: float, most: float = 1) -> sp.csr_array:
-        sums = _sums(past, worth[past.kinds] * 0.5 ** (ages / (share * span)), shape)
+        sums = _sums(past, kind_weights[past.kinds] * 0.5 ** (ages / (share * span)), shape)
         sums.data = sums.data.clip(0, most)
         return sums
 

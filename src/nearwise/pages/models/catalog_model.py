@@ -60,15 +60,15 @@ class CatalogModel:
 
     def draw(self, offered: np.ndarray, pinned: np.ndarray, exploration: float) -> np.ndarray:
         state, catalog, width = self._state, self._catalog, exploration**0.5
-        screen = catalog.index.factor_index
+        index = catalog.index.factor_index
         theta = _draw_theta(state.mean, state.root, self.stream, width)
         tastes = self._scale * theta[:-2]
         ranked = _best_draws(
             (
                 catalog.prior.mean,
-                screen.codes,
-                screen.centres,
-                screen.steps,
+                index.codes,
+                index.centres,
+                index.steps,
                 self._row_of,
                 state.terms,
             ),

@@ -16,6 +16,7 @@ from nearwise.inference.rank_one import checked_examination
 from nearwise.pages.models.kernels import OPEN, keep_best, place
 from nearwise.pages.models.model import MOST_EVIDENCE
 from nearwise.people.person import Person
+from nearwise.ranking import pipeline
 from nearwise.ranking.query import NOTHING, Exploration, Filter
 from nearwise.storage.archive import checked, require, require_within
 
@@ -61,7 +62,7 @@ class PersonalPages:
             again = offer._replace(excluded=np.r_[taken, items], repeat=True)
             more = self._candidates(person, again, open_slots, exploration)
             items, scores = np.r_[items, more[0]], np.r_[scores, more[1] - 100]
-        chances = person.state.means(items)
+        chances = person.expected_rewards(items)
         if shifts is not None:
             # A context is learned from everyone, so it counts at least as it would for a stranger.
             worth = np.maximum(chances, self._usual_chances[items])
@@ -74,7 +75,7 @@ class PersonalPages:
         self, page: np.ndarray, clicks: np.ndarray, person: Person, weight: float = 1.0
     ) -> None:
         person.observe_page(
-            page, clicks, self.count(page, clicks, person.state.means(page), weight)
+            page, clicks, self.count(page, clicks, person.expected_rewards(page), weight)
         )
 
     def count(
@@ -154,13 +155,15 @@ class PersonalPages:
         self, person: Person, offer: Filter, count: int, exploration: float
     ) -> tuple[np.ndarray, np.ndarray]:
         """The person's best items, and those that do surprisingly well on this page."""
-        manner = person.exploration() if exploration else Exploration(0.0)
-        items, scores = person.state.ranked(count, offer, manner)
+        exploring = person.exploration() if exploration else Exploration(0.0)
+        items, scores = pipeline.rank(person.state, count, offer, exploring)
         found = set(items.tolist())
         others = [item for item in self._favourites.tolist() if item not in found]
         if not others:
             return items, scores
-        more = person.state.ranked(len(others), offer._replace(among=np.array(others)), manner)
+        more = pipeline.rank(
+            person.state, len(others), offer._replace(among=np.array(others)), exploring
+        )
         return np.concatenate([items, more[0]]), np.concatenate([scores, more[1]])
 
     def _find_favourites(self) -> None:

@@ -1,4 +1,4 @@
-"""One-byte copies of the factors, in blocks, from which a scan bounds the items' scores."""
+"""One-byte copies of items' vectors, in blocks, from which a scan bounds the items' scores."""
 
 from typing import Any, NamedTuple
 
@@ -13,53 +13,64 @@ LEVELS = 127
 
 
 class QuantisedIndex(NamedTuple):
-    """A coarse copy of means and factors: factors ≈ centre + step · code, to within half a step."""
+    """A coarse copy of some vectors: vector ≈ centre + step · code, to within half a step."""
 
     codes: np.ndarray  # (blocks, rank, BLOCK) int8
     centres: np.ndarray  # (blocks, rank)
     steps: np.ndarray  # (blocks, rank)
-    top_means: np.ndarray  # (blocks,)
+    top_biases: np.ndarray  # (blocks,)
     top_lengths: np.ndarray  # (blocks,)
-    variances: np.ndarray  # (items,) of factors · θ under the prior
+    squared_lengths: np.ndarray  # (items,); for factors, the variances under the prior
 
     @classmethod
-    def of(cls, means: np.ndarray, factors: np.ndarray) -> "QuantisedIndex":
-        size, rank = factors.shape
+    def of(cls, biases: np.ndarray, vectors: np.ndarray) -> "QuantisedIndex":
+        size, rank = vectors.shape
         starts = np.arange(0, size, BLOCK)
         codes = np.zeros((len(starts), rank, BLOCK), np.int8)
         centres, steps = np.empty((2, len(starts), rank), np.float32)
         for block, rows in enumerate(slices(size, BLOCK)):
-            part = factors[rows]
+            part = vectors[rows]
             low, high = part.min(axis=0), part.max(axis=0)
             centres[block], steps[block] = (low + high) / 2, (high - low) / (2 * LEVELS) + 1e-30
             levels = np.rint((part - centres[block]) / steps[block]).clip(-LEVELS, LEVELS)
             codes[block, :, : len(part)] = levels.T
-        variances = squared_lengths(factors)
-        top_lengths = np.sqrt(np.maximum.reduceat(variances, starts))
-        top_means = np.maximum.reduceat(means, starts)
-        return cls(codes, centres, steps, top_means, top_lengths, variances)
+        squares = squared_lengths(vectors)
+        top_lengths = np.sqrt(np.maximum.reduceat(squares, starts))
+        return cls(codes, centres, steps, np.maximum.reduceat(biases, starts), top_lengths, squares)
 
-    def amended(self, means: np.ndarray, factors: np.ndarray, rows: np.ndarray) -> "QuantisedIndex":
-        """The screen of these arrays, in which only `rows` are new or changed."""
+    def amended(self, biases: np.ndarray, vectors: Any, rows: np.ndarray) -> "QuantisedIndex":
+        """The index of these arrays, in which only `rows` are new or changed."""
         blocks = np.unique(rows // BLOCK)
         rows = (blocks[:, None] * BLOCK + np.arange(BLOCK)).ravel()
-        rows, count = rows[rows < len(means)], -(-len(means) // BLOCK)
-        *parts, variances = QuantisedIndex.of(means[rows], factors[rows])
+        rows, count = rows[rows < len(biases)], -(-len(biases) // BLOCK)
+        *parts, squares = QuantisedIndex.of(biases[rows], vectors[rows])
         pairs = zip(self[:-1], parts, strict=True)
         arrays = [overwritten(old, count, blocks, new) for old, new in pairs]
-        arrays.append(overwritten(self.variances, len(means), rows, variances))
+        arrays.append(overwritten(self.squared_lengths, len(biases), rows, squares))
         return QuantisedIndex(*arrays)
 
 
-def _no_layer() -> tuple:
-    arrays = np.zeros(1, "f4"), np.zeros((1, 1), "f4")
-    layer = tuple(array[:0] for array in (*arrays, *QuantisedIndex.of(*arrays)))
-    for array in layer:
-        array.flags.writeable = False
-    return layer
+class Layer(NamedTuple):
+    """One term of a score, bias + vector · query, with its `QuantisedIndex`."""
+
+    biases: np.ndarray
+    vectors: np.ndarray
+    codes: np.ndarray
+    centres: np.ndarray
+    steps: np.ndarray
+    top_biases: np.ndarray
+    top_lengths: np.ndarray
+    squared_lengths: np.ndarray
 
 
-NO_LAYER = _no_layer()
+def layer_of(biases: np.ndarray, vectors: np.ndarray, index: QuantisedIndex) -> Layer:
+    for array in (biases, vectors, *index):
+        array.flags.writeable = False  # so that every layer has one Numba type
+    return Layer(biases, vectors, *index)
+
+
+_ONE_ITEM = np.zeros(1, "f4"), np.zeros((1, 1), "f4")
+NO_LAYER = Layer(*(array[:0] for array in layer_of(*_ONE_ITEM, QuantisedIndex.of(*_ONE_ITEM))))
 
 
 @part_of_kernel

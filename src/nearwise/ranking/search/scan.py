@@ -1,8 +1,8 @@
-"""The exact best items for a person, without reading most of the factors.
+"""The exact best items under a linear query, without reading most of the factors.
 
 Items lie in blocks. A block's bounding box can rule all of it out. Otherwise one-byte copies of its
 factors give each item an upper bound, and only items that could still win are scored exactly. Items
-with votes are scored first or, if there are very many, have their votes added to their bounds.
+with EASE scores go first or, if there are very many, have those scores added to their bounds.
 """
 
 from functools import partial
@@ -13,7 +13,8 @@ import numpy as np
 from nearwise.core.compiling import bare_kernel, kernel, part_of_kernel
 from nearwise.core.slots import EMPTY, slot_of
 from nearwise.core.vectors import dot, place_in
-from nearwise.ranking.search.quantised import BLOCK, LEVELS, decode, weigh
+from nearwise.models.posterior import Variances
+from nearwise.ranking.search.quantised import BLOCK, LEVELS, Layer, decode, weigh
 
 ROUNDING = 2e-5  # bounds are loosened by this share, which covers float32's error
 WORTH_DECODING = 6  # fewer hopeful items than this in a block are scored sooner one by one
@@ -24,45 +25,35 @@ _NO_POSITIONS = np.empty(0, np.int64)
 class LinearQuery(NamedTuple):
     """An item's score is the sum of these, each times the item's:"""
 
-    level: float  # prior mean,
+    level: Any  # prior mean,
     theta: np.ndarray  # factors,
-    width: float  # posterior deviation,
-    popularity: float  # log of popularity,
-    user_embedding: np.ndarray  # direction,
-    ease_scores: float  # and asinh of votes.
+    width: Any  # posterior deviation,
+    popularity: Any  # log popularity,
+    embedding: np.ndarray  # embedding,
+    ease: Any  # and asinh of its EASE score.
 
 
-class Variances:
-    """One person's cache of how much of each item's variance their reactions have explained.
+class Search(NamedTuple):
+    """All that scoring one item exactly needs, and the heap of the best so far, worst first."""
 
-    An item catches up on the gains that it has missed only when it could win. Until then its
-    stale variance is an upper bound, because variances only fall.
-    """
-
-    def __init__(self, size: int, rank: int) -> None:
-        self._gains, self._size = np.empty((0, rank), np.float32), size
-        self._cache: tuple[np.ndarray, np.ndarray] | None = None
-
-    def add(self, gains: np.ndarray) -> None:
-        self._gains = np.concatenate([self._gains, gains])
-        if len(self._gains) > max(2 * gains.shape[1], 64):  # the same total in `rank` rows
-            self.restart(np.asarray(np.linalg.qr(self._gains.astype(np.float64), mode="r")))
-
-    def restart(self, gains: np.ndarray) -> None:
-        self._gains, self._cache = np.ascontiguousarray(gains, np.float32), None
-
-    def gains(self) -> np.ndarray:
-        return self._gains
-
-    def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The gains, each item's explained variance, and how many gains that includes."""
-        if self._cache is None:
-            self._cache = np.zeros(self._size, np.float32), np.zeros(self._size, np.uint16)
-        return self._gains, *self._cache
+    query: LinearQuery
+    theta_length: Any
+    means: np.ndarray
+    factors: np.ndarray
+    variances: np.ndarray
+    popularity: np.ndarray
+    embeddings: np.ndarray
+    gains: np.ndarray  # these three are the `Variances`
+    explained: np.ndarray
+    applied: np.ndarray
+    barred: np.ndarray
+    allowed: np.ndarray
+    scores: np.ndarray
+    best: np.ndarray
 
 
 def best_items(
-    layers: tuple[tuple, tuple],
+    layers: tuple[Layer, Layer],
     variances: Variances,
     query: LinearQuery,
     ease_scores: tuple[np.ndarray, np.ndarray],
@@ -70,18 +61,21 @@ def best_items(
     barred: np.ndarray,
     among: np.ndarray | None = None,
     allowed: np.ndarray = EVERY_ITEM,
-) -> tuple[np.ndarray, np.ndarray, int]:
-    """The `count` best items, their scores, and the number of blocks opened.
+) -> tuple[np.ndarray, int]:
+    """The `count` best items in any order, and the number of blocks opened.
 
     `barred` is sorted, and `among` holds no repeats. Ties go to the lower position.
     """
-    scalars = np.array([query.level, query.width, query.popularity, query.ease_scores], np.float32)
+    if not count:
+        return _NO_POSITIONS, 0
+    scalars = np.array([query.level, query.width, query.popularity, query.ease], np.float32)
     return _best_items(
-        *layers,
+        tuple(layers[0]),  # Numba takes plain tuples sooner
+        tuple(layers[1]),
         variances.arrays(),
-        (query.theta.astype(np.float32), query.user_embedding, scalars),
+        (query.theta.astype(np.float32), query.embedding, scalars),
         ease_scores,
-        min(count, len(layers[0][0])),
+        min(count, len(layers[0].biases)),
         (barred, allowed),
         _NO_POSITIONS if among is None else among,
         among is None,
@@ -90,8 +84,8 @@ def best_items(
 
 @kernel
 def _best_items(
-    rewards: Any,
-    implicit: Any,
+    reward_arrays: Any,
+    choice_arrays: Any,
     cache: Any,
     vectors: Any,
     ease_scores: Any,
@@ -99,124 +93,76 @@ def _best_items(
     limits: Any,
     among: np.ndarray,
     is_whole: bool,
-) -> tuple[np.ndarray, np.ndarray, int]:
-    theta, user_embedding, (level, width, popularity, weight) = vectors
-    best = np.full(count, -np.inf, np.float32), np.full(count, -1)  # a heap, worst first
-    items = (
-        rewards[0],
-        rewards[1],
-        rewards[7],
-        cache[0],
-        cache[1],
-        cache[2],
-        implicit[0],
-        implicit[1],
-    )
-    query = level, theta, np.sqrt(dot(theta, theta)), width, popularity, user_embedding
-    opened = 0
+) -> tuple[np.ndarray, int]:
+    rewards, choices, opened = Layer(*reward_arrays), Layer(*choice_arrays), 0
+    theta, embedding, (level, width, popularity, ease) = vectors
+    query = LinearQuery(level, theta, width, popularity, embedding, ease)
+    heap = np.full(count, -np.inf, np.float32), np.full(count, -1)
+    items: Any = rewards.biases, rewards.vectors, rewards.squared_lengths, *choice_arrays[:2]
+    search = Search(query, np.sqrt(dot(theta, theta)), *(items + cache + limits + heap))
+    slots, values = ease_scores
     if is_whole:
-        is_dense = len(ease_scores[0]) >= len(rewards[0])  # then each item's slot is its position
-        if not is_dense:
-            _consider_neighbours(
-                ease_scores, np.empty_like(ease_scores[0]), weight, items, query, limits, best
-            )
-        scratch = (
-            np.empty(max(len(theta), len(user_embedding)), np.float32),
-            np.empty((3, BLOCK), "f4"),
-        )
-        ease = *ease_scores, weight, is_dense
-        opened = _scan(rewards, implicit, items, query, limits, ease, best, *scratch)
-    else:
-        _consider_all(among, ease_scores, weight, items, query, limits, best)
-    scores, positions = best
-    for last in range(count - 1, -1, -1):  # heapsort: the worst moves to the end
-        score, item = scores[last], positions[last]
-        scores[last], positions[last] = scores[0], positions[0]
-        count -= positions[last] < 0
-        if last:
-            _replace_worst(scores[:last], positions[:last], score, item)
-    return positions[:count], scores[:count], opened
+        if len(slots) < len(rewards.biases):
+            _consider_neighbours(search, slots, values, np.empty_like(slots))
+        weights = np.empty(max(len(theta), len(embedding)), np.float32)
+        opened = _scan(search, rewards, choices, ease_scores, weights, np.empty((3, BLOCK), "f4"))
+    _consider_all(search, among, slots, values)
+    found = 0
+    for item in search.best:
+        search.best[found] = item
+        found += item >= 0
+    return search.best[:found], opened
 
 
 @part_of_kernel
 def _scan(
-    rewards: Any,
-    implicit: Any,
-    items: Any,
-    query: Any,
-    limits: Any,
-    ease: Any,
-    best: Any,
-    weights: np.ndarray,
-    scratch: np.ndarray,
+    search: Search, rewards: Layer, choices: Layer, ease_scores: Any, weights: Any, scratch: Any
 ) -> int:
-    means, _, codes, centres, steps, top_means, top_lengths, variances = rewards
-    (
-        log_popularities,
-        _,
-        embedding_codes,
-        embedding_centres,
-        embedding_steps,
-        top_popularities,
-        top_embeddings,
-        _,
-    ) = implicit
-    level, theta, length, width, popularity, user_embedding = query
+    (level, theta, width, popularity, embedding, ease), (slots, values) = search.query, ease_scores
     chosen, rewarded, bounds = scratch[0], scratch[1], scratch[2]
-    opened, scores, explained, zero = 0, best[0], items[4], np.float32(0)
-    embedding_length = np.sqrt(dot(user_embedding, user_embedding))
-    slots, counts, weight, is_dense = ease
-    for block in range(len(codes)):
-        rows = slice(block * BLOCK, (block + 1) * BLOCK)
-        most, bonus = top_lengths[block] * length, top_lengths[block] * width
-        base, log_popularity, affinity, ease_score = level * top_means[block], zero, zero, zero
-        if len(log_popularities):
-            log_popularity, affinity = (
-                popularity * top_popularities[block],
-                embedding_length * top_embeddings[block],
-            )
-        unscored = counts[rows] if is_dense else counts[:0]
-        for count in unscored:
-            ease_score = max(ease_score, count)
-        ease_score = weight * np.arcsinh(ease_score) if ease_score else zero
-        slack = np.float32(ROUNDING) * (
-            abs(base) + most + bonus + abs(log_popularity) + affinity + ease_score
-        )
-        floor = scores[0] - slack
-        if base + most + bonus + log_popularity + affinity + ease_score < floor:
+    opened, zero, length = 0, np.float32(0), search.theta_length
+    embedding_length, has_choices = np.sqrt(dot(embedding, embedding)), len(choices.biases) > 0
+    is_dense = len(slots) >= len(rewards.biases)  # then each item's slot is its position
+    for block in range(len(rewards.codes)):
+        # The most that each term can give any item of the block.
+        rows, longest = slice(block * BLOCK, (block + 1) * BLOCK), rewards.top_lengths[block]
+        base, reward, bonus = level * rewards.top_biases[block], longest * length, longest * width
+        popular = popularity * choices.top_biases[block] if has_choices else zero
+        affinity = embedding_length * choices.top_lengths[block] if has_choices else zero
+        unscored, linked = values[rows] if is_dense else values[:0], zero
+        for value in unscored:
+            linked = max(linked, value)
+        linked = ease * np.arcsinh(linked) if linked else zero
+        size = abs(base) + reward + bonus + abs(popular) + affinity + linked
+        slack = np.float32(ROUNDING) * size
+        floor = search.scores[0] - slack
+        if base + reward + bonus + popular + affinity + linked < floor:
             continue
-        own, hopeful = (means[rows], variances[rows], explained[rows]), BLOCK
+        own, hopeful = (search.means[rows], search.variances[rows], search.explained[rows]), BLOCK
         chosen[:] = 0
         if affinity:
-            centre, reach = weigh(
-                embedding_centres[block], embedding_steps[block], user_embedding, weights
-            )
-            decode(
-                embedding_codes[block], weights[: len(user_embedding)], centre + reach / 2, chosen
-            )
+            centre, reach = weigh(choices.centres[block], choices.steps[block], embedding, weights)
+            decode(choices.codes[block], weights[: len(embedding)], centre + reach / 2, chosen)
         for at in range(len(unscored)):
-            chosen[at] += weight * _above_asinh(max(unscored[at], zero))
-        if len(log_popularities):
-            for at, log_popularity in enumerate(log_popularities[rows]):
-                chosen[at] += popularity * log_popularity
+            chosen[at] += ease * _above_asinh(max(unscored[at], zero))
+        if has_choices:
+            for at, bias in enumerate(choices.biases[rows]):
+                chosen[at] += popularity * bias
                 rewarded[at] = length * np.sqrt(own[1][at])
             hopeful = _add_rest(bounds, chosen, rewarded, own, level, width, floor)
         if hopeful >= WORTH_DECODING:
-            centre, reach = weigh(centres[block], steps[block], theta, weights)
-            if (
-                not len(log_popularities)
-                and base + centre + LEVELS * reach + bonus + ease_score < floor
-            ):
+            centre, reach = weigh(rewards.centres[block], rewards.steps[block], theta, weights)
+            if not has_choices and base + centre + LEVELS * reach + bonus + linked < floor:
                 continue
-            decode(codes[block], weights[: len(theta)], centre + reach / 2, rewarded)
+            decode(rewards.codes[block], weights[: len(theta)], centre + reach / 2, rewarded)
             hopeful = _add_rest(bounds, chosen, rewarded, own, level, width, floor)
         opened += 1
         for at in range(len(own[0]) if hopeful else 0):
             item = block * BLOCK + at
-            if bounds[at] + slack >= scores[0]:
+            if bounds[at] + slack >= search.scores[0]:
                 slot = slot_of(slots, item)
                 if is_dense or slots[slot] == EMPTY:
-                    consider(item, weight * np.arcsinh(counts[slot]), items, query, limits, best)
+                    consider(search, item, ease * np.arcsinh(values[slot]))
     return opened
 
 
@@ -229,82 +175,69 @@ def _above_asinh(count: Any) -> Any:
 
 
 @part_of_kernel
-def _consider_neighbours(
-    ease_scores: Any,
-    filled: np.ndarray,
-    weight: Any,
-    items: Any,
-    query: Any,
-    limits: Any,
-    best: Any,
-) -> None:
-    """Those with the most votes go first, so that the rest are soon ruled out."""
-    slots, counts = ease_scores
-    means, _, variances, _, _, _, log_popularities, _ = items
-    level, _, length, width, popularity, user_embedding = query
-    affinity, many, size = np.sqrt(dot(user_embedding, user_embedding)) * np.float32(1.001), 0.0, 0
+def _consider_neighbours(search: Search, slots: Any, values: Any, filled: np.ndarray) -> None:
+    """Those with high EASE scores go first, so that the rest are soon ruled out."""
+    level, _, width, popularity, embedding, ease = search.query
+    affinity, high, size = np.sqrt(dot(embedding, embedding)) * np.float32(1.001), 0.0, 0
     for at, item in enumerate(slots):  # with no branch, since the processor could not foresee it
         filled[size] = at
         size += item != EMPTY
     for at in filled[:size]:
-        many = max(many, counts[at] / 3)
+        high = max(high, values[at] / 3)
     for first in (True, False):
         for at in filled[:size]:
-            if (counts[at] >= many) == first:
+            if (values[at] >= high) == first:
                 item = slots[at]
-                most = level * means[item] + (length + width) * np.sqrt(variances[item]) + affinity
-                most += popularity * log_popularities[item] if len(log_popularities) else 0
-                if most + weight * max(counts[at], 0) + ROUNDING * abs(most) >= best[0][0]:
-                    consider(item, weight * np.arcsinh(counts[at]), items, query, limits, best)
+                most = (search.theta_length + width) * np.sqrt(search.variances[item]) + affinity
+                most += level * search.means[item]
+                most += popularity * search.popularity[item] if len(search.popularity) else 0
+                if most + ease * max(values[at], 0) + ROUNDING * abs(most) >= search.scores[0]:
+                    consider(search, item, ease * np.arcsinh(values[at]))
 
 
 @part_of_kernel
-def _consider_all(
-    among: np.ndarray, ease_scores: Any, weight: Any, items: Any, query: Any, limits: Any, best: Any
-) -> None:
-    slots, counts = ease_scores
-    for item in among:
-        count = counts[slot_of(slots, item)]
-        consider(item, weight * np.arcsinh(count) if count else count, items, query, limits, best)
+def _consider_all(search: Search, items: np.ndarray, slots: Any, values: Any) -> None:
+    for item in items:
+        value = values[slot_of(slots, item)]
+        consider(search, item, search.query.ease * np.arcsinh(value) if value else value)
 
 
 @partial(bare_kernel, inline="always")
-def consider(item: int, boost: Any, items: Any, query: Any, limits: Any, best: Any) -> None:
+def consider(search: Search, item: int, boost: Any) -> None:
     """Score one item exactly, and keep it if it beats the worst of the best."""
-    (barred, allowed), (scores, positions) = limits, best
-    if not len(allowed) or allowed[item]:
+    if not len(search.allowed) or search.allowed[item]:
         wide: Any = np.int64(item)  # one type from every caller, so the callees compile once
-        score = _score(wide, np.float32(boost), items, query, scores[0])
-        if (score, -item) > (scores[0], -positions[0]):
-            at = place_in(barred, item)
-            if at == len(barred) or barred[at] != item:
-                _replace_worst(scores, positions, score, wide)
+        score = _score(search, wide, np.float32(boost))
+        if (score, -item) > (search.scores[0], -search.best[0]):
+            at = place_in(search.barred, item)
+            if at == len(search.barred) or search.barred[at] != item:
+                replace_worst(search.scores, search.best, score, wide)
 
 
 @part_of_kernel
-def _score(item: int, boost: Any, items: Any, query: Any, floor: Any) -> Any:
-    """The item's score, or −∞ as soon as that is sure to be below `floor`."""
-    means, factors, variances, gains, explained, applied, log_popularities, embeddings = items
-    level, theta, length, width, popularity, user_embedding = query
-    score, row, lost = level * means[item] + boost, factors[item], np.float32(-np.inf)
-    if len(log_popularities):
-        score += popularity * log_popularities[item] + dot(embeddings[item], user_embedding)
-        if score + (length + width) * np.sqrt(variances[item]) * np.float32(1.001) < floor:
+def _score(search: Search, item: int, boost: Any) -> Any:
+    """The item's score, or −∞ as soon as that is sure not to win."""
+    level, theta, width, popularity, embedding, _ = search.query
+    row, variance, floor = search.factors[item], search.variances[item], search.scores[0]
+    score, lost = level * search.means[item] + boost, np.float32(-np.inf)
+    if len(search.popularity):
+        score += popularity * search.popularity[item] + dot(search.embeddings[item], embedding)
+        if score + (search.theta_length + width) * np.sqrt(variance) * np.float32(1.001) < floor:
             return lost
     score += dot(row, theta)
     if width > 0:
-        if score + width * np.sqrt(abs(variances[item] - explained[item])) < floor:
+        if score + width * np.sqrt(abs(variance - search.explained[item])) < floor:
             return lost
-        for gain in range(applied[item], len(gains)):
-            shift = dot(row, gains[gain])
-            explained[item] += shift * shift
-        applied[item] = len(gains)
-        score += width * np.sqrt(max(variances[item] - explained[item], np.float32(0)))
+        for gain in range(search.applied[item], len(search.gains)):
+            shift = dot(row, search.gains[gain])
+            search.explained[item] += shift * shift
+        search.applied[item] = len(search.gains)
+        score += width * np.sqrt(max(variance - search.explained[item], np.float32(0)))
     return score
 
 
 @part_of_kernel
-def _replace_worst(scores: np.ndarray, positions: np.ndarray, score: float, item: int) -> None:
+def replace_worst(scores: np.ndarray, positions: np.ndarray, score: float, item: int) -> None:
     at = 0
     while 2 * at + 1 < len(scores):
         child, other = 2 * at + 1, min(2 * at + 2, len(scores) - 1)

@@ -83,7 +83,7 @@ def _problem_of(value: Any) -> str | None:
     return "holds a character that is not valid in text" if _UNWRITABLE.search(text) else None
 
 
-def _check_columns(stock: Stock, sent: Sequence[records.Record]) -> None:
+def _check_columns(stock: Stock, sent: Sequence[records.ItemRecord]) -> None:
     attributes = stock.data and stock.data.attributes
     columns, names = attributes.columns if attributes else {}, records.names_in(sent)
     if len({*columns, *names}) > max(bodies.MOST_FEATURES, len(columns)):

@@ -79,7 +79,7 @@ def draw(
         ]
     if person is None or OPEN in (shown := places(person.catalog.items.ids, items)):
         return Drawn(items, propensities)
-    return Drawn(items, propensities, person.state.means(shown).tolist())
+    return Drawn(items, propensities, person.expected_rewards(shown).tolist())
 
 
 def is_plain(visit: Visit) -> bool:

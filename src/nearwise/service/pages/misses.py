@@ -67,5 +67,7 @@ def with_misses(person: Person, visits: Sequence[Any], pages: PersonalPages) -> 
     missed = np.nonzero((items != OPEN) & (is_clicked == 0))
     wiser = Person(person.catalog, person.config)
     wiser.state.observe(person.state.events)
-    wiser.add_unclicked(items[missed], pages.telling(missed[1], person.state.means(items[missed])))
+    wiser.add_unclicked(
+        items[missed], pages.telling(missed[1], person.expected_rewards(items[missed]))
+    )
     return wiser

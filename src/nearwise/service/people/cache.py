@@ -168,7 +168,7 @@ def _teach(recommender: Recommender, lesson: _Lesson) -> None:
         person.add_reactions(positions, np.minimum(np.maximum(rewards, low), high))
     if lesson.events:
         positions, kinds, times = _known(lesson.events)
-        person.add_events(positions, [*lesson.kinds], kinds, times / SECOND)
+        person.add_rows(positions, [*lesson.kinds], kinds, times[:0], times / SECOND)
 
 
 def _known(pieces: list[tuple[np.ndarray, ...]]) -> list[np.ndarray]:

@@ -42,7 +42,7 @@ def _is_slow(wanted: Question) -> bool:
 
 def _answer(catalog: Catalog, recommender: Recommender, wanted: Question) -> bytes:
     person = person_of(recommender)
-    with person.with_popularity(wanted.popularity), person.state.at(moment_of(wanted.now)):
+    with person.asking(moment_of(wanted.now), wanted.popularity):
         items = recommender.recommend(
             wanted.count,
             among=_known(catalog, wanted.among, "among"),

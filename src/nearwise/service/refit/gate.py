@@ -7,10 +7,10 @@ import numpy as np
 
 from nearwise.catalog.catalog import Catalog
 from nearwise.catalog.data import CatalogData
-from nearwise.experiments.offline.ranking import DISCOUNTS, TOP
+from nearwise.evaluation.metrics import TOP, ndcg
 from nearwise.people.recommender import Recommender, person_of
 from nearwise.service.database.keys import key_of
-from nearwise.service.refit.traffic import RATED, Traffic
+from nearwise.service.refit.traffic import Traffic
 
 FEWEST_PEOPLE, MOST_PEOPLE = 20, 2_000
 MOST_HELD = 0.2  # of all rows, so that the candidate is much like the catalogue that goes live
@@ -59,14 +59,9 @@ def score(catalog: CatalogData | None, traffic: Traffic, people: list[Case]) -> 
     for shown, wanted in people:
         recommender = Recommender(Catalog(catalog), seed=0, unknown="ignore")
         person, known = person_of(recommender), shown[positions[shown["item"]] >= 0]
-        rated, done = known[known["kind"] == RATED], known[known["kind"] != RATED]
-        if len(rated):
-            rewards = rated["reward"].clip(*catalog.reward_range)
-            person.add_reactions(positions[rated["item"]], rewards)
-        if len(done):
-            person.add_events(positions[done["item"]], [*traffic.kinds], done["kind"], done["time"])
-        hits = [key_of(item) in wanted for item in recommender.recommend(TOP)]
-        total += DISCOUNTS[: len(hits)] @ hits / DISCOUNTS[: len(wanted)].sum()
+        rows = known["kind"], known["reward"], known["time"]
+        person.add_rows(positions[known["item"]], [*traffic.kinds], *rows)
+        total += ndcg(map(key_of, recommender.recommend(TOP)), dict.fromkeys(wanted, 1.0))
     return float(total / len(people))
 
 

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearwise.data.interactions import read_events
+from nearwise.data.interaction_tables import read_interactions
+from nearwise.data.interactions import Range
 from nearwise.data.io import shape, times
 from nearwise.data.io.reader import read_table
 from nearwise.data.io.table import Table
-from nearwise.models.sparse import Range, read_ratings
 from nearwise.service.refit.traffic import Traffic
 
 EVENT_OPTIONS = ("user", "item", "time", "event", "quantity", "time_format")
@@ -31,15 +31,16 @@ def read_into(
     traffic: Traffic, file: HistoryFile, base_kind: str, span: Range | None, seen: float | None
 ) -> Found:
     """Ratings must lie within `span`, if there is one. Rows later than `seen` are unseen."""
-    given = file.options.get
+    given: Any = file.options.get
     table = read_table(file.source, *map(given, ("user", "item", "rating", "time", "event")))
     kind, columns = _kind_of(table, file, base_kind), dict[str, Any]()
     if kind == "events":
-        log = read_events(table, with_users=True, **{name: given(name) for name in EVENT_OPTIONS})
+        log = read_interactions(table, "events", **{name: given(name) for name in EVENT_OPTIONS})
         codes = np.array([*map(traffic.kind_code, log.kind_names)])
         columns = {"time": log.times, "kind": codes[log.kinds]}
     elif kind == "ratings":
-        span = read_ratings(table, given("user"), given("item"), given("rating"), span).reward_range
+        named = {role: given(role) for role in ("user", "item", "rating")}
+        span = read_interactions(table, "ratings", reward_range=span, **named).reward_range
         columns = {"time": -math.inf, "reward": table.numbers(_used(table, "rating"))}
         if (time := table.find("time", given("time"), loosely=True)) is not None:
             columns["time"] = times.read_times(table, time, given("time_format"))

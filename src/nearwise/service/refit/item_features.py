@@ -43,7 +43,7 @@ def _columns(catalog: CatalogData | None) -> list[Column]:
     return encoder.columns if encoder else []
 
 
-def _described(served: CatalogData, ignored: set[str]) -> list[records.Record]:
+def _described(served: CatalogData, ignored: set[str]) -> list[records.ItemRecord]:
     found = []
     for position in range(len(served.prior.mean)):
         cells, title = (
@@ -52,7 +52,7 @@ def _described(served: CatalogData, ignored: set[str]) -> list[records.Record]:
         )
         features = {name: value for name, value in cells.items() if name not in ignored}
         if title or features:
-            found.append(records.Record(position, title, features))
+            found.append(records.ItemRecord(position, title, features))
     return found
 
 

@@ -5,20 +5,18 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from nearwise.catalog import building
 from nearwise.catalog.data import CatalogData, CatalogParts
-from nearwise.data.interactions import EventLog
+from nearwise.data.interactions import LIKED, Feedback, Interactions
 from nearwise.models.feedback import USUAL_WEIGHTS
-from nearwise.models.sparse import Interactions, with_values
 from nearwise.service.refit.history_file import Found
 from nearwise.service.refit.item_features import features_of
 from nearwise.service.refit.serving import Serving
 from nearwise.service.refit.traffic import RATED, Traffic
+from nearwise.training.matrices import of_one_feedback
 
 UNIT = (0.0, 1.0)
-LIKED = 0.5  # a reward out of 1, or a sum of events in likes, from which an item counts as liked
 
 
 class Rebuilder:
@@ -50,34 +48,26 @@ class Rebuilder:
             return bool(
                 np.where(rows["kind"] == RATED, self.shares(rows) >= LIKED, worths > 0).any()
             )
-        return bool(len(rows)) and self._matrix(_renumbered(rows, 0)[0]).nnz > 0
+        return bool(len(rows) and len(of_one_feedback(self._history(rows, 0)[0], self.worth)))
 
     def build(self, rows: np.ndarray) -> CatalogData:
         served, original = self._serving.stock.data, self._serving.original
         known = len(served.prior.mean) if served else 0
-        names = self._traffic.names()[np.flatnonzero(np.bincount(rows["person"]))]
-        rows, codes = _renumbered(rows, known)
+        history, codes = self._history(rows, known)
         is_cosine = original and original.cold_start and original.cold_start.encoder.cosine
         config = building.BuildConfig(
             rank=max(building.BuildConfig.rank, served.prior.factors.shape[1] if served else 0),
             metric="cosine" if is_cosine else "euclidean",
         )
-        numbers = np.arange(len(codes))
-        if self.kind == "events":
-            log = self._events(rows, numbers)._replace(user_ids=names)
-            fading = self._weights, self._half_life
-            parts = building.build_from_events(log, self._features, "item", *fading, config)
-        else:
-            matrix = self._matrix(rows, len(codes))
-            history = Interactions(numbers, matrix, self.reward_range, self.kind == "ratings")
-            parts = building.build_from_history(history, self._features, "item", config)
+        decay = self._weights, self._half_life
+        parts = building.build_from_history(history, self._features, "item", config, *decay)
         return CatalogData.of(self._named(parts, codes, known))
 
     @cached_property
     def _features(self) -> Any:
         return features_of(self._serving.stock.data, self._serving.original)
 
-    def _kind(self, history: Found) -> str:
+    def _kind(self, history: Found) -> Feedback:
         """Only ratings can have another scale than 0 to 1. On that one, the rows decide."""
         rows = self._traffic.rows
         rewards = rows["reward"][rows["kind"] == RATED]
@@ -88,32 +78,17 @@ class Rebuilder:
             return "ratings"
         return "events" if np.isfinite(rows["time"]).all() else "likes"
 
-    def _events(self, rows: np.ndarray, numbers: np.ndarray) -> EventLog:
-        like, dislike = map(self._traffic.kind_code, ("like", "dislike"))
-        opinions = np.where(self.shares(rows) >= LIKED, like, dislike)
-        kinds = np.where(rows["kind"] == RATED, opinions, rows["kind"])
-        used, kinds = np.unique(kinds, return_inverse=True)
-        names = [*self._traffic.kinds]
-        users, items, times = (rows[name].copy() for name in ("person", "item", "time"))
-        return EventLog(users, numbers, items, times, [names[at] for at in used], kinds)
-
-    def _matrix(self, rows: np.ndarray, items: int | None = None) -> sp.csr_array:
-        """People by items. Events that add up to a like or a dislike stand in for a rating."""
-        shape = rows["person"].max() + 1, items or rows["item"].max() + 1
-        pairs, at = np.unique(
-            rows["person"] * np.int64(shape[1]) + rows["item"], return_inverse=True
-        )
-        is_rated = rows["kind"] == RATED
-        counts = np.bincount(at, is_rated)
-        ratings = np.bincount(at, self.shares(rows) * is_rated) / counts.clip(1)
-        deeds = np.bincount(at, np.nan_to_num(self._traffic.worths(rows, self.worth)))
-        values = np.where(counts > 0, ratings, deeds > 0)
-        kept = (counts > 0) | (np.abs(deeds) >= LIKED)
-        if self.kind == "likes":
-            kept, values = kept & (values >= LIKED), np.ones_like(values)
-        ends = (end.astype(np.int32) for end in np.divmod(pairs[kept], shape[1]))
-        matrix = sp.csr_array((values[kept], tuple(ends)), shape)
-        return with_values(matrix, matrix.data)[np.diff(matrix.indptr) > 0]
+    def _history(self, rows: np.ndarray, known: int) -> tuple[Interactions, np.ndarray]:
+        """Its item ids are numbers. Each one's code in the traffic comes with it."""
+        names = self._traffic.names()[np.flatnonzero(np.bincount(rows["person"]))]
+        rows, codes = _renumbered(rows, known)
+        used, kinds = np.unique(rows["kind"], return_inverse=True)
+        kind_names = [[*self._traffic.kinds][at] for at in used if at != RATED]
+        columns = {"users": rows["person"], "items": rows["item"], "rewards": rows["reward"]}
+        columns |= {"kinds": kinds - (used[0] == RATED)}
+        columns |= {"times": np.where(np.isfinite(rows["time"]), rows["time"], np.nan)}
+        ids = names, np.arange(len(codes))
+        return Interactions.of(self.kind, *ids, kind_names, self.reward_range, **columns), codes
 
     def _named(self, parts: CatalogParts, codes: np.ndarray, known: int) -> CatalogParts:
         """Ids keep their type, even if others of another type have joined them."""

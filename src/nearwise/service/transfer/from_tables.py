@@ -13,7 +13,7 @@ from nearwise.data.features import cells
 from nearwise.data.features.attributes import Attributes
 from nearwise.data.features.column_fitting import has_code_name
 from nearwise.data.features.item_features import item_column
-from nearwise.data.interactions import read_events
+from nearwise.data.interaction_tables import read_interactions
 from nearwise.data.io import shape
 from nearwise.data.io.table import Table
 from nearwise.service.bodies import LONGEST_ID
@@ -69,7 +69,7 @@ class Events:
     """Oldest first, as the service would have received them."""
 
     def __init__(self, table: Table, **columns: Any) -> None:
-        self._log = log = read_events(table, with_users=True, **columns)
+        self._log = log = read_interactions(table, "events", **columns)
         user, item, time = (_column_of(table, role) for role in ("user", "item", "time"))
         self._people, self._times = _people(table, user), (log.times * SECOND).round()
         _check_text(table, item, LONGEST_ITEM)
