@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from nearwise.core.errors import InputError
+from nearwise.storage import moved_names
 
 if TYPE_CHECKING:
     from nearwise import experiments, graph, inference, policies, semi_supervised
@@ -33,6 +34,8 @@ _CLASS_MODULES = {
     "Recommender": "people.recommender",
     "Source": "data.io.source",
 }
+
+moved_names.install()
 
 
 def __getattr__(name: str) -> Any:

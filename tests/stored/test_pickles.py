@@ -1,11 +1,14 @@
 """Estimators that users pickled with a release still load. make_pickles.py wrote these."""
 
 import pickle
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+
+from nearwise.storage.moved_names import MOVED
 
 PICKLES = sorted(Path(__file__).parent.glob("pickles-*/*.pickle"))
 
@@ -23,3 +26,10 @@ def test_a_pickled_estimator_gives_its_results(path):
     np.testing.assert_allclose(getattr(model, method)(new_rows), expected, atol=1e-4)
     if hasattr(model, "relabel"):
         np.testing.assert_array_equal(model.relabel(rows, labels).transduction_[:8], labels[:8])
+
+
+@pytest.mark.parametrize("module", MOVED)
+def test_every_moved_name_leads_to_a_class(module):
+    found = import_module(f"nearwise.{module}")
+    assert found.__spec__.origin is None, "a module that exists hides the table"
+    assert all(isinstance(getattr(found, name), type) for name in MOVED[module])

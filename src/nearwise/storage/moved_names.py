@@ -1,0 +1,53 @@
+"""Where the classes went that users' pickles of earlier releases name.
+
+A pickle imports a module and asks it for a class. For each module below that no longer exists,
+the import gives an empty one that answers from the table.
+"""
+
+import sys
+from importlib import import_module
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+# The module that a release named, and each of its classes' module and name today, all within
+# `nearwise`. A named tuple is pickled by position, so its fields keep their order, and any new
+# one comes last and has a default.
+MOVED = {
+    "graph._additive": {"Additive": "graph.additive.Additive"},
+    "graph._eigenfunctions": {"EigenfunctionBasis": "graph.eigenfunctions.EigenfunctionBasis"},
+    "tables": {},
+    "tables.column_kinds": {
+        "Categories": "data.features.column_kinds.Categories",
+        "Codes": "data.features.column_kinds.Codes",
+        "Dates": "data.features.column_kinds.Dates",
+        "Embedded": "data.features.column_kinds.Embedded",
+        "Numbers": "data.features.column_kinds.Numbers",
+        "Scale": "data.features.column_kinds.Scale",
+        "Words": "data.features.column_kinds.Words",
+    },
+    "tables.encoder": {"TableEncoder": "data.features.encoder.TableEncoder"},
+    "tables.terms": {"Vocabulary": "data.features.terms.Vocabulary"},
+}
+
+
+class _MovedModules:
+    """A finder and loader for Python's imports, asked only after the usual ones have failed."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        package, _, module = name.partition(".")
+        if package != "nearwise" or module not in MOVED:
+            return None
+        return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        for name, place in MOVED[module.__name__.partition(".")[2]].items():
+            home, _, new_name = place.rpartition(".")
+            setattr(module, name, getattr(import_module(f"nearwise.{home}"), new_name))
+
+
+def install() -> None:
+    sys.meta_path.append(_MovedModules())
