@@ -33,7 +33,9 @@ def test_kl_ucb_plays_the_highest_index():
         )
 
     for t, (cell, clicks, plays) in enumerate(rounds(CellKLUCB(3, 2), 200), 1):
-        if plays.all():
+        if t <= plays.size:
+            assert plays[cell] == 0
+        else:
             indices = np.vectorize(index, otypes=[float])(clicks / plays, np.log(t) / plays)
             assert indices[cell] == pytest.approx(indices.max(), abs=1e-6)
 
