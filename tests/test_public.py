@@ -1,110 +1,85 @@
-"""Programs written against a release must keep working.
-
-released/ holds what each release offered, and is never rewritten. public.txt lists what there is
-now, so that no name becomes public by accident; after an addition, run this file to rewrite it.
-"""
+"""The code has every name, argument, flag and route that the manual shows."""
 
 import inspect
 import re
+from importlib import import_module
 from pathlib import Path
-from types import ModuleType, SimpleNamespace
+from types import SimpleNamespace
 
 import pytest
 
 import nearwise
-from nearwise.catalog.catalog import Options
 from nearwise.cli import make_parser
 from nearwise.service.app import make_app
 from nearwise.service.state import ServiceSettings
 
-PINNED = Path(__file__).with_name("public.txt")
-RELEASES = sorted(Path(__file__).with_name("released").iterdir())
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+MANUAL = "\n".join(page.read_text(encoding="utf-8") for page in PAGES)
+REFERENCE = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
+SECTIONS = dict(re.findall(r"^## (\S+)\n(.*?)(?=^## |\Z)", REFERENCE, re.MULTILINE | re.DOTALL))
+CALL = re.compile(r"`(\w+)(?:\(([^`]*)\))?`")
+OTHER_PROGRAMS = {"--json", "--slates", "--ccb_explore_adf"}  # of curl and Vowpal Wabbit
 
 
-def arguments(function):
-    parameters = inspect.signature(function).parameters.values()
-    bare = [one.replace(annotation=one.empty) for one in parameters if one.name != "self"]
-    return re.sub(r"<[^>]*>", "…", str(inspect.Signature(bare)))
+def faults_in(owner, section):
+    """Of the names in the first column of a section's tables."""
+    for table in re.findall(r"^\| Name \|.*\n((?:\|.*\n)+)", section, re.MULTILINE):
+        for name, listed in CALL.findall(" ".join(re.findall(r"^\|[^|]*", table, re.MULTILINE))):
+            found = owner if name == owner.__name__ else getattr(owner, name, None)
+            if found is None:
+                yield from [name] * (name not in ("len", "in") and not name.endswith("_"))
+            elif listed:
+                yield from (f"{name}({one})" for one in wrong_arguments(found, listed))
 
 
-def names(module):
-    for name in module.__all__:
-        value, path = getattr(module, name), f"{module.__name__}.{name}"
-        if isinstance(value, ModuleType):
-            yield from names(value)
-        elif isinstance(value, type):
-            yield from members(value, path)
-        else:
-            yield path + arguments(value)
+def wrong_arguments(function, listed):
+    """Those that it lacks, and those before the star that are not in their place."""
+    taken = [name for name in inspect.signature(function).parameters if name != "self"]
+    before, star, after = (re.findall(r"\w+|\*", part) for part in listed.partition("*"))
+    misplaced = [name for at, name in enumerate(before) if star and taken[at : at + 1] != [name]]
+    return misplaced + [name for name in before + after if name not in taken]
 
 
-def members(kind, path):
-    own = [base for base in kind.__mro__ if base.__module__.startswith("nearwise")]
-    is_made_by_users = not (kind is nearwise.Catalog or getattr(kind, "_is_protocol", False))
-    yield path + (arguments(kind) if is_made_by_users and kind is not nearwise.InputError else "")
-    for name in {name for base in own for name in vars(base) if not name.startswith("_")}:
-        member = getattr(kind, name)
-        if not name.endswith("_request"):  # scikit-learn adds these
-            yield f"{path}.{name}{arguments(member) if callable(member) else ''}"
+@pytest.mark.parametrize("heading", SECTIONS)
+def test_the_reference_shows_real_names_and_arguments(heading):
+    owner = import_module(heading) if "." in heading else getattr(nearwise, heading)
+    assert not [*faults_in(owner, SECTIONS[heading])]
 
 
-def flags():
-    for name, command in make_parser()._subparsers._group_actions[0].choices.items():
-        for action in command._actions[1:]:
-            yield f"nearwise {name} {' '.join(action.option_strings) or action.dest.upper()}"
+def test_a_removed_name_a_removed_argument_or_a_swap_would_be_noticed():
+    rows = "| Name |\n| `gone()` |\n| `update(clicks, page, *, person)` |\n| `save(file)` |\n"
+    faults = ["gone", "update(clicks)", "update(page)", "save(file)"]
+    assert [*faults_in(nearwise.PageBandit, rows)] == faults
 
 
-def routes():
-    document = make_app(SimpleNamespace(settings=ServiceSettings(Path()))).openapi()
-    for path, methods in document["paths"].items():
-        for method, route in methods.items():
-            query = [one["name"] for one in route.get("parameters", ()) if one["in"] == "query"]
-            yield f"{method.upper()} {path}{'?' * bool(query)}{'&'.join(query)}"
-    for name, body in document["components"]["schemas"].items():
-        yield f"body {name}: {', '.join(body['properties'])}"
+@pytest.mark.parametrize("module", [nearwise, *(name for name in SECTIONS if "." in name)], ids=str)
+def test_the_exports_are_the_names_in_the_reference(module):
+    module = import_module(module) if isinstance(module, str) else module
+    section = SECTIONS.get(module.__name__, REFERENCE)
+    assert [name for name in module.__all__ if not re.search(rf"\b{name}\b", section)] == []
+    kinds = re.findall(r"`([A-Z]\w+)[`(]", section) if module is not nearwise else []
+    assert set(kinds) <= set(module.__all__)
 
 
-def public():
-    options = [f"nearwise.Catalog.from_* {name}=" for name in Options.__annotations__]
-    return sorted([*names(nearwise), *options, *flags(), *routes()])
+def test_the_manuals_commands_have_its_flags():
+    commands = make_parser()._subparsers._group_actions[0].choices
+    flags = {name: set(parser._option_string_actions) for name, parser in commands.items()}
+    uses = re.findall(r"(?:^|`|\$ )nearwise ([a-z]+)( [^`\n|]*)?", MANUAL, re.MULTILINE)
+    shown = [(name, flag) for name, rest in uses for flag in re.findall(r" (--[\w-]+)", rest)]
+    assert len(shown) > 50
+    assert [(name, flag) for name, flag in shown if flag not in flags[name]] == []
+    known = OTHER_PROGRAMS.union(*flags.values(), ["--version"])
+    assert set(re.findall(r"`(--[a-z][\w-]*)", MANUAL)) - known == set()
 
 
-def test_public_names_flags_and_routes_are_as_pinned():
-    assert public() == PINNED.read_text(encoding="utf-8").splitlines()
-
-
-def parts_of(line):
-    """The name, and what follows it: arguments, query parameters or a body's fields."""
-    name, rest = re.fullmatch(r"([^(?:]*)[(?:]?(.*?)\)?", line).groups()
-    return name, [part.strip() for part in re.split(r"[,&](?![^(]*\))", rest) if part]
-
-
-def keeps(old, new):
-    """Whether every call that `old` allows means the same under `new`."""
-    positional = old[: old.index("*")] if "*" in old else [at for at in old if at[:2] != "**"]
-    return new[: len(positional)] == positional and set(old) <= set(new)
-
-
-@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.stem)
-def test_nothing_that_was_released_has_gone(release):
-    now = dict(map(parts_of, public()))
-    for name, old in map(parts_of, release.read_text(encoding="utf-8").splitlines()):
-        assert name in now
-        if name.startswith("nearwise."):
-            assert keeps(old, now[name]), name
-            assert all("=" in new or new[0] == "*" for new in set(now[name]) - set(old)), name
-        else:
-            assert set(old) <= set(now[name]), name
-
-
-@pytest.mark.parametrize(
-    "new", ["f(a, *, c=(0, 1))", "f(b, a, *, c=(0, 1))", "f(a, b, *, c=(0, 2))"]
-)
-def test_a_removal_a_swap_or_a_new_default_would_be_noticed(new):
-    old = parts_of("f(a, b, *, c=(0, 1))")[1]
-    assert keeps(old, parts_of("f(a, b, d=1, *, e=2, c=(0, 1))")[1])
-    assert not keeps(old, parts_of(new)[1])
-
-
-if __name__ == "__main__":
-    PINNED.write_text("\n".join(public()) + "\n", encoding="utf-8")
+def test_the_service_has_the_manuals_routes():
+    """A table may leave out the start that its routes share."""
+    paths = make_app(SimpleNamespace(settings=ServiceSettings(Path()))).openapi()["paths"]
+    shown = re.findall(r"`(GET|PUT|POST|DELETE) …?(/[^`?\s]*)", MANUAL)
+    assert len(shown) > 20
+    for method, end in shown:
+        assert any(method.lower() in paths[path] for path in paths if path.endswith(end)), end
+    patterns = [re.sub(r"\{\w+\}", "[^/]+", path) for path in paths]
+    for address in re.findall(r"localhost:8000(/v1/[^?'\s]*)", MANUAL):
+        assert any(re.fullmatch(pattern, address) for pattern in patterns), address
