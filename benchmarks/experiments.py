@@ -9,7 +9,7 @@ from functools import partial
 from measure import in_fresh_process, report, run_named, timed
 
 from nearwise.experiments import Experiment, Problem, simulate
-from nearwise.experiments.simulation.click_worlds import Pages, RankOne
+from nearwise.experiments.simulation.click_environments import Pages, RankOne
 from nearwise.experiments.simulation.experiment import checkpoints_of, play, start, step_by_step
 from nearwise.experiments.simulation.registry import make_policy
 

@@ -8,7 +8,7 @@ import pytest
 from scipy.stats import ttest_rel
 
 from nearwise.experiments import Problem
-from nearwise.experiments.simulation.click_worlds import Pages
+from nearwise.experiments.simulation.click_environments import Pages
 from nearwise.experiments.simulation.drift import drift_of, drift_remark, with_drift_in_reach
 from nearwise.reports.leads import Lead
 from nearwise.reports.picks import held_out_report

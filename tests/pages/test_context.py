@@ -6,8 +6,8 @@ from scipy.special import ndtr
 from nearwise import Catalog, InputError, PageBandit, Recommender
 from nearwise.pages import saved
 from nearwise.pages.bandit import state_of
-from nearwise.pages.models.context import context_kernels as kernels
-from nearwise.pages.models.context.context_fields import MOST_COLUMNS, checked_context
+from nearwise.pages.models.context import kernels
+from nearwise.pages.models.context.fields import MOST_COLUMNS, checked_context
 from nearwise.storage import archive
 
 SEEN = np.array([0.4, 1.0])

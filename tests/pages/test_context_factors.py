@@ -1,7 +1,7 @@
 import numpy as np
 
 from nearwise.catalog.catalog import data_of
-from nearwise.pages.models.context.context_factors import Factors
+from nearwise.pages.models.context.factors import Factors
 
 
 def test_shifts_equal_the_loads_times_the_units(catalog):

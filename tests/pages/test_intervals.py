@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from nearwise import Catalog, PageBandit
-from nearwise.experiments.simulation.click_worlds import PagePolicy, Pages
+from nearwise.experiments.simulation.click_environments import PagePolicy, Pages
 
 
 def fitted(attraction, examination, shown, seed=0, items=None, **options):

@@ -94,7 +94,7 @@ def _serve(catalog: "Catalog", films: list[int], viewers: list[set[int]], port: 
     from threading import Thread
 
     from nearwise.service import server, state
-    from nearwise.service.pages import visitors
+    from nearwise.service.pages import demo_visitors
 
     def announce(address: str) -> None:
         print(f"Open {address} ; Ctrl+C stops the demo and forgets its reactions.", flush=True)
@@ -104,7 +104,7 @@ def _serve(catalog: "Catalog", films: list[int], viewers: list[set[int]], port: 
     with TemporaryDirectory() as folder:
         catalog.save(saved := Path(folder, "films"))
         settings, database = state.ServiceSettings(saved), str(Path(folder, "demo.db"))
-        visit = partial(visitors.visit, films, viewers)
+        visit = partial(demo_visitors.visit, films, viewers)
         server.serve(settings, database, "127.0.0.1", port, visit, on_start=announce)
 
 

@@ -37,7 +37,7 @@ def run(options: Namespace) -> None:
     from nearwise import Catalog
     from nearwise.core import checks
     from nearwise.pages import groups as page_groups
-    from nearwise.pages.described import describe_page
+    from nearwise.pages.description import describe_page
     from nearwise.reports.best_page import Fit, groups_report, page_report
 
     if not (options.log or options.resume):

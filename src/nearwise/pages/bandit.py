@@ -12,7 +12,7 @@ from nearwise.core.errors import InputError
 from nearwise.core.ids import Id, Ids, as_list
 from nearwise.inference.rank_one import checked_examination
 from nearwise.pages import saved
-from nearwise.pages.calls import (
+from nearwise.pages.arguments import (
     checked_offer,
     checked_page,
     checked_report,
@@ -21,7 +21,7 @@ from nearwise.pages.calls import (
 )
 from nearwise.pages.click_log import MOST_SLOTS, read_clicks, read_contexts, read_shares
 from nearwise.pages.estimates import intervals, unlinked_slots
-from nearwise.pages.models.context.context_model import FieldEstimates
+from nearwise.pages.models.context.model import FieldEstimates
 from nearwise.pages.pool import PagePool
 from nearwise.pages.state import PageSettings, PageState
 from nearwise.people.recommender import Recommender

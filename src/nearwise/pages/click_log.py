@@ -12,7 +12,7 @@ from nearwise.data.io import shape
 from nearwise.data.io.roles import columns_for, naming
 from nearwise.data.io.table import Table
 from nearwise.pages.allowance import allowed_shares
-from nearwise.pages.models.context.context_fields import (
+from nearwise.pages.models.context.fields import (
     LARGEST_NUMBER,
     MOST_FIELDS,
     checked_context,

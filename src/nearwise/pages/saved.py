@@ -10,10 +10,10 @@ from nearwise.catalog.data import CatalogData
 from nearwise.core.errors import InputError
 from nearwise.core.ids import Id, Ids
 from nearwise.core.packing import pack_json, unpack_json
-from nearwise.pages.context_transfer import Anchors
 from nearwise.pages.fading import Fading
-from nearwise.pages.models.context.context_factors import loads_of_features
-from nearwise.pages.models.model import MOST_EVIDENCE
+from nearwise.pages.models.base import MOST_EVIDENCE
+from nearwise.pages.models.context.factors import loads_of_features
+from nearwise.pages.models.context.transfer import Anchors
 from nearwise.pages.state import PageSettings, PageState
 from nearwise.storage import archive
 from nearwise.storage.atomic import PathLike

@@ -12,16 +12,16 @@ from nearwise.pages.allowance import Allowance, Identities
 from nearwise.pages.click_log import ClickRows, ContextRows, pages_of
 from nearwise.pages.estimates import high_end_widening
 from nearwise.pages.fading import Fading
-from nearwise.pages.models.catalog_model import CatalogModel
-from nearwise.pages.models.context.context_fields import NO_FIELDS, Context
-from nearwise.pages.models.context.context_model import ContextModel
-from nearwise.pages.models.item_model import ItemModel
+from nearwise.pages.models.base import PageModel
+from nearwise.pages.models.catalog import CatalogModel
+from nearwise.pages.models.context.fields import NO_FIELDS, Context
+from nearwise.pages.models.context.model import ContextModel
+from nearwise.pages.models.item import ItemModel
 from nearwise.pages.models.kernels import OPEN, arrange
-from nearwise.pages.models.model import PageModel
 from nearwise.people.person import Person
 
 if TYPE_CHECKING:
-    from nearwise.pages.models.person_model import PersonalPages
+    from nearwise.pages.models.person import PersonalPages
 
 MOST_UNCOUNTED = 200  # persons' pages that an anonymous page may be drawn without
 CONTEXT_SHARE = 0.1  # of impressions, past which contexts have shaped who saw what
@@ -97,7 +97,7 @@ class PageState:
         return self.context
 
     def personal_pages(self) -> "PersonalPages":
-        from nearwise.pages.models.person_model import PersonalPages
+        from nearwise.pages.models.person import PersonalPages
 
         if self.personal is None:
             assert self.catalog is not None

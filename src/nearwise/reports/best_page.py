@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from nearwise.pages.confidence import NEAR_BEST
-from nearwise.pages.described import verdict
+from nearwise.pages.description import verdict
 from nearwise.reports import wording
 from nearwise.reports.report import (
     FIRST_ROWS,

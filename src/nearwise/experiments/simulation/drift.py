@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from nearwise.experiments.simulation.click_worlds import Pages
+from nearwise.experiments.simulation.click_environments import Pages
 from nearwise.experiments.simulation.experiment import Problem
 from nearwise.reports.wording import counted
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from nearwise import policies
 from nearwise.core import checks
-from nearwise.experiments.simulation.click_worlds import Cliques, PagePolicy, Pages, RankOne
+from nearwise.experiments.simulation.click_environments import Cliques, PagePolicy, Pages, RankOne
 from nearwise.experiments.simulation.graph_worlds import Movies, RandomGraph, RecommenderPolicy
-from nearwise.experiments.simulation.visitor_worlds import VisitorPolicy, Visitors
+from nearwise.experiments.simulation.visitor_environment import VisitorPolicy, Visitors
 
 ENVIRONMENTS: dict[str, Any] = {
     "graph": RandomGraph,

@@ -11,11 +11,11 @@ from nearwise.catalog.data import CatalogData
 from nearwise.core.ids import Id, Ids
 from nearwise.core.packing import pack_json, unpack_json
 from nearwise.core.streams import new_stream
-from nearwise.pages.context_transfer import Anchors, plain_loads
-from nearwise.pages.models.context.context_fields import NO_FIELDS, checked_context
-from nearwise.pages.models.context.context_model import ContextModel
+from nearwise.pages.models.context.fields import NO_FIELDS, checked_context
+from nearwise.pages.models.context.model import ContextModel
+from nearwise.pages.models.context.transfer import Anchors, plain_loads
 from nearwise.pages.models.kernels import OPEN
-from nearwise.pages.models.person_model import PersonalPages
+from nearwise.pages.models.person import PersonalPages
 from nearwise.pages.state import PageState
 
 Arrays = dict[str, np.ndarray]

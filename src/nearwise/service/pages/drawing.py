@@ -8,8 +8,8 @@ import numpy as np
 
 from nearwise.core.errors import InputError
 from nearwise.core.ids import Id, Ids
-from nearwise.pages.models.catalog_model import CatalogModel
-from nearwise.pages.models.context.context_fields import checked_context
+from nearwise.pages.models.catalog import CatalogModel
+from nearwise.pages.models.context.fields import checked_context
 from nearwise.pages.models.kernels import OPEN
 from nearwise.pages.pool import PagePool, chances_of
 from nearwise.people.person import Person
@@ -18,7 +18,7 @@ from nearwise.service.database.keys import key_of
 from nearwise.service.pages.audience import places
 from nearwise.service.pages.bodies import Visit
 from nearwise.service.pages.fitted import Fitted
-from nearwise.service.pages.misses import with_misses
+from nearwise.service.pages.unclicked import with_misses
 
 DRAWS = 32  # in the pool that is drawn for one visit
 Items = list[Id | None]  # one for each slot, with None where it is empty

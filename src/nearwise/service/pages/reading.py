@@ -7,7 +7,7 @@ from typing import Any
 
 from nearwise.data.io.writer import csv_text
 from nearwise.pages.bandit import bandit_of
-from nearwise.pages.described import describe_page
+from nearwise.pages.description import describe_page
 from nearwise.service.bodies import timestamp
 from nearwise.service.database.connection import Database
 from nearwise.service.database.keys import key_of

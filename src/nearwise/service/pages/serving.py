@@ -8,7 +8,7 @@ from typing import Any
 
 from nearwise.core.errors import InputError
 from nearwise.service.database.schema import SECOND, now
-from nearwise.service.pages import control, log_store, misses, page_store
+from nearwise.service.pages import control, log_store, page_store, unclicked
 from nearwise.service.pages.bodies import MOST_ITEMS_WITH_CONTEXT, PageDefinition, Visit
 from nearwise.service.pages.definitions import Definition, retired_on, title_on, uses_catalog
 from nearwise.service.pages.drawing import Drawn, draw, is_plain
@@ -81,8 +81,8 @@ async def _drawn(
     earlier: Sequence[Any] = ()
     if person is not None and fitted.catalog is not None:
         page = fitted.page
-        asker = misses.Asker(person, page.id, now() - int(page.definition["wait"] * SECOND))
-        earlier = await service.database.look_up_in_batch(misses.recent_visits, asker)
+        asker = unclicked.Asker(person, page.id, now() - int(page.definition["wait"] * SECOND))
+        earlier = await service.database.look_up_in_batch(unclicked.recent_visits, asker)
     while fitted.loaded is not service.loaded:
         definition = fitted.page.definition
         may_stand_in = is_simple and "control" not in definition

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any
 
 from nearwise.service.database.schema import SECOND, now
-from nearwise.service.pages import counting, lesson_store, log_store, page_store
+from nearwise.service.pages import counting, log_store, page_store, training_store
 from nearwise.service.pages.audience import Audience
 from nearwise.service.pages.fitted import Fitted
 from nearwise.service.refusals import NotFound, Unavailable
@@ -41,7 +41,7 @@ class PageUpkeep:
                 self._recover(trouble)
         if not self._pages.is_rested:
             return
-        untaught = await self._database.read(lesson_store.untaught_pages)
+        untaught = await self._database.read(training_store.untaught_pages)
         for name in sorted({*untaught, *outdated}, key=self._pages.fitted_at):
             if not self._pages.is_rested:
                 break
@@ -88,20 +88,20 @@ class PageUpkeep:
     async def _teach(self, name: str) -> bool:
         """The arithmetic is done outside the transaction, so that no write waits for it."""
         fitted = await self._pages.fitted(name)
-        lessons = await self._database.read(lesson_store.next_lessons, name)
+        lessons = await self._database.read(training_store.next_lessons, name)
         page = lessons.page
         if lessons.rows and (page.id, page.edition) == (fitted.page.id, fitted.page.edition):
             state = await self._taught(fitted, lessons)
-            await self._database.write(lesson_store.store, lessons, state)
+            await self._database.write(training_store.store, lessons, state)
         return len(lessons.rows) >= log_store.AT_ONCE
 
-    async def _taught(self, fitted: Fitted, lessons: lesson_store.Lessons) -> bytes:
+    async def _taught(self, fitted: Fitted, lessons: training_store.Lessons) -> bytes:
         if fitted.state is None:
             return lessons.state or b""
         learning, page = self._pages.learning, lessons.page
         audience = await learning(Audience, fitted.state, fitted.catalog, lessons.state)
         if audience.has_lost_context:
-            lessons = await self._database.read(lesson_store.with_earlier, lessons)
+            lessons = await self._database.read(training_store.with_earlier, lessons)
         rows = [*lessons.earlier, *lessons.rows]
         teaching = page.counted - page.surplus
         return await learning(audience.learn, rows, teaching, page.definition["half_life"])

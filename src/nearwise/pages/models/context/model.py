@@ -11,20 +11,19 @@ from nearwise.catalog.data import CatalogData
 from nearwise.core.streams import normal
 from nearwise.inference.probit import OWN_VARIANCE
 from nearwise.pages.click_log import ContextRows
-from nearwise.pages.context_average import (
+from nearwise.pages.estimates import Estimates, slot_intervals
+from nearwise.pages.models.catalog import QUALITY_LIFT
+from nearwise.pages.models.context import kernels
+from nearwise.pages.models.context import slots as slot_model
+from nearwise.pages.models.context.average import (
     ITEMS_AT_ONCE,
     Scores,
     average_intervals,
     typical_visitors,
 )
-from nearwise.pages.context_transfer import Anchors, plain_loads, posterior, transfer
-from nearwise.pages.estimates import Estimates, slot_intervals
-from nearwise.pages.models.catalog_model import QUALITY_LIFT
-from nearwise.pages.models.context import context_kernels as kernels
-from nearwise.pages.models.context import context_slots
-from nearwise.pages.models.context.context_factors import Factors
-from nearwise.pages.models.context.context_fields import Context, checked_context
-from nearwise.pages.models.context.context_kernels import (
+from nearwise.pages.models.context.factors import Factors
+from nearwise.pages.models.context.fields import Context, checked_context
+from nearwise.pages.models.context.kernels import (
     LEVEL,
     NATURAL,
     PRECISION,
@@ -32,7 +31,8 @@ from nearwise.pages.models.context.context_kernels import (
     SHARED,
     VARYING,
 )
-from nearwise.pages.models.context.context_store import ContextStore
+from nearwise.pages.models.context.store import ContextStore
+from nearwise.pages.models.context.transfer import Anchors, plain_loads, posterior, transfer
 from nearwise.pages.models.kernels import OPEN
 
 USUAL_EXPLORATION = 0.25
@@ -111,7 +111,7 @@ class ContextModel:
             store.impressions += weight * len(page)
         store.steps += 1
         if store.steps % 8 == 0:
-            context_slots.fit_slots(weights.bands, weights.slots, 3)
+            slot_model.fit_slots(weights.bands, weights.slots, 3)
         if store.steps % (8 + weights.sites.size // (2 * WEIGHTS_PER_STEP)) == 0:
             kernels.fit_priors(weights.sites, weights.columns, weights.fields)
 
@@ -144,10 +144,10 @@ class ContextModel:
             if not slots[2, 0]:
                 seen = (clicks.sum(axis=0) + 1) / (rates @ shown + 1)
                 seen /= seen.max()
-        band = (-np.log(rates) // math.log(1.5)).clip(max=context_slots.BANDS - 1).astype(int)
-        np.add.at(bands[context_slots.CLICKS], band, clicks)
-        np.add.at(bands[context_slots.EXPOSURE], band, rates[:, None] * shown)
-        context_slots.fit_slots(bands, slots, 100)
+        band = (-np.log(rates) // math.log(1.5)).clip(max=slot_model.BANDS - 1).astype(int)
+        np.add.at(bands[slot_model.CLICKS], band, clicks)
+        np.add.at(bands[slot_model.EXPOSURE], band, rates[:, None] * shown)
+        slot_model.fit_slots(bands, slots, 100)
 
         levels = ndtri(rates)
         precisions = (shown @ seen) * np.exp(-(levels**2)) / (2 * math.pi * rates * (1 - rates))
@@ -220,7 +220,7 @@ class ContextModel:
 
     def slot_estimates(self, level: float) -> np.ndarray:
         slots = self._store.weights.slots.copy()
-        context_slots.fit_slots(self._store.weights.bands, slots, 2_000)
+        slot_model.fit_slots(self._store.weights.bands, slots, 2_000)
         best = slots[0].argmax()
         variances = (slots[1] + slots[1, best]) * (np.arange(slots.shape[1]) != best)
         return slot_intervals(slots[0] / slots[0, best], variances, level)

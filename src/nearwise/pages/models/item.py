@@ -17,8 +17,8 @@ from nearwise.pages.estimates import (
     slot_intervals,
     strict_tail,
 )
+from nearwise.pages.models.base import MOST_EVIDENCE
 from nearwise.pages.models.kernels import draw_page, fade, learn_page
-from nearwise.pages.models.model import MOST_EVIDENCE
 from nearwise.pages.models.prior import converge_with_prior, learn_prior
 from nearwise.storage.archive import checked, require_within
 

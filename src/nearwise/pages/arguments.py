@@ -8,7 +8,7 @@ import numpy as np
 from nearwise.core.errors import InputError
 from nearwise.core.ids import Id, as_list
 from nearwise.pages.click_log import ClickRows
-from nearwise.pages.models.context.context_fields import checked_context
+from nearwise.pages.models.context.fields import checked_context
 from nearwise.pages.models.kernels import OPEN
 from nearwise.pages.state import ANYONE, Offer, PageState, Visitor, check_enough
 from nearwise.people.person import Person

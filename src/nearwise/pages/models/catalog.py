@@ -22,8 +22,8 @@ from nearwise.pages.estimates import (
     slot_intervals,
     strict_tail,
 )
+from nearwise.pages.models.base import MOST_EVIDENCE
 from nearwise.pages.models.kernels import keep_best, place
-from nearwise.pages.models.model import MOST_EVIDENCE
 from nearwise.ranking.search.quantised import BLOCK, decode
 from nearwise.storage.archive import checked, require, require_within
 

@@ -13,7 +13,7 @@ import numpy as np
 from nearwise.core.compiling import bare_kernel, kernel
 from nearwise.core.streams import normal, uniform
 from nearwise.inference.probit import OWN_VARIANCE, normal_cdf
-from nearwise.pages.models.context.context_slots import count
+from nearwise.pages.models.context.slots import count
 from nearwise.pages.models.kernels import OPEN, arrange
 
 LEVEL = -1.28  # the probit of a click rate of 0.1

@@ -12,7 +12,7 @@ from nearwise.core.errors import InputError
 from nearwise.core.streams import new_stream, uniform
 from nearwise.experiments.simulation.loops import PageWorld, play_cells, play_pages, show_page
 from nearwise.pages.bandit import PageBandit, state_of
-from nearwise.pages.models.item_model import ItemModel
+from nearwise.pages.models.item import ItemModel
 from nearwise.pages.state import PageState
 from nearwise.policies import rank_one
 from nearwise.policies.rank_one import RankOnePolicy

@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 
 from nearwise.core.packing import pack_json, unpack_json
-from nearwise.pages.models.context import context_kernels as kernels
-from nearwise.pages.models.context import context_slots
-from nearwise.pages.models.context.context_fields import (
+from nearwise.pages.models.base import MOST_EVIDENCE
+from nearwise.pages.models.context import kernels
+from nearwise.pages.models.context import slots as slot_model
+from nearwise.pages.models.context.fields import (
     MOST_COLUMNS,
     MOST_FIELDS,
     Columns,
     Context,
     Key,
 )
-from nearwise.pages.models.context.context_kernels import (
+from nearwise.pages.models.context.kernels import (
     FIELD,
     IS_WORD,
     MEAN,
@@ -25,7 +26,6 @@ from nearwise.pages.models.context.context_kernels import (
     VISITS,
     Weights,
 )
-from nearwise.pages.models.model import MOST_EVIDENCE
 from nearwise.storage.archive import checked, require, require_within
 
 GROWTH = 16  # columns added at a time
@@ -41,7 +41,7 @@ class ContextStore:
             np.zeros((2, own)),
             np.zeros((1, 5)),
             np.array([[1.0, kernels.ITEM_VARIANCE, 0.0]]),
-            np.zeros((2, context_slots.GROUPS, slots)),
+            np.zeros((2, slot_model.GROUPS, slots)),
             chances,
         )
         self.columns, self.impressions, self.steps = Columns(), 0.0, 0
@@ -90,7 +90,7 @@ class ContextStore:
             fields[int(columns[at, FIELD]), VISITS] += seen
         self.weights.bands[:] += source.bands
         self.impressions += other.impressions
-        context_slots.fit_slots(self.weights.bands, self.weights.slots, 100)
+        slot_model.fit_slots(self.weights.bands, self.weights.slots, 100)
         for _ in range(20):
             kernels.fit_priors(self.weights.sites, self.weights.columns, self.weights.fields)
 

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from pydantic_core import from_json
 
 from nearwise.pages.models.kernels import OPEN
-from nearwise.pages.models.person_model import PersonalPages
+from nearwise.pages.models.person import PersonalPages
 from nearwise.people.person import Person
 from nearwise.service.database.engines import from_sqlite
 from nearwise.service.database.schema import served

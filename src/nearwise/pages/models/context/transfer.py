@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearwise.pages.models.context.context_kernels import (
+from nearwise.pages.models.context.kernels import (
     FIELD,
     NATURAL,
     PRECISION,

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from nearwise.catalog.data import CatalogData
-from nearwise.pages.models.catalog_model import QUALITY_LIFT, SHARED_VARIANCE
+from nearwise.pages.models.catalog import QUALITY_LIFT, SHARED_VARIANCE
 
 LIKELIEST = 1_000  # items that set the scale, since a long tail's factors are far shorter
 

@@ -13,8 +13,8 @@ from nearwise.catalog.data import CatalogData
 from nearwise.core.compiling import kernel
 from nearwise.core.streams import normal
 from nearwise.inference.rank_one import checked_examination
+from nearwise.pages.models.base import MOST_EVIDENCE
 from nearwise.pages.models.kernels import OPEN, keep_best, place
-from nearwise.pages.models.model import MOST_EVIDENCE
 from nearwise.people.person import Person
 from nearwise.ranking import pipeline
 from nearwise.ranking.query import NOTHING, Exploration, Filter

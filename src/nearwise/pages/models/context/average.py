@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from nearwise.pages.models.context.context_kernels import (
+from nearwise.pages.models.context.kernels import (
     FARTHEST,
     FIELD,
     IS_WORD,
