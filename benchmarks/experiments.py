@@ -9,13 +9,15 @@ from functools import partial
 from measure import in_fresh_process, report, run_named, timed
 
 from nearwise.experiments import Experiment, Problem, simulate
-from nearwise.experiments.simulation.click_environments import Pages, RankOne
+from nearwise.experiments.simulation.click_environments import PageEnvironment, RankOne
 from nearwise.experiments.simulation.experiment import checkpoints_of, play, start, step_by_step
 from nearwise.experiments.simulation.registry import make_policy
 
 CHANCES = [0.75] + [0.25] * 7
 RANK_ONE = partial(RankOne, rows=CHANCES, columns=CHANCES)
-PAGES = partial(Pages, attraction=[0.9, 0.8, 0.7, *[0.5] * 7], examination=[1, 0.75, 0.6, 0.3, 0.1])
+PAGES = partial(
+    PageEnvironment, attraction=[0.9, 0.8, 0.7, *[0.5] * 7], examination=[1, 0.75, 0.6, 0.3, 0.1]
+)
 
 
 def problem(environment, policy: str, rounds: int, runs: int = 1) -> Problem:

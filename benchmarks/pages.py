@@ -187,9 +187,9 @@ def context_clicks() -> None:
     effects = rng.normal(size=(5, 20))[words] + np.outer(numbers, rng.normal(size=20))
     levels = rng.normal(-1.6, 0.25, 20)
     for name, strength in {"strong": 0.5, "weak": 0.12, "useless": 0}.items():
-        world = contexts, ndtr(levels + strength * effects)
-        ours = clicks_won(our_round(20), *world)
-        theirs = max(clicks_won(rival_round(20, one), *world) for one in THEIR_SETTINGS)
+        environment = contexts, ndtr(levels + strength * effects)
+        ours = clicks_won(our_round(20), *environment)
+        theirs = max(clicks_won(rival_round(20, one), *environment) for one in THEIR_SETTINGS)
         report(f"clicks, {name} context", ours, "", f"{ours / theirs:.2f}× Vowpal Wabbit's best")
 
 

@@ -8,7 +8,7 @@ import pytest
 from scipy.stats import ttest_rel
 
 from nearwise.experiments import Problem
-from nearwise.experiments.simulation.click_environments import Pages
+from nearwise.experiments.simulation.click_environments import PageEnvironment
 from nearwise.experiments.simulation.drift import drift_of, drift_remark, with_drift_in_reach
 from nearwise.reports.leads import Lead
 from nearwise.reports.picks import held_out_report
@@ -82,8 +82,10 @@ def test_a_quick_simulation_ranks_nothing(cli):
 
 
 def test_no_problem_promises_a_change_of_taste_that_never_comes():
-    world = partial(Pages, attraction=[0.1, 0.2], examination=[1], drift=5_000)
-    short = Problem("shuffled every 5,000 pages", world, {"any": object}, rounds=2_000, runs=2)
+    environment = partial(PageEnvironment, attraction=[0.1, 0.2], examination=[1], drift=5_000)
+    short = Problem(
+        "shuffled every 5,000 pages", environment, {"any": object}, rounds=2_000, runs=2
+    )
     assert "Tastes never change here" in drift_remark(short)
     sooner = with_drift_in_reach(short)
     assert (sooner.name, drift_of(sooner)) == ("shuffled every 400 pages", 400)

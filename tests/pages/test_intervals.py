@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from nearwise import Catalog, PageBandit
-from nearwise.experiments.simulation.click_environments import PagePolicy, Pages
+from nearwise.experiments.simulation.click_environments import PageEnvironment, PagePolicy
 
 
 def fitted(attraction, examination, shown, seed=0, items=None, **options):
@@ -36,7 +36,7 @@ def test_intervals_cover_the_best_items_on_the_bandits_own_traffic():
     attraction, shares = np.linspace(0.1, 0.01, 10).tolist(), []
     for seed in range(20):
         rng, bandit = np.random.default_rng(seed), PagePolicy(10, 3, seed=seed)
-        site = Pages(rng, attraction=attraction, examination=[1, 0.6, 0.35])
+        site = PageEnvironment(rng, attraction=attraction, examination=[1, 0.6, 0.35])
         site.compiled_loop(bandit)(np.array([10_000]))
         truth = site._world.attraction
         shares.append(covered(bandit.estimates().items, truth)[np.argsort(truth)[-3:]].mean())

@@ -38,7 +38,7 @@ def run(options: Namespace) -> None:
     from nearwise.core import checks
     from nearwise.pages import groups as page_groups
     from nearwise.pages.description import describe_page
-    from nearwise.reports.best_page import Fit, groups_report, page_report
+    from nearwise.reports.best_page import PageFit, groups_report, page_report
 
     if not (options.log or options.resume):
         raise InputError("give a FILE of clicks, or --resume a saved state")
@@ -52,7 +52,7 @@ def run(options: Namespace) -> None:
         catalog = Catalog.load(options.catalog) if options.catalog else None
         table = inputs.table(options.log, options) if options.log else None
         groups = _fit(options, table, catalog)
-        fits = {label: Fit(describe_page(one), one.counts()) for label, one in groups.items()}
+        fits = {label: PageFit(describe_page(one), one.counts()) for label, one in groups.items()}
         items = {item: None for fit in fits.values() for item in _items(fit.described)}
         names, read = titles.find([*items], options, table, catalog), inputs.describe(table)
     if options.by:

@@ -47,11 +47,11 @@ def print_report(report: "Report", saved_as: Any = None) -> None:
 
 
 def _print_part(part: "Part") -> None:
-    from nearwise.reports.report import Section, Table
+    from nearwise.reports.report import ReportTable, Section
 
     if isinstance(part, str):
         _say(part)
-    elif isinstance(part, Table):
+    elif isinstance(part, ReportTable):
         print()
         print_table(part.headings, part.rows[: part.shown])
         if len(part.rows) > part.shown:
@@ -63,11 +63,11 @@ def _print_part(part: "Part") -> None:
 
 
 def _has_text(part: "Part") -> bool:
-    from nearwise.reports.report import Section, Table
+    from nearwise.reports.report import ReportTable, Section
 
     if isinstance(part, Section):
         return not part.is_folded and any(map(_has_text, part.parts))
-    return isinstance(part, str | Table)
+    return isinstance(part, str | ReportTable)
 
 
 def _print_heading(heading: str) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from nearwise.core.compiling import kernel
 from nearwise.core.streams import beta, binomial, uniform
-from nearwise.inference.layout import CHAIN, CLICKS, MISSES, PRIOR_A, PRIOR_B, A, B
+from nearwise.inference.layout import CHAIN, CLICKS, PRIOR_A, PRIOR_B, UNCLICKED, A, B
 
 
 @kernel
@@ -21,14 +21,14 @@ def sweep(nodes: np.ndarray, cells: np.ndarray, stream: np.ndarray) -> None:
 
 @kernel
 def _resample(node: np.ndarray, others: np.ndarray, cells: np.ndarray, stream: np.ndarray) -> None:
-    """A miss counts against this factor only if the other one fired: draw how many did."""
+    """A non-click counts against this factor only if the other one fired: draw how many did."""
     own, a, b = node[CHAIN], node[PRIOR_A], node[PRIOR_B]
     for at in range(len(cells)):
         a += cells[at, CLICKS]
-        if cells[at, MISSES] > 0:
+        if cells[at, UNCLICKED] > 0:
             other = others[at, CHAIN]
-            misses = int(cells[at, MISSES] + uniform(stream))  # forgetting leaves fractions
-            b += binomial(stream, misses, other * (1 - own) / (1 - own * other))
+            unclicked = int(cells[at, UNCLICKED] + uniform(stream))  # forgetting leaves fractions
+            b += binomial(stream, unclicked, other * (1 - own) / (1 - own * other))
     node[CHAIN] = min(beta(stream, a, b), 1 - 1e-16)
 
 
@@ -40,7 +40,7 @@ def item_mean(nodes: np.ndarray, cells: np.ndarray, item: int) -> float:
         b = nodes[item, PRIOR_B]
         for slot in range(cells.shape[1]):
             other = nodes[len(cells) + slot, CHAIN]
-            b += cells[item, slot, MISSES] * other * (1 - own) / (1 - own * other)
+            b += cells[item, slot, UNCLICKED] * other * (1 - own) / (1 - own * other)
         own = a / (a + b)
     return own
 

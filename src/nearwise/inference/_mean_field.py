@@ -1,6 +1,6 @@
 """Mean-field variational inference for the rank-1 model.
 
-A miss's two latent causes keep a joint distribution: factorised, they collapse under AND.
+A non-click's two latent causes keep a joint distribution: factorised, they collapse under AND.
 """
 
 import math
@@ -10,11 +10,11 @@ import numpy as np
 from nearwise.core.compiling import kernel
 from nearwise.inference.layout import (
     CLICKS,
-    MISSES,
     PRIOR_A,
     PRIOR_B,
     TO_ITEM,
     TO_SLOT,
+    UNCLICKED,
     A,
     B,
     gather,
@@ -35,7 +35,7 @@ def _typical(nodes: np.ndarray, node: int) -> tuple[float, float]:
 
 @kernel
 def _causes(item: tuple, slot: tuple) -> tuple[float, float, float]:
-    """For a miss: the chances that the item attracted and that the slot was seen; its evidence."""
+    """For a non-click: the chances that the item attracted, that the slot was seen; its evidence."""
     attracted, examined = item[0] * slot[1], item[1] * slot[0]
     evidence = attracted + examined + item[1] * slot[1]
     return attracted / evidence, examined / evidence, evidence
@@ -43,7 +43,7 @@ def _causes(item: tuple, slot: tuple) -> tuple[float, float, float]:
 
 @kernel
 def freeze_miss(nodes: np.ndarray, cells: np.ndarray, item: int, slot: int) -> None:
-    """An E-step on the newest miss alone, as idTSinc makes it."""
+    """An E-step on the newest non-click alone, as idTSinc makes it."""
     attracted, examined, _ = _causes(_typical(nodes, item), _typical(nodes, len(cells) + slot))
     send(nodes, cells, item, slot, TO_ITEM, attracted, 1 - attracted)
     send(nodes, cells, item, slot, TO_SLOT, examined, 1 - examined)
@@ -59,14 +59,14 @@ def expect(nodes: np.ndarray, cells: np.ndarray) -> float:
             bound -= beta_divergence(node[A], node[B], node[PRIOR_A], node[PRIOR_B])
     for item in range(cells.shape[0]):
         for slot in range(cells.shape[1]):
-            clicks, misses = cells[item, slot, CLICKS], cells[item, slot, MISSES]
+            clicks, unclicked = cells[item, slot, CLICKS], cells[item, slot, UNCLICKED]
             u, v = typical[item], typical[len(cells) + slot]
             attracted, examined, evidence = _causes(u, v)
-            if clicks + misses > 0:
-                bound += clicks * math.log(u[0] * v[0]) + misses * math.log(evidence)
+            if clicks + unclicked > 0:
+                bound += clicks * math.log(u[0] * v[0]) + unclicked * math.log(evidence)
             for side, share in (TO_ITEM, attracted), (TO_SLOT, examined):
-                cells[item, slot, side] = misses * share
-                cells[item, slot, side + 1] = misses * (1 - share)
+                cells[item, slot, side] = unclicked * share
+                cells[item, slot, side + 1] = unclicked * (1 - share)
     return bound
 
 

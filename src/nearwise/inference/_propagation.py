@@ -1,9 +1,9 @@
-"""Expectation propagation for the rank-1 model (Minka 2001), with a cell's misses tied together."""
+"""Expectation propagation for the rank-1 model (Minka 2001), with a cell's non-clicks tied."""
 
 import numpy as np
 
 from nearwise.core.compiling import kernel
-from nearwise.inference.layout import MISSES, TO_ITEM, TO_SLOT, A, B, send
+from nearwise.inference.layout import TO_ITEM, TO_SLOT, UNCLICKED, A, B, send
 from nearwise.inference.special import digamma_rise, trigamma
 
 MOST_CHANGE = 0.3  # of a Beta's parameters, in one revisit
@@ -45,7 +45,7 @@ def project_kl(a: float, b: float, w: float) -> tuple[float, float]:
 
 @kernel
 def miss_message(a: float, b: float, other_a: float, other_b: float, by_kl: bool) -> tuple:
-    """What one miss says about a Beta(a, b) factor, given the other factor's Beta."""
+    """What one non-click says about a Beta(a, b) factor, given the other factor's Beta."""
     w = a * other_b / (a * other_b + b * (other_a + other_b))  # the chance that this one fired
     return project_kl(a, b, w) if by_kl else project_moments(a, b, w)
 
@@ -63,19 +63,19 @@ def filter_miss(nodes: np.ndarray, cells: np.ndarray, item: int, slot: int, by_k
 def revisit(
     nodes: np.ndarray, cells: np.ndarray, item: int, slot: int, by_kl: bool, damping: float
 ) -> None:
-    """Take out one of the cell's misses, project it again, and move all of them that way."""
-    misses, node = cells[item, slot, MISSES], len(cells) + slot
+    """Take out one of the cell's non-clicks, project it again, and move all of them that way."""
+    unclicked, node = cells[item, slot, UNCLICKED], len(cells) + slot
     sent_a, sent_b = cells[item, slot, TO_ITEM], cells[item, slot, TO_ITEM + 1]
     sent_c, sent_d = cells[item, slot, TO_SLOT], cells[item, slot, TO_SLOT + 1]
-    one = 1 / max(misses, 1.0)  # forgetting can leave less than one miss
+    one = 1 / max(unclicked, 1.0)  # forgetting can leave less than one non-click
     a, b = nodes[item, A] - one * sent_a, nodes[item, B] - one * sent_b
     c, d = nodes[node, A] - one * sent_c, nodes[node, B] - one * sent_d
     if min(a, b, c, d) <= 0:
         return
     to_a, to_b = miss_message(a, b, c, d, by_kl)
     to_c, to_d = miss_message(c, d, a, b, by_kl)
-    to_a, to_b = misses * to_a - sent_a, misses * to_b - sent_b
-    to_c, to_d = misses * to_c - sent_c, misses * to_d - sent_d
+    to_a, to_b = unclicked * to_a - sent_a, unclicked * to_b - sent_b
+    to_c, to_d = unclicked * to_c - sent_c, unclicked * to_d - sent_d
     change = max(
         abs(to_a) / nodes[item, A],
         abs(to_b) / nodes[item, B],
@@ -89,12 +89,12 @@ def revisit(
 
 @kernel
 def revisit_some(nodes: np.ndarray, cells: np.ndarray, cursor: int, count: int, by_kl: bool) -> int:
-    """Revisit the next `count` cells that have misses, in rotation. Returns the new cursor."""
+    """Revisit the next `count` cells that have non-clicks, in rotation. Returns the new cursor."""
     items, slots, _ = cells.shape
     for _ in range(items * slots):
         cursor = cursor + 1 if cursor + 1 < items * slots else 0
         item, slot = divmod(cursor, slots)
-        if cells[item, slot, MISSES] > 0:
+        if cells[item, slot, UNCLICKED] > 0:
             revisit(nodes, cells, item, slot, by_kl, 0.5)
             count -= 1
             if count == 0:

@@ -1,7 +1,7 @@
 """The two float64 arrays that every rank-1 kernel works on.
 
 `nodes` has a row for each item, then one for each slot. `cells` is (items, slots, CELL_FIELDS).
-A node's Beta is always its prior, plus its clicks, plus the messages from its cells' misses.
+A node's Beta is always its prior, plus its clicks, plus the messages from its cells' non-clicks.
 """
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from nearwise.core.compiling import kernel
 
 A, B, PRIOR_A, PRIOR_B, CHAIN = range(5)  # CHAIN is Gibbs sampling's current value
-CLICKS, MISSES, TO_ITEM, TO_SLOT = 0, 1, 2, 4  # a message takes two fields, for a and b
+CLICKS, UNCLICKED, TO_ITEM, TO_SLOT = 0, 1, 2, 4  # a message takes two fields, for a and b
 CELL_FIELDS = 6
 
 

@@ -11,11 +11,11 @@ import numpy as np
 
 from nearwise.core.compiling import kernel
 from nearwise.core.vectors import dot
-from nearwise.inference.layout import CLICKS, MISSES
+from nearwise.inference.layout import CLICKS, UNCLICKED
 
 OWN_VARIANCE = 0.1  # τ²
 MOST_STEP, MOST_SCORE = 0.5, 7.0
-SCORE, WEIGHT, PULL, CHANCE = range(4)  # fields of `terms`: f, h, b, and Φ(f) when last added
+SCORE, WEIGHT, NATURAL, CHANCE = range(4)  # fields of `terms`: f, h, b, and Φ(f) when last added
 SLOT_CLICKS, EXPOSURE, KNOWN = range(3)  # rows of `slots`
 
 
@@ -55,7 +55,7 @@ def shrinkage(terms: np.ndarray, row: int) -> float:
 
 @kernel
 def count(state: ProbitState, row: int, slot: int, click: int) -> None:
-    state.counts[row, slot, CLICKS if click else MISSES] += 1
+    state.counts[row, slot, CLICKS if click else UNCLICKED] += 1
     state.slots[SLOT_CLICKS, slot] += click
     state.slots[EXPOSURE, slot] += state.terms[row, CHANCE]
 
@@ -67,8 +67,8 @@ def refresh(state: ProbitState, rows: np.ndarray) -> float:
     seen, moved = examination(slots), 0.0
     for row in rows:
         x, k = features[row], shrinkage(terms, row)
-        old_weight, old_pull = k * terms[row, WEIGHT], k * terms[row, PULL]
-        target = levels[row] + k * (dot(x, mean) + OWN_VARIANCE * terms[row, PULL])
+        old_weight, old_pull = k * terms[row, WEIGHT], k * terms[row, NATURAL]
+        target = levels[row] + k * (dot(x, mean) + OWN_VARIANCE * terms[row, NATURAL])
         step = min(max(target - terms[row, SCORE], -MOST_STEP), MOST_STEP)
         score = min(max(terms[row, SCORE] + step, -MOST_SCORE), MOST_SCORE)
         moved = max(moved, abs(score - terms[row, SCORE]))
@@ -76,17 +76,17 @@ def refresh(state: ProbitState, rows: np.ndarray) -> float:
         chance, density = normal_cdf(score), math.exp(-(score**2) / 2) / math.sqrt(2 * math.pi)
         slope = weight = 0.0
         for slot in range(len(seen)):
-            clicks, misses = counts[row, slot, CLICKS], counts[row, slot, MISSES]
+            clicks, unclicked = counts[row, slot, CLICKS], counts[row, slot, UNCLICKED]
             odds = seen[slot] / (1 - seen[slot] * chance)
-            slope += density * (clicks / chance - misses * odds)
-            weight += density**2 / chance * (clicks + misses) * odds
-            slots[EXPOSURE, slot] += (clicks + misses) * (chance - terms[row, CHANCE])
+            slope += density * (clicks / chance - unclicked * odds)
+            weight += density**2 / chance * (clicks + unclicked) * odds
+            slots[EXPOSURE, slot] += (clicks + unclicked) * (chance - terms[row, CHANCE])
         terms[row, SCORE], terms[row, WEIGHT], terms[row, CHANCE] = score, weight, chance
-        terms[row, PULL] = weight * (score - levels[row]) + slope
+        terms[row, NATURAL] = weight * (score - levels[row]) + slope
 
         k = shrinkage(terms, row)
         for i in range(len(x)):
-            natural[i] += (k * terms[row, PULL] - old_pull) * x[i]
+            natural[i] += (k * terms[row, NATURAL] - old_pull) * x[i]
             scale, line = (k * weight - old_weight) * x[i], precision[i]
             for j in range(len(x)):
                 line[j] += scale * x[j]

@@ -10,7 +10,7 @@ from nearwise.core.compiling import kernel
 from nearwise.core.errors import InputError
 from nearwise.core.streams import beta, new_stream, uniform
 from nearwise.inference import _gibbs, _mean_field, _propagation, layout
-from nearwise.inference.layout import CHAIN, CLICKS, MISSES, TO_ITEM, TO_SLOT, A, B, mean_of
+from nearwise.inference.layout import CHAIN, CLICKS, TO_ITEM, TO_SLOT, UNCLICKED, A, B, mean_of
 
 METHODS = ("ep", "filter", "variational", "incremental", "gibbs")
 EP, FILTER, VARIATIONAL, INCREMENTAL, GIBBS = range(5)
@@ -80,7 +80,7 @@ class RankOnePosterior:
         for item, slot in np.argwhere((clicks < 0) | (clicks > impressions)):
             raise InputError(f"item {item}, slot {slot}: clicks must be from 0 to the impressions")
         self._state.cells[..., CLICKS] += clicks
-        self._state.cells[..., MISSES] += impressions - clicks
+        self._state.cells[..., UNCLICKED] += impressions - clicks
         self.converge()
 
     def converge(self) -> None:
@@ -153,7 +153,7 @@ def checked_examination(examination: Any, slots: int) -> np.ndarray:
 @kernel
 def observe(state: RankOneState, item: int, slot: int, click: int) -> None:
     method, nodes, cells = state.method, state.nodes, state.cells
-    cells[item, slot, CLICKS if click else MISSES] += 1
+    cells[item, slot, CLICKS if click else UNCLICKED] += 1
     if click:
         nodes[item, A] += 1
         nodes[len(cells) + slot, A] += 1
@@ -205,12 +205,12 @@ def draw(state: RankOneState, exploration: float) -> np.ndarray:
 
 
 def first_guess(nodes: np.ndarray, cells: np.ndarray) -> None:
-    """Blame the items for every miss, and let each slot keep its share of the best click rate."""
-    clicks, misses = cells[..., CLICKS], cells[..., MISSES]
-    rates = (clicks.sum(axis=0) + 1) / ((clicks + misses).sum(axis=0) + 2)
+    """Blame the items for every non-click, and give each slot its share of the best click rate."""
+    clicks, unclicked = cells[..., CLICKS], cells[..., UNCLICKED]
+    rates = (clicks.sum(axis=0) + 1) / ((clicks + unclicked).sum(axis=0) + 2)
     seen = 0.9 * rates / rates.max()
-    cells[..., TO_ITEM], cells[..., TO_ITEM + 1] = 0, misses * seen
-    cells[..., TO_SLOT], cells[..., TO_SLOT + 1] = 0, np.minimum(clicks * (1 / seen - 1), misses)
+    cells[..., TO_ITEM], cells[..., TO_ITEM + 1] = 0, unclicked * seen
+    cells[..., TO_SLOT], cells[..., TO_SLOT + 1] = 0, np.minimum(clicks * (1 / seen - 1), unclicked)
     layout.gather(nodes, cells)
 
 

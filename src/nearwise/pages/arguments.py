@@ -10,7 +10,7 @@ from nearwise.core.ids import Id, as_list
 from nearwise.pages.click_log import ClickRows
 from nearwise.pages.models.context.fields import checked_context
 from nearwise.pages.models.kernels import OPEN
-from nearwise.pages.state import ANYONE, Offer, PageState, Visitor, check_enough
+from nearwise.pages.state import ANYONE, PageFilter, PageState, Visitor, check_enough
 from nearwise.people.person import Person
 from nearwise.people.recommender import Recommender, person_of
 
@@ -20,9 +20,9 @@ if TYPE_CHECKING:
 _CLICKS = {0: 0, 1: 1}
 
 
-def checked_offer(
+def checked_filter(
     state: PageState, among: Any, pinned: Mapping[Id, Id] | None, exclude: Any
-) -> Offer:
+) -> PageFilter:
     if among is None and exclude is None and not pinned:
         return state.active, state.unpinned
     offered, page = state.active.copy(), state.unpinned.copy()

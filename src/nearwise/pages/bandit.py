@@ -13,7 +13,7 @@ from nearwise.core.ids import Id, Ids, as_list
 from nearwise.inference.rank_one import checked_examination
 from nearwise.pages import saved
 from nearwise.pages.arguments import (
-    checked_offer,
+    checked_filter,
     checked_page,
     checked_report,
     checked_visitor,
@@ -104,8 +104,10 @@ class PageBandit:
         or bools that describe the visit; None and NaN mean missing.
         """
         state = self._state
-        offer = checked_offer(state, among, pinned, exclude)
-        return state.named(state.draw(offer, checked_visitor(state, person, context), 1, repeat)[0])
+        allowed = checked_filter(state, among, pinned, exclude)
+        return state.named(
+            state.draw(allowed, checked_visitor(state, person, context), 1, repeat)[0]
+        )
 
     def pool(
         self,
@@ -124,8 +126,8 @@ class PageBandit:
         as for `recommend`.
         """
         size, state = checks.whole("size", size, most=1_000_000), self._state
-        offer = checked_offer(state, among, pinned, exclude)
-        pages = state.draw(offer, checked_visitor(state, person, context), size, repeat)
+        allowed = checked_filter(state, among, pinned, exclude)
+        pages = state.draw(allowed, checked_visitor(state, person, context), size, repeat)
         return PagePool([*map(state.named, pages)], int(state.model.stream[0]))
 
     def update(
@@ -212,10 +214,10 @@ class PageBandit:
         """(clicks, impressions) for each (item, slot) that has been shown."""
         shown, counts = self._state.counted().counts()
         return {
-            (item, slot): (clicks, clicks + misses)
+            (item, slot): (clicks, clicks + unclicked)
             for item, row in zip(self._state.named(shown), counts.tolist(), strict=True)
-            for slot, (clicks, misses) in zip(self._state.slots, row, strict=True)
-            if clicks + misses
+            for slot, (clicks, unclicked) in zip(self._state.slots, row, strict=True)
+            if clicks + unclicked
         }
 
     def estimates(

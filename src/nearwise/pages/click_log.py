@@ -40,7 +40,7 @@ class ClickRows(NamedTuple):
         return ClickRows(*ids, items, slots, self.clicks[rows], self.impressions[rows])
 
     def counts(self, weights: Any = 1.0) -> np.ndarray:
-        """(items, slots, 2): clicks and misses, with each row weighted."""
+        """(items, slots, 2): clicks and non-clicks, with each row weighted."""
         size = len(self.item_ids), len(self.slot_ids)
         cells = np.ravel_multi_index((self.items, self.slots), size)
         sums = [

@@ -25,7 +25,9 @@ if TYPE_CHECKING:
 
 MOST_UNCOUNTED = 200  # persons' pages that an anonymous page may be drawn without
 CONTEXT_SHARE = 0.1  # of impressions, past which contexts have shaped who saw what
-Offer = tuple[np.ndarray, np.ndarray]  # which items may fill the open slots, and the pinned ones
+PageFilter = tuple[
+    np.ndarray, np.ndarray
+]  # which items may fill the open slots, and the pinned ones
 Visitor = tuple[Person | None, Context | None]
 ANYONE: Visitor = None, None
 
@@ -107,11 +109,11 @@ class PageState:
         return self.personal
 
     def draw(
-        self, offer: Offer, visitor: Visitor, count: int, repeat: bool = False
+        self, allowed: PageFilter, visitor: Visitor, count: int, repeat: bool = False
     ) -> Sequence[np.ndarray] | np.ndarray:
-        (offered, pinned), (person, context) = offer, visitor
+        (offered, pinned), (person, context) = allowed, visitor
         if person is not None:
-            return self._draw_for(person, context, offer, self.exploration, count, repeat)
+            return self._draw_for(person, context, allowed, self.exploration, count, repeat)
         if context is not None and self.context is not None:
             exploration, stream = self.settings.exploration, self.model.stream
             return self.context.draw(context, offered, pinned, exploration, count, stream)
@@ -122,13 +124,13 @@ class PageState:
         return [self.model.draw(offered, pinned, self.exploration) for _ in range(count)]
 
     def best_page(self, visitor: Visitor) -> np.ndarray:
-        (person, context), offer = visitor, (self.active, self.unpinned)
+        (person, context), allowed = visitor, (self.active, self.unpinned)
         if person is not None:
-            return self._draw_for(person, context, offer, 0.0, 1, False)[0]
+            return self._draw_for(person, context, allowed, 0.0, 1, False)[0]
         if context is not None and self.context is not None:
-            return self.context.draw(context, *offer, 0.0, 1, self.model.stream.copy())[0]
+            return self.context.draw(context, *allowed, 0.0, 1, self.model.stream.copy())[0]
         by_item, by_slot = self.estimates(np.arange(len(self.active)), 0.95)
-        return arrange(by_item[:, 1].copy(), by_slot[:, 0].copy(), *offer)
+        return arrange(by_item[:, 1].copy(), by_slot[:, 0].copy(), *allowed)
 
     def estimates(self, items: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
         """Counts alone would credit items and slots with how well they suited their visitors."""
@@ -154,7 +156,7 @@ class PageState:
             self._uncounted += 1
 
     def add_counts(self, items: np.ndarray, counts: np.ndarray) -> None:
-        """Distinct items' (items, slots, 2) clicks and misses, from unknown visitors."""
+        """Distinct items' (items, slots, 2) clicks and non-clicks, from unknown visitors."""
         self.model.add(items, counts)
         if self.context is not None:
             self.context.add(items, counts)
@@ -185,8 +187,8 @@ class PageState:
         counts = np.zeros((len(items), len(self.slots), 2))
         counts[:, slots] = rows.counts(weights)
         if contexts is not None:
-            tallies = weights[:, None] * np.c_[rows.clicks, rows.impressions - rows.clicks]
-            self.context_model().add_rows(items[rows.items], slots[rows.slots], tallies, contexts)
+            outcomes = weights[:, None] * np.c_[rows.clicks, rows.impressions - rows.clicks]
+            self.context_model().add_rows(items[rows.items], slots[rows.slots], outcomes, contexts)
         elif self.context is not None:
             self.context.add(items, counts)
         for person, own in persons:
@@ -255,15 +257,15 @@ class PageState:
         self,
         person: Person,
         context: Context | None,
-        offer: Offer,
+        allowed: PageFilter,
         exploration: float,
         count: int,
         repeat: bool,
     ) -> np.ndarray:
-        offered = None if offer[0] is self.active and self._offers_catalog else offer[0]
+        offered = None if allowed[0] is self.active and self._offers_catalog else allowed[0]
         shifts = None if context is None or self.context is None else self.context.shifts(context)
         pages = self.personal_pages()
-        return pages.draw(person, offered, offer[1], exploration, count, repeat, shifts)
+        return pages.draw(person, offered, allowed[1], exploration, count, repeat, shifts)
 
     def _age(self, pages: float) -> None:
         share, self.fading = self.fading.after(pages)

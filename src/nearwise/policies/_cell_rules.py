@@ -6,7 +6,7 @@ import numpy as np
 
 from nearwise.core.compiling import kernel
 from nearwise.core.streams import beta, uniform
-from nearwise.inference.layout import CLICKS, MISSES
+from nearwise.inference.layout import CLICKS, UNCLICKED
 from nearwise.inference.special import bernoulli_divergence
 
 Cell = tuple[int, int]
@@ -15,7 +15,7 @@ LEADS = 2  # the field of `cells` in which UTS counts the rounds that a cell has
 
 @kernel
 def _draw(cells: np.ndarray, row: int, column: int, stream: np.ndarray) -> float:
-    return beta(stream, 1 + cells[row, column, CLICKS], 1 + cells[row, column, MISSES])
+    return beta(stream, 1 + cells[row, column, CLICKS], 1 + cells[row, column, UNCLICKED])
 
 
 @kernel
@@ -36,7 +36,7 @@ def unimodal_cell(cells: np.ndarray, stream: np.ndarray) -> Cell:
     row, column, top, ties = 0, 0, -1.0, 0
     for i in range(cells.shape[0]):
         for j in range(cells.shape[1]):
-            plays = cells[i, j, CLICKS] + cells[i, j, MISSES]
+            plays = cells[i, j, CLICKS] + cells[i, j, UNCLICKED]
             if plays == 0:
                 return i, j
             mean = cells[i, j, CLICKS] / plays
@@ -56,7 +56,7 @@ def kl_ucb_cell(cells: np.ndarray, rounds: int) -> Cell:
     best, top = (0, 0), -1.0
     for i in range(cells.shape[0]):
         for j in range(cells.shape[1]):
-            plays = cells[i, j, CLICKS] + cells[i, j, MISSES]
+            plays = cells[i, j, CLICKS] + cells[i, j, UNCLICKED]
             if plays == 0:
                 return i, j
             mean, budget = cells[i, j, CLICKS] / plays, math.log(rounds + 1) / plays

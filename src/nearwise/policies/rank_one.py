@@ -7,7 +7,7 @@ import numpy as np
 from nearwise.core import checks
 from nearwise.core.compiling import kernel
 from nearwise.core.errors import InputError
-from nearwise.inference.layout import CLICKS, MISSES
+from nearwise.inference.layout import CLICKS, UNCLICKED
 from nearwise.inference.rank_one import RankOneState, draw, new_state, observe, settle
 from nearwise.inference.special import bernoulli_divergence
 from nearwise.policies import _cell_rules, _rank_one_elim
@@ -175,4 +175,4 @@ def learn(state: PolicyState, row: int, column: int, reward: int) -> None:
     elif state.rule == ELIMINATION:
         _rank_one_elim.record(progress, posterior.nodes, len(posterior.cells), row, column, reward)
     else:
-        posterior.cells[row, column, CLICKS if reward else MISSES] += 1
+        posterior.cells[row, column, CLICKS if reward else UNCLICKED] += 1

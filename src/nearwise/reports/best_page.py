@@ -11,11 +11,11 @@ from nearwise.reports.report import (
     FIRST_ROWS,
     Part,
     Report,
+    ReportTable,
     Result,
     Section,
     Span,
     Spans,
-    Table,
     Tone,
 )
 from nearwise.reports.wording import Titles, clipped, counted, item_label, percent, percent_range
@@ -31,12 +31,12 @@ TERMS = {
 }
 
 
-class Fit(NamedTuple):
+class PageFit(NamedTuple):
     described: Result  # by `describe_page`
     counts: Mapping[tuple[Any, Any], Sequence[float]]  # clicks and impressions by item and slot
 
 
-def page_report(fit: Fit, titles: Titles, top: int | None, read: list[str]) -> Report:
+def page_report(fit: PageFit, titles: Titles, top: int | None, read: list[str]) -> Report:
     """`top` limits the items that are listed."""
     answer, sureness, tone = _answer(fit.described, titles)
     terms = TERMS if fit.described["separable"] else {"Impression": wording.IMPRESSION}
@@ -45,7 +45,7 @@ def page_report(fit: Fit, titles: Titles, top: int | None, read: list[str]) -> R
 
 
 def groups_report(
-    by: str, fits: Mapping[Any, Fit], titles: Titles, top: int | None, read: list[str]
+    by: str, fits: Mapping[Any, PageFit], titles: Titles, top: int | None, read: list[str]
 ) -> Report:
     """A line for each group, and the details of the largest."""
     labels = sorted(fits, key=lambda label: -fits[label].described["impressions"])
@@ -57,7 +57,7 @@ def groups_report(
         answer, sureness, _ = _answer(fits[label].described, titles)
         parts: list[Part] = [answer, *sureness, *_evidence(fits[label], titles, top)]
         details.append(Section(f"{by} {clipped(label)}", parts, len(fits) > MOST_OPEN))
-    sections = [Section("The page for each group, largest first", [Table(headings, rows, 2)])]
+    sections = [Section("The page for each group, largest first", [ReportTable(headings, rows, 2)])]
     if len(fits) > MOST_OPEN:
         which = "Each group" if len(details) == len(fits) else f"The {len(details)} largest groups"
         sections.append(Section("Details", [Section(which, details, is_folded=True)]))
@@ -149,14 +149,14 @@ def _group_row(label: Any, result: Result, titles: Titles) -> list[str]:
     return [str(label), page, sure, *_counts([result["clicks"], result["impressions"]])]
 
 
-def _evidence(fit: Fit, titles: Titles, top: int | None) -> list[Section]:
+def _evidence(fit: PageFit, titles: Titles, top: int | None) -> list[Section]:
     result, shown = fit.described, top or FIRST_ROWS
     if not result["separable"]:
         cells = [
             [item_label(item, titles), str(slot), *_counts(pair)]
             for (item, slot), pair in fit.counts.items()
         ]
-        table = Table(["item", "slot", "clicks", "impressions"], cells[:top], 2, shown)
+        table = ReportTable(["item", "slot", "clicks", "impressions"], cells[:top], 2, shown)
         return [Section("The counts as they are", [table])]
     by_item, by_slot = _sums(fit, 0), _sums(fit, 1)
     items = [(one["item"], one, by_item[one["item"]]) for one in result["items"][:top]]
@@ -172,7 +172,7 @@ def _evidence(fit: Fit, titles: Titles, top: int | None) -> list[Section]:
             [str(slot), item_label(item, titles), *_counts(by_item[item])]
             for slot, item in _placed(result)
         ]
-        table = Table(["slot", "item", "its clicks", "its impressions"], rows, 2, len(rows))
+        table = ReportTable(["slot", "item", "its clicks", "its impressions"], rows, 2, len(rows))
         sections.insert(0, Section("The page, from the best slot down", [table]))
     return sections
 
@@ -190,11 +190,13 @@ def _estimates(
     headings = [kind, measure, "95% interval", "clicks", "impressions"]
     return [
         Spans(f"{measure.capitalize()} of {which}, with its 95% interval", spans[:MOST_DRAWN]),
-        Table(headings, cells, shown=shown, fold=f"The figures for {counted(len(rows), kind)}"),
+        ReportTable(
+            headings, cells, shown=shown, fold=f"The figures for {counted(len(rows), kind)}"
+        ),
     ]
 
 
-def _sums(fit: Fit, axis: int) -> dict[Any, list[float]]:
+def _sums(fit: PageFit, axis: int) -> dict[Any, list[float]]:
     """Clicks and impressions by item (axis 0) or by slot (axis 1)."""
     sums: dict[Any, list[float]] = defaultdict(lambda: [0, 0])
     for cell, (clicks, impressions) in fit.counts.items():

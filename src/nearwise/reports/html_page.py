@@ -6,7 +6,7 @@ from html import escape
 from pathlib import Path
 
 from nearwise.core.versions import versions
-from nearwise.reports.report import Part, Picture, Report, Section, Spans, Table
+from nearwise.reports.report import Part, Picture, Report, ReportTable, Section, Spans
 from nearwise.storage.atomic import PathLike, write_text
 
 MOST_FOLDED_ROWS = 200
@@ -43,7 +43,7 @@ def _section(section: Section, level: int) -> str:
 def _part(part: Part, level: int) -> str:
     if isinstance(part, Section):
         return _section(part, level)
-    if isinstance(part, Table):
+    if isinstance(part, ReportTable):
         return _table(part)
     if isinstance(part, str):
         return _text("p", part)
@@ -51,7 +51,7 @@ def _part(part: Part, level: int) -> str:
     return _tag("figure", [_tag("figcaption", [_text(f"h{level}", part.heading)]), drawing])
 
 
-def _table(table: Table) -> str:
+def _table(table: ReportTable) -> str:
     shown = 0 if table.fold else table.shown
     first, rest = _rows(table, table.rows[:shown]) if shown else "", table.rows[shown:]
     if not rest:
@@ -63,7 +63,7 @@ def _table(table: Table) -> str:
     return first + _tag("details", folded)
 
 
-def _rows(table: Table, rows: Sequence[Sequence[str]]) -> str:
+def _rows(table: ReportTable, rows: Sequence[Sequence[str]]) -> str:
     kinds = ["name" if at < table.names else "number" for at in range(len(table.headings))]
     columns = [*zip(table.headings, kinds, strict=True)]
     head = _tag("tr", (_text("th", heading, f'class="{kind}"') for heading, kind in columns))

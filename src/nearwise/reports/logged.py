@@ -3,7 +3,7 @@
 import shlex
 
 from nearwise.reports import wording
-from nearwise.reports.report import Part, Report, Result, Section, Span, Spans, Table, Tone
+from nearwise.reports.report import Part, Report, ReportTable, Result, Section, Span, Spans, Tone
 from nearwise.reports.wording import Titles, item_label, percent, percent_range, quoted
 
 UNDECIDED = "The log supports no conclusion. Keep what you have for now."
@@ -36,7 +36,10 @@ def policy_report(result: Result, titles: Titles) -> Report:
         subject, judged = "page", f"The page has {wording.page_phrase(placed, titles)}."
         rows = [[str(slot), item_label(item, titles)] for slot, item in placed]
         flag = shlex.join(f"{slot}={item}" for slot, item in placed)  # as --page takes it
-        parts: list[Part] = [Table(["slot", "item"], rows, 2, len(rows)), f"Slot by slot: {flag}"]
+        parts: list[Part] = [
+            ReportTable(["slot", "item"], rows, 2, len(rows)),
+            f"Slot by slot: {flag}",
+        ]
         if not result["policy"].startswith("the page "):  # which the table has said
             parts.insert(0, f"This is {result['policy']}.")
         sections.insert(0, Section("The page that was judged", parts))
@@ -97,7 +100,7 @@ def _comparison(result: Result, overall: Result) -> list[Part]:
     return charts
 
 
-def _estimates(estimates: list[Result]) -> Table:
+def _estimates(estimates: list[Result]) -> ReportTable:
     rows = [
         [
             "all" if one["slot"] is None else str(one["slot"]),
@@ -109,7 +112,7 @@ def _estimates(estimates: list[Result]) -> Table:
         for one in estimates
     ]
     headings = ["slot", "estimate", "click rate", "95% interval", "effective impressions"]
-    return Table(headings, rows, 2)
+    return ReportTable(headings, rows, 2)
 
 
 def lift_report(result: Result) -> Report:
@@ -143,7 +146,7 @@ def lift_report(result: Result) -> Report:
         [str(one["group"]), percent(one["rate"]), *(f"{one[key]:,.0f}" for key in counts)]
         for one in result["groups"]
     ]
-    parts.append(Table(["group", "click rate", *counts], rows))
+    parts.append(ReportTable(["group", "click rate", *counts], rows))
     per_person = "Each person's clicks divided by their impressions, averaged over the people."
     terms = TERMS | ({"Click rate": per_person} if has_people else {})
     terms |= {

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from nearwise.reports import wording
 from nearwise.reports.leads import FEWEST_PAIRS, NOISE, Lead, deciding
-from nearwise.reports.report import Part, Report, Result, Section, Spans, Table, Tone
+from nearwise.reports.report import Part, Report, ReportTable, Result, Section, Spans, Tone
 from nearwise.reports.wording import counted, figure, listed
 
 TITLE = "Does nearwise pick better than the usual methods?"
@@ -95,7 +95,7 @@ def held_out_report(result: Result, is_rated: bool) -> Report:
     )
     spans = [lead.span(f"over {lead.rival}") for lead in newcomers.leads]
     chart = Spans(f"nearwise's lead in {measure}, with its 95% interval", spans, SIDES)
-    table = Table(["method", measure, "lead", "95% interval"], _rows(newcomers))
+    table = ReportTable(["method", measure, "lead", "95% interval"], _rows(newcomers))
     returning = (
         "The same users then brought a part of their history. Each method listed "
         f"{result['top']} items from the whole catalogue, to find the other items that they liked."
@@ -188,7 +188,9 @@ def _rankings(standings: list[Result]) -> list[Part]:
         [history, f"{contest.users:,}", *(f"{score['mean']:.3f}" for score in contest.scores)]
         for history, contest in contests.items()
     ]
-    table = Table(["ranking score for", "users", *policies], rows, fold="The scores themselves")
+    table = ReportTable(
+        ["ranking score for", "users", *policies], rows, fold="The scores themselves"
+    )
     setting = f"The best item-to-item setting was {standings[0]['setting']}."
     return [_by_history(contests), *charts, table, Section("The rival's setting", [setting], True)]
 

@@ -9,7 +9,7 @@ Tone = Literal["good", "bad", "unsure", "plain"]
 FIRST_ROWS = 15
 
 
-class Table(NamedTuple):
+class ReportTable(NamedTuple):
     """The first `shown` rows are in plain view. In HTML, more of them can be unfolded."""
 
     headings: Sequence[str]
@@ -58,7 +58,7 @@ class Section(NamedTuple):
     is_folded: bool = False  # closed in HTML, and left out on the terminal
 
 
-Part = str | Table | Spans | Picture | Section
+Part = str | ReportTable | Spans | Picture | Section
 
 
 @dataclass

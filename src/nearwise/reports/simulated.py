@@ -7,7 +7,7 @@ import numpy as np
 
 from nearwise.reports import wording
 from nearwise.reports.leads import FEWEST_PAIRS, NOISE, Lead, deciding
-from nearwise.reports.report import Part, Picture, Report, Result, Section, Spans, Table, Tone
+from nearwise.reports.report import Part, Picture, Report, ReportTable, Result, Section, Spans, Tone
 from nearwise.reports.wording import counted, figure, listed, quoted
 
 COLUMNS = {
@@ -153,5 +153,5 @@ def _section(outcome: Outcome) -> Section:
         parts.append(Spans(heading, spans, ("worse", "better")))
     keys = [key for key in COLUMNS if any(row[key] is not None for row in rows)]
     cells = [[row["policy"], *(figure(row[key]) for key in keys)] for row in rows]
-    table = Table(["policy", *map(COLUMNS.__getitem__, keys)], cells, shown=len(cells))
+    table = ReportTable(["policy", *map(COLUMNS.__getitem__, keys)], cells, shown=len(cells))
     return Section(outcome.name, [*parts, outcome.curves, table])

@@ -12,7 +12,7 @@ from nearwise.core.ids import Id
 from nearwise.service.database.connection import Database
 from nearwise.service.items.keeper import Keeper
 from nearwise.service.loaded import Loaded
-from nearwise.service.pages.live import Pages
+from nearwise.service.pages.live import LivePages
 from nearwise.service.pages.upkeep import PageUpkeep
 from nearwise.service.people.erasing import Eraser
 from nearwise.service.refit.schedule import Schedule
@@ -38,7 +38,7 @@ class Service:
     def __init__(self, settings: ServiceSettings, database: Database) -> None:
         self.settings, self.database, self.health = settings, database, database.health
         self.items = Keeper(settings, database)
-        self.pages = Pages(self)
+        self.pages = LivePages(self)
         self.page_upkeep = PageUpkeep(self)
         self.eraser = Eraser(database)
         self.refits = Schedule(settings, database)

@@ -20,13 +20,13 @@ class Impressions(NamedTuple):
     modelled_for_policy: np.ndarray  # and for the policy's items there
 
 
-class Interval(NamedTuple):
+class RateInterval(NamedTuple):
     estimate: float
     low: float
     high: float
 
-    def holding(self, other: "Interval") -> "Interval":
-        return Interval(self.estimate, min(self.low, other.low), max(self.high, other.high))
+    def holding(self, other: "RateInterval") -> "RateInterval":
+        return RateInterval(self.estimate, min(self.low, other.low), max(self.high, other.high))
 
 
 def influences(rows: Impressions) -> dict[str, np.ndarray]:
@@ -40,7 +40,7 @@ def influences(rows: Impressions) -> dict[str, np.ndarray]:
     }
 
 
-def interval(estimate: float, variance: float, effective: float | None = None) -> Interval:
+def interval(estimate: float, variance: float, effective: float | None = None) -> RateInterval:
     """Wilson's interval at the sample size that has this variance, since rare clicks are skewed.
 
     The variance looks too small while the heaviest rows have had no click, so the size is at most
@@ -51,7 +51,9 @@ def interval(estimate: float, variance: float, effective: float | None = None) -
     size = min(sizes if effective is None else [*sizes, effective], default=0.0)
     centre = (rate * size + Z**2 / 2) / (size + Z**2)
     reach = Z * (rate * (1 - rate) * size + Z**2 / 4) ** 0.5 / (size + Z**2)
-    return Interval(rate, min(max(centre - reach, 0.0), rate), max(min(centre + reach, 1.0), rate))
+    return RateInterval(
+        rate, min(max(centre - reach, 0.0), rate), max(min(centre + reach, 1.0), rate)
+    )
 
 
 def effective_size(weights: np.ndarray) -> float:

@@ -10,7 +10,7 @@ from nearwise.experiments.off_policy import estimators as _estimators
 from nearwise.experiments.off_policy.control_group import compare_groups
 from nearwise.experiments.off_policy.estimators import (
     Impressions,
-    Interval,
+    RateInterval,
     effective_size,
     interval,
     position_model,
@@ -234,7 +234,9 @@ def _by_model(rows: ClickRows, chances: np.ndarray) -> Findings:
     return Findings(estimates, estimates[0]["estimate"] - logged.estimate, lead, overall, doubts)
 
 
-def _estimate(slot: Any, name: str, span: Interval, size: float, missing: float) -> dict[str, Any]:
+def _estimate(
+    slot: Any, name: str, span: RateInterval, size: float, missing: float
+) -> dict[str, Any]:
     """What the log lacks might never be clicked, or always."""
     missing = 1.0 if missing > MOST_UNSEEN else float(missing)
     span = span._replace(low=span.low * (1 - missing), high=min(span.high + missing, 1.0))

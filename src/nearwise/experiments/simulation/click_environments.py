@@ -10,7 +10,12 @@ from nearwise import policies
 from nearwise.core import checks
 from nearwise.core.errors import InputError
 from nearwise.core.streams import new_stream, uniform
-from nearwise.experiments.simulation.loops import PageWorld, play_cells, play_pages, show_page
+from nearwise.experiments.simulation.loops import (
+    PageEnvironmentState,
+    play_cells,
+    play_pages,
+    show_page,
+)
 from nearwise.pages.bandit import PageBandit, state_of
 from nearwise.pages.models.item import ItemModel
 from nearwise.pages.state import PageState
@@ -50,7 +55,7 @@ class RankOne:
         return partial(play_cells, state, self._chances, self._stream)
 
 
-class Pages:
+class PageEnvironment:
     """With `cascade`, the reader stops at the first click. `drift` shuffles tastes that often."""
 
     def __init__(
@@ -69,7 +74,7 @@ class Pages:
         clock = np.array([0, 1 - np.prod(1 - chances) if cascade else chances.sum()])
         drift, stream = checks.whole("drift", drift, least=0), new_stream(int(rng.integers(2**62)))
         self._world, self.shape = (
-            PageWorld(u, v, bool(cascade), drift, stream, clock),
+            PageEnvironmentState(u, v, bool(cascade), drift, stream, clock),
             (len(u), len(v)),
         )
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from nearwise.experiments.simulation.click_environments import Pages
+from nearwise.experiments.simulation.click_environments import PageEnvironment
 from nearwise.experiments.simulation.experiment import Problem
 from nearwise.reports.wording import counted
 
@@ -16,7 +16,7 @@ QUICK_SPELLS = 5  # of steady taste, in a run that is too short for the problem'
 def drift_of(problem: Problem) -> int:
     """The rounds between shuffles, or 0."""
     maker = problem.environment
-    is_pages = isinstance(maker, partial) and maker.func is Pages
+    is_pages = isinstance(maker, partial) and maker.func is PageEnvironment
     drift = getattr(maker, "keywords", {}).get("drift") if is_pages else 0
     return drift if isinstance(drift, int) else 0  # the environment refuses anything else
 

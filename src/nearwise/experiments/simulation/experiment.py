@@ -97,8 +97,10 @@ def checkpoints_of(problem: Problem) -> np.ndarray:
 
 def start(problem: Problem, name: str, seed: int, run: int) -> tuple[Any, Any]:
     """A run's environment is the same for every policy, and for any other problems beside it."""
-    world, player = np.random.SeedSequence([seed, zlib.crc32(problem.name.encode()), run]).spawn(2)
-    environment = problem.environment(np.random.default_rng(world))
+    setting, player = np.random.SeedSequence([seed, zlib.crc32(problem.name.encode()), run]).spawn(
+        2
+    )
+    environment = problem.environment(np.random.default_rng(setting))
     return environment, problem.policies[name](
         environment, problem.rounds, int(player.generate_state(1)[0])
     )

@@ -1,6 +1,6 @@
 """Compiled simulation loops, over the kernels that the one-step API calls.
 
-The world's stream gives one uniform per slot and round whatever is played, so that policies meet
+The environment's stream gives one uniform per slot and round whatever is played, so policies meet
 the same random numbers. Each loop returns the regret so far at each checkpoint.
 """
 
@@ -16,7 +16,7 @@ from nearwise.pages.models.kernels import OPEN, draw_page, fade, learn_page
 from nearwise.policies.rank_one import PolicyState, choose, learn
 
 
-class PageWorld(NamedTuple):
+class PageEnvironmentState(NamedTuple):
     attraction: np.ndarray
     examination: np.ndarray
     cascade: bool
@@ -27,22 +27,22 @@ class PageWorld(NamedTuple):
 
 @kernel
 def play_cells(
-    state: PolicyState, chances: np.ndarray, world: np.ndarray, checkpoints: np.ndarray
+    state: PolicyState, chances: np.ndarray, stream: np.ndarray, checkpoints: np.ndarray
 ) -> np.ndarray:
     curve, best, regret, done = np.empty(len(checkpoints)), chances.max(), 0.0, 0
     for at, until in enumerate(checkpoints):
         for _ in range(done, until):
             row, column = choose(state)
-            learn(state, row, column, int(uniform(world) < chances[row, column]))
+            learn(state, row, column, int(uniform(stream) < chances[row, column]))
             regret += best - chances[row, column]
         curve[at], done = regret, until
     return curve
 
 
 @kernel
-def show_page(world: PageWorld, page: np.ndarray, clicks: np.ndarray) -> float:
+def show_page(environment: PageEnvironmentState, page: np.ndarray, clicks: np.ndarray) -> float:
     """Fill in the clicks, and return the regret."""
-    attraction, examination, cascade, drift, stream, clock = world
+    attraction, examination, cascade, drift, stream, clock = environment
     expected, reached, reading = 0.0, 1.0, True
     for slot in range(len(page)):
         chance = attraction[page[slot]] * examination[slot]
@@ -64,7 +64,7 @@ def play_pages(
     pages: np.ndarray,
     exploration: float,
     half_life: float,
-    world: PageWorld,
+    environment: PageEnvironmentState,
     checkpoints: np.ndarray,
 ) -> np.ndarray:
     items, slots, _ = state.cells.shape
@@ -77,7 +77,7 @@ def play_pages(
     for at, until in enumerate(checkpoints):
         for shown in range(done, until):
             page = draw_page(state, exploration, offered, pinned)
-            regret += show_page(world, page, clicks)
+            regret += show_page(environment, page, clicks)
             share = share_left(half_life, float(shown), shown + 1.0) if half_life else 1.0
             if share < 1:
                 fade(state, share)

@@ -8,7 +8,12 @@ import numpy as np
 
 from nearwise import policies
 from nearwise.core import checks
-from nearwise.experiments.simulation.click_environments import Cliques, PagePolicy, Pages, RankOne
+from nearwise.experiments.simulation.click_environments import (
+    Cliques,
+    PageEnvironment,
+    PagePolicy,
+    RankOne,
+)
 from nearwise.experiments.simulation.graph_worlds import Movies, RandomGraph, RecommenderPolicy
 from nearwise.experiments.simulation.visitor_environment import VisitorPolicy, Visitors
 
@@ -16,45 +21,54 @@ ENVIRONMENTS: dict[str, Any] = {
     "graph": RandomGraph,
     "movies": Movies,
     "rank1": RankOne,
-    "pages": Pages,
+    "pages": PageEnvironment,
     "visitors": Visitors,
     "cliques": Cliques,
 }
 
 
-class Entry(NamedTuple):
+class PolicyEntry(NamedTuple):
     kind: Any
     environments: tuple[str, ...]
     arguments: Callable[..., tuple]  # the policy's leading ones, from the environment
 
 
-def _basis(world: Any, *, eigenvectors: int | None = None) -> tuple:
-    values, vectors = world.arena.basis
+def _basis(environment: Any, *, eigenvectors: int | None = None) -> tuple:
+    values, vectors = environment.arena.basis
     count = eigenvectors and checks.whole("eigenvectors", eigenvectors)
     return ((values[:count], vectors[:, :count]),)
 
 
-def _features(world: Any, *, features: str = "nodes") -> tuple:
+def _features(environment: Any, *, features: str = "nodes") -> tuple:
     if checks.one_of("features", features, ("nodes", "factors")) == "factors":
-        return (world.arena.factors,)
-    return (np.eye(len(world.arena.factors)),)
+        return (environment.arena.factors,)
+    return (np.eye(len(environment.arena.factors)),)
 
 
-def _entries(names: str, environments: tuple[str, ...], arguments: Any) -> dict[str, Entry]:
-    return {name: Entry(getattr(policies, name), environments, arguments) for name in names.split()}
+def _entries(names: str, environments: tuple[str, ...], arguments: Any) -> dict[str, PolicyEntry]:
+    return {
+        name: PolicyEntry(getattr(policies, name), environments, arguments)
+        for name in names.split()
+    }
 
 
 _SMOOTH = ("graph", "movies")
 POLICIES = {
     **_entries("SpectralUCB SpectralTS SpectralEliminator", _SMOOTH, _basis),
     **_entries("LinUCB LinearTS", _SMOOTH, _features),
-    "Recommender": Entry(RecommenderPolicy, _SMOOTH, lambda world: (world.arena.catalog,)),
-    **_entries("RankOneTS UTS Rank1Elim CellTS CellKLUCB", ("rank1",), lambda world: world.shape),
-    **_entries("IdTSvi IdTSinc", ("rank1", "pages"), lambda world: (world.diagram(),)),
-    "PageBandit": Entry(PagePolicy, ("pages",), lambda world: world.shape),
-    "VisitorPages": Entry(VisitorPolicy, ("visitors",), lambda world: (world,)),
-    **_entries("Exp3IX", ("cliques",), lambda world: (world.graph,)),
-    **_entries("Exp3 UCBN UCB1", ("cliques",), lambda world: (world.arms,)),
+    "Recommender": PolicyEntry(
+        RecommenderPolicy, _SMOOTH, lambda environment: (environment.arena.catalog,)
+    ),
+    **_entries(
+        "RankOneTS UTS Rank1Elim CellTS CellKLUCB",
+        ("rank1",),
+        lambda environment: environment.shape,
+    ),
+    **_entries("IdTSvi IdTSinc", ("rank1", "pages"), lambda environment: (environment.diagram(),)),
+    "PageBandit": PolicyEntry(PagePolicy, ("pages",), lambda environment: environment.shape),
+    "VisitorPages": PolicyEntry(VisitorPolicy, ("visitors",), lambda environment: (environment,)),
+    **_entries("Exp3IX", ("cliques",), lambda environment: (environment.graph,)),
+    **_entries("Exp3 UCBN UCB1", ("cliques",), lambda environment: (environment.arms,)),
 }
 
 
@@ -75,11 +89,11 @@ def policy_settings(name: str) -> list[str]:
     ]
 
 
-def make_policy(name: str, world: Any, rounds: int, seed: int, /, **settings: Any) -> Any:
+def make_policy(name: str, environment: Any, rounds: int, seed: int, /, **settings: Any) -> Any:
     kind, _, arguments = POLICIES[name]
     settings |= {"horizon": max(rounds, 2), "seed": seed}
 
     def taken_by(function: Any) -> dict[str, Any]:
         return {key: settings[key] for key in keywords(function) if key in settings}
 
-    return kind(*arguments(world, **taken_by(arguments)), **taken_by(kind))
+    return kind(*arguments(environment, **taken_by(arguments)), **taken_by(kind))

@@ -11,7 +11,7 @@ from nearwise.experiments.simulation.graph_worlds import GRAPHS, random_graph
 from nearwise.graph import effective_dimension, eigenbasis
 from nearwise.graph.eigenfunctions import eigenfunctions
 from nearwise.reports import plots
-from nearwise.reports.report import Key, Picture, Report, Section, Table
+from nearwise.reports.report import Key, Picture, Report, ReportTable, Section
 from nearwise.reports.wording import figure
 
 Study = tuple[list[dict[str, Any]], Report]
@@ -51,7 +51,7 @@ def _dimensions_report(rows: list[dict[str, Any]]) -> Report:
         "The figures are exact for one random graph of each kind. The published claim is that "
         "the effective dimension is far below the number of nodes."
     )
-    table = Table([*rows[0]], [[*map(str, row.values())] for row in tabled])
+    table = ReportTable([*rows[0]], [[*map(str, row.values())] for row in tabled])
     terms = {
         "Effective dimension": "How many of a graph's smooth patterns matter within a horizon. "
         "The threshold and water-filling forms are two published ways to count them.",
@@ -101,7 +101,7 @@ def _convergence_report(rows: list[dict[str, Any]], picture: Picture, trials: in
         [f"{row['rows']:,}", figure(row["alignment"]), f"{row['labels_agreeing']:.1%}"]
         for row in rows
     ]
-    table = Table(["rows", "alignment", "labels agreeing"], cells)
+    table = ReportTable(["rows", "alignment", "labels agreeing"], cells)
     terms = {
         "Eigenvectors": "The smoothest patterns over a graph that links similar rows.",
         "Eigenfunctions": "A quick approximation of those patterns that needs no graph.",

@@ -66,16 +66,16 @@ class VisitorPolicy:
 
     def __init__(
         self,
-        world: Visitors,
+        environment: Visitors,
         *,
         person: bool = False,
         context: bool = False,
         seed: int | None = None,
     ) -> None:
-        catalog = Catalog.from_features(world.features)
-        self._bandit = PageBandit(catalog, world.slots, seed=seed)
+        catalog = Catalog.from_features(environment.features)
+        self._bandit = PageBandit(catalog, environment.slots, seed=seed)
         self._people: dict[int, Recommender] = defaultdict(lambda: Recommender(catalog, seed=seed))
-        self._world, self._knows_person, self._knows_context = world, person, context
+        self._world, self._knows_person, self._knows_context = environment, person, context
         self._visit: dict[str, Any] = {}
 
     def select(self) -> list[Any]:

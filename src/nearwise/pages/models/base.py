@@ -24,7 +24,7 @@ class PageModel(Protocol):
         """Learn from one page, at a cost that does not grow with their number."""
 
     def add(self, items: np.ndarray, counts: np.ndarray) -> None:
-        """Learn from distinct items' (items, slots, 2) clicks and misses."""
+        """Learn from distinct items' (items, slots, 2) clicks and non-clicks."""
 
     def fade(self, share: float) -> None:
         """Keep this share of the evidence."""

@@ -13,7 +13,14 @@ from nearwise.core.compiling import kernel
 from nearwise.core.streams import gamma, new_stream, normal
 from nearwise.core.vectors import dot
 from nearwise.inference import probit
-from nearwise.inference.probit import EXPOSURE, KNOWN, OWN_VARIANCE, PULL, SLOT_CLICKS, ProbitState
+from nearwise.inference.probit import (
+    EXPOSURE,
+    KNOWN,
+    NATURAL,
+    OWN_VARIANCE,
+    SLOT_CLICKS,
+    ProbitState,
+)
 from nearwise.inference.rank_one import checked_examination
 from nearwise.pages.estimates import (
     Uncertainty,
@@ -62,7 +69,7 @@ class CatalogModel:
         state, catalog, width = self._state, self._catalog, exploration**0.5
         index = catalog.index.factor_index
         theta = _draw_theta(state.mean, state.root, self.stream, width)
-        tastes = self._scale * theta[:-2]
+        preferences = self._scale * theta[:-2]
         ranked = _best_draws(
             (
                 catalog.prior.mean,
@@ -72,7 +79,10 @@ class CatalogModel:
                 self._row_of,
                 state.terms,
             ),
-            (tastes.astype(np.float32), LEVEL_DEVIATION * theta[-1] - tastes @ self._centre),
+            (
+                preferences.astype(np.float32),
+                LEVEL_DEVIATION * theta[-1] - preferences @ self._centre,
+            ),
             (theta[-2], self._average, self._lift),
             self.stream,
             width,
@@ -212,7 +222,7 @@ def _draw_slots(slots: np.ndarray, stream: np.ndarray) -> np.ndarray:
 @kernel
 def _best_draws(
     items: Any,
-    taste: Any,
+    preference: Any,
     quality: Any,
     stream: np.ndarray,
     width: float,
@@ -224,20 +234,20 @@ def _best_draws(
     xᵀθ comes from the catalogue's one-byte codes, whose error is far below the draw's own noise.
     """
     means, codes, centres, steps, row_of, terms = items
-    (tastes, offset), (slope, average, lift) = taste, quality
+    (preferences, offset), (slope, average, lift) = preference, quality
     values, ranked = np.full(count, -np.inf), np.zeros(count, np.int64)
-    weights, shared = np.empty_like(tastes), np.empty(BLOCK, np.float32)
+    weights, shared = np.empty_like(preferences), np.empty(BLOCK, np.float32)
     deviation = width * math.sqrt(OWN_VARIANCE)
     for block in range(len(codes)):
         for j in range(len(weights)):
-            weights[j] = steps[block, j] * tastes[j]
-        decode(codes[block], weights, np.float32(dot(centres[block], tastes) + offset), shared)
+            weights[j] = steps[block, j] * preferences[j]
+        decode(codes[block], weights, np.float32(dot(centres[block], preferences) + offset), shared)
         for item in range(block * BLOCK, min((block + 1) * BLOCK, len(means))):
             level = (means[item] - average) * lift
             score, spread = shared[item - block * BLOCK] + slope * level, deviation
             if row_of[item] >= 0:
                 k = 1 / (1 + OWN_VARIANCE * terms[row_of[item], probit.WEIGHT])
-                score = k * (score + OWN_VARIANCE * terms[row_of[item], PULL])
+                score = k * (score + OWN_VARIANCE * terms[row_of[item], NATURAL])
                 spread *= math.sqrt(k)
             if level + score + REACH * spread > values[count - 1] and offered[item]:
                 score += level + spread * normal(stream)

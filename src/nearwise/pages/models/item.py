@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import betaincinv
 
 from nearwise.inference import layout
-from nearwise.inference.layout import CLICKS, MISSES
+from nearwise.inference.layout import CLICKS, UNCLICKED
 from nearwise.inference.rank_one import RankOneState, new_state
 from nearwise.pages.estimates import (
     Uncertainty,
@@ -57,12 +57,12 @@ class ItemModel:
         learn_prior(self.posterior)
 
     def counts(self) -> tuple[np.ndarray, np.ndarray]:
-        counts = self.posterior.cells[..., : MISSES + 1]
+        counts = self.posterior.cells[..., : UNCLICKED + 1]
         shown = np.flatnonzero(counts.any(axis=(1, 2)))
         return shown, counts[shown]
 
     def add(self, items: np.ndarray, counts: np.ndarray) -> None:
-        self.posterior.cells[items, :, : MISSES + 1] += counts
+        self.posterior.cells[items, :, : UNCLICKED + 1] += counts
         converge_with_prior(self.posterior)
 
     def estimates(self, items: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
@@ -78,7 +78,7 @@ class ItemModel:
         low = np.maximum(low, _quantile(mean, variances, strict_tail(level, len(relative))))
         # One more click offsets the prior's pull on the best items, as in an exact Poisson limit.
         hopeful = mean * (1 + variances) / (1 + mean * variances)
-        widening = high_end_widening(fitted.cells[..., : MISSES + 1].sum(axis=(1, 2)))
+        widening = high_end_widening(fitted.cells[..., : UNCLICKED + 1].sum(axis=(1, 2)))
         high = _quantile(hopeful, widening * variances / (1 + variances), (1 + level) / 2)
         by_item = np.c_[mean, np.minimum(low, mean), np.maximum(high, mean)]
         return by_item, slot_intervals(relative, unsure.slots, level)
@@ -90,7 +90,7 @@ class ItemModel:
 
         The Betas ignore that items and slots trade off, which matters when items seldom move.
         """
-        impressions = fitted.cells[..., CLICKS] + fitted.cells[..., MISSES]
+        impressions = fitted.cells[..., CLICKS] + fitted.cells[..., UNCLICKED]
         chances = np.outer(attraction, examination)
         information = impressions * chances / (1 - chances).clip(1e-15)
         prior = fitted.nodes[: len(attraction), layout.PRIOR_A]
@@ -118,7 +118,7 @@ class ItemModel:
         require_within("nodes", nodes[:, : layout.CHAIN], 1e-300, MOST_EVIDENCE)
         require_within("nodes", nodes[:, layout.CHAIN], 0, 1)
         require_within("cells", cells, -MOST_EVIDENCE, MOST_EVIDENCE)
-        require_within("cells", cells[..., : MISSES + 1], 0, MOST_EVIDENCE)
+        require_within("cells", cells[..., : UNCLICKED + 1], 0, MOST_EVIDENCE)
         new.cursor[:], new.nodes[:], new.cells[:] = cursor, nodes, cells
         new.stream[:] = checked(arrays, "stream", np.uint64, 1)
         if version == 1:  # its Betas rest on a flat prior

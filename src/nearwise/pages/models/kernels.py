@@ -67,7 +67,7 @@ def learn_page(
     if pages[0] % min(1 + pages[0] // 8, PRIOR_PERIOD) == 0:
         learn_prior(state)
     pages[0] += 1
-    # Misses go first: with clicks last, nothing in the same page can undo what a click taught.
+    # Non-clicks go first: with clicks last, nothing in the same page can undo what a click taught.
     for slot in range(len(page)):
         if not clicks[slot]:
             observe(state, page[slot], slot, 0)

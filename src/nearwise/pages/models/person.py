@@ -26,7 +26,7 @@ LIFT_PRIOR = 15.0  # clicks' worth of belief that an item does here as the catal
 SLOT_PRIOR = 1.0
 SPARE, SPARE_WITH_CONTEXT = 5, 50  # candidates beyond the page, for lifts or a context to bring in
 FAVOURITES, FAVOURITES_EVERY = 10, 50  # the surest lifts, found again after so many pages
-LEAST_CHANCE, LOG_ODDS_WORTH = 1e-3, 0.2  # a log-odd is worth the chance in score, up to this
+LEAST_CHANCE, LOG_ODDS_WEIGHT = 1e-3, 0.2  # a log-odd is worth the chance in score, up to this
 
 
 class PersonalPages:
@@ -40,7 +40,7 @@ class PersonalPages:
         )
         self._items: list[int] = []
         self._slots, self._lifts = np.zeros((slots, 2)), np.zeros((16, 2))
-        self._counts = np.zeros((16, 2, slots, 2))  # clicks and misses, COUNTED and PENDING
+        self._counts = np.zeros((16, 2, slots, 2))  # clicks and non-clicks, COUNTED and PENDING
         self._favourites, self._pages = NOTHING, 0
 
     def draw(
@@ -55,18 +55,18 @@ class PersonalPages:
     ) -> np.ndarray:
         """`count` pages. `shifts` gives what a context adds to some items' log-odds."""
         taken = pinned[pinned != OPEN]
-        offer, open_slots = Filter(None, taken, repeat, offered), len(pinned) - len(taken)
+        allowed, open_slots = Filter(None, taken, repeat, offered), len(pinned) - len(taken)
         spare = SPARE if shifts is None else SPARE_WITH_CONTEXT
-        items, scores = self._candidates(person, offer, open_slots + spare, exploration)
+        items, scores = self._candidates(person, allowed, open_slots + spare, exploration)
         if len(items) < open_slots:  # a page must be full, so what was clicked comes back, last
-            again = offer._replace(excluded=np.r_[taken, items], repeat=True)
+            again = allowed._replace(excluded=np.r_[taken, items], repeat=True)
             more = self._candidates(person, again, open_slots, exploration)
             items, scores = np.r_[items, more[0]], np.r_[scores, more[1] - 100]
         chances = person.expected_rewards(items)
         if shifts is not None:
             # A context is learned from everyone, so it counts at least as it would for a stranger.
-            worth = np.maximum(chances, self._usual_chances[items])
-            scores = scores + worth.clip(LEAST_CHANCE, LOG_ODDS_WORTH) * shifts(items)
+            weights = np.maximum(chances, self._usual_chances[items])
+            scores = scores + weights.clip(LEAST_CHANCE, LOG_ODDS_WEIGHT) * shifts(items)
         evidence = self._row_of, self._lifts, self._slots, self._given
         candidates = items, scores.astype(np.float64), chances
         return _draw(candidates, evidence, pinned, exploration, count, self._stream)
@@ -83,19 +83,19 @@ class PersonalPages:
     ) -> np.ndarray:
         """Learn without the person, from the `chances` that they like the page's items.
 
-        Returns how much a miss in each slot would tell of them.
+        Returns how much a non-click in each slot would tell of them.
         """
         rows = self._rows_for(page)
         evidence = self._lifts, self._slots, self._given, self._counts
-        telling = _learn(rows, clicks, chances, weight, evidence)
+        unclicked_weights = _learn(rows, clicks, chances, weight, evidence)
         self._pages = (self._pages + 1) % FAVOURITES_EVERY
         if not self._pages:
             self._find_favourites()
-        return telling
+        return unclicked_weights
 
-    def telling(self, slots: np.ndarray, chances: np.ndarray) -> np.ndarray:
-        """How much misses in these slots tell of a person who had these chances of liking them."""
-        return _telling(_slot_rates(self._slots, self._given), slots, chances)
+    def unclicked_weights(self, slots: np.ndarray, chances: np.ndarray) -> np.ndarray:
+        """How much non-clicks in these slots tell of a person with these chances of a like."""
+        return _unclicked_weights(_slot_rates(self._slots, self._given), slots, chances)
 
     def fade(self, share: float) -> None:
         for evidence in self._slots, self._lifts, self._counts:
@@ -152,17 +152,17 @@ class PersonalPages:
         )
 
     def _candidates(
-        self, person: Person, offer: Filter, count: int, exploration: float
+        self, person: Person, allowed: Filter, count: int, exploration: float
     ) -> tuple[np.ndarray, np.ndarray]:
         """The person's best items, and those that do surprisingly well on this page."""
         exploring = person.exploration() if exploration else Exploration(0.0)
-        items, scores = pipeline.rank(person.state, count, offer, exploring)
+        items, scores = pipeline.rank(person.state, count, allowed, exploring)
         found = set(items.tolist())
         others = [item for item in self._favourites.tolist() if item not in found]
         if not others:
             return items, scores
         more = pipeline.rank(
-            person.state, len(others), offer._replace(among=np.array(others)), exploring
+            person.state, len(others), allowed._replace(among=np.array(others)), exploring
         )
         return np.concatenate([items, more[0]]), np.concatenate([scores, more[1]])
 
@@ -194,7 +194,7 @@ def _slot_rates(slots: np.ndarray, given: np.ndarray) -> np.ndarray:
 
 @kernel
 def _learn(rows: np.ndarray, clicks: np.ndarray, chances: Any, weight: float, evidence: Any) -> Any:
-    """Returns, for each slot, the share of the chance of a like that a miss there takes away."""
+    """For each slot, the share of the chance of a like that a non-click there takes away."""
     lifts, slots, given, counts = evidence
     rates = _slot_rates(slots, given)
     for slot, row in enumerate(rows):
@@ -206,11 +206,11 @@ def _learn(rows: np.ndarray, clicks: np.ndarray, chances: Any, weight: float, ev
         lifts[row, EXPECTED] += chance * rates[slot]
         counts[row, COUNTED, slot, 1 - clicks[slot]] += weight
         counts[row, PENDING, slot, 1 - clicks[slot]] += weight
-    return _telling(rates, np.arange(len(rates)), chances)
+    return _unclicked_weights(rates, np.arange(len(rates)), chances)
 
 
 @kernel
-def _telling(rates: np.ndarray, slots: np.ndarray, chances: np.ndarray) -> np.ndarray:
+def _unclicked_weights(rates: np.ndarray, slots: np.ndarray, chances: np.ndarray) -> np.ndarray:
     looks, likes = rates[slots] / max(rates.max(), 1.0), np.minimum(np.maximum(chances, 0.0), 0.9)
     return looks * (1 - likes) / (1 - looks * likes)
 
@@ -226,9 +226,9 @@ def _draw(
         if row_of[item] >= 0:
             clicks += lifts[row_of[item], CLICKS]
             expected += lifts[row_of[item], EXPECTED]
-        worth = min(max(chances[at], LEAST_CHANCE), LOG_ODDS_WORTH)
-        centres[at] += worth * np.log(clicks / expected)
-        spreads[at] = worth * np.sqrt(exploration / clicks)
+        weights = min(max(chances[at], LEAST_CHANCE), LOG_ODDS_WEIGHT)
+        centres[at] += weights * np.log(clicks / expected)
+        spreads[at] = weights * np.sqrt(exploration / clicks)
     pages, size = np.empty((count, len(pinned)), np.int64), min(len(pinned), len(items))
     values, ranked = np.empty(size), np.zeros(size, np.int64)
     for page in range(count):

@@ -8,10 +8,10 @@ from nearwise.core.compiling import kernel
 from nearwise.inference.layout import (
     CHAIN,
     CLICKS,
-    MISSES,
     PRIOR_A,
     PRIOR_B,
     TO_ITEM,
+    UNCLICKED,
     A,
     B,
     mean_of,
@@ -30,13 +30,13 @@ BEST_SLOT = 0.9  # clicks fix only products, so the prior holds the best slot at
 def learn_prior(state: RankOneState) -> None:
     """Fit the items' prior to the counts, and put it in place of the one that they had."""
     nodes, cells = state.nodes, state.cells
-    clicks, misses = _evidence(state)
-    a, b = _fit(clicks, misses)
+    clicks, unclicked = _evidence(state)
+    a, b = _fit(clicks, unclicked)
     odds = math.log(STRAY_SHARE) + log_beta(a, b) - log_beta(STRAY_A, STRAY_B)
     for item in range(len(cells)):
-        stray, hit, missed = STRAY_SHARE, clicks[item], misses[item]
-        if hit + missed > 0:
-            against = log_beta(a + hit, b + missed) - log_beta(STRAY_A + hit, STRAY_B + missed)
+        stray, hit, skipped = STRAY_SHARE, clicks[item], unclicked[item]
+        if hit + skipped > 0:
+            against = log_beta(a + hit, b + skipped) - log_beta(STRAY_A + hit, STRAY_B + skipped)
             stray = 1 / (1 + math.exp(against - odds))
         own_a, own_b = a + stray * (STRAY_A - a), b + stray * (STRAY_B - b)
         new_a, new_b = own_a + hit, own_b
@@ -72,27 +72,27 @@ def _evidence(state: RankOneState) -> tuple[np.ndarray, np.ndarray]:
         best = max(best, seen[slot])
     are_known = nodes[items, PRIOR_A] + nodes[items, PRIOR_B] > 2
     lift = 1.0 if are_known else max(1.0, BEST_SLOT / best)
-    clicks, misses = np.zeros(items), np.zeros(items)
+    clicks, unclicked = np.zeros(items), np.zeros(items)
     for item in range(items):
         looks = 0.0
         for slot in range(slots):
             clicks[item] += cells[item, slot, CLICKS]
-            looks += (cells[item, slot, CLICKS] + cells[item, slot, MISSES]) * seen[slot] * lift
-        misses[item] = max(looks - clicks[item], 0.0)
-    return clicks, misses
+            looks += (cells[item, slot, CLICKS] + cells[item, slot, UNCLICKED]) * seen[slot] * lift
+        unclicked[item] = max(looks - clicks[item], 0.0)
+    return clicks, unclicked
 
 
 @kernel
-def _fit(clicks: np.ndarray, misses: np.ndarray) -> tuple[float, float]:
+def _fit(clicks: np.ndarray, unclicked: np.ndarray) -> tuple[float, float]:
     """A Beta whose mean and log shape are averages over SHAPES, weighted by their evidence."""
     best, total, mean, log_shape = -np.inf, 0.0, 0.0, 0.0
     for shape in SHAPES:
-        centre = _centre(clicks, misses, shape)
+        centre = _centre(clicks, unclicked, shape)
         a, b = _beta_of(centre, shape)
         evidence, empty = -(math.log(shape) ** 2) / 2, log_beta(a, b)
         for item in range(len(clicks)):
-            if clicks[item] + misses[item] > 0:
-                evidence += log_beta(a + clicks[item], b + misses[item]) - empty
+            if clicks[item] + unclicked[item] > 0:
+                evidence += log_beta(a + clicks[item], b + unclicked[item]) - empty
         kept, weight = math.exp(min(best - evidence, 0.0)), math.exp(min(evidence - best, 0.0))
         total, best = total * kept + weight, max(best, evidence)
         mean = mean * kept + weight * centre
@@ -101,16 +101,16 @@ def _fit(clicks: np.ndarray, misses: np.ndarray) -> tuple[float, float]:
 
 
 @kernel
-def _centre(clicks: np.ndarray, misses: np.ndarray, shape: float) -> float:
+def _centre(clicks: np.ndarray, unclicked: np.ndarray, shape: float) -> float:
     """The items' mean. No item counts for more than one, however often it was shown."""
-    mean = (clicks.sum() + 0.5) / (clicks.sum() + misses.sum() + 1)
+    mean = (clicks.sum() + 0.5) / (clicks.sum() + unclicked.sum() + 1)
     for _ in range(4):
         size = shape / max(min(mean, 1 - mean), 1e-15)
         hits, looks = 0.5 / (size + 1), 1 / (size + 1)
         for item in range(len(clicks)):
-            weight = 1 / (size + clicks[item] + misses[item])
+            weight = 1 / (size + clicks[item] + unclicked[item])
             hits += weight * clicks[item]
-            looks += weight * (clicks[item] + misses[item])
+            looks += weight * (clicks[item] + unclicked[item])
         mean = hits / looks
     return mean
 

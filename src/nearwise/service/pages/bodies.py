@@ -75,7 +75,7 @@ class Clicks(Strict):
     slots: list[Label] = Field(max_length=MOST_SLOTS, description="The slots that were clicked.")
 
 
-class Interval(BaseModel):
+class Bounds(BaseModel):
     estimate: float
     low: float
     high: float
@@ -86,15 +86,15 @@ class Titled(BaseModel):
     title: str | None
 
 
-class ItemEstimate(Interval, Titled):
+class ItemEstimate(Bounds, Titled):
     pass
 
 
-class SlotEstimate(Interval):
+class SlotEstimate(Bounds):
     slot: int | str
 
 
-class Placed(Titled):
+class SlotItem(Titled):
     slot: int | str
 
 
@@ -120,7 +120,7 @@ class PageEstimates(BaseModel):
     slots: list[SlotEstimate] = []
     unlinked_slots: list[int | str] = []
     best_page: list[int | str] = []
-    best_slots: list[Placed] = Field([], description="`best_page` with its slots and titles.")
+    best_slots: list[SlotItem] = Field([], description="`best_page` with its slots and titles.")
     best_page_confidence: float | None = Field(
         None, description="The chance that it gets at least 95% of the best possible page's clicks."
     )
@@ -141,7 +141,7 @@ class Group(BaseModel):
     rate: float | None = Field(description="Clicks per page.")
 
 
-class Lift(BaseModel):
+class LiftBounds(BaseModel):
     estimate: float | None
     low: float
     high: float | None
@@ -149,6 +149,6 @@ class Lift(BaseModel):
 
 class PageLift(BaseModel):
     groups: list[Group]
-    lift: Lift = Field(description="0.2 is 20% more clicks per page than the control group.")
+    lift: LiftBounds = Field(description="0.2 is 20% more clicks per page than the control group.")
     verdict: Literal["better", "worse", "no conclusion"]
     summary: str

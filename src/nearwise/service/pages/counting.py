@@ -18,7 +18,7 @@ from nearwise.service.pages.page_store import RATE_STEP, Page
 
 FADED_AWAY = 1e-9  # impressions
 SMALLEST_SHARE = 1e-30  # PostgreSQL refuses to underflow
-_TALLIES = (
+_TOTALS = (
     "revision",
     "unfaded",
     "counted",
@@ -45,11 +45,11 @@ _DUE_ROWS = (
     .limit(sa.bindparam("most"))
     .with_for_update(skip_locked=True)
 )
-_HAS_LESSON = _c.context.is_not(None) | _c.expected.is_not(None)
+_IS_TRAINABLE = _c.context.is_not(None) | _c.expected.is_not(None)
 _CLOSE = (
     served.update()
     .where(log_store.KEY.in_(_DUE_ROWS))
-    .values(closes=None, untaught=sa.case((_HAS_LESSON, sa.true())))
+    .values(closes=None, untaught=sa.case((_IS_TRAINABLE, sa.true())))
     .returning(
         *log_store.KEY.clauses, _c.shown, _c.clicks, _c.person, _c.trial, _c.held, _c.untaught
     )
@@ -77,7 +77,7 @@ def count_due(connection: sa.Connection, ids: list[int]) -> list[bool]:
     changes = []
     for key, rows in by_page.items():
         page = _count(connection, locked[key], rows, additions)
-        changes.append({"page_id": key} | {name: getattr(page, name) for name in _TALLIES})
+        changes.append({"page_id": key} | {name: getattr(page, name) for name in _TOTALS})
     for table, added in additions.items():
         if added:
             connection.execute(_addition(connection.dialect.name, table), added)

@@ -15,10 +15,10 @@ from nearwise.pages.pool import PagePool, chances_of
 from nearwise.people.person import Person
 from nearwise.people.recommender import Recommender, person_of
 from nearwise.service.database.keys import key_of
-from nearwise.service.pages.audience import places
 from nearwise.service.pages.bodies import Visit
-from nearwise.service.pages.fitted import Fitted
-from nearwise.service.pages.unclicked import with_misses
+from nearwise.service.pages.fitted import FittedPage
+from nearwise.service.pages.unclicked import with_unclicked
+from nearwise.service.pages.visitor_models import places
 
 DRAWS = 32  # in the pool that is drawn for one visit
 Items = list[Id | None]  # one for each slot, with None where it is empty
@@ -49,7 +49,7 @@ class _OneUse(NamedTuple):
 
 
 def draw(
-    fitted: Fitted,
+    fitted: FittedPage,
     visit: Visit,
     is_held: bool | None,
     recommender: Recommender | None = None,
@@ -62,8 +62,8 @@ def draw(
     """
     pinned = _pinned(fitted, visit)
     person = None if recommender is None else person_of(recommender)
-    if person is not None and fitted.audience.people is not None:
-        person = with_misses(person, earlier, fitted.audience.people)
+    if person is not None and fitted.visitor_models.people is not None:
+        person = with_unclicked(person, earlier, fitted.visitor_models.people)
     pool = _pool(fitted, visit, pinned, person)
     items: Sequence[Id | None]
     items, propensities = pool.serve()
@@ -86,7 +86,7 @@ def is_plain(visit: Visit) -> bool:
     return not (visit.context or visit.exclude or visit.pinned) and visit.among is None
 
 
-def _pinned(fitted: Fitted, visit: Visit) -> Items:
+def _pinned(fitted: FittedPage, visit: Visit) -> Items:
     """A pinned item that has been retired leaves its slot open."""
     slots = fitted.page.definition["slots"]
     page: Items = [None] * len(slots)
@@ -100,7 +100,7 @@ def _pinned(fitted: Fitted, visit: Visit) -> Items:
     return page
 
 
-def _spelled(fitted: Fitted, item: Id) -> Id:
+def _spelled(fitted: FittedPage, item: Id) -> Id:
     if (state := fitted.state) is None:
         known = {key_of(one): one for one in fitted.live_items}.get(key_of(item))
     else:
@@ -111,13 +111,15 @@ def _spelled(fitted: Fitted, item: Id) -> Id:
     return known
 
 
-def _as_listed(fitted: Fitted, item: Id | None) -> Id | None:
+def _as_listed(fitted: FittedPage, item: Id | None) -> Id | None:
     """7 or "7", whichever the page itself uses. The control may also hold other items."""
     at = None if item is None or fitted.state is None else fitted.state.ids.find(item)
     return item if at is None or fitted.state is None else fitted.state.ids.at(at)
 
 
-def _pool(fitted: Fitted, visit: Visit, pinned: Items, person: Person | None) -> PagePool | _OneUse:
+def _pool(
+    fitted: FittedPage, visit: Visit, pinned: Items, person: Person | None
+) -> PagePool | _OneUse:
     if (state := fitted.state) is None:
         return _shuffled(pinned, [*_allowed(fitted, visit, pinned, fitted.live_items)])
     offered, fixed = state.active, state.unpinned
@@ -132,7 +134,7 @@ def _pool(fitted: Fitted, visit: Visit, pinned: Items, person: Person | None) ->
     if (is_limited or fitted.pool is None) and offered.sum() < pinned.count(None):
         return _shuffled(pinned, state.named(np.flatnonzero(offered)))
 
-    model = fitted.audience.context if visit.context else None
+    model = fitted.visitor_models.context if visit.context else None
     context = None if model is None else checked_context(visit.context)
     pages: Any
     if None not in pinned:
@@ -149,14 +151,16 @@ def _pool(fitted: Fitted, visit: Visit, pinned: Items, person: Person | None) ->
     return _OneUse(state.ids, np.asarray(pages))
 
 
-def _for_person(fitted: Fitted, person: Person, offer: Any, repeat: bool, shifts: Any) -> Any:
-    state, people, (offered, fixed) = fitted.state, fitted.audience.people, offer
+def _for_person(
+    fitted: FittedPage, person: Person, page_filter: Any, repeat: bool, shifts: Any
+) -> Any:
+    state, people, (offered, fixed) = fitted.state, fitted.visitor_models.people, page_filter
     assert state is not None
     assert people is not None
-    manner = CatalogModel.usual_exploration, DRAWS, repeat
+    options = CatalogModel.usual_exploration, DRAWS, repeat
     if not fitted.is_listed:
         return people.draw(
-            person, None if offered is state.active else offered, fixed, *manner, shifts
+            person, None if offered is state.active else offered, fixed, *options, shifts
         )
     # A person's model knows the items by their places in the catalogue, not in the list.
     theirs, size = fitted.in_catalog, len(person.catalog.prior.mean)
@@ -164,7 +168,7 @@ def _for_person(fitted: Fitted, person: Person, offer: Any, repeat: bool, shifts
     ours[theirs[state.active]], allowed[theirs[offered]] = np.flatnonzero(state.active), True
     fixed = np.where(fixed == OPEN, OPEN, theirs[fixed])
     moved = None if shifts is None else lambda items: shifts(ours[items])
-    return ours[people.draw(person, allowed, fixed, *manner, moved)]
+    return ours[people.draw(person, allowed, fixed, *options, moved)]
 
 
 def _shuffled(pinned: Items, items: list[Id]) -> PagePool:
@@ -173,7 +177,7 @@ def _shuffled(pinned: Items, items: list[Id]) -> PagePool:
     return PagePool(turns, _luck.getrandbits(32))
 
 
-def _allowed(fitted: Fitted, visit: Visit, pinned: Items, items: Sequence[Id]) -> Iterable[Id]:
+def _allowed(fitted: FittedPage, visit: Visit, pinned: Items, items: Sequence[Id]) -> Iterable[Id]:
     barred = _keys([*pinned, *(visit.exclude or ())])
     among = None if visit.among is None else _keys(visit.among)
     for item in items:

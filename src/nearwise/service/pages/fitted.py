@@ -17,15 +17,15 @@ from nearwise.pages.pool import PagePool
 from nearwise.pages.state import PageSettings, PageState
 from nearwise.service.database.keys import key_of
 from nearwise.service.loaded import Loaded
-from nearwise.service.pages.audience import Audience, places
 from nearwise.service.pages.definitions import distinct, retired_on, uses_catalog
 from nearwise.service.pages.page_store import Learned
+from nearwise.service.pages.visitor_models import VisitorModels, places
 
 POOL = 200
 MOST_FORMER = 20  # items that have left a list, and stay in its model to tell of the slots
 
 
-class Fitted:
+class FittedPage:
     """`state` is None while there are fewer items than slots, since nothing is left to choose."""
 
     def __init__(self, learned: Learned, loaded: Loaded) -> None:
@@ -55,20 +55,20 @@ class Fitted:
         return self.page.definition["items"] is not None
 
     @cached_property
-    def audience(self) -> Audience:
+    def visitor_models(self) -> VisitorModels:
         assert self.state is not None
-        return Audience(self.state, self.catalog, self._visitors)
+        return VisitorModels(self.state, self.catalog, self._visitors)
 
-    def with_news(self, learned: Learned) -> "Fitted":
+    def with_news(self, learned: Learned) -> "FittedPage":
         """With the counts that have changed. The fit starts from where this one ended."""
         new = self._copy()
         new._take_news(learned)  # noqa: SLF001
         return new
 
-    def with_items(self, loaded: Loaded) -> "Fitted":
+    def with_items(self, loaded: Loaded) -> "FittedPage":
         """For a page with its own list, whose fit does not depend on the catalogue."""
         new = self._copy()
-        vars(new).pop("audience", None)
+        vars(new).pop("visitor_models", None)
         new._take_items(loaded)  # noqa: SLF001
         return new
 
@@ -77,7 +77,7 @@ class Fitted:
         pages = [page for page in self._pages if retired.isdisjoint(map(key_of, page))]
         return PagePool(pages, int(new_stream(None)[0])) if pages else None
 
-    def _copy(self) -> "Fitted":
+    def _copy(self) -> "FittedPage":
         new = copy.copy(self)
         new.state = copy.copy(self.state)
         return new
@@ -86,7 +86,7 @@ class Fitted:
         self.page = learned.page
         if learned.visitors is not None:
             self._visitors = learned.visitors
-            vars(self).pop("audience", None)
+            vars(self).pop("visitor_models", None)
         if self.state is not None and learned.counts:
             self.state.model = copy.deepcopy(self.state.model, {id(self.catalog): self.catalog})
             self.state.model.stream[:] = new_stream(None)

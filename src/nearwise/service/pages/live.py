@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from nearwise.service.pages import page_store
-from nearwise.service.pages.fitted import Fitted
+from nearwise.service.pages.fitted import FittedPage
 from nearwise.service.pages.page_store import Version
 
 if TYPE_CHECKING:
@@ -23,23 +23,23 @@ LONGEST_REST = 4.0  # for one step, or loading a kernel would stop a new page fr
 
 @dataclass
 class LivePage:
-    fitted: Fitted
+    fitted: FittedPage
     used: bool = False
     since: float = field(default_factory=time.monotonic)
 
 
-class Pages:
+class LivePages:
     def __init__(self, service: "Service") -> None:
         self._service, self._database = service, service.database
         self._live: dict[str, LivePage] = {}
-        self._loading: dict[str, asyncio.Task[Fitted]] = {}
+        self._loading: dict[str, asyncio.Task[FittedPage]] = {}
         self._rests_until = 0.0
 
     @property
     def is_rested(self) -> bool:
         return not REST or self._rests_until <= time.monotonic() + CREDIT
 
-    async def fitted(self, name: str, may_lag: bool = False) -> Fitted:
+    async def fitted(self, name: str, may_lag: bool = False) -> FittedPage:
         """For the items served now or, if that takes long and it `may_lag`, for earlier ones."""
         live = self._live.get(name)
         if live is not None:
@@ -95,10 +95,10 @@ class Pages:
         self._rests_until = max(self._rests_until, time.monotonic()) + rest
         return result
 
-    def _load(self, name: str) -> "asyncio.Task[Fitted]":
+    def _load(self, name: str) -> "asyncio.Task[FittedPage]":
         """Requests for one page share a load, and wait for no other page's."""
 
-        def finish(task: "asyncio.Task[Fitted]") -> None:
+        def finish(task: "asyncio.Task[FittedPage]") -> None:
             has_fit = not task.cancelled() and task.exception() is None
             if self._loading.get(name) is task:
                 del self._loading[name]
@@ -110,11 +110,11 @@ class Pages:
             self._loading[name].add_done_callback(finish)
         return self._loading[name]
 
-    async def _fit(self, name: str) -> Fitted:
+    async def _fit(self, name: str) -> FittedPage:
         if (live := self._live.get(name)) is not None and live.fitted.is_listed:
             return await asyncio.to_thread(live.fitted.with_items, self._service.loaded)
         learned = await self._database.read(page_store.learned, name)
-        return await asyncio.to_thread(Fitted, learned, self._service.loaded)
+        return await asyncio.to_thread(FittedPage, learned, self._service.loaded)
 
     def _keep(self, name: str, live: LivePage) -> None:
         self._live.pop(name, None)

@@ -36,7 +36,7 @@ _KEEP_PAGES = (  # from being deleted until the commit; they can still be counte
 )
 
 
-class Report(NamedTuple):
+class ClickReport(NamedTuple):
     page: int
     at: int
     nonce: int
@@ -56,9 +56,9 @@ def add_served(connection: sa.Connection, rows: list[dict[str, Any]]) -> list[bo
     return [row["page"] in present for row in rows]
 
 
-def add_clicks(connection: sa.Connection, reports: list[Report]) -> list[Exception | None]:
+def add_clicks(connection: sa.Connection, reports: list[ClickReport]) -> list[Exception | None]:
     """Clicks are a set, so repeats change nothing. Rows are locked in one order by everyone."""
-    outcomes: dict[Report, Exception | None] = {}
+    outcomes: dict[ClickReport, Exception | None] = {}
     events: list[event_store.Stored] = []
     for report in sorted(reports):
         key = {"page_id": report.page, "served_at": report.at, "its_nonce": report.nonce}
@@ -78,7 +78,7 @@ def _why_not(connection: sa.Connection, key: dict[str, int], bits: int) -> Excep
     return TooLate("the wait for this page's clicks is over") if bits & ~clicks else None
 
 
-def _events(report: Report, person: str, items: list[Any]) -> list[event_store.Stored]:
+def _events(report: ClickReport, person: str, items: list[Any]) -> list[event_store.Stored]:
     """The key names the impression, so a repeated report adds nothing."""
     name = served_id(report.at, report.nonce)
     return [

@@ -14,7 +14,7 @@ from nearwise.service.database.keys import key_of
 from nearwise.service.loaded import Loaded
 from nearwise.service.pages import control, log_store, page_store
 from nearwise.service.pages.definitions import Definition, uses_catalog
-from nearwise.service.pages.fitted import Fitted
+from nearwise.service.pages.fitted import FittedPage
 from nearwise.service.pages.page_store import Learned, Page
 from nearwise.service.state import Service
 
@@ -48,10 +48,10 @@ async def log_text(database: Database, page: Page, compared: bool) -> AsyncItera
 
 
 def _described(learned: Learned, loaded: Loaded, count: int) -> dict[str, Any]:
-    fitted, definition = Fitted(learned, loaded), learned.page.definition
+    fitted, definition = FittedPage(learned, loaded), learned.page.definition
     found: dict[str, Any] = {"separable": False}
     if fitted.state is not None and fitted.pool is not None:
-        context = fitted.state.context = fitted.audience.context
+        context = fitted.state.context = fitted.visitor_models.context
         found = describe_page(bandit_of(fitted.state), count)
         found["fields"] = {} if context is None else context.effects()
     best = zip(definition["slots"], found.get("best_page", ()), strict=False)

@@ -12,7 +12,7 @@ from nearwise.service.pages import control, log_store, page_store, unclicked
 from nearwise.service.pages.bodies import MOST_ITEMS_WITH_CONTEXT, PageDefinition, Visit
 from nearwise.service.pages.definitions import Definition, retired_on, title_on, uses_catalog
 from nearwise.service.pages.drawing import Drawn, draw, is_plain
-from nearwise.service.pages.fitted import Fitted
+from nearwise.service.pages.fitted import FittedPage
 from nearwise.service.people.cache import with_person
 from nearwise.service.refusals import NotFound
 from nearwise.service.state import Service
@@ -69,20 +69,20 @@ async def report(service: Service, name: str, served: str, slots: list[Any]) -> 
         raise NotFound(f"{served!r} is not the id of a served page")
     key = page.id, int(served[:15], 16), int(served[15:], 16)
     pressed = sum(bits[slot] for slot in clicked)
-    clicks = log_store.Report(*key, pressed, uses_catalog(page.definition))
+    clicks = log_store.ClickReport(*key, pressed, uses_catalog(page.definition))
     await service.database.write_in_batch(log_store.add_clicks, clicks)
 
 
 async def _drawn(
     service: Service, name: str, visit: Visit, person: str | None
-) -> tuple[Fitted, bool | None, Drawn]:
+) -> tuple[FittedPage, bool | None, Drawn]:
     is_simple = person is None and is_plain(visit)
     fitted = await service.pages.fitted(name, may_lag=is_simple)
     earlier: Sequence[Any] = ()
     if person is not None and fitted.catalog is not None:
         page = fitted.page
-        asker = unclicked.Asker(person, page.id, now() - int(page.definition["wait"] * SECOND))
-        earlier = await service.database.look_up_in_batch(unclicked.recent_visits, asker)
+        query = unclicked.VisitQuery(person, page.id, now() - int(page.definition["wait"] * SECOND))
+        earlier = await service.database.look_up_in_batch(unclicked.recent_visits, query)
     while fitted.loaded is not service.loaded:
         definition = fitted.page.definition
         may_stand_in = is_simple and "control" not in definition

@@ -24,7 +24,7 @@ _NEXT = (
 _DONE = served.update().where(log_store.ONE).values(untaught=None)
 
 
-class Lessons(NamedTuple):
+class TrainingBatch(NamedTuple):
     page: Page
     state: bytes | None
     rows: Sequence[Any]
@@ -35,26 +35,26 @@ def untaught_pages(connection: sa.Connection) -> Sequence[str]:
     return connection.scalars(_PAGES).all()
 
 
-def next_lessons(connection: sa.Connection, name: str) -> Lessons:
+def next_batch(connection: sa.Connection, name: str) -> TrainingBatch:
     """The page is read first, so `store` notices any change to what is read after it."""
     page = page_store.find(connection, name)
     rows = connection.execute(_NEXT, {"page": page.id, "most": log_store.AT_ONCE}).all()
-    return Lessons(page, page_store.visitors_state(connection, page.id), rows)
+    return TrainingBatch(page, page_store.visitors_state(connection, page.id), rows)
 
 
-def with_earlier(connection: sa.Connection, lessons: Lessons) -> Lessons:
+def with_earlier(connection: sa.Connection, batch: TrainingBatch) -> TrainingBatch:
     """With the contexts of the latest rows that were taught already, to be learned again."""
-    c, page = served.c, lessons.page.id
+    c, page = served.c, batch.page.id
     taught_rows = served.select().where(c.page == page, c.closes.is_(None), c.untaught.is_(None))
     latest = taught_rows.order_by(c.at.desc()).limit(MOST_REVISED).subquery().c
     query = sa.select(latest.shown, latest.clicks, latest.context, sa.null().label("expected"))
     rows = connection.execute(query.where(latest.context.is_not(None)).order_by(latest.at)).all()
-    return lessons._replace(earlier=rows)
+    return batch._replace(earlier=rows)
 
 
-def store(connection: sa.Connection, lessons: Lessons, state: bytes) -> None:
+def store(connection: sa.Connection, batch: TrainingBatch, state: bytes) -> None:
     """The new state and its rows' marks go in together, unless another process came first."""
-    page, c = lessons.page, pages.c
+    page, c = batch.page, pages.c
     is_unchanged = (c.id == page.id) & (c.lessons == page.lessons) & (c.edition == page.edition)
     if connection.execute(
         pages.update().where(is_unchanged).values(lessons=c.lessons + 1)
@@ -63,7 +63,6 @@ def store(connection: sa.Connection, lessons: Lessons, state: bytes) -> None:
         again = {"index_elements": ["page"], "set_": {"state": new.excluded.state}}
         connection.execute(new.on_conflict_do_update(**again))
         keys = [
-            {"page_id": page.id, "served_at": row.at, "its_nonce": row.nonce}
-            for row in lessons.rows
+            {"page_id": page.id, "served_at": row.at, "its_nonce": row.nonce} for row in batch.rows
         ]
         connection.execute(_DONE, keys)

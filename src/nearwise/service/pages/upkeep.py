@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from nearwise.service.database.schema import SECOND, now
 from nearwise.service.pages import counting, log_store, page_store, training_store
-from nearwise.service.pages.audience import Audience
-from nearwise.service.pages.fitted import Fitted
+from nearwise.service.pages.fitted import FittedPage
+from nearwise.service.pages.visitor_models import VisitorModels
 from nearwise.service.refusals import NotFound, Unavailable
 
 if TYPE_CHECKING:
@@ -88,20 +88,20 @@ class PageUpkeep:
     async def _teach(self, name: str) -> bool:
         """The arithmetic is done outside the transaction, so that no write waits for it."""
         fitted = await self._pages.fitted(name)
-        lessons = await self._database.read(training_store.next_lessons, name)
-        page = lessons.page
-        if lessons.rows and (page.id, page.edition) == (fitted.page.id, fitted.page.edition):
-            state = await self._taught(fitted, lessons)
-            await self._database.write(training_store.store, lessons, state)
-        return len(lessons.rows) >= log_store.AT_ONCE
+        batch = await self._database.read(training_store.next_batch, name)
+        page = batch.page
+        if batch.rows and (page.id, page.edition) == (fitted.page.id, fitted.page.edition):
+            state = await self._taught(fitted, batch)
+            await self._database.write(training_store.store, batch, state)
+        return len(batch.rows) >= log_store.AT_ONCE
 
-    async def _taught(self, fitted: Fitted, lessons: training_store.Lessons) -> bytes:
+    async def _taught(self, fitted: FittedPage, batch: training_store.TrainingBatch) -> bytes:
         if fitted.state is None:
-            return lessons.state or b""
-        learning, page = self._pages.learning, lessons.page
-        audience = await learning(Audience, fitted.state, fitted.catalog, lessons.state)
-        if audience.has_lost_context:
-            lessons = await self._database.read(training_store.with_earlier, lessons)
-        rows = [*lessons.earlier, *lessons.rows]
+            return batch.state or b""
+        learning, page = self._pages.learning, batch.page
+        visitor_models = await learning(VisitorModels, fitted.state, fitted.catalog, batch.state)
+        if visitor_models.has_lost_context:
+            batch = await self._database.read(training_store.with_earlier, batch)
+        rows = [*batch.earlier, *batch.rows]
         teaching = page.counted - page.surplus
-        return await learning(audience.learn, rows, teaching, page.definition["half_life"])
+        return await learning(visitor_models.learn, rows, teaching, page.definition["half_life"])

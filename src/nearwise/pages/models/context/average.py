@@ -21,7 +21,7 @@ ITEMS_AT_ONCE = 2_000
 WIDENING = 2.0  # of the variance, since filtering ignores correlations; by simulation
 
 
-class Scores(NamedTuple):
+class ColumnScores(NamedTuple):
     """Of some items, for each column of the context."""
 
     means: np.ndarray  # (columns, items)
@@ -50,7 +50,7 @@ def typical_visitors(weights: Weights) -> np.ndarray:
 
 
 def average_intervals(
-    visitors: np.ndarray, scores: Scores, level: float, high_widening: float
+    visitors: np.ndarray, scores: ColumnScores, level: float, high_widening: float
 ) -> np.ndarray:
     """Rows of (estimate, low, high) for the mean of Φ(score), by the delta method."""
     means = visitors @ scores.means

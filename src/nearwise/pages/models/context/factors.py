@@ -12,8 +12,11 @@ LIKELIEST = 1_000  # items that set the scale, since a long tail's factors are f
 
 def loads_of_features(features: np.ndarray) -> np.ndarray:
     """The units' loads, from the features by which `CatalogModel` described the same items."""
-    tastes, quality = features[:, :-2] / math.sqrt(SHARED_VARIANCE), features[:, -2] / QUALITY_LIFT
-    return np.c_[np.ones(len(features)), tastes, quality]
+    preferences, quality = (
+        features[:, :-2] / math.sqrt(SHARED_VARIANCE),
+        features[:, -2] / QUALITY_LIFT,
+    )
+    return np.c_[np.ones(len(features)), preferences, quality]
 
 
 class Factors:
@@ -39,11 +42,11 @@ class Factors:
 
     def shifts(self, items: np.ndarray, units: np.ndarray) -> np.ndarray:
         """These items' loads times `units`, without forming the loads."""
-        tastes = self._scale * units[1:-1]
-        shared = units[0] - self._centre @ tastes
-        return self._factors[items] @ tastes + units[-1] * self._quality[items] + shared
+        preferences = self._scale * units[1:-1]
+        shared = units[0] - self._centre @ preferences
+        return self._factors[items] @ preferences + units[-1] * self._quality[items] + shared
 
     def scores(self, units: np.ndarray) -> np.ndarray:
         """Of every item, leaving out what they all share."""
-        tastes = (self._scale * units[1:-1]).astype(np.float32)
-        return self._factors @ tastes + float(units[-1] + QUALITY_LIFT) * self._quality
+        preferences = (self._scale * units[1:-1]).astype(np.float32)
+        return self._factors @ preferences + float(units[-1] + QUALITY_LIFT) * self._quality

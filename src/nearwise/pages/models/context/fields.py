@@ -74,7 +74,7 @@ def _digest(word: str) -> str:
     return hashlib.sha256(word.encode(errors="surrogatepass")).hexdigest()
 
 
-class Columns:
+class ContextColumns:
     """A column for each numeric field and each word. Column 0 and field 0 are the constant.
 
     Each field has a number too, which its columns share.

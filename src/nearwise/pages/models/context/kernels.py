@@ -109,7 +109,7 @@ def tilt(mean: float, variance: float, seen: float, click: bool) -> tuple[float,
 
 
 @bare_kernel
-def _tally(columns: np.ndarray, fields: np.ndarray, row: np.ndarray, weight: float) -> None:
+def _count_fields(columns: np.ndarray, fields: np.ndarray, row: np.ndarray, weight: float) -> None:
     size = len(row) // 2
     for entry in range(size):
         at = int(row[entry])
@@ -141,7 +141,7 @@ def learn_page(
     `loads` has each slot's catalogue features and then its level, and no rows for plain items.
     """
     size, is_plain = len(row) // 2, len(loads) == 0
-    _tally(columns, fields, row, weight)
+    _count_fields(columns, fields, row, weight)
     z = np.empty(size)
     for entry in range(size):
         z[entry] = encode(columns, fields, int(row[entry]), row[size + entry])

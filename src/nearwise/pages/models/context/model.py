@@ -17,7 +17,7 @@ from nearwise.pages.models.context import kernels
 from nearwise.pages.models.context import slots as slot_model
 from nearwise.pages.models.context.average import (
     ITEMS_AT_ONCE,
-    Scores,
+    ColumnScores,
     average_intervals,
     typical_visitors,
 )
@@ -116,15 +116,15 @@ class ContextModel:
             kernels.fit_priors(weights.sites, weights.columns, weights.fields)
 
     def add_rows(
-        self, items: np.ndarray, slots: np.ndarray, tallies: np.ndarray, contexts: ContextRows
+        self, items: np.ndarray, slots: np.ndarray, outcomes: np.ndarray, contexts: ContextRows
     ) -> None:
-        """Rows of clicks and misses, shuffled, since a filter is misled by a sorted log."""
-        totals, size = tallies.sum(axis=1), self._store.weights.slots.shape[1]
+        """Rows of clicks and non-clicks, shuffled, since a filter is misled by a sorted log."""
+        totals, size = outcomes.sum(axis=1), self._store.weights.slots.shape[1]
         steps = np.ceil(totals * (totals > 1e-12)).clip(max=MOST_STEPS).astype(int)
         order = np.random.default_rng(0).permutation(np.repeat(np.arange(len(items)), steps))
         before = self.impressions
         for row in order.tolist():
-            page, clicks = np.full(size, OPEN), np.full(size, tallies[row, 0] / totals[row])
+            page, clicks = np.full(size, OPEN), np.full(size, outcomes[row, 0] / totals[row])
             page[slots[row]] = items[row]
             context = checked_context({name: values[row] for name, values in contexts.items()})
             assert context is not None
@@ -205,13 +205,15 @@ class ContextModel:
             )
         return by_item * weights.slots[0].max(), self.slot_estimates(level)
 
-    def _scores(self, items: np.ndarray) -> Scores:
+    def _scores(self, items: np.ndarray) -> ColumnScores:
         means, variances = posterior(self._store.weights)
         if self._factors is None:
-            scores = Scores(*(part[:, :1] + part[:, items + 1] for part in (means, variances)))
+            scores = ColumnScores(
+                *(part[:, :1] + part[:, items + 1] for part in (means, variances))
+            )
         else:
             loads, own = self._factors.loads(items), self._store.weights.own[:, items]
-            scores = Scores(means @ loads[:, :-1].T, variances @ loads[:, :-1].T ** 2)
+            scores = ColumnScores(means @ loads[:, :-1].T, variances @ loads[:, :-1].T ** 2)
             own_variances = 1 / (1 / OWN_VARIANCE + own[PRECISION])
             scores.means[0] += loads[:, -1] + own_variances * own[NATURAL]
             scores.variances[0] += own_variances
@@ -284,8 +286,8 @@ class ContextModel:
             old.weights = old.weights._replace(sites=everyone, own=store.weights.own)
         else:
             after = factors.loads(kept)
-            sites, missed = transfer(old.weights, before, after[:, :-1], known / precisions, 0.0)
-            own[:, kept] = known, precisions * (levels + missed - after[:, -1])
+            sites, skipped = transfer(old.weights, before, after[:, :-1], known / precisions, 0.0)
+            own[:, kept] = known, precisions * (levels + skipped - after[:, -1])
             old.weights = old.weights._replace(sites=sites)
         self._store = old
         return True

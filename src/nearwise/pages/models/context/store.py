@@ -13,8 +13,8 @@ from nearwise.pages.models.context import slots as slot_model
 from nearwise.pages.models.context.fields import (
     MOST_COLUMNS,
     MOST_FIELDS,
-    Columns,
     Context,
+    ContextColumns,
     Key,
 )
 from nearwise.pages.models.context.kernels import (
@@ -44,7 +44,7 @@ class ContextStore:
             np.zeros((2, slot_model.GROUPS, slots)),
             chances,
         )
-        self.columns, self.impressions, self.steps = Columns(), 0.0, 0
+        self.columns, self.impressions, self.steps = ContextColumns(), 0.0, 0
 
     def known_row(self, context: Context) -> np.ndarray:
         """The constant's and the fields' columns, −1 if they have none, and then their values."""

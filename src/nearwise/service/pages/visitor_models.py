@@ -21,7 +21,7 @@ from nearwise.pages.state import PageState
 Arrays = dict[str, np.ndarray]
 
 
-class Audience:
+class VisitorModels:
     """`context` is about the items of `state`, and `people` about those of `catalog`."""
 
     def __init__(self, state: PageState, catalog: CatalogData | None, stored: bytes | None) -> None:
