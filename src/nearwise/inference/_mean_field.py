@@ -35,7 +35,7 @@ def _typical(nodes: np.ndarray, node: int) -> tuple[float, float]:
 
 @kernel
 def _causes(item: tuple, slot: tuple) -> tuple[float, float, float]:
-    """For a non-click: the chances that the item attracted, that the slot was seen; its evidence."""
+    """For a non-click: the chances that the item attracted and the slot was seen; its evidence."""
     attracted, examined = item[0] * slot[1], item[1] * slot[0]
     evidence = attracted + examined + item[1] * slot[1]
     return attracted / evidence, examined / evidence, evidence

@@ -28,7 +28,6 @@ from nearwise.people.recommender import Recommender
 from nearwise.storage.atomic import PathLike
 
 METHODS = ("ep", "variational", "gibbs")  # those that depend on the counts alone
-_CLICKS = {0: 0, 1: 1}
 
 
 class PageBandit:

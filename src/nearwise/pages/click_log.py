@@ -15,12 +15,12 @@ from nearwise.pages.allowance import allowed_shares
 from nearwise.pages.models.context.fields import (
     LARGEST_NUMBER,
     MOST_FIELDS,
+    ContextRows,
     checked_context,
 )
 from nearwise.pages.models.kernels import OPEN
 
 MOST_SLOTS = 1_000
-ContextRows = dict[str, list[Any]]  # each field's value in every row
 
 
 class ClickRows(NamedTuple):

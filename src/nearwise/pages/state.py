@@ -1,7 +1,7 @@
 """One page inside nearwise: its items and slots, its model, and how its evidence fades."""
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,10 +18,8 @@ from nearwise.pages.models.context.fields import NO_FIELDS, Context
 from nearwise.pages.models.context.model import ContextModel
 from nearwise.pages.models.item import ItemModel
 from nearwise.pages.models.kernels import OPEN, arrange
+from nearwise.pages.models.person import PersonalPages
 from nearwise.people.person import Person
-
-if TYPE_CHECKING:
-    from nearwise.pages.models.person import PersonalPages
 
 MOST_UNCOUNTED = 200  # persons' pages that an anonymous page may be drawn without
 CONTEXT_SHARE = 0.1  # of impressions, past which contexts have shaped who saw what
@@ -98,9 +96,7 @@ class PageState:
             self.context.add(*counts)
         return self.context
 
-    def personal_pages(self) -> "PersonalPages":
-        from nearwise.pages.models.person import PersonalPages
-
+    def personal_pages(self) -> PersonalPages:
         if self.personal is None:
             assert self.catalog is not None
             self.personal = PersonalPages(

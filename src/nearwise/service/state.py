@@ -38,8 +38,8 @@ class Service:
     def __init__(self, settings: ServiceSettings, database: Database) -> None:
         self.settings, self.database, self.health = settings, database, database.health
         self.items = Keeper(settings, database)
-        self.pages = LivePages(self)
-        self.page_upkeep = PageUpkeep(self)
+        self.pages = LivePages(database, lambda: self.loaded)
+        self.page_upkeep = PageUpkeep(database, self.pages, settings.retention_days)
         self.eraser = Eraser(database)
         self.refits = Schedule(settings, database)
 

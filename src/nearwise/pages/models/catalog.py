@@ -30,32 +30,30 @@ from nearwise.pages.estimates import (
     strict_tail,
 )
 from nearwise.pages.models.base import MOST_EVIDENCE
+from nearwise.pages.models.config import CATALOG
 from nearwise.pages.models.kernels import keep_best, place
 from nearwise.ranking.search.quantised import BLOCK, decode
 from nearwise.storage.archive import checked, require, require_within
 
-LEVEL, LEVEL_DEVIATION = float(ndtri(0.1)), 1.0  # of the overall click rate, as a probit
-SHARED_VARIANCE = 0.15
-QUALITY_LIFT = 0.3  # what the catalogue's best prior mean is worth, give or take as much
-ROTATION = 24  # other items refreshed after each page
-REACH = 4.0  # an item is drawn only if this many deviations of its own term could get it in
 _BY_ROW = ("features", "levels", "counts", "terms")
 
 
 class CatalogModel:
     """The `PageModel` in which attraction is smooth in the catalogue's factors."""
 
-    usual_exploration = 0.25
+    usual_exploration = CATALOG.exploration
 
     def __init__(self, catalog: CatalogData, slots: int, examination: Any, seed: Any) -> None:
         self._catalog, prior = catalog, catalog.prior
         self.stream = new_stream(seed)
         self._centre = catalog.index.centre.astype(np.float64)
         # Scale by the likeliest items: with a long tail, the average item is far shorter than they.
-        length = math.sqrt(np.mean(np.sum((prior.factors[:1_000] - self._centre) ** 2, axis=1)))
-        self._scale = math.sqrt(SHARED_VARIANCE) / max(length, 1e-6)
+        length = math.sqrt(
+            np.mean(np.sum((prior.factors[: CATALOG.likeliest] - self._centre) ** 2, axis=1))
+        )
+        self._scale = math.sqrt(CATALOG.shared_variance) / max(length, 1e-6)
         self._average = float(prior.mean.mean(dtype=np.float64))
-        self._lift = QUALITY_LIFT / max(prior.mean.max() - self._average, length, 1e-6)
+        self._lift = CATALOG.quality_lift / max(prior.mean.max() - self._average, length, 1e-6)
         self._row_of = np.full(len(prior.mean), -1, np.int32)
         self._rows, self._cursor = 0, 0
         rank = len(self._centre) + 2
@@ -81,7 +79,7 @@ class CatalogModel:
             ),
             (
                 preferences.astype(np.float32),
-                LEVEL_DEVIATION * theta[-1] - preferences @ self._centre,
+                CATALOG.level_deviation * theta[-1] - preferences @ self._centre,
             ),
             (theta[-2], self._average, self._lift),
             self.stream,
@@ -94,7 +92,7 @@ class CatalogModel:
     def learn(self, page: np.ndarray, clicks: np.ndarray) -> None:
         rows = self._rows_for(page)
         _learn(self._state, rows, clicks, self._cursor, self._rows)
-        self._cursor = (self._cursor + ROTATION) % self._rows
+        self._cursor = (self._cursor + CATALOG.rotation) % self._rows
 
     def fade(self, share: float) -> None:
         self._state.counts[:] *= share
@@ -173,8 +171,8 @@ class CatalogModel:
         features = np.empty((len(items), len(self._centre) + 2))
         features[:, :-2] = (prior.factors[items] - self._centre) * self._scale
         features[:, -2] = (prior.mean[items] - self._average) * self._lift
-        features[:, -1] = LEVEL_DEVIATION
-        return features, LEVEL + features[:, -2]
+        features[:, -1] = CATALOG.level_deviation
+        return features, CATALOG.level + features[:, -2]
 
     def _rows_for(self, items: np.ndarray) -> np.ndarray:
         new = items[self._row_of[items] < 0]
@@ -201,7 +199,9 @@ def _learn(
 ) -> None:
     for slot, row in enumerate(rows):
         probit.count(state, row, slot, clicks[slot])
-    probit.refresh(state, np.concatenate((rows, (cursor + np.arange(min(ROTATION, size))) % size)))
+    probit.refresh(
+        state, np.concatenate((rows, (cursor + np.arange(min(CATALOG.rotation, size))) % size))
+    )
 
 
 @kernel
@@ -249,7 +249,7 @@ def _best_draws(
                 k = 1 / (1 + OWN_VARIANCE * terms[row_of[item], probit.WEIGHT])
                 score = k * (score + OWN_VARIANCE * terms[row_of[item], NATURAL])
                 spread *= math.sqrt(k)
-            if level + score + REACH * spread > values[count - 1] and offered[item]:
+            if level + score + CATALOG.reach * spread > values[count - 1] and offered[item]:
                 score += level + spread * normal(stream)
                 if score > values[count - 1]:
                     keep_best(values, ranked, score, item)

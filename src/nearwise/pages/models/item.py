@@ -18,6 +18,7 @@ from nearwise.pages.estimates import (
     strict_tail,
 )
 from nearwise.pages.models.base import MOST_EVIDENCE
+from nearwise.pages.models.config import ITEM
 from nearwise.pages.models.kernels import draw_page, fade, learn_page
 from nearwise.pages.models.prior import converge_with_prior, learn_prior
 from nearwise.storage.archive import checked, require_within
@@ -26,7 +27,7 @@ from nearwise.storage.archive import checked, require_within
 class ItemModel:
     """The `PageModel` in which items share nothing but a prior."""
 
-    usual_exploration = 0.4
+    usual_exploration = ITEM.exploration
 
     def __init__(self, items: int, slots: int, method: str, examination: Any, seed: Any) -> None:
         self.posterior = new_state(items, slots, method, examination=examination, seed=seed)

@@ -5,11 +5,10 @@ import numpy as np
 from nearwise.core.compiling import kernel
 from nearwise.inference.layout import gather
 from nearwise.inference.rank_one import RankOneState, draw, observe, settle
+from nearwise.pages.models.config import ITEM
 from nearwise.pages.models.prior import learn_prior
 
 OPEN = -1  # a slot that is not pinned
-CROWD = 4  # items on offer for each slot, beyond which a smaller share of them is drawn
-PRIOR_PERIOD = 64  # pages between fits of the prior, once there have been many
 
 
 @kernel
@@ -53,7 +52,7 @@ def draw_page(
     state: RankOneState, exploration: float, offered: np.ndarray, pinned: np.ndarray
 ) -> np.ndarray:
     """The odds that an item is drawn fall as items crowd, or a fluke would fill every slot."""
-    crowding = max(1.0, np.count_nonzero(offered) / (CROWD * len(pinned)))
+    crowding = max(1.0, np.count_nonzero(offered) / (ITEM.crowd * len(pinned)))
     share = exploration / (exploration + (1 - exploration) * crowding)
     chances, items = draw(state, share), len(state.cells)
     return arrange(chances[:items], chances[items:], offered, pinned)
@@ -64,7 +63,7 @@ def learn_page(
     state: RankOneState, pages: np.ndarray, page: np.ndarray, clicks: np.ndarray
 ) -> None:
     """`pages` holds the number of pages learned so far."""
-    if pages[0] % min(1 + pages[0] // 8, PRIOR_PERIOD) == 0:
+    if pages[0] % min(1 + pages[0] // 8, ITEM.prior_period) == 0:
         learn_prior(state)
     pages[0] += 1
     # Non-clicks go first: with clicks last, nothing in the same page can undo what a click taught.

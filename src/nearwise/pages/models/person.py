@@ -14,6 +14,7 @@ from nearwise.core.compiling import kernel
 from nearwise.core.streams import normal
 from nearwise.inference.rank_one import checked_examination
 from nearwise.pages.models.base import MOST_EVIDENCE
+from nearwise.pages.models.config import PERSON
 from nearwise.pages.models.kernels import OPEN, keep_best, place
 from nearwise.people.person import Person
 from nearwise.ranking import pipeline
@@ -22,11 +23,6 @@ from nearwise.storage.archive import checked, require, require_within
 
 CLICKS, EXPECTED = 0, 1
 COUNTED, PENDING = 0, 1
-LIFT_PRIOR = 15.0  # clicks' worth of belief that an item does here as the catalogue expects
-SLOT_PRIOR = 1.0
-SPARE, SPARE_WITH_CONTEXT = 5, 50  # candidates beyond the page, for lifts or a context to bring in
-FAVOURITES, FAVOURITES_EVERY = 10, 50  # the surest lifts, found again after so many pages
-LEAST_CHANCE, LOG_ODDS_WEIGHT = 1e-3, 0.2  # a log-odd is worth the chance in score, up to this
 
 
 class PersonalPages:
@@ -56,7 +52,7 @@ class PersonalPages:
         """`count` pages. `shifts` gives what a context adds to some items' log-odds."""
         taken = pinned[pinned != OPEN]
         allowed, open_slots = Filter(None, taken, repeat, offered), len(pinned) - len(taken)
-        spare = SPARE if shifts is None else SPARE_WITH_CONTEXT
+        spare = PERSON.spare if shifts is None else PERSON.spare_with_context
         items, scores = self._candidates(person, allowed, open_slots + spare, exploration)
         if len(items) < open_slots:  # a page must be full, so what was clicked comes back, last
             again = allowed._replace(excluded=np.r_[taken, items], repeat=True)
@@ -66,7 +62,9 @@ class PersonalPages:
         if shifts is not None:
             # A context is learned from everyone, so it counts at least as it would for a stranger.
             weights = np.maximum(chances, self._usual_chances[items])
-            scores = scores + weights.clip(LEAST_CHANCE, LOG_ODDS_WEIGHT) * shifts(items)
+            scores = scores + weights.clip(PERSON.least_chance, PERSON.log_odds_weight) * shifts(
+                items
+            )
         evidence = self._row_of, self._lifts, self._slots, self._given
         candidates = items, scores.astype(np.float64), chances
         return _draw(candidates, evidence, pinned, exploration, count, self._stream)
@@ -88,7 +86,7 @@ class PersonalPages:
         rows = self._rows_for(page)
         evidence = self._lifts, self._slots, self._given, self._counts
         unclicked_weights = _learn(rows, clicks, chances, weight, evidence)
-        self._pages = (self._pages + 1) % FAVOURITES_EVERY
+        self._pages = (self._pages + 1) % PERSON.favourites_every
         if not self._pages:
             self._find_favourites()
         return unclicked_weights
@@ -167,10 +165,10 @@ class PersonalPages:
         return np.concatenate([items, more[0]]), np.concatenate([scores, more[1]])
 
     def _find_favourites(self) -> None:
-        clicks, expected = (self._lifts[: len(self._items)] + LIFT_PRIOR).T
+        clicks, expected = (self._lifts[: len(self._items)] + PERSON.lift_prior).T
         sure = np.log(clicks / expected) - 2 / np.sqrt(clicks)
         rows = np.flatnonzero(sure > 0)
-        rows = rows[np.argsort(-sure[rows], kind="stable")[:FAVOURITES]]
+        rows = rows[np.argsort(-sure[rows], kind="stable")[: PERSON.favourites]]
         self._favourites = np.array(sorted(self._items[row] for row in rows), np.int64)
 
     def _rows_for(self, items: np.ndarray) -> np.ndarray:
@@ -188,8 +186,8 @@ def _slot_rates(slots: np.ndarray, given: np.ndarray) -> np.ndarray:
     """The chance that a liked item is clicked in each slot. Given chances only need their scale."""
     if len(given):
         expected = np.sum(slots[:, EXPECTED] * given)
-        return given * (SLOT_PRIOR + slots[:, CLICKS].sum()) / (SLOT_PRIOR + expected)
-    return (SLOT_PRIOR + slots[:, CLICKS]) / (SLOT_PRIOR + slots[:, EXPECTED])
+        return given * (PERSON.slot_prior + slots[:, CLICKS].sum()) / (PERSON.slot_prior + expected)
+    return (PERSON.slot_prior + slots[:, CLICKS]) / (PERSON.slot_prior + slots[:, EXPECTED])
 
 
 @kernel
@@ -198,8 +196,8 @@ def _learn(rows: np.ndarray, clicks: np.ndarray, chances: Any, weight: float, ev
     lifts, slots, given, counts = evidence
     rates = _slot_rates(slots, given)
     for slot, row in enumerate(rows):
-        chance = weight * min(max(chances[slot], LEAST_CHANCE), 1.0)
-        lift = (LIFT_PRIOR + lifts[row, CLICKS]) / (LIFT_PRIOR + lifts[row, EXPECTED])
+        chance = weight * min(max(chances[slot], PERSON.least_chance), 1.0)
+        lift = (PERSON.lift_prior + lifts[row, CLICKS]) / (PERSON.lift_prior + lifts[row, EXPECTED])
         slots[slot, CLICKS] += weight * clicks[slot]
         slots[slot, EXPECTED] += chance * lift
         lifts[row, CLICKS] += weight * clicks[slot]
@@ -222,11 +220,11 @@ def _draw(
     (items, scores, chances), (row_of, lifts, slots, given) = candidates, evidence
     centres, spreads = scores.copy(), np.empty(len(items))
     for at, item in enumerate(items):
-        clicks, expected = LIFT_PRIOR, LIFT_PRIOR
+        clicks, expected = PERSON.lift_prior, PERSON.lift_prior
         if row_of[item] >= 0:
             clicks += lifts[row_of[item], CLICKS]
             expected += lifts[row_of[item], EXPECTED]
-        weights = min(max(chances[at], LEAST_CHANCE), LOG_ODDS_WEIGHT)
+        weights = min(max(chances[at], PERSON.least_chance), PERSON.log_odds_weight)
         centres[at] += weights * np.log(clicks / expected)
         spreads[at] = weights * np.sqrt(exploration / clicks)
     pages, size = np.empty((count, len(pinned)), np.int64), min(len(pinned), len(items))
@@ -239,7 +237,7 @@ def _draw(
                 keep_best(values, ranked, value, item)
         rates = _slot_rates(slots, given)
         for slot in range(len(rates) if exploration and not len(given) else 0):
-            spread = np.sqrt(2 * exploration / (SLOT_PRIOR + slots[slot, CLICKS]))
+            spread = np.sqrt(2 * exploration / (PERSON.slot_prior + slots[slot, CLICKS]))
             rates[slot] *= np.exp(spread * normal(stream))
         pages[page] = place(ranked, rates, pinned)
     return pages

@@ -18,12 +18,7 @@ from nearwise.inference.layout import (
 )
 from nearwise.inference.rank_one import EP, GIBBS, RankOneState, converge, first_guess
 from nearwise.inference.special import log_beta
-
-# The smaller parameter of the Beta: items differ by about 1/√shape of their mean. Larger shapes
-# are left out, because a site whose items look alike so far may yet be given a better one.
-SHAPES = (0.5, 1.0, 2.0, 4.0)
-STRAY_SHARE, STRAY_A, STRAY_B = 0.01, 0.25, 1.0  # items that are nothing like the rest
-BEST_SLOT = 0.9  # clicks fix only products, so the prior holds the best slot at least this high
+from nearwise.pages.models.config import ITEM
 
 
 @kernel
@@ -32,13 +27,15 @@ def learn_prior(state: RankOneState) -> None:
     nodes, cells = state.nodes, state.cells
     clicks, unclicked = _evidence(state)
     a, b = _fit(clicks, unclicked)
-    odds = math.log(STRAY_SHARE) + log_beta(a, b) - log_beta(STRAY_A, STRAY_B)
+    odds = math.log(ITEM.stray_share) + log_beta(a, b) - log_beta(ITEM.stray_a, ITEM.stray_b)
     for item in range(len(cells)):
-        stray, hit, skipped = STRAY_SHARE, clicks[item], unclicked[item]
+        stray, hit, skipped = ITEM.stray_share, clicks[item], unclicked[item]
         if hit + skipped > 0:
-            against = log_beta(a + hit, b + skipped) - log_beta(STRAY_A + hit, STRAY_B + skipped)
+            against = log_beta(a + hit, b + skipped) - log_beta(
+                ITEM.stray_a + hit, ITEM.stray_b + skipped
+            )
             stray = 1 / (1 + math.exp(against - odds))
-        own_a, own_b = a + stray * (STRAY_A - a), b + stray * (STRAY_B - b)
+        own_a, own_b = a + stray * (ITEM.stray_a - a), b + stray * (ITEM.stray_b - b)
         new_a, new_b = own_a + hit, own_b
         for slot in range(cells.shape[1]):
             new_a += cells[item, slot, TO_ITEM]
@@ -71,7 +68,7 @@ def _evidence(state: RankOneState) -> tuple[np.ndarray, np.ndarray]:
         seen[slot] = nodes[node, CHAIN] if state.method == GIBBS else mean_of(nodes, node)
         best = max(best, seen[slot])
     are_known = nodes[items, PRIOR_A] + nodes[items, PRIOR_B] > 2
-    lift = 1.0 if are_known else max(1.0, BEST_SLOT / best)
+    lift = 1.0 if are_known else max(1.0, ITEM.best_slot / best)
     clicks, unclicked = np.zeros(items), np.zeros(items)
     for item in range(items):
         looks = 0.0
@@ -84,9 +81,9 @@ def _evidence(state: RankOneState) -> tuple[np.ndarray, np.ndarray]:
 
 @kernel
 def _fit(clicks: np.ndarray, unclicked: np.ndarray) -> tuple[float, float]:
-    """A Beta whose mean and log shape are averages over SHAPES, weighted by their evidence."""
+    """A Beta whose mean and log shape are averages over ITEM.shapes, weighted by their evidence."""
     best, total, mean, log_shape = -np.inf, 0.0, 0.0, 0.0
-    for shape in SHAPES:
+    for shape in ITEM.shapes:
         centre = _centre(clicks, unclicked, shape)
         a, b = _beta_of(centre, shape)
         evidence, empty = -(math.log(shape) ** 2) / 2, log_beta(a, b)

@@ -4,14 +4,13 @@ import asyncio
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
+from nearwise.service.database.connection import Database
+from nearwise.service.loaded import Loaded
 from nearwise.service.pages import page_store
 from nearwise.service.pages.fitted import FittedPage
 from nearwise.service.pages.page_store import Version
-
-if TYPE_CHECKING:
-    from nearwise.service.state import Service
 
 Result = TypeVar("Result")
 MOST_LIVE = 1_000
@@ -29,8 +28,8 @@ class LivePage:
 
 
 class LivePages:
-    def __init__(self, service: "Service") -> None:
-        self._service, self._database = service, service.database
+    def __init__(self, database: Database, loaded: Callable[[], Loaded]) -> None:
+        self._database, self._loaded = database, loaded
         self._live: dict[str, LivePage] = {}
         self._loading: dict[str, asyncio.Task[FittedPage]] = {}
         self._rests_until = 0.0
@@ -44,7 +43,7 @@ class LivePages:
         live = self._live.get(name)
         if live is not None:
             live.used = True
-            if live.fitted.loaded is self._service.loaded:
+            if live.fitted.loaded is self._loaded():
                 return live.fitted
         loading = self._load(name)
         if live is not None and may_lag:
@@ -112,9 +111,9 @@ class LivePages:
 
     async def _fit(self, name: str) -> FittedPage:
         if (live := self._live.get(name)) is not None and live.fitted.is_listed:
-            return await asyncio.to_thread(live.fitted.with_items, self._service.loaded)
+            return await asyncio.to_thread(live.fitted.with_items, self._loaded())
         learned = await self._database.read(page_store.learned, name)
-        return await asyncio.to_thread(FittedPage, learned, self._service.loaded)
+        return await asyncio.to_thread(FittedPage, learned, self._loaded())
 
     def _keep(self, name: str, live: LivePage) -> None:
         self._live.pop(name, None)

@@ -3,24 +3,23 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from nearwise.service.database.connection import Database
 from nearwise.service.database.schema import SECOND, now
 from nearwise.service.pages import counting, log_store, page_store, training_store
 from nearwise.service.pages.fitted import FittedPage
+from nearwise.service.pages.live import LivePages
 from nearwise.service.pages.visitor_models import VisitorModels
 from nearwise.service.refusals import NotFound, Unavailable
-
-if TYPE_CHECKING:
-    from nearwise.service.state import Service
 
 EXPIRY_SECONDS = 60.0
 MOST_BATCHES = 25  # of the log, per page and round
 
 
 class PageUpkeep:
-    def __init__(self, service: "Service") -> None:
-        self._service, self._database, self._pages = service, service.database, service.pages
+    def __init__(self, database: Database, pages: LivePages, retention_days: float) -> None:
+        self._database, self._pages, self._retention_days = database, pages, retention_days
         self.next_expiry = 0.0
         self._failing: dict[str, str] = {}  # the page of each trouble
 
@@ -52,7 +51,7 @@ class PageUpkeep:
     async def expire(self) -> None:
         if time.monotonic() < self.next_expiry:
             return
-        before = now() - int(self._service.settings.retention_days * 86_400 * SECOND)
+        before = now() - int(self._retention_days * 86_400 * SECOND)
         write = self._database.write
         unfinished = [
             await self._apart("expiring", name, write, log_store.expire, key, before)
@@ -76,14 +75,14 @@ class PageUpkeep:
             raise
         except Exception as error:
             self._failing[trouble] = name
-            self._service.health.fail(trouble, error)
+            self._database.health.fail(trouble, error)
             return False
         self._recover(trouble)
         return is_unfinished
 
     def _recover(self, trouble: str) -> None:
         if self._failing.pop(trouble, None) is not None:
-            self._service.health.recover(trouble)
+            self._database.health.recover(trouble)
 
     async def _teach(self, name: str) -> bool:
         """The arithmetic is done outside the transaction, so that no write waits for it."""

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from nearwise.pages.models.config import CONTEXT
 from nearwise.pages.models.context.kernels import (
-    FARTHEST,
     FIELD,
     IS_WORD,
     SEEN,
@@ -15,10 +15,6 @@ from nearwise.pages.models.context.kernels import (
     VISITS,
     Weights,
 )
-
-VISITORS = 400
-ITEMS_AT_ONCE = 2_000
-WIDENING = 2.0  # of the variance, since filtering ignores correlations; by simulation
 
 
 class ColumnScores(NamedTuple):
@@ -34,18 +30,18 @@ def typical_visitors(weights: Weights) -> np.ndarray:
     Fields are shuffled apart, since the model does not keep which values came together.
     """
     columns, rng = weights.columns, np.random.default_rng(0)
-    rows, visits = np.zeros((VISITORS, len(columns))), max(columns[0, SEEN], 1e-300)
+    rows, visits = np.zeros((CONTEXT.visitors, len(columns))), max(columns[0, SEEN], 1e-300)
     rows[:, 0] = 1
     for field in np.unique(columns[columns[:, FIELD] > 0, FIELD]).astype(int):
         own = np.flatnonzero(columns[:, FIELD] == field)
-        ends = np.round(VISITORS * np.cumsum(columns[own, SEEN]) / visits).astype(int)
-        for at, some in zip(own, np.split(rng.permutation(VISITORS), ends), strict=False):
+        ends = np.round(CONTEXT.visitors * np.cumsum(columns[own, SEEN]) / visits).astype(int)
+        for at, some in zip(own, np.split(rng.permutation(CONTEXT.visitors), ends), strict=False):
             if columns[at, IS_WORD]:
                 share = columns[at, SEEN] / max(weights.fields[field, VISITS], 1e-300)
                 rows[some, at] = math.sqrt(max(1 - share, 0))
             elif columns[at, SQUARES] > 0:
                 quantiles = (np.arange(len(some)) + 0.5) / len(some)
-                rows[some, at] = ndtri(quantiles).clip(-FARTHEST, FARTHEST)
+                rows[some, at] = ndtri(quantiles).clip(-CONTEXT.farthest, CONTEXT.farthest)
     return rows
 
 
@@ -56,6 +52,6 @@ def average_intervals(
     means = visitors @ scores.means
     centres = ndtri(ndtr(means).mean(axis=0).clip(1e-12, 1 - 1e-12))
     slopes = visitors.T @ np.exp((centres**2 - means**2) / 2) / len(visitors)
-    variances = WIDENING * np.sum(slopes**2 * scores.variances, axis=0)
+    variances = CONTEXT.widening * np.sum(slopes**2 * scores.variances, axis=0)
     reach = ndtri((1 + level) / 2) * np.sqrt(variances)
     return ndtr(np.c_[centres, centres - reach, centres + reach * math.sqrt(high_widening)])

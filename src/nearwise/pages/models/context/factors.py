@@ -5,16 +5,14 @@ import math
 import numpy as np
 
 from nearwise.catalog.data import CatalogData
-from nearwise.pages.models.catalog import QUALITY_LIFT, SHARED_VARIANCE
-
-LIKELIEST = 1_000  # items that set the scale, since a long tail's factors are far shorter
+from nearwise.pages.models.config import CATALOG
 
 
 def loads_of_features(features: np.ndarray) -> np.ndarray:
     """The units' loads, from the features by which `CatalogModel` described the same items."""
     preferences, quality = (
-        features[:, :-2] / math.sqrt(SHARED_VARIANCE),
-        features[:, -2] / QUALITY_LIFT,
+        features[:, :-2] / math.sqrt(CATALOG.shared_variance),
+        features[:, -2] / CATALOG.quality_lift,
     )
     return np.c_[np.ones(len(features)), preferences, quality]
 
@@ -25,7 +23,7 @@ class Factors:
     def __init__(self, catalog: CatalogData) -> None:
         self._factors, means = catalog.prior.factors, catalog.prior.mean
         self._centre = catalog.index.centre.astype(np.float64)
-        likeliest = self._factors[:LIKELIEST] - self._centre
+        likeliest = self._factors[: CATALOG.likeliest] - self._centre
         length = max(math.sqrt(np.mean(np.sum(likeliest**2, axis=1))), 1e-6)
         self._scale, average = 1 / length, float(means.mean(dtype=np.float64))
         self._quality = (means - average) / max(float(means.max()) - average, length)
@@ -37,7 +35,7 @@ class Factors:
         loads = np.ones((len(items), self.units + 1))
         loads[:, 1:-2] = (self._factors[items] - self._centre) * self._scale
         loads[:, -2] = self._quality[items]
-        loads[:, -1] = QUALITY_LIFT * loads[:, -2]
+        loads[:, -1] = CATALOG.quality_lift * loads[:, -2]
         return loads
 
     def shifts(self, items: np.ndarray, units: np.ndarray) -> np.ndarray:
@@ -49,4 +47,4 @@ class Factors:
     def scores(self, units: np.ndarray) -> np.ndarray:
         """Of every item, leaving out what they all share."""
         preferences = (self._scale * units[1:-1]).astype(np.float32)
-        return self._factors @ preferences + float(units[-1] + QUALITY_LIFT) * self._quality
+        return self._factors @ preferences + float(units[-1] + CATALOG.quality_lift) * self._quality

@@ -12,6 +12,7 @@ from nearwise.core.ids import plain
 
 MOST_FIELDS, MOST_COLUMNS, LONGEST_TEXT, LARGEST_NUMBER = 256, 1_024, 100, 1e100
 Key = tuple[str, str | None]  # a field, and its word or None for its number
+ContextRows = dict[str, list[Any]]  # each field's value in every row
 
 
 class Context(NamedTuple):

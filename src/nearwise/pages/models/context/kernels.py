@@ -13,18 +13,13 @@ import numpy as np
 from nearwise.core.compiling import bare_kernel, kernel
 from nearwise.core.streams import normal, uniform
 from nearwise.inference.probit import OWN_VARIANCE, normal_cdf
+from nearwise.pages.models.config import CONTEXT
 from nearwise.pages.models.context.slots import count
 from nearwise.pages.models.kernels import OPEN, arrange
 
-LEVEL = -1.28  # the probit of a click rate of 0.1
 PRECISION, NATURAL = range(2)
 SEEN, MEAN, SQUARES, FIELD, IS_WORD = range(5)  # what `columns` holds
 SHARED, VARYING, VISITS = range(3)  # what `fields` holds: two prior variances, and a count
-FARTHEST = 4.0  # deviations that a number counts for at most
-ITEM_VARIANCE, CONTEXT_VARIANCE = 0.25, 0.1  # first guesses; all fields share the second
-GUESS_WEIGHT = 2.0  # how many well-measured weights a guess is worth
-CAUTION = 2.0  # deviations that the best page takes off
-CROWD = 10  # items on offer for each slot, beyond which a smaller share of them is drawn
 
 
 class Weights(NamedTuple):
@@ -47,7 +42,7 @@ def encode(columns: np.ndarray, fields: np.ndarray, at: int, value: float) -> fl
     if columns[at, SQUARES] <= 0:
         return 0.0
     distance = (value - columns[at, MEAN]) / math.sqrt(columns[at, SQUARES] / seen)
-    return min(max(distance, -FARTHEST), FARTHEST)
+    return min(max(distance, -CONTEXT.farthest), CONTEXT.farthest)
 
 
 @kernel
@@ -84,11 +79,11 @@ def draw_page(
     The odds fall as items crowd, or a fluke would fill every slot.
     """
     scores, seen = means.copy(), slots[0].copy()
-    crowding = max(1.0, np.count_nonzero(offered) / (CROWD * len(pinned)))
+    crowding = max(1.0, np.count_nonzero(offered) / (CONTEXT.crowd * len(pinned)))
     share = exploration / (exploration + (1 - exploration) * crowding)
     for item in range(len(scores)):
         if exploration == 0:
-            scores[item] -= CAUTION * math.sqrt(variances[item])
+            scores[item] -= CONTEXT.caution * math.sqrt(variances[item])
         elif uniform(stream) <= share:
             scores[item] += math.sqrt(variances[item]) * normal(stream)
         else:
@@ -152,7 +147,7 @@ def learn_page(
         item = page[slot]
         if item == OPEN:
             continue
-        mean, variance, own_mean, own_variance = LEVEL, 0.0, 0.0, 0.0
+        mean, variance, own_mean, own_variance = CONTEXT.level, 0.0, 0.0, 0.0
         if not is_plain:
             own_variance = 1 / (1 / OWN_VARIANCE + own[PRECISION, item])
             own_mean = own_variance * own[NATURAL, item]
@@ -212,12 +207,12 @@ def fit_priors(sites: np.ndarray, columns: np.ndarray, fields: np.ndarray) -> No
             variance = fields[field, kind] / (1 + fields[field, kind] * sites[at, PRECISION, unit])
             sums[field, kind, 0] += (variance * sites[at, NATURAL, unit]) ** 2
             sums[field, kind, 1] += variance * sites[at, PRECISION, unit]
-    guess = CONTEXT_VARIANCE / max(used.sum() - 1, 1)
+    guess = CONTEXT.field_variance / max(used.sum() - 1, 1)
     for kind in (SHARED, VARYING):
-        squares, measured = GUESS_WEIGHT * guess, GUESS_WEIGHT
+        squares, measured = CONTEXT.guess_weight * guess, CONTEXT.guess_weight
         for field in range(1, len(fields)):
             squares, measured = squares + sums[field, kind, 0], measured + sums[field, kind, 1]
         for field in range(0 if kind == VARYING else 1, len(fields)):
-            usual = squares / measured if field else ITEM_VARIANCE
-            found = GUESS_WEIGHT * usual + sums[field, kind, 0]
-            fields[field, kind] = min(found / (GUESS_WEIGHT + sums[field, kind, 1]), 4.0)
+            usual = squares / measured if field else CONTEXT.item_variance
+            found = CONTEXT.guess_weight * usual + sums[field, kind, 0]
+            fields[field, kind] = min(found / (CONTEXT.guess_weight + sums[field, kind, 1]), 4.0)

@@ -10,21 +10,18 @@ from scipy.special import ndtri
 from nearwise.catalog.data import CatalogData
 from nearwise.core.streams import normal
 from nearwise.inference.probit import OWN_VARIANCE
-from nearwise.pages.click_log import ContextRows
 from nearwise.pages.estimates import Estimates, slot_intervals
-from nearwise.pages.models.catalog import QUALITY_LIFT
+from nearwise.pages.models.config import CATALOG, CONTEXT
 from nearwise.pages.models.context import kernels
 from nearwise.pages.models.context import slots as slot_model
 from nearwise.pages.models.context.average import (
-    ITEMS_AT_ONCE,
     ColumnScores,
     average_intervals,
     typical_visitors,
 )
 from nearwise.pages.models.context.factors import Factors
-from nearwise.pages.models.context.fields import Context, checked_context
+from nearwise.pages.models.context.fields import Context, ContextRows, checked_context
 from nearwise.pages.models.context.kernels import (
-    LEVEL,
     NATURAL,
     PRECISION,
     SEEN,
@@ -35,11 +32,8 @@ from nearwise.pages.models.context.store import ContextStore
 from nearwise.pages.models.context.transfer import Anchors, plain_loads, posterior, transfer
 from nearwise.pages.models.kernels import OPEN
 
-USUAL_EXPLORATION = 0.25
 LOG_ODDS = 1.7  # per probit
-MOST_STEPS = 8  # in which a row of counts is learned
-WEIGHTS_PER_STEP = 128  # so many weights have their priors refitted for each page, on average
-ANCHORS_PER_UNIT, FEWEST_ANCHORS = 4, 200
+ITEMS_AT_ONCE = 2_000
 _NO_LOADS = np.empty((0, 0))
 
 
@@ -76,7 +70,7 @@ class ContextModel:
     ) -> list[np.ndarray]:
         """`count` pages. An exploration of 0 gives the best page, and None the usual amount."""
         sites, own, columns, fields, _, slots = self._store.weights
-        share = USUAL_EXPLORATION if exploration is None else exploration
+        share = CONTEXT.exploration if exploration is None else exploration
         scores = kernels.unit_scores(sites, columns, fields, self._store.known_row(context))
         pages = []
         for _ in range(count):
@@ -112,7 +106,7 @@ class ContextModel:
         store.steps += 1
         if store.steps % 8 == 0:
             slot_model.fit_slots(weights.bands, weights.slots, 3)
-        if store.steps % (8 + weights.sites.size // (2 * WEIGHTS_PER_STEP)) == 0:
+        if store.steps % (8 + weights.sites.size // (2 * CONTEXT.weights_per_step)) == 0:
             kernels.fit_priors(weights.sites, weights.columns, weights.fields)
 
     def add_rows(
@@ -120,7 +114,7 @@ class ContextModel:
     ) -> None:
         """Rows of clicks and non-clicks, shuffled, since a filter is misled by a sorted log."""
         totals, size = outcomes.sum(axis=1), self._store.weights.slots.shape[1]
-        steps = np.ceil(totals * (totals > 1e-12)).clip(max=MOST_STEPS).astype(int)
+        steps = np.ceil(totals * (totals > 1e-12)).clip(max=CONTEXT.most_steps).astype(int)
         order = np.random.default_rng(0).permutation(np.repeat(np.arange(len(items)), steps))
         before = self.impressions
         for row in order.tolist():
@@ -157,13 +151,13 @@ class ContextModel:
             described, variance = self._factors.loads(items), OWN_VARIANCE
             loads, levels = described[:, :-1], levels - described[:, -1]
         own_variances = 1 / (1 / variance + own[PRECISION, items])
-        gaps = levels - LEVEL - own_variances * own[NATURAL, items]
+        gaps = levels - CONTEXT.level - own_variances * own[NATURAL, items]
         trust, shared = 1 / (1 / precisions + own_variances), sites[0, :, : loads.shape[1]]
         prior = 1 / np.r_[fields[0, SHARED], np.full(loads.shape[1] - 1, fields[0, VARYING])]
         joint = np.diag(prior + shared[PRECISION]) + (loads.T * trust) @ loads
         means = np.linalg.solve(joint, shared[NATURAL] + loads.T @ (trust * gaps))
         shared[:] = (joint.diagonal() - prior).clip(0), joint.diagonal() * means
-        own[:, items] += precisions, precisions * (levels - LEVEL - loads @ means)
+        own[:, items] += precisions, precisions * (levels - CONTEXT.level - loads @ means)
 
     def fade(self, share: float) -> None:
         self._store.fade(share)
@@ -217,7 +211,7 @@ class ContextModel:
             own_variances = 1 / (1 / OWN_VARIANCE + own[PRECISION])
             scores.means[0] += loads[:, -1] + own_variances * own[NATURAL]
             scores.variances[0] += own_variances
-        scores.means[0] += LEVEL
+        scores.means[0] += CONTEXT.level
         return scores
 
     def slot_estimates(self, level: float) -> np.ndarray:
@@ -252,8 +246,10 @@ class ContextModel:
         """The best known of a catalogue's items, by which `restore` can follow its rebuilding."""
         assert self._factors is not None
         evidence = self._store.weights.own[PRECISION]
-        shown, most = np.flatnonzero(evidence), ANCHORS_PER_UNIT * self._factors.units
-        items = shown[np.argsort(-evidence[shown], kind="stable")[: max(most, FEWEST_ANCHORS)]]
+        shown, most = np.flatnonzero(evidence), CONTEXT.anchors_per_unit * self._factors.units
+        items = shown[
+            np.argsort(-evidence[shown], kind="stable")[: max(most, CONTEXT.fewest_anchors)]
+        ]
         return Anchors(items, self._factors.loads(items)[:, :-1].astype(np.float32))
 
     def restore(
@@ -277,7 +273,8 @@ class ContextModel:
         kept, before, known = anchors.items[is_kept], anchors.loads[is_kept], known[is_kept]
         precisions = 1 / OWN_VARIANCE + known
         levels = (
-            own[NATURAL, kept] / precisions + (0 if was_plain else QUALITY_LIFT) * before[:, -1]
+            own[NATURAL, kept] / precisions
+            + (0 if was_plain else CATALOG.quality_lift) * before[:, -1]
         )
         if factors is None:
             sites, _ = transfer(old.weights, before, plain_loads(len(kept)), known, levels)

@@ -8,6 +8,7 @@ import numpy as np
 
 from nearwise.core.packing import pack_json, unpack_json
 from nearwise.pages.models.base import MOST_EVIDENCE
+from nearwise.pages.models.config import CONTEXT
 from nearwise.pages.models.context import kernels
 from nearwise.pages.models.context import slots as slot_model
 from nearwise.pages.models.context.fields import (
@@ -40,7 +41,7 @@ class ContextStore:
             np.zeros((1, 2, units)),
             np.zeros((2, own)),
             np.zeros((1, 5)),
-            np.array([[1.0, kernels.ITEM_VARIANCE, 0.0]]),
+            np.array([[1.0, CONTEXT.item_variance, 0.0]]),
             np.zeros((2, slot_model.GROUPS, slots)),
             chances,
         )
@@ -153,7 +154,7 @@ class ContextStore:
                     self._lengthen()
                 self.weights.columns[at, [FIELD, IS_WORD]] = field, key[1] is not None
                 if is_new_field:
-                    guess = kernels.CONTEXT_VARIANCE / max(len(keys), len(self.columns.fields))
+                    guess = CONTEXT.field_variance / max(len(keys), len(self.columns.fields))
                     self.weights.fields[field] = guess, guess, 0
         return [self.columns.index[key] for key in keys]
 

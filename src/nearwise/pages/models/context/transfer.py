@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nearwise.pages.models.config import CONTEXT
 from nearwise.pages.models.context.kernels import (
     FIELD,
     NATURAL,
@@ -16,8 +17,6 @@ from nearwise.pages.models.context.kernels import (
     VARYING,
     Weights,
 )
-
-RIDGE = 1e-3  # as a share of what the anchors say about the average unit
 
 
 class Anchors(NamedTuple):
@@ -57,7 +56,9 @@ def transfer(
     effects[:, 0] += levels
     joint = (after.T * shares) @ after
     # What all items have in common stays with the shared unit, so that is not held back.
-    ridge = RIDGE * joint.diagonal()[1:].mean().clip(1e-9) * np.diag(np.arange(len(joint)) > 0)
+    ridge = (
+        CONTEXT.ridge * joint.diagonal()[1:].mean().clip(1e-9) * np.diag(np.arange(len(joint)) > 0)
+    )
     means = np.linalg.solve(joint + ridge, (after.T * shares) @ effects).T
     # A unit's precision grows with the squares of its loads, and the first load is always 1.
     sites = np.zeros((len(old.sites), 2, len(joint)))
