@@ -6,6 +6,7 @@ from scipy.special import ndtr
 from nearwise import Catalog, InputError, PageBandit, Recommender
 from nearwise.pages import saved
 from nearwise.pages.bandit import state_of
+from nearwise.pages.models.config import CONTEXT
 from nearwise.pages.models.context import kernels
 from nearwise.pages.models.context.fields import MOST_COLUMNS, checked_context
 from nearwise.storage import archive
@@ -56,12 +57,12 @@ def test_one_update_matches_quadrature(click, seen):
     bandit = PageBandit(["only"], 1, examination=[seen])
     bandit.update(["only"], [click], context={})
     sites = state_of(bandit).context.to_arrays()[1]["sites"][0]
-    priors = np.array([1.0, kernels.ITEM_VARIANCE])
+    priors = np.array([1.0, CONTEXT.item_variance])
     variances = 1 / (1 / priors + sites[kernels.PRECISION])
     means = variances * sites[kernels.NATURAL]
 
     grid = np.stack(np.meshgrid(*[np.linspace(-8, 8, 201)] * 2)) * np.sqrt(priors)[:, None, None]
-    chance = seen * ndtr(kernels.LEVEL + grid.sum(axis=0))
+    chance = seen * ndtr(CONTEXT.level + grid.sum(axis=0))
     mass = np.exp(-np.sum(grid**2 / priors[:, None, None], axis=0) / 2)
     mass *= chance if click else 1 - chance
     exact = np.sum(grid * mass, axis=(1, 2)) / mass.sum()

@@ -59,7 +59,7 @@ def test_one_person_counts_once(clicked):
 
 
 def test_the_interval_holds_at_every_look_while_people_return():
-    rng, unclicked = np.random.default_rng(0), 0
+    rng, misses = np.random.default_rng(0), 0
     for _ in range(100):
         pace = rng.lognormal(-2, 1.5, 1_000)
         chances = rng.beta(1, 9, 1_000) * np.where(np.arange(1_000) < 200, 1, 1.2)
@@ -69,8 +69,8 @@ def test_the_interval_holds_at_every_look_while_people_return():
             lift(totals_of(pages[200:], won[200:]), totals_of(pages[:200], won[:200]))
             for pages, won in zip(shown.cumsum(axis=0), clicks.cumsum(axis=0), strict=True)
         )
-        unclicked += any(not one.low < 0.2 < (one.high or np.inf) for one in looks)
-    assert unclicked <= 5
+        misses += any(not one.low < 0.2 < (one.high or np.inf) for one in looks)
+    assert misses <= 5
 
 
 def test_groups_without_clicks_or_traffic():

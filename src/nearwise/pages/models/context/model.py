@@ -283,8 +283,8 @@ class ContextModel:
             old.weights = old.weights._replace(sites=everyone, own=store.weights.own)
         else:
             after = factors.loads(kept)
-            sites, skipped = transfer(old.weights, before, after[:, :-1], known / precisions, 0.0)
-            own[:, kept] = known, precisions * (levels + skipped - after[:, -1])
+            sites, residuals = transfer(old.weights, before, after[:, :-1], known / precisions, 0.0)
+            own[:, kept] = known, precisions * (levels + residuals - after[:, -1])
             old.weights = old.weights._replace(sites=sites)
         self._store = old
         return True
