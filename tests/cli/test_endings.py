@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from nearwise.cli import main
-from nearwise.data.io import delimited
+from nearwise.data.io.formats import delimited
 from nearwise.data.io.writer import write_columns
 
 MATRIX = "%%MatrixMarket matrix coordinate integer general\n"

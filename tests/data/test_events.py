@@ -119,7 +119,7 @@ def test_a_small_frame_reads_as_any_table_does(items):
     quick, general = (
         read_interactions(form, "events", with_users=False) for form in (frame, read_table(frame))
     )
-    for first, second in zip(quick, general, strict=True):
+    for first, second in zip(vars(quick).values(), vars(general).values(), strict=True):
         np.testing.assert_array_equal(first, second, strict=True)
     assert kinds_of(quick) == ["view", "view", "return"]
     assert len(read_interactions(frame[:0], "events", with_users=False).times) == 0

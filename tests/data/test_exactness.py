@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 from nearwise import Catalog, InputError, Source
-from nearwise.data.io import delimited
+from nearwise.data.io.formats import delimited
 from nearwise.data.io.parquet import ParquetFile
 from nearwise.data.io.reader import read_table
 

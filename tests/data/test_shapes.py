@@ -8,7 +8,6 @@ from nearwise.data.graphs import read_graph
 from nearwise.data.interaction_tables import read_interactions
 from nearwise.data.io.reader import read_table
 from nearwise.data.io.scale import values_apart
-from nearwise.data.io.times import read_times
 from nearwise.experiments.off_policy.log_rows import read_rows
 from nearwise.experiments.offline.history import RewardMatrix
 from nearwise.pages.click_log import read_clicks
@@ -211,9 +210,11 @@ def test_a_word_for_no_user_is_a_guest_unless_users_are_words(file, word):
 
 def test_a_spreadsheets_day_counts_are_not_taken_for_seconds(file):
     path = file("user,item,time\n1,2,45370.5\n1,3,45372\n")
-    with pytest.raises(InputError, match=r"45370\.5 look like a spreadsheet's days"):
-        read_interactions(path, "events")
-    assert read_times(read_table(path), 2, "%s").tolist() == [45370.5, 45372]
+    for source in path, {"user": [1, 1], "item": [2, 3], "time": [45370.5, 45372]}:
+        for with_users in True, False:
+            with pytest.raises(InputError, match=r"45370\.5.* look like a spreadsheet's days"):
+                read_interactions(source, "events", with_users=with_users)
+    assert read_table(path).times(2, "%s").tolist() == [45370.5, 45372]
 
 
 def test_totals_below_features_are_refused(file):

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from nearwise import Catalog, InputError, Source
-from nearwise.data.features.column_kinds import Categories, Words
+from nearwise.data.features.column_kinds import OneHot, Words
 from nearwise.data.features.encoder import TableEncoder
 from nearwise.data.io.reader import read_table
 from nearwise.data.labelled import Columns, read_rows, shown
@@ -45,10 +45,10 @@ def test_words_are_scikit_learns_tf_idf():
         (CHINESE, Words),
         ([f"Hello, I want the {good}, please" for good in GOODS], Words),
         ([f"Where is the {good} that I ordered?" for good in GOODS] * 5, Words),
-        (["Home and garden", "Toys and games"] * 6, Categories),
-        (["I do not agree with this at all", "I agree with this on the whole"] * 6, Categories),
-        ([f"{a} things to buy|{b} things to sell" for a in COLOURS for b in COLOURS], Categories),
-        ([f"{a}, {b}, {c}" for a in COLOURS for b in COLOURS for c in THINGS], Categories),
+        (["Home and garden", "Toys and games"] * 6, OneHot),
+        (["I do not agree with this at all", "I agree with this on the whole"] * 6, OneHot),
+        ([f"{a} things to buy|{b} things to sell" for a in COLOURS for b in COLOURS], OneHot),
+        ([f"{a}, {b}, {c}" for a in COLOURS for b in COLOURS for c in THINGS], OneHot),
     ],
 )
 def test_text_is_told_from_categories(values, kind):

@@ -153,13 +153,13 @@ def _direction(word: str, width: int) -> np.ndarray:
 def _cells(column: kinds.Column, described: Sequence[ItemRecord]) -> np.ndarray:
     """In the column's own type, and blank where a value does not fit it."""
     values = [one.features.get(column.name) for one in described]
-    if isinstance(column, kinds.Numbers):
+    if isinstance(column, kinds.Quantities):
         return records.numbers(values)
     if isinstance(column, kinds.Dates):
         return records.texts(_date(records.as_text(value), column.example) for value in values)
     if isinstance(column, kinds.Words | kinds.Embedded):  # its text may have been the titles
         values = [value or one.title for value, one in zip(values, described, strict=True)]
-    return records.texts(values, column.separator if isinstance(column, kinds.Categories) else "|")
+    return records.texts(values, column.separator if isinstance(column, kinds.OneHot) else "|")
 
 
 def _date(text: str | None, example: str | None) -> str | None:

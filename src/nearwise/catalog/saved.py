@@ -15,7 +15,7 @@ from nearwise.catalog.items import CatalogItems
 from nearwise.core.ids import Ids
 from nearwise.core.packing import pack_json, unpack_json
 from nearwise.data.features.attributes import Attributes
-from nearwise.data.features.column_kinds import Column, Embedded, Numbers, Words
+from nearwise.data.features.column_kinds import Column, Embedded, Quantities, Words
 from nearwise.data.features.encoder import TableEncoder
 from nearwise.data.features.item_features import FeatureEncoder
 from nearwise.data.features.topics import Topics
@@ -273,8 +273,8 @@ def _read_cold_start(arrays: Arrays, version: int, size: int) -> ColdStartModel:
 
 def _as_first_released(columns: list[Column], centre: np.ndarray) -> list[Column]:
     """Numbers came before categories. They had no fill for blanks, but the centre is their mean."""
-    numbers = [column for column in columns if isinstance(column, Numbers)]
+    numbers = [column for column in columns if isinstance(column, Quantities)]
     return [
         column._replace(scale=column.scale._replace(fill=column.scale.lowest + mean))
         for column, mean in zip(numbers, centre[: len(numbers)].tolist(), strict=True)
-    ] + [column for column in columns if not isinstance(column, Numbers)]
+    ] + [column for column in columns if not isinstance(column, Quantities)]

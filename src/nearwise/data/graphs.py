@@ -13,6 +13,7 @@ import scipy.sparse as sp
 from nearwise.core.errors import InputError
 from nearwise.data import graph_files
 from nearwise.data.io import scale, shape
+from nearwise.data.io.literals import is_number
 from nearwise.data.io.reader import read_table
 from nearwise.data.io.roles import columns_for, naming, role_of
 from nearwise.data.io.source import is_path
@@ -99,7 +100,8 @@ def _weights(table: Table, name: str | None, ends: list[int]) -> np.ndarray:
 def _possible_weight(table: Table, ends: list[int]) -> str | None:
     for at, name in enumerate(table.columns):
         is_other = role_of(name) == "id" or columns_for("time", [name], loosely=True)
-        if name and at not in ends and not is_other and shape.starts_with_numbers(table, at):
+        cells = table.sample(at) if name and at not in ends and not is_other else []
+        if cells and all(map(is_number, cells)):
             return name
     return None
 
@@ -173,6 +175,6 @@ def _numeric_attribute(graph: Any) -> Any:
     """Of the first edge. A file's attributes are text."""
     *_, values = next(iter(graph.edges(data=True)), [{}])
     for name, value in values.items():
-        if role_of(str(name)) not in ("id", "time", "label") and shape.is_number(str(value)):
+        if role_of(str(name)) not in ("id", "time", "label") and is_number(str(value)):
             return name
     return None

@@ -18,11 +18,11 @@ MOVED = {
     "graph._eigenfunctions": {"EigenfunctionBasis": "graph.eigenfunctions.EigenfunctionBasis"},
     "tables": {},
     "tables.column_kinds": {
-        "Categories": "data.features.column_kinds.Categories",
+        "Categories": "data.features.column_kinds.OneHot",
         "Codes": "data.features.column_kinds.Codes",
         "Dates": "data.features.column_kinds.Dates",
         "Embedded": "data.features.column_kinds.Embedded",
-        "Numbers": "data.features.column_kinds.Numbers",
+        "Numbers": "data.features.column_kinds.Quantities",
         "Scale": "data.features.column_kinds.Scale",
         "Words": "data.features.column_kinds.Words",
     },

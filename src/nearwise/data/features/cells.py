@@ -2,27 +2,20 @@
 
 import numpy as np
 
+from nearwise.data.io.literals import is_missing
 from nearwise.data.io.source import option
 from nearwise.data.io.table import Table
 from nearwise.data.io.times import LATEST, TimeError, from_texts
 
 LARGEST = 1e18  # its square still fits in float32
 MISSING_HINT = f"if that means no value, give {option('--missing VALUE', 'missing=...')}"
-# Only among numbers and dates. As a category, NA may be Namibia.
-_MARKS = ("?", "-", "--", ".", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "nat", "null")
-_MARKS_SQL = ", ".join(f"'{mark}'" for mark in (*_MARKS, "none", "\\n"))
 
 Tags = tuple[list[set[str]], np.ndarray]  # the distinct cells, and each row's index into them
 
 
-def is_mark(column: int) -> str:
-    """SQL for whether a cell is one of the usual ways to write "no value"."""
-    return f"lower(trim(c{column}::VARCHAR)) IN ({_MARKS_SQL})"
-
-
 def blank_marks(table: Table, column: int) -> None:
     if table.types[column].startswith(("VARCHAR", "ENUM")):
-        table.database.execute(f"UPDATE t SET c{column} = NULL WHERE {is_mark(column)}")
+        table.query(f"UPDATE t SET c{column} = NULL WHERE {is_missing(f'c{column}')}")
 
 
 def numbers(table: Table, column: int) -> np.ndarray:
@@ -35,13 +28,9 @@ def numbers(table: Table, column: int) -> np.ndarray:
     return values
 
 
-def has_time_type(table: Table, column: int) -> bool:
-    return table.types[column].startswith(("DATE", "TIMESTAMP")) and not table.is_list(column)
-
-
 def seconds(table: Table, column: int, example: str | None = None) -> np.ndarray:
     """Since 1970, with NaN for a blank. Text must be written in the same way as the example."""
-    if has_time_type(table, column):
+    if table.has_time_type(column):
         values = table.computed(f"epoch(c{column})")
         table.check(~(np.abs(values) > LATEST), column, "is not a date")
         return values

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from nearwise.data.features import cells
-from nearwise.data.features.column_kinds import Categories, Codes, Column, Dates, Numbers, Scale
+from nearwise.data.features.column_kinds import Codes, Column, Dates, OneHot, Quantities, Scale
 from nearwise.data.features.text_fitting import MOST_TERMS, fit_text, is_free_text, sample
-from nearwise.data.io import numerals
+from nearwise.data.io.literals import as_double, is_missing, without_marks
 from nearwise.data.io.roles import role_of
 from nearwise.data.io.source import option
 from nearwise.data.io.table import Table
@@ -59,7 +59,7 @@ def fit_column(table: Table, at: int, most_terms: int = MOST_TERMS) -> Column | 
     cell, is_text = f"c{at}", table.types[at] == "VARCHAR"
     if not (filled := _count(table, "true", at)):
         return Unusable("it is blank")
-    if cells.has_time_type(table, at):
+    if table.has_time_type(at):
         return Dates(table.columns[at], Scale.fit(cells.seconds(table, at)), None)
     if not is_text:
         return (
@@ -70,8 +70,8 @@ def fit_column(table: Table, at: int, most_terms: int = MOST_TERMS) -> Column | 
     ):
         return dates
     # A frame's text was typed as text on purpose, unless marks for blanks forced that.
-    if table.from_file or _count(table, cells.is_mark(at)):
-        digits = numerals.as_double(f"translate({cell}, '.,{numerals.SPACES}', '')")
+    if table.from_file or _count(table, is_missing(cell)):
+        digits = as_double(without_marks(cell))
         if _count(table, f"{digits} IS NOT NULL", at) > filled / 2:
             return _fit_numerals(table, at)
     if _count(table, f"regexp_full_match({cell}, '{_AMOUNT}')", at) == filled:
@@ -90,8 +90,8 @@ def warn_of_counter(table: Table, at: int, values: np.ndarray) -> None:
 def _count(table: Table, condition: str, filled: int | None = None) -> int:
     """The rows that meet it, among those where the column `filled` has a value."""
     if filled is not None:
-        condition = f"{condition} AND NOT {cells.is_mark(filled)}"
-    return table.database.execute(f"SELECT count(*) FROM t WHERE {condition}").fetchall()[0][0]
+        condition = f"{condition} AND NOT {is_missing(f'c{filled}')}"
+    return table.aggregate(f"count(*) FILTER ({condition})")
 
 
 def _fit_numerals(table: Table, at: int) -> Column | Unusable:
@@ -122,7 +122,7 @@ def _fit_numbers(table: Table, at: int) -> Column | Unusable:
         note(table, f"column {name!r} holds ids or codes, so it is read as categories", warn=True)
         return Codes(name, shared)
     warn_of_counter(table, at, values)
-    return Numbers(name, Scale.fit(cells.numbers(table, at)))
+    return Quantities(name, Scale.fit(cells.numbers(table, at)))
 
 
 def _are_codes(table: Table, at: int, whole: np.ndarray) -> bool:
@@ -135,8 +135,8 @@ def _are_codes(table: Table, at: int, whole: np.ndarray) -> bool:
 
 
 def _fit_dates(table: Table, at: int) -> Dates | Unusable | None:
-    query = f"SELECT DISTINCT c{at} FROM t WHERE NOT {cells.is_mark(at)} ORDER BY 1"
-    texts = [text for (text,) in table.database.execute(query).fetchall()]
+    query = f"SELECT DISTINCT c{at} FROM t WHERE NOT {is_missing(f'c{at}')} ORDER BY 1"
+    texts = [text for (text,) in table.query(query)]
     try:
         seconds = from_texts(texts)
     except TimeError as error:
@@ -157,12 +157,12 @@ def _fit_words(table: Table, at: int, most_terms: int) -> Column | Unusable:
     return _fit_categories(table, at)
 
 
-def _fit_categories(table: Table, at: int) -> Categories | Unusable:
+def _fit_categories(table: Table, at: int) -> OneHot | Unusable:
     separator = table.source.list_separator or _separator(table, at)
     shared = _shared(*table.tags(at, separator))
     if isinstance(shared, Unusable):
         return shared
-    return Categories(table.columns[at], shared, separator)
+    return OneHot(table.columns[at], shared, separator)
 
 
 def _shared(distinct: list[set[str]], rows: np.ndarray) -> list[str] | Unusable:

@@ -46,7 +46,7 @@ class Block(NamedTuple):
     blanks: int
 
 
-class Numbers(NamedTuple):
+class Quantities(NamedTuple):
     name: str
     scale: Scale
 
@@ -55,7 +55,7 @@ class Numbers(NamedTuple):
         return 1 + self.scale.flags_blanks
 
     @classmethod
-    def read(cls, saved: dict[str, Any]) -> "Numbers":
+    def read(cls, saved: dict[str, Any]) -> "Quantities":
         return cls(saved["name"], Scale.read(saved))
 
     def saved(self) -> dict[str, Any]:
@@ -87,7 +87,7 @@ class Dates(NamedTuple):
         return self.scale.encode(cells.seconds(table, column, self.example), from_lowest)
 
 
-class Categories(NamedTuple):
+class OneHot(NamedTuple):
     """A cell holds one category or a list. Those that the fit did not keep count for nothing."""
 
     name: str
@@ -99,7 +99,7 @@ class Categories(NamedTuple):
         return len(self.categories)
 
     @classmethod
-    def read(cls, saved: dict[str, Any]) -> "Categories":
+    def read(cls, saved: dict[str, Any]) -> "OneHot":
         return cls(saved["name"], saved["categories"], saved.get("separator", "|"))
 
     def saved(self) -> dict[str, Any]:
@@ -161,7 +161,7 @@ class Words(NamedTuple):
     def _weigh(self, texts: list[str]) -> sp.csr_array:
         words = self.words.weigh(terms.count_words, texts)
         both = sp.hstack([words, self.runs.weigh(terms.count_runs, texts)], "csr")
-        return terms.with_unit_rows(both.sorted_indices())
+        return terms.unit_rows(both.sorted_indices())
 
 
 class Embedded(NamedTuple):
@@ -212,11 +212,11 @@ class Embedded(NamedTuple):
         return embed_images(self.model, inputs)
 
 
-Column = Numbers | Dates | Categories | Codes | Words | Embedded
+Column = Quantities | Dates | OneHot | Codes | Words | Embedded
 KINDS: dict[str, type[Column]] = {
-    "numbers": Numbers,
+    "numbers": Quantities,
     "dates": Dates,
-    "categories": Categories,
+    "categories": OneHot,
     "codes": Codes,
     "words": Words,
     "embedded": Embedded,

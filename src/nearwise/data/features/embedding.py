@@ -9,9 +9,9 @@ import numpy as np
 from nearwise.core.errors import InputError
 from nearwise.core.vectors import unit_rows
 from nearwise.data.features import pretrained
-from nearwise.data.features.embedding_cache import cached_vectors, digest
 from nearwise.data.features.pretrained import Model
 from nearwise.data.io import images
+from nearwise.data.io.vector_cache import cached_vectors, digest
 
 TEXTS_PER_STEP, IMAGES_PER_STEP = 512, 16
 # Saved files hold what their model made of a probe, so the probes must never change.

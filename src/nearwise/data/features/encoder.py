@@ -9,11 +9,11 @@ import scipy.sparse as sp
 from nearwise.core.errors import InputError, did_you_mean
 from nearwise.data.features.column_fitting import UNSHARED, Unusable, fit_column, note
 from nearwise.data.features.column_kinds import (
-    Categories,
     Column,
     Dates,
     Embedded,
-    Numbers,
+    OneHot,
+    Quantities,
     Words,
     read_column,
 )
@@ -25,8 +25,9 @@ from nearwise.data.features.text_fitting import (
     fit_text,
     has_words,
 )
+from nearwise.data.io.header import MOST_LISTED
 from nearwise.data.io.source import Source, option
-from nearwise.data.io.table import MOST_LISTED, Table
+from nearwise.data.io.table import Table
 
 EMBED_FLAG = option("--embed", "embed=...")
 FEW_QUANTITIES = 2
@@ -78,7 +79,7 @@ class TableEncoder(NamedTuple):
         if not columns and unshared and widest == np.inf:  # it still lists the items
             name, tags = table.columns[unshared[-1]], set().union(*table.tags(unshared[-1])[0])
             note(table, f"no column makes two rows alike, as {name!r} seldom repeats", warn=True)
-            return cls([Categories(name, sorted(tags), table.source.list_separator or "|")])
+            return cls([OneHot(name, sorted(tags), table.source.list_separator or "|")])
         causes = [
             f"column {table.columns[at]!r} is left out, since {why.reason}"
             for at, why in left_out.items()
@@ -188,7 +189,9 @@ def require_model(folder: Source) -> None:
 
 
 def _says_little(columns: list[Column]) -> bool:
-    return len(columns) <= FEW_QUANTITIES and all(isinstance(c, Numbers | Dates) for c in columns)
+    return len(columns) <= FEW_QUANTITIES and all(
+        isinstance(c, Quantities | Dates) for c in columns
+    )
 
 
 def _fit_within(table: Table, at: int, widest: float, most_terms: int) -> Column | Unusable:

@@ -11,7 +11,7 @@ from nearwise.core.subspace import principal_axes
 from nearwise.core.vectors import side_by_side, squared_lengths
 from nearwise.data.chunks import load_npy
 from nearwise.data.features.attributes import Attributes
-from nearwise.data.features.column_kinds import Categories
+from nearwise.data.features.column_kinds import OneHot
 from nearwise.data.features.encoder import TableEncoder, feature_columns, other_columns
 from nearwise.data.features.topics import MOST_TERMS, Topics
 from nearwise.data.io.reader import read_table
@@ -123,7 +123,7 @@ def _read(
         separators = {
             column.name: table.source.list_separator or column.separator
             for column in encoder.columns
-            if isinstance(column, Categories)
+            if isinstance(column, OneHot)
         }
         kept = sorted({*other_columns(table, {key, titled}), *table.features})
         attributes = Attributes.of(table, kept, separators)

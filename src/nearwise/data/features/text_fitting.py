@@ -5,6 +5,7 @@ from collections import Counter
 
 from nearwise.data.features import terms
 from nearwise.data.features.column_kinds import Embedded, Words, distinct_texts
+from nearwise.data.io.literals import mean_words
 from nearwise.data.io.table import Table
 
 MOST_TERMS = 50_000  # of words, and again of runs of letters
@@ -12,8 +13,6 @@ PHRASE, SEVERAL_WORDS, SENTENCE = 1.5, 2.5, 6  # mean words; people's names stay
 FEW_SENTENCES = 20  # a questionnaire's answers are long, yet they are categories
 SAMPLE = 2_000
 _TEXT_NAME = r"(?i)text|descr|comment|message|review|summary|subject|title|query|question|body"
-_UNSPACED = re.compile(f"[{terms.UNSPACED}]")
-_LETTER = re.compile(r"[^\W\d_]")
 
 
 def is_free_text(table: Table, at: int, separator: str) -> bool:
@@ -29,8 +28,7 @@ def is_free_text(table: Table, at: int, separator: str) -> bool:
         return True
     if words < (PHRASE if re.search(_TEXT_NAME, name) else SEVERAL_WORDS):
         return False
-    distinct = f"SELECT count(DISTINCT c{at}) / count(c{at}) FROM t"
-    is_varied = table.database.execute(distinct).fetchall()[0][0] > 0.5
+    is_varied = table.aggregate(f"count(DISTINCT c{at}) / count(c{at})") > 0.5
     return is_varied and len(entries) > entries.total() / 2
 
 
@@ -45,15 +43,7 @@ def _holds_strings(table: Table, at: int) -> bool:
 def sample(table: Table, at: int) -> list[str]:
     """Filled cells from all over the column, the same each time."""
     filled = f"SELECT c{at}::VARCHAR FROM t WHERE c{at} IS NOT NULL"
-    found = table.database.execute(f"{filled} ORDER BY hash(rowid) LIMIT {SAMPLE}").fetchall()
-    return [cell for (cell,) in found]
-
-
-def mean_words(texts: list[str]) -> float:
-    """Numbers are not words. In a script without blanks, two characters make about one."""
-    joined, characters = _UNSPACED.subn(" ", " ".join(text[:500] for text in texts))
-    words = sum(bool(_LETTER.search(piece)) for piece in joined.split())
-    return (words + characters / 2) / max(len(texts), 1)
+    return [cell for (cell,) in table.query(f"{filled} ORDER BY hash(rowid) LIMIT {SAMPLE}")]
 
 
 def fit_text(table: Table, at: int, most_terms: int = MOST_TERMS) -> Words | Embedded:

@@ -11,8 +11,8 @@ import numpy as np
 
 from nearwise.core.compiling import in_threads
 from nearwise.core.errors import InputError, import_extra
-from nearwise.data.features.embedding_cache import cached_vectors, digest
 from nearwise.data.io.table import Table
+from nearwise.data.io.vector_cache import cached_vectors, digest
 
 SUFFIXES = {".avif", ".bmp", ".gif", ".heic", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
 FORMATS = ("AVIF", "BMP", "GIF", "JPEG", "PNG", "TIFF", "WEBP")  # whatever the suffix claims

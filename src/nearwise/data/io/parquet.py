@@ -57,7 +57,7 @@ class ParquetFile:
             columns = load_query(database, f"(SELECT {cells} FROM {source} {limit})", self._parts)
         except duckdb.Error as error:
             raise InputError(f"{self._name}: {cause_of(error)}") from error
-        return Table(database, columns, self._name, True, self._source)
+        return Table(columns, self._name, database=database, from_file=True, source=self._source)
 
 
 def _spans(part: str, width: int) -> list[slice]:

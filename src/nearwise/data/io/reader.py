@@ -20,9 +20,10 @@ import duckdb
 import numpy as np
 
 from nearwise.core.errors import InputError
-from nearwise.data.io import delimited, images, layout
+from nearwise.data.io import images
 from nearwise.data.io.database import Database, cause_of, connect, load_query
-from nearwise.data.io.dialect import SAMPLE_ROWS, best_dialect, dialect_of
+from nearwise.data.io.formats import delimited, layout
+from nearwise.data.io.formats.dialect import SAMPLE_ROWS, best_dialect, dialect_of
 from nearwise.data.io.source import (
     JSON,
     PARQUET,
@@ -45,7 +46,7 @@ def read_table(source: Any, *named: str | None) -> Table:
         return source
     database, source = connect(), source if isinstance(source, Source) else Source(source)
     if not is_path(source):
-        return Table(database, _load_frame(database, source.table), "the table", source=source)
+        return Table(_load_frame(database, source.table), database=database, source=source)
     path = os.fspath(source)
     if is_image_folder(path):
         return _read_images(database, source)
@@ -67,7 +68,9 @@ def read_table(source: Any, *named: str | None) -> Table:
         cause = cause_of(error) if isinstance(error, duckdb.Error) else str(error)
         hint = f" {delimited.QUOTING}" * ("unterminated quote" in cause)
         raise InputError(f"{name}: {cause}{hint}") from error
-    return Table(database, columns, name, from_file=True, source=source, title_rows=title_rows)
+    return Table(
+        columns, name, database=database, from_file=True, source=source, title_rows=title_rows
+    )
 
 
 def is_image_folder(path: Any) -> bool:
@@ -81,7 +84,9 @@ def _read_images(database: Database, source: Source) -> Table:
     rows = images.rows_of(Path(source), paths)
     query = "(SELECT unnest(?::VARCHAR[]) AS id, unnest(?::VARCHAR[]) AS label)"
     columns = load_query(database, query, rows["id"], rows["label"])
-    return Table(database, columns, str(source), from_file=True, source=source, images=paths)
+    return Table(
+        columns, str(source), database=database, from_file=True, source=source, images=paths
+    )
 
 
 def parquet_parts(path: Any) -> list[str]:

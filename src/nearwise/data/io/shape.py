@@ -8,18 +8,16 @@ from shlex import quote
 import numpy as np
 
 from nearwise.core.errors import InputError
+from nearwise.data.io.literals import MISSING, MISSING_WORDS, is_among, is_number
 from nearwise.data.io.roles import ID_NAMES, columns_for, naming, role_of
 from nearwise.data.io.source import option
-from nearwise.data.io.table import Table
+from nearwise.data.io.table import SAMPLE, Table
 
-SAMPLE, FEW = 200, 5
+FEW = 5
 _TOTAL = re.compile(
     r"\W*((grand |sub-?|overall )?totals?|totale|sum|summe|gesamt(summe|ergebnis)?)\W*(:.*)?", re.I
 )
-_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d\d?)?")
-_GAPS = {"", "na", "n/a", "nan", "null", "none", "?", "-", "."}
 _SECOND_TABLE = "looks like the header of a second table; give each table its own file"
-_NULLS = r"('NA', 'N/A', '#N/A', 'NaN', 'nan', 'NULL', 'null', 'None', '\N', '(not set)')"
 _SUMS = "marks a row of totals, which would count everything twice; remove such rows"
 
 
@@ -30,13 +28,13 @@ def refuse_matrix(table: Table, item: str | None) -> None:
         return
     if columns_for("item", later, loosely=True) and columns_for("user", table.columns, True):
         return
-    rows = [cells for _, cells in _rows(table, range(min(len(table.columns), SAMPLE)))]
-    written = {cell for row in rows for cell in row[1:] if cell.lower() not in _GAPS}
-    if not written or not all(map(_NUMBER.fullmatch, written)):
+    rows = [cells for _, cells in table.head(range(min(len(table.columns), SAMPLE)))]
+    written = {cell for row in rows for cell in row[1:] if cell.lower() not in MISSING}
+    if not written or not all(map(is_number, written)):
         return
     if len(later) < FEW and len({row[0] for row in rows}) < len(rows):
         return  # a narrow table whose users come again
-    value = {cell: float(cell.replace(",", ".")) for cell in written}
+    value = {cell: float(re.sub(r"[.,](?=.*[.,])", "", cell).replace(",", ".")) for cell in written}
     values = np.array([[value.get(cell, np.nan) for cell in row[1:]] for row in rows])
     lows, highs = np.fmin.reduce(values), np.fmax.reduce(values)
     alike = []
@@ -57,7 +55,7 @@ def check_rows(table: Table, ids: Sequence[int], numbers: Sequence[int] = ()) ->
     columns = [*ids, *numbers]
     if len(table) < 3 or not any(table.types[at] == "VARCHAR" for at in columns):
         return
-    head = _rows(table, columns)
+    head = table.head(columns)
     _refuse_labelled_total(table, ids, head[0][0])
     _refuse_repeated_header(table, columns)
     _refuse_comment(table, ids[0], [(rowid, cells[0]) for rowid, cells in head])
@@ -65,8 +63,7 @@ def check_rows(table: Table, ids: Sequence[int], numbers: Sequence[int] = ()) ->
     numeric = [
         column
         for at, column in enumerate(columns)
-        if table.types[column] == "VARCHAR"
-        and all(_NUMBER.fullmatch(cells[at]) for _, cells in head[:2])
+        if table.types[column] == "VARCHAR" and all(is_number(cells[at]) for _, cells in head[:2])
     ]
     if numeric:
         _check_words(table, numeric, ids)
@@ -77,7 +74,7 @@ def check_rows(table: Table, ids: Sequence[int], numbers: Sequence[int] = ()) ->
 def refuse_total(table: Table, key: int) -> None:
     """For a table with one row for each id."""
     if len(table) >= 3 and table.types[key] == "VARCHAR":
-        _refuse_labelled_total(table, [key], _rows(table, [key], most=1)[0][0])
+        _refuse_labelled_total(table, [key], table.head([key], most=1)[0][0])
 
 
 def tidy_history(table: Table, user: int | None, item: int, rating: int | None = None) -> None:
@@ -94,7 +91,7 @@ def refuse_summed_row(table: Table, ids: Sequence[int], *counts: np.ndarray) -> 
     row = int(counts[0].argmax())
     if len(table) < 3 or not counts[0][row] or not all(_is_half(one[row], one) for one in counts):
         return
-    ((_, cells),) = _rows(table, ids, most=1, skip=row)
+    (cells,) = table.cells([row], [*ids])
     is_alone = all(_count(table, at, cell) <= 1 for at, cell in zip(ids, cells, strict=True))
     # Among a handful of round numbers, the sums may agree by chance.
     is_odd = any(_is_total(cell) or not re.search(r"\w", cell) for cell in cells)
@@ -121,18 +118,9 @@ def slot_ids(table: Table, column: int) -> tuple[np.ndarray, np.ndarray]:
     if table.types[column].startswith(("FLOAT", "DOUBLE", "DECIMAL")):
         _refuse_fractions(table, column)
     ids, codes = table.ids(column)
-    if table.from_file and ids.dtype == object and all(map(_NUMBER.fullmatch, ids)):
+    if table.from_file and ids.dtype == object and all(map(is_number, ids)):
         _refuse_fractions(table, column)
     return ids, codes
-
-
-def is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell))
-
-
-def starts_with_numbers(table: Table, column: int) -> bool:
-    cells = [cell for _, (cell,) in _rows(table, [column]) if cell]
-    return bool(cells) and all(map(is_number, cells))
 
 
 def _refuse_fractions(table: Table, column: int) -> None:
@@ -148,10 +136,10 @@ def _refuse_fractions(table: Table, column: int) -> None:
 
 def _refuse_labelled_total(table: Table, ids: Sequence[int], first: int) -> None:
     """Reports put it first or last. After another id, "Total" may well be a product."""
-    (last,) = table.database.execute("SELECT max(rowid) FROM t").fetchall()[0]
+    last = table.aggregate("max(rowid)")
     in_order = sorted(ids)
     for rowid in first, last:
-        ((_, cells),) = _rows(table, in_order, f"rowid = {rowid}")
+        ((_, cells),) = table.head(in_order, f"rowid = {rowid}")
         filled = [pair for pair in zip(in_order, cells, strict=True) if re.search(r"\w", pair[1])]
         for column, cell in filled[:1]:
             if _TOTAL.fullmatch(cell) and _count(table, column, cell) == 1:
@@ -162,7 +150,7 @@ def _refuse_repeated_header(table: Table, columns: Sequence[int]) -> None:
     names = [table.columns[at] for at in columns]
     if all(table.types[at] == "VARCHAR" for at in columns) and not all(map(str.isdigit, names)):
         same = " AND ".join(f"c{at} = ?" for at in columns)
-        for rowid, _ in _rows(table, columns, same, names, most=1):
+        for rowid, _ in table.head(columns, same, *names, most=1):
             problem = "repeats the header, as when files are joined; remove such rows"
             table.refuse(_place(table, rowid), columns[0], problem)
 
@@ -170,9 +158,13 @@ def _refuse_repeated_header(table: Table, columns: Sequence[int]) -> None:
 def _settle_null_ids(table: Table, ids: Sequence[int]) -> None:
     """R and databases write a word for a blank, which would make all guests one person."""
     for column in (at for at in ids if table.types[at] == "VARCHAR"):
-        for _, (cell,) in _rows(table, [column], f"c{column} IN {_NULLS}", most=1):
-            if table.columns[column] == table.used.get("user") and _are_codes(table, column):
-                table.database.execute(f"UPDATE t SET c{column} = NULL WHERE c{column} IN {_NULLS}")
+        is_null = is_among(f"c{column}", MISSING_WORDS)
+        for _, (cell,) in table.head([column], is_null, most=1):
+            # In a text file whose real ids all have a digit, no word can be one of them.
+            are_codes = f"bool_and(regexp_matches(c{column}, '[0-9]')) FILTER (NOT {is_null})"
+            is_user = table.columns[column] == table.used.get("user")
+            if is_user and table.source.separator and table.aggregate(are_codes):
+                table.query(f"UPDATE t SET c{column} = NULL WHERE {is_null}")
                 continue
             warnings.warn(
                 f"{table.name}, column {table.columns[column]!r}: {cell!r} counts as an id. If it "
@@ -181,16 +173,9 @@ def _settle_null_ids(table: Table, ids: Sequence[int]) -> None:
             )
 
 
-def _are_codes(table: Table, column: int) -> bool:
-    """Whether a text file's real ids all have a digit, so that no word can be one of them."""
-    has_digit = f"bool_and(regexp_matches(c{column}, '[0-9]'))"
-    query = f"SELECT {has_digit} FROM t WHERE c{column} NOT IN {_NULLS}"
-    return bool(table.source.separator and table.database.execute(query).fetchall()[0][0])
-
-
 def _check_words(table: Table, numeric: Sequence[int], ids: Sequence[int]) -> None:
     """Words in columns that start with numbers. Letters sort after digits, so this is quick."""
-    found = _rows(table, numeric, " OR ".join(f"c{at} >= 'A'" for at in numeric), most=FEW + 1)
+    found = table.head(numeric, " OR ".join(f"c{at} >= 'A'" for at in numeric), most=FEW + 1)
     for rowid, cells in found:
         words = {at: cell for at, cell in zip(numeric, cells, strict=True) if cell >= "A"}
         for column, word in words.items():
@@ -204,7 +189,7 @@ def _check_words(table: Table, numeric: Sequence[int], ids: Sequence[int]) -> No
             is_word = column in ids and cell >= "A" and not re.search(r"\d", cell)
             if (
                 is_word
-                and f"'{cell}'" not in _NULLS
+                and cell not in MISSING_WORDS
                 and row >= FEW
                 and (is_rare or _is_all_words(table, rowid))
             ):
@@ -227,13 +212,13 @@ def _refuse_comment(table: Table, column: int, head: Sequence[tuple[int, str]]) 
 
 def _refuse_names(table: Table, ids: Sequence[int]) -> None:
     """Among ids that are words, only a row of columns' names gives a second table away."""
-    for rowid, cells in _rows(table, ids, f"lower(c{min(ids)}) IN {ID_NAMES}", most=FEW):
+    for rowid, cells in table.head(ids, f"lower(c{min(ids)}) IN {ID_NAMES}", most=FEW):
         if all(map(role_of, cells)) and _count(table, ids[0], cells[0]) == 1:
             table.refuse(_place(table, rowid), ids[0], _SECOND_TABLE)
 
 
 def _is_all_words(table: Table, rowid: int) -> bool:
-    ((_, cells),) = _rows(table, range(min(len(table.columns), SAMPLE)), f"rowid = {rowid}")
+    ((_, cells),) = table.head(range(min(len(table.columns), SAMPLE)), f"rowid = {rowid}")
     return all(cell >= "A" for cell in cells if cell)
 
 
@@ -245,25 +230,10 @@ def _is_half(part: float, whole: np.ndarray) -> bool:
     return bool(np.isclose(2 * part, whole.sum(), rtol=1e-12))
 
 
-def _rows(
-    table: Table,
-    columns: Sequence[int],
-    condition: str = "true",
-    values: Sequence[str] = (),
-    most: int = SAMPLE,
-    skip: int = 0,
-) -> list[tuple[int, list[str]]]:
-    """The first rows that meet the condition, each as its rowid and its cells as text."""
-    cells = ", ".join(f"coalesce(c{at}::VARCHAR, '')" for at in columns)
-    query = f"SELECT rowid, {cells} FROM t WHERE {condition} LIMIT {most} OFFSET {skip}"
-    return [(rowid, rest) for rowid, *rest in table.database.execute(query, values).fetchall()]
-
-
 def _count(table: Table, column: int, cell: str) -> int:
-    query = f"SELECT count(*) FROM t WHERE c{column}::VARCHAR = ?"
-    return table.database.execute(query, [cell]).fetchall()[0][0]
+    return table.aggregate(f"count(*) FILTER (c{column}::VARCHAR = ?)", cell)
 
 
 def _place(table: Table, rowid: int) -> int:
     """Deleted rows, such as the header, leave gaps among the rowids."""
-    return table.database.execute(f"SELECT count(*) FROM t WHERE rowid < {rowid}").fetchall()[0][0]
+    return table.aggregate(f"count(*) FILTER (rowid < {rowid})")

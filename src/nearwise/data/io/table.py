@@ -7,29 +7,26 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn
 
-import duckdb
 import numpy as np
 
 from nearwise.core.errors import InputError
-from nearwise.data.io import numerals
-from nearwise.data.io.numerals import as_double
-from nearwise.data.io.roles import columns_for, is_free_for, naming
+from nearwise.data.io import literals, times
+from nearwise.data.io.database import Database
+from nearwise.data.io.header import Header, listed
+from nearwise.data.io.literals import as_double
+from nearwise.data.io.roles import naming
 from nearwise.data.io.source import Source, option
 
-MOST_LISTED = 20
+SAMPLE = 200  # rows
 
 
-@dataclass(eq=False)
-class Table:
+@dataclass(eq=False, kw_only=True)
+class Table(Header):
     """Rows in DuckDB's table `t`. Columns are addressed by position, so no name enters SQL."""
 
-    database: duckdb.DuckDBPyConnection
-    columns: list[str]
-    name: str
-    from_file: bool = False
+    database: Database
     source: Source = field(default_factory=lambda: Source(None))  # how it was read
     title_rows: int = 0
-    used: dict[str, str] = field(default_factory=dict)  # role → column, for telling the user
     features: list[int] = field(default_factory=list)  # the columns that were used as such
     notes: list[str] = field(default_factory=list)
     images: list[Path] | None = None  # each row's file, if this is a folder of images
@@ -37,7 +34,7 @@ class Table:
 
     def __post_init__(self) -> None:
         self.types = [str(kind) for kind in self.database.table("t").types]
-        self._rows = self._value("count(*)")
+        self._rows = self.aggregate("count(*)")
         self._kept: np.ndarray | None = None  # each row's first place, once some are left out
         if not self._rows:
             raise InputError(f"{self.name} is empty: it has no rows")
@@ -46,48 +43,6 @@ class Table:
 
     def __len__(self) -> int:
         return self._rows
-
-    def find(self, role: str, name: str | None = None, loosely: bool = False) -> int | None:
-        """The column called `name` or, without one, the column whose name suggests the role."""
-        if name is not None:
-            matches = [at for at, column in enumerate(self.columns) if column == str(name)]
-            if not matches:
-                raise InputError(f"{self.name} has no column {name!r}; {self._listing()}")
-        else:
-            matches = columns_for(role, self.columns, loosely)
-        if len(matches) > 1:
-            raise InputError(
-                f"{self.name} has several columns that could be the {role}: "
-                f"{', '.join(self.columns[at] for at in matches)}. {naming(role)}"
-            )
-        return self.use(role, matches[0]) if matches else None
-
-    def require(self, *, by_position: bool = False, **names: str | None) -> list[int]:
-        """A column for each role. In a file, unknown names are taken in the roles' order.
-
-        That order is trusted only if the names that are known follow it. Naming a column moves
-        no other role.
-        """
-        found = {role: self.find(role, name, loosely=True) for role, name in names.items()}
-        places = [at for at, column in enumerate(self.columns) if column]  # not a saved index
-        usual = dict(zip(names, places, strict=False))
-        in_order = all(at in (None, usual.get(role)) or names[role] for role, at in found.items())
-        for role, at in found.items():
-            if at is None and in_order and usual.get(role) not in (None, *found.values()):
-                may_guess = by_position or self.from_file
-                if may_guess and is_free_for(role, self.columns[usual[role]], by_position):
-                    at = found[role] = usual[role]
-            if at is None or [*found.values()].count(at) > 1:
-                self.refuse_without(role)
-        return [self.use(role, at) for role, at in found.items() if at is not None]
-
-    def respell(self, names: Iterable[str]) -> None:
-        """Give these names to the columns that differ from them only in letter case."""
-        absent = {name.casefold(): name for name in names if name not in self.columns}
-        self.columns = [absent.get(column.casefold(), column) for column in self.columns]
-
-    def refuse_without(self, role: str) -> NoReturn:
-        raise InputError(f"{self.name} has no {role} column; {self._listing()}. {naming(role)}")
 
     def leave_out_blanks(self, *columns: int) -> None:
         """Drop the rows where any of these is blank, with a warning. Rows keep their numbers."""
@@ -105,7 +60,7 @@ class Table:
         note = f"{count:,} row{'s' * (count > 1)} left out where column {names} is blank"
         note += " or marked as missing" * any(self.source.missing)
         warnings.warn(f"{self.name}: {note}", stacklevel=2)
-        self.database.execute(f"DELETE FROM t WHERE {blank}")
+        self.query(f"DELETE FROM t WHERE {blank}")
         self._kept, self._rows = kept if self._kept is None else self._kept[kept], len(kept)
         self.notes.append(note)
 
@@ -125,13 +80,7 @@ class Table:
             value = given.removeprefix(f"{name}=")
             if not (may_be_id and value == given and re.fullmatch(r"[\d.]+", value)):
                 is_same = f"{cell}::VARCHAR = $1 OR {as_double(cell)} = try_cast($1 AS DOUBLE)"
-                self.database.execute(
-                    f"UPDATE t SET {cell} = NULL WHERE {is_same}", [value.strip()]
-                )
-
-    def use(self, role: str, column: int) -> int:
-        self.used[role] = self.columns[column]
-        return column
+                self.query(f"UPDATE t SET {cell} = NULL WHERE {is_same}", value.strip())
 
     def summary(self) -> str:
         """How the table was read, with a sample for each role, so that a wrong guess is seen."""
@@ -144,7 +93,7 @@ class Table:
             "features": [self.columns[at] for at in self.features],
             "unused": [name for name in self.columns if name not in taken],
         }
-        lists = [f"{what}: {_some(names)}" for what, names in parts.items() if names]
+        lists = [f"{what}: {listed(names)}" for what, names in parts.items() if names]
         titles = [f"{self.title_rows} title rows above it left out"] * bool(self.title_rows)
         return "; ".join([f"{self.name}: {len(self):,} rows{roles}", *lists, *titles, *self.notes])
 
@@ -181,7 +130,7 @@ class Table:
             return not self.is_list(column) and self._parses(column, f"c{column}") > 0
         if not self.from_file:
             return False
-        return self._parses(column, f"translate(c{column}, '.,{numerals.SPACES}', '')") >= 0.9
+        return self._parses(column, literals.without_marks(f"c{column}")) >= 0.9
 
     def is_list(self, column: int) -> bool:
         return self.types[column].endswith("]")
@@ -210,6 +159,32 @@ class Table:
         values = self.numbers(column, blank=0)
         return np.where(self._array(f"SELECT c{column} IS NULL FROM t"), np.nan, values)
 
+    def has_time_type(self, column: int) -> bool:
+        return self.types[column].startswith(("DATE", "TIMESTAMP")) and not self.is_list(column)
+
+    def times(self, column: int, time_format: str | None = None) -> np.ndarray:
+        """The column as seconds since 1970."""
+        if not isinstance(time_format, str | None):
+            raise InputError(f"time_format must be text with strptime codes, not {time_format!r}")
+        kind, cell = self.types[column], f"c{column}"
+        if self.has_time_type(column):
+            seconds = self.computed(f"epoch({cell})")
+            self.check(np.abs(seconds) < times.LATEST, column, "is not a date")
+            return seconds
+        is_numbers = np.mean([*map(literals.is_number, self.sample(column)), 0]) >= 0.5
+        rows: Any = slice(None)
+        try:
+            if is_numbers and time_format in (None, "%s"):
+                return times.from_numbers(self.computed(cell), may_be_days=time_format is None)
+            if time_format is None and kind == "VARCHAR":
+                seconds = self.computed(times.plain_iso(cell))
+                if np.isfinite(seconds).all():
+                    return seconds
+            texts, rows = self.distinct_texts(column)
+            return times.from_texts(texts, time_format)[rows]
+        except times.TimeError as error:
+            self.refuse(int(error.bad[rows].argmax()), column, error.problem)
+
     def computed(self, expression: str) -> np.ndarray:
         """Our own SQL for each row, as float64 with NaN where it gives no number."""
         return self._array(f"SELECT coalesce(try_cast({expression} AS DOUBLE), 'nan') FROM t")
@@ -221,7 +196,7 @@ class Table:
         return cells.tolist(), rows
 
     def texts(self, column: int) -> list[str | None]:
-        return self._list(f"c{column}::VARCHAR")
+        return [text for (text,) in self.query(f"SELECT c{column}::VARCHAR FROM t")]
 
     def cells(self, rows: list[int], columns: list[int]) -> list[tuple[str, ...]]:
         """These rows' cells as text, with "" for a blank. Any thread may call it."""
@@ -254,7 +229,7 @@ class Table:
 
     def refuse(self, row: int, column: int, problem: str) -> NoReturn:
         cell = f"SELECT c{column}::VARCHAR FROM t LIMIT 1 OFFSET {int(row)}"
-        value = self.database.execute(cell).fetchall()[0][0]
+        value = self.query(cell)[0][0]
         hint = problem if problem.startswith(";") else ""
         what = f"is missing or NaN{hint}" if value is None or hint else f"{value[:80]!r} {problem}"
         raise InputError(
@@ -275,7 +250,7 @@ class Table:
     def _distinct(self, keys: list[Any]) -> tuple[np.ndarray, np.ndarray]:
         """The sorted values of these SQL expressions, and each one's index into them by row."""
         everything = " UNION ALL ".join(f"SELECT {key} AS id FROM t" for key in keys)
-        self.database.execute(
+        self.query(
             "CREATE OR REPLACE TABLE ids AS SELECT id, (row_number() OVER (ORDER BY id) - 1)::INT "
             f"AS code FROM (SELECT DISTINCT id FROM ({everything}) WHERE id IS NOT NULL)"
         )
@@ -297,7 +272,7 @@ class Table:
             return None  # a frame's text was typed as text on purpose
         for ending in ("", ".0"):  # pandas writes 7.0 for 7 once a column has held a gap
             written = f"({cast}::VARCHAR || '{ending}') IS NOT DISTINCT FROM c{column}::VARCHAR"
-            if self._value(f"bool_and({written})"):
+            if self.aggregate(f"bool_and({written})"):
                 return cast
         return None
 
@@ -313,17 +288,17 @@ class Table:
             return f"try_cast({cell} AS DOUBLE)"
         if self._any(f"lower({cell}) IN ('true', 'false')"):
             return f"try_cast({cell} AS BOOLEAN)::DOUBLE"
-        cell = numerals.without_spaces(cell)
+        cell = literals.without_spaces(cell)
         return as_double(
-            numerals.with_point(cell, self.source.decimal or self._decimal_mark(column, cell))
+            literals.with_point(cell, self.source.decimal or self._decimal_mark(column, cell))
         )
 
     def _decimal_mark(self, column: int, cell: str) -> str:
         """What the column proves, or else what the table's other columns agree on."""
         for mark in ",.":
-            if self._any(numerals.proves(cell, mark)):
+            if self._any(literals.proves(cell, mark)):
                 return mark
-        if not self._any(numerals.is_ambiguous(cell)):
+        if not self._any(literals.is_ambiguous(cell)):
             return "."
         others = [
             f"c{at}"
@@ -333,17 +308,17 @@ class Table:
         marks = [
             mark
             for mark in ",."
-            if any(self._any(numerals.proves(other, mark)) for other in others)
+            if any(self._any(literals.proves(other, mark)) for other in others)
         ]
         if len(marks) != 1:
             hint = option("--decimal , or --decimal .", "decimal=...")
             self._refuse_any(
-                column, numerals.is_ambiguous(cell), f"could be read two ways; give {hint}"
+                column, literals.is_ambiguous(cell), f"could be read two ways; give {hint}"
             )
         return marks[0]
 
     def _parses(self, column: int, cell: str) -> float:
-        return self._value(f"count({as_double(cell)}) / greatest(count(c{column}), 1)")
+        return self.aggregate(f"count({as_double(cell)}) / greatest(count(c{column}), 1)")
 
     def _way_out(self, column: int) -> str:
         roles = [role for role, name in self.used.items() if name == self.columns[column]]
@@ -351,35 +326,34 @@ class Table:
         return f". {other}If this means no value, give {option('--missing VALUE', 'missing=...')}"
 
     def _sample(self, name: str) -> str:
-        if name not in self.columns:
-            return ""
-        cell = f"c{self.columns.index(name)}"
-        found = self.database.execute(
-            f"SELECT {cell}::VARCHAR FROM t WHERE {cell} IS NOT NULL LIMIT 1"
-        ).fetchall()
-        return f" (such as {found[0][0][:30]!r})" if found else ""
+        found = self.sample(self.columns.index(name), 1) if name in self.columns else []
+        return f" (such as {found[0][:30]!r})" if found else ""
 
     def _any(self, condition: str) -> bool:
-        return bool(self.database.execute(f"SELECT 1 FROM t WHERE {condition} LIMIT 1").fetchall())
+        return bool(self.query(f"SELECT 1 FROM t WHERE {condition} LIMIT 1"))
 
     def _refuse_any(self, column: int, condition: str, problem: str) -> None:
         if self._any(condition):
             self.check(~self._array(f"SELECT coalesce({condition}, false) FROM t"), column, problem)
 
-    def _listing(self) -> str:
-        return f"its columns are {', '.join(map(repr, self.columns[:MOST_LISTED]))}"
+    def aggregate(self, expression: str, *values: Any) -> Any:
+        return self.query(f"SELECT {expression} FROM t", *values)[0][0]
 
-    def _value(self, aggregate: str) -> Any:
-        return self.database.execute(f"SELECT {aggregate} FROM t").fetchall()[0][0]
+    def query(self, statement: str, *values: Any) -> list[Any]:
+        return self.database.execute(statement, values).fetchall()
 
-    def _list(self, expression: str) -> list[Any]:
-        return [row[0] for row in self.database.execute(f"SELECT {expression} FROM t").fetchall()]
+    def head(
+        self, columns: Iterable[int], where: str = "true", *values: Any, most: int = SAMPLE
+    ) -> list[tuple[int, list[str]]]:
+        """The first rows that meet a condition, each as its rowid and its cells as text."""
+        cells = ", ".join(f"coalesce(c{at}::VARCHAR, '')" for at in columns)
+        found = self.query(f"SELECT rowid, {cells} FROM t WHERE {where} LIMIT {most}", *values)
+        return [(rowid, rest) for rowid, *rest in found]
+
+    def sample(self, column: int, most: int = SAMPLE) -> list[str]:
+        """The first cells that are not blank."""
+        return [cell for _, (cell,) in self.head([column], f"c{column} IS NOT NULL", most=most)]
 
     def _array(self, query: str) -> np.ndarray:
         (array,) = self.database.execute(query).fetchnumpy().values()
         return np.asarray(array)
-
-
-def _some(names: list[str]) -> str:
-    more = f" and {len(names) - MOST_LISTED:,} more" * (len(names) > MOST_LISTED)
-    return ", ".join(map(repr, names[:MOST_LISTED])) + more

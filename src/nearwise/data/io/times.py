@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, datetime, timedelta
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -11,11 +11,16 @@ from typing import Any
 import numpy as np
 
 from nearwise.core.errors import InputError
-from nearwise.data.io.table import Table
+from nearwise.data.io.literals import is_number
 
+_EPOCH = datetime(1970, 1, 1)
 DAY = 86_400.0
 LATEST = 253_402_300_800  # the end of the year 9999
 _ADVICE = "give its strptime codes with --time-format, or time_format= in Python, such as %d/%m/%Y"
+_DAY_COUNT = (
+    "and the other times look like a spreadsheet's days; save them as dates. If they are seconds, "
+    "give --time-format %s (in Python, time_format='%s')"
+)
 _UNITS = {
     unit: seconds
     for seconds, units in [
@@ -51,46 +56,19 @@ class TimeError(ValueError):
         self.bad, self.problem = bad, problem
 
 
-def read_times(table: Table, column: int, time_format: str | None = None) -> np.ndarray:
-    """The column as seconds since 1970."""
-    if not isinstance(time_format, str | None):
-        raise InputError(f"time_format must be text with strptime codes, not {time_format!r}")
-    kind, cell = table.types[column], f"c{column}"
-    if kind.startswith(("DATE", "TIMESTAMP")):
-        seconds = table.computed(f"epoch({cell})")
-        table.check(np.abs(seconds) < LATEST, column, "is not a date")
-        return seconds
-    if time_format is None and kind == "VARCHAR":  # the usual spelling, without a Python loop
-        plain = f"regexp_full_match({cell}, '{_PLAIN_ISO}')"
-        seconds = table.computed(f"if({plain}, epoch(try_cast({cell} AS TIMESTAMP)), NULL)")
-        if np.isfinite(seconds).all():
-            return seconds
-    rows: Any = slice(None)
-    try:
-        if time_format in (None, "%s") and kind != "BOOLEAN":
-            numbers = table.computed(cell)
-            if np.isfinite(numbers).mean() > 0.5:
-                if time_format is None:
-                    _refuse_day_counts(table, column, numbers)
-                return from_numbers(numbers)
-        texts, rows = table.distinct_texts(column)
-        return from_texts(texts, time_format)[rows]
-    except TimeError as error:
-        table.refuse(int(error.bad[rows].argmax()), column, error.problem)
+def plain_iso(cell: str) -> str:
+    """SQL for the usual spelling, which needs no Python loop. Any other gives NULL."""
+    is_plain = f"regexp_full_match({cell}, '{_PLAIN_ISO}')"
+    return f"if({is_plain}, epoch(try_cast({cell} AS TIMESTAMP)), NULL)"
 
 
-def _refuse_day_counts(table: Table, column: int, numbers: np.ndarray) -> None:
-    """A spreadsheet's date that has lost its format is a count of days, here from 1990 to 2050."""
-    if table.from_file and numbers.min() > 32_874 and numbers.max() < 54_789:
-        raise InputError(
-            f"{table.name}, column {table.columns[column]!r}: times such as {numbers[0]:g} look "
-            "like a spreadsheet's days; save them as dates. If they are seconds, give "
-            "--time-format %s (in Python, time_format='%s')"
-        )
-
-
-def from_numbers(numbers: np.ndarray) -> np.ndarray:
+def from_numbers(numbers: np.ndarray, may_be_days: bool = True) -> np.ndarray:
     """Epoch numbers in the unit that their size suggests, or dates written as 20201231."""
+    low, high = numbers.min(), numbers.max()
+    if low > 2100e4 and high < 1e11:  # nothing but seconds is of this size
+        return numbers
+    if may_be_days and low > 32_874 and high < 54_789:  # a date from 1990 to 2050 without a format
+        raise TimeError(np.ones(len(numbers), bool), _DAY_COUNT)
     unreadable = f"is not a time; {_ADVICE}"
     _require(np.isfinite(numbers), unreadable)
     sizes = np.abs(numbers)
@@ -147,10 +125,10 @@ def moment(name: str, value: Any) -> float:
             seconds = _seconds(value)
         elif isinstance(value, date):
             seconds = _by_iso(value.isoformat())
-        elif isinstance(value, str) and not re.fullmatch(r"\s*-?[\d.]+(e\+?\d+)?\s*", value):
+        elif isinstance(value, str) and not is_number(value.strip()):
             seconds = _by_iso(value.strip())
         elif isinstance(value, str | Real) and not isinstance(value, bool | np.timedelta64):
-            seconds = from_numbers(np.array([float(value)])).item()
+            seconds = from_numbers(np.array([float(value)]), may_be_days=False).item()
     except (ValueError, OverflowError):
         pass
     if not math.isfinite(seconds):
@@ -202,7 +180,7 @@ def _each(read: Callable[[str], float], texts: list[str]) -> np.ndarray:
 
 
 def _seconds(time: datetime) -> float:
-    return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
+    return time.timestamp() if time.tzinfo else (time - _EPOCH).total_seconds()
 
 
 def _by_iso(text: str) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 
 from nearwise.data.interaction_tables import read_interactions
 from nearwise.data.interactions import Range
-from nearwise.data.io import shape, times
+from nearwise.data.io import shape
 from nearwise.data.io.reader import read_table
 from nearwise.data.io.table import Table
 from nearwise.service.refit.traffic import Traffic
@@ -43,7 +43,7 @@ def read_into(
         span = read_interactions(table, "ratings", reward_range=span, **named).reward_range
         columns = {"time": -math.inf, "reward": table.numbers(_used(table, "rating"))}
         if (time := table.find("time", given("time"), loosely=True)) is not None:
-            columns["time"] = times.read_times(table, time, given("time_format"))
+            columns["time"] = table.times(time, given("time_format"))
     else:
         shape.refuse_matrix(table, given("item"))
         shape.tidy_history(table, *table.require(user=given("user"), item=given("item")))

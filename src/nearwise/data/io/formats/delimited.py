@@ -9,7 +9,7 @@ from typing import TextIO
 import duckdb
 
 from nearwise.core.errors import InputError
-from nearwise.data.io.dialect import BLANKS, COMMENT, Dialect
+from nearwise.data.io.formats.dialect import BLANKS, COMMENT, Dialect
 from nearwise.data.io.guarding import unguarding_sql
 from nearwise.data.io.source import option
 

@@ -4,12 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from nearwise.data.features.text_fitting import mean_words
+from nearwise.data.io.literals import NUMBER, mean_words
 from nearwise.data.io.roles import role_of
 
 Row = Sequence[str]
 MOST_TITLE_ROWS = 30
-_NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _DIGIT = re.compile(r".*\d.*", re.DOTALL)
 
 
@@ -28,7 +27,7 @@ def first_row(rows: Sequence[Row]) -> int:
         if filled[index] < width and sum(names[index + 1 : index + 2]) >= 2:
             is_full = False  # headings for groups of columns, above the header
         # A title is words. A short row that starts with a number is data, to be refused later.
-        if is_full or names[index] >= 2 or _NUMBER.fullmatch(row[0]):
+        if is_full or names[index] >= 2 or NUMBER.fullmatch(row[0]):
             return index
     return 0
 
@@ -44,11 +43,11 @@ def has_header(rows: Sequence[Row], named: Collection[str]) -> bool | None:
     filled = [(top, below) for top, below in zip(first, columns, strict=True) if below]
     if any(role_of(top) and top not in below for top, below in zip(first, columns, strict=True)):
         return True
-    for shape in (_NUMBER, _DIGIT):
+    for shape in (NUMBER, _DIGIT):
         tops = [top for top, below in filled if top and all(map(shape.fullmatch, below))]
         if tops:
             return not all(map(shape.fullmatch, tops))
-    if any(map(_NUMBER.fullmatch, first)):
+    if any(map(NUMBER.fullmatch, first)):
         return False
     return any(_names_sentences(top, below) for top, below in filled) or None
 

@@ -4,7 +4,7 @@ import re
 from itertools import islice
 from typing import NamedTuple
 
-from nearwise.data.io.layout import first_row, usual_width
+from nearwise.data.io.formats.layout import first_row, usual_width
 
 BLANKS = " "
 SEPARATORS = ("\t", "::", ",", ";", "|")  # the first wins a tie
