@@ -10,17 +10,14 @@ from sklearn.gaussian_process.kernels import Matern
 from sklearn.utils.estimator_checks import estimator_checks_generator
 
 from nearwise import InputError
-from nearwise.semi_supervised import (
-    AutoClassifier,
-    SpectralClassifier,
-    _auto,
-    _blend,
-    _forest,
-    _members,
-    _suggestions,
-)
-from nearwise.semi_supervised._calibration import Calibration
-from nearwise.semi_supervised._labels import Labels
+from nearwise.semi_supervised import AutoClassifier, SpectralClassifier
+from nearwise.semi_supervised.auto import classifier as _auto
+from nearwise.semi_supervised.base import suggestions as _suggestions
+from nearwise.semi_supervised.base.labels import Labels
+from nearwise.semi_supervised.ensemble import forest as _forest
+from nearwise.semi_supervised.ensemble import learners as _members
+from nearwise.semi_supervised.ensemble import stacking as _blend
+from nearwise.semi_supervised.ensemble.calibration import Calibration
 
 X, CLASSES = make_blobs(300, centers=[[0, 0, 0], [4, 0, 1], [0, 4, 2]], random_state=0)
 Y = np.where(np.arange(300) < 24, CLASSES, -1)

@@ -5,12 +5,8 @@ import pytest
 from sklearn.base import clone
 from sklearn.decomposition import PCA
 
-from nearwise.semi_supervised import (
-    EigenfunctionClassifier,
-    HarmonicClassifier,
-    SpectralClassifier,
-    _eigenfunction,
-)
+from nearwise.semi_supervised import EigenfunctionClassifier, HarmonicClassifier, SpectralClassifier
+from nearwise.semi_supervised.streaming import estimators as _eigenfunction
 
 RNG = np.random.default_rng(0)
 CLASSES = np.arange(400) % 2

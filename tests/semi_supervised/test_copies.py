@@ -8,10 +8,10 @@ from nearwise.semi_supervised import (
     EigenfunctionClassifier,
     HarmonicClassifier,
     SpectralClassifier,
-    _ridge,
 )
-from nearwise.semi_supervised._copies import assign_folds
-from nearwise.semi_supervised._labels import Labels
+from nearwise.semi_supervised.base.duplicates import assign_folds
+from nearwise.semi_supervised.base.labels import Labels
+from nearwise.semi_supervised.graphs import ridge as _ridge
 
 TOSSES = np.random.default_rng(0).integers(2, size=30)
 THRICE = np.r_[np.tile(TOSSES, 3), np.full(60, -1)]

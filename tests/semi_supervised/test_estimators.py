@@ -19,8 +19,8 @@ from nearwise.semi_supervised import (
     HarmonicClassifier,
     SpectralClassifier,
     SpectralRegressor,
-    _memory,
 )
+from nearwise.semi_supervised.base import memory as _memory
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*without a label")
 X, CLASSES = make_blobs(450, centers=[[0, 0, 0], [4.5, 0, 1], [0, 4.5, 2]], random_state=0)

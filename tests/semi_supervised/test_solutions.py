@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from nearwise.graph import laplacian, neighbor_graph
 from nearwise.graph.eigenfunctions import eigenfunctions, solve_histogram
-from nearwise.semi_supervised import HarmonicClassifier, SpectralClassifier, _ridge
-from nearwise.semi_supervised._labels import Labels
+from nearwise.semi_supervised import HarmonicClassifier, SpectralClassifier
+from nearwise.semi_supervised.base.labels import Labels
+from nearwise.semi_supervised.graphs import ridge as _ridge
 
 
 def problem(seed, size=60):

@@ -16,7 +16,8 @@ from nearwise import InputError
 from nearwise.data import chunks
 from nearwise.data.filling import filled
 from nearwise.data.io import parquet
-from nearwise.semi_supervised import EigenfunctionClassifier, _eigenfunction
+from nearwise.semi_supervised import EigenfunctionClassifier
+from nearwise.semi_supervised.streaming import estimators as _eigenfunction
 
 RNG = np.random.default_rng(0)
 CLASSES = RNG.integers(3, size=6_001)

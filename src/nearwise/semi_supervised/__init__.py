@@ -1,9 +1,9 @@
 """scikit-learn estimators that label many rows from a few. −1 marks a row without a label."""
 
-from nearwise.semi_supervised._auto import AutoClassifier
-from nearwise.semi_supervised._eigenfunction import EigenfunctionClassifier, Eigenfunctions
-from nearwise.semi_supervised._harmonic import HarmonicClassifier
-from nearwise.semi_supervised._spectral import SpectralClassifier, SpectralRegressor
+from nearwise.semi_supervised.auto.classifier import AutoClassifier
+from nearwise.semi_supervised.graphs.harmonic import HarmonicClassifier
+from nearwise.semi_supervised.graphs.spectral import SpectralClassifier, SpectralRegressor
+from nearwise.semi_supervised.streaming.estimators import EigenfunctionClassifier, Eigenfunctions
 
 __all__ = [
     "AutoClassifier",

@@ -11,12 +11,12 @@ from nearwise.core.errors import InputError
 from nearwise.data.chunks import Chunks
 from nearwise.data.features.encoder import Encoded
 from nearwise.data.labelled import Given
-from nearwise.semi_supervised._auto import AutoClassifier
-from nearwise.semi_supervised._blend import Accuracy
-from nearwise.semi_supervised._eigenfunction import EigenfunctionClassifier
-from nearwise.semi_supervised._harmonic import HarmonicClassifier
-from nearwise.semi_supervised._space import sample_of
-from nearwise.semi_supervised._spectral import SpectralClassifier
+from nearwise.semi_supervised.auto.classifier import AutoClassifier
+from nearwise.semi_supervised.ensemble.stacking import Accuracy
+from nearwise.semi_supervised.graphs.harmonic import HarmonicClassifier
+from nearwise.semi_supervised.graphs.space import sample_of
+from nearwise.semi_supervised.graphs.spectral import SpectralClassifier
+from nearwise.semi_supervised.streaming.estimators import EigenfunctionClassifier
 
 LARGE, TRIAL_ROWS = 2_000_000, 20_000
 

@@ -16,6 +16,58 @@ from typing import Any
 MOVED = {
     "graph._additive": {"Additive": "graph.additive.Additive"},
     "graph._eigenfunctions": {"EigenfunctionBasis": "graph.eigenfunctions.EigenfunctionBasis"},
+    "semi_supervised._auto": {
+        "Doubt": "semi_supervised.auto.classifier.Doubt",
+        "Taken": "semi_supervised.auto.classifier.Taken",
+        "AutoClassifier": "semi_supervised.auto.classifier.AutoClassifier",
+    },
+    "semi_supervised._auto_saving": {"Basis": "semi_supervised.auto.schemas.Basis"},
+    "semi_supervised._blend": {
+        "Accuracy": "semi_supervised.ensemble.stacking.Accuracy",
+        "HeldOut": "semi_supervised.ensemble.stacking.HeldOut",
+        "Blend": "semi_supervised.ensemble.stacking.Blend",
+    },
+    "semi_supervised._calibration": {
+        "Calibration": "semi_supervised.ensemble.calibration.Calibration"
+    },
+    "semi_supervised._eigenfunction": {
+        "Basis": "semi_supervised.streaming.estimators.Basis",
+        "Taken": "semi_supervised.streaming.estimators.Taken",
+        "Eigenfunctions": "semi_supervised.streaming.estimators.Eigenfunctions",
+        "EigenfunctionClassifier": "semi_supervised.streaming.estimators.EigenfunctionClassifier",
+    },
+    "semi_supervised._evening": {"Evening": "semi_supervised.views.quantiles.Evening"},
+    "semi_supervised._forest": {"Forest": "semi_supervised.ensemble.forest.Forest"},
+    "semi_supervised._harmonic": {
+        "Basis": "semi_supervised.graphs.harmonic.Basis",
+        "Solution": "semi_supervised.graphs.harmonic.Solution",
+        "HarmonicClassifier": "semi_supervised.graphs.harmonic.HarmonicClassifier",
+    },
+    "semi_supervised._labels": {"Labels": "semi_supervised.base.labels.Labels"},
+    "semi_supervised._members": {
+        "OnGraph": "semi_supervised.ensemble.learners.OnGraph",
+        "Kernel": "semi_supervised.ensemble.learners.Kernel",
+        "Logistic": "semi_supervised.ensemble.learners.Logistic",
+        "Members": "semi_supervised.ensemble.learners.Members",
+    },
+    "semi_supervised._row_graph": {
+        "Placed": "semi_supervised.graphs.row_graph.Placed",
+        "RowGraph": "semi_supervised.graphs.row_graph.RowGraph",
+    },
+    "semi_supervised._space": {"Space": "semi_supervised.graphs.space.Space"},
+    "semi_supervised._spectral": {
+        "Solution": "semi_supervised.graphs.spectral.Solution",
+        "SpectralClassifier": "semi_supervised.graphs.spectral.SpectralClassifier",
+        "SpectralRegressor": "semi_supervised.graphs.spectral.SpectralRegressor",
+    },
+    "semi_supervised._spectral_basis": {
+        "Rule": "semi_supervised.graphs.spectral_basis.Rule",
+        "SpectralBasis": "semi_supervised.graphs.spectral_basis.SpectralBasis",
+    },
+    "semi_supervised._views": {
+        "Seen": "semi_supervised.views.views.Seen",
+        "View": "semi_supervised.views.views.View",
+    },
     "tables": {},
     "tables.column_kinds": {
         "Categories": "data.features.column_kinds.OneHot",

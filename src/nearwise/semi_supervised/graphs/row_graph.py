@@ -10,8 +10,8 @@ from scipy.sparse.csgraph import connected_components
 from nearwise.core.errors import InputError
 from nearwise.graph.adjacency import undirected
 from nearwise.graph.neighbors import affinities, distinct_rows, find_neighbors, graph_of
-from nearwise.semi_supervised._labels import Labels
-from nearwise.semi_supervised._space import Space, sample_of
+from nearwise.semi_supervised.base.labels import Labels
+from nearwise.semi_supervised.graphs.space import Space, sample_of
 
 log = logging.getLogger("nearwise")
 ROWS_PER_LANDMARK = 8  # in the step that moves landmarks to the middle of their rows

@@ -8,12 +8,12 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
-from nearwise.semi_supervised._calibration import Calibration
-from nearwise.semi_supervised._copies import assign_folds
-from nearwise.semi_supervised._labels import Labels
-from nearwise.semi_supervised._members import Members, fit_members
-from nearwise.semi_supervised._remoteness import strongest, trust
-from nearwise.semi_supervised._views import Seen, View
+from nearwise.semi_supervised.base.duplicates import assign_folds
+from nearwise.semi_supervised.base.labels import Labels
+from nearwise.semi_supervised.ensemble.calibration import Calibration
+from nearwise.semi_supervised.ensemble.learners import Members, fit_members
+from nearwise.semi_supervised.graphs.remoteness import strongest, trust
+from nearwise.semi_supervised.views.views import Seen, View
 
 log = logging.getLogger("nearwise")
 

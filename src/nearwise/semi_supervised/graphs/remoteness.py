@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from nearwise.core.compiling import slices
 from nearwise.graph.balls import fading
 from nearwise.graph.neighbors import find_neighbors
-from nearwise.semi_supervised._row_graph import Placed, RowGraph
+from nearwise.semi_supervised.graphs.row_graph import Placed, RowGraph
 
 USUAL = 0.9  # the quantile of the nodes' gaps that counts as usual
 SLACK = 1.5  # usual gaps to a radius, the unit in which trust fades

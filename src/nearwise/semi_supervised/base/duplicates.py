@@ -10,8 +10,8 @@ from scipy.sparse.csgraph import connected_components
 from nearwise.core.compiling import slices
 from nearwise.data.features.encoder import Matrix
 from nearwise.graph.neighbors import distinct_rows, find_neighbors
-from nearwise.semi_supervised._labels import Labels
-from nearwise.semi_supervised._space import directions, sample_of
+from nearwise.semi_supervised.base.labels import Labels
+from nearwise.semi_supervised.graphs.space import directions, sample_of
 
 # The least cosine of near copies. One word changed in eight leaves about 0.85 by words.
 NEAR_BY_WORDS, NEAR_BY_EMBEDDING = 0.8, 0.9

@@ -10,13 +10,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from nearwise.data.features.encoder import Matrix
-from nearwise.semi_supervised._evening import Evening
-from nearwise.semi_supervised._features import Features, dense
-from nearwise.semi_supervised._remoteness import with_spacing
-from nearwise.semi_supervised._row_graph import Placed, RowGraph
-from nearwise.semi_supervised._space import SAMPLE, Space, directions, sample_of
-from nearwise.semi_supervised._spectral import default_landmarks, default_rank
-from nearwise.semi_supervised._spectral_basis import SpectralBasis
+from nearwise.semi_supervised.graphs.remoteness import with_spacing
+from nearwise.semi_supervised.graphs.row_graph import Placed, RowGraph
+from nearwise.semi_supervised.graphs.space import SAMPLE, Space, directions, sample_of
+from nearwise.semi_supervised.graphs.spectral import default_landmarks, default_rank
+from nearwise.semi_supervised.graphs.spectral_basis import SpectralBasis
+from nearwise.semi_supervised.views.features import Features, dense
+from nearwise.semi_supervised.views.quantiles import Evening
 
 NEIGHBORS = 10
 TEXT_AXES, TEXT_SAMPLE = 256, 20_000

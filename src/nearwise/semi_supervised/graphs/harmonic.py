@@ -11,12 +11,12 @@ from scipy.special import softmax
 
 from nearwise.core import checks
 from nearwise.graph.adjacency import laplacian_of
-from nearwise.semi_supervised._labels import Labels
-from nearwise.semi_supervised._on_graph import GraphClassifier, by_links
-from nearwise.semi_supervised._ridge import SHARPNESS
-from nearwise.semi_supervised._row_graph import Placed, RowGraph
-from nearwise.semi_supervised._saving import GRAPH, Record
-from nearwise.semi_supervised._spectral_basis import PLAIN_REGULARIZATION, SpectralBasis
+from nearwise.semi_supervised.base.labels import Labels
+from nearwise.semi_supervised.base.saving import GRAPH, Record
+from nearwise.semi_supervised.graphs.estimator import GraphClassifier, by_links
+from nearwise.semi_supervised.graphs.ridge import SHARPNESS
+from nearwise.semi_supervised.graphs.row_graph import Placed, RowGraph
+from nearwise.semi_supervised.graphs.spectral_basis import PLAIN_REGULARIZATION, SpectralBasis
 
 log = logging.getLogger("nearwise")
 METHODS = ("harmonic", "poisson")

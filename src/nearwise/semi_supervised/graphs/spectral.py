@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from nearwise.core import checks
-from nearwise.semi_supervised._labels import Labels, read_values
-from nearwise.semi_supervised._on_graph import GraphClassifier, OnGraph, by_links
-from nearwise.semi_supervised._row_graph import Placed
-from nearwise.semi_supervised._saving import RULE, SPECTRAL_BASIS, Record
-from nearwise.semi_supervised._spectral_basis import Rule, SpectralBasis
+from nearwise.semi_supervised.base.labels import Labels, read_values
+from nearwise.semi_supervised.base.saving import RULE, SPECTRAL_BASIS, Record
+from nearwise.semi_supervised.graphs.estimator import GraphClassifier, OnGraph, by_links
+from nearwise.semi_supervised.graphs.row_graph import Placed
+from nearwise.semi_supervised.graphs.spectral_basis import Rule, SpectralBasis
 
 FULL_GRAPH_ROWS = 20_000
 PENALTIES = ("smooth", "plain")

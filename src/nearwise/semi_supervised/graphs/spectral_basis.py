@@ -8,9 +8,9 @@ from scipy.special import softmax
 
 from nearwise.core.vectors import unit_rows
 from nearwise.graph import eigenbasis
-from nearwise.semi_supervised import _ridge
-from nearwise.semi_supervised._labels import Labels
-from nearwise.semi_supervised._row_graph import Placed, RowGraph
+from nearwise.semi_supervised.base.labels import Labels
+from nearwise.semi_supervised.graphs import ridge as _ridge
+from nearwise.semi_supervised.graphs.row_graph import Placed, RowGraph
 
 log = logging.getLogger("nearwise")
 

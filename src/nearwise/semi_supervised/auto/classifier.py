@@ -14,15 +14,15 @@ from nearwise.core.errors import InputError
 from nearwise.data.chunks import Chunks, as_floats, check_finite
 from nearwise.data.features.encoder import TableEncoder
 from nearwise.data.io.source import Source
-from nearwise.semi_supervised import _features
-from nearwise.semi_supervised._auto_saving import AUTO_BASIS, BLEND, Basis
-from nearwise.semi_supervised._base import Classifier
-from nearwise.semi_supervised._blend import Accuracy, Blend, fit_blend
-from nearwise.semi_supervised._copies import Compared
-from nearwise.semi_supervised._features import Features
-from nearwise.semi_supervised._labels import Labels, read_classes
-from nearwise.semi_supervised._space import sample_of
-from nearwise.semi_supervised._views import Seen, View, look, make_views
+from nearwise.semi_supervised.auto.schemas import AUTO_BASIS, BLEND, Basis
+from nearwise.semi_supervised.base.duplicates import Compared
+from nearwise.semi_supervised.base.estimator import Classifier
+from nearwise.semi_supervised.base.labels import Labels, read_classes
+from nearwise.semi_supervised.ensemble.stacking import Accuracy, Blend, fit_blend
+from nearwise.semi_supervised.graphs.space import sample_of
+from nearwise.semi_supervised.views import features as _features
+from nearwise.semi_supervised.views.features import Features
+from nearwise.semi_supervised.views.views import Seen, View, look, make_views
 
 log = logging.getLogger("nearwise")
 

@@ -2,13 +2,13 @@
 
 from typing import Any, NamedTuple
 
-from nearwise.semi_supervised import _forest
-from nearwise.semi_supervised._blend import Accuracy, Blend, HeldOut
-from nearwise.semi_supervised._calibration import Calibration
-from nearwise.semi_supervised._evening import Evening
-from nearwise.semi_supervised._members import Kernel, Logistic, Members, OnGraph
-from nearwise.semi_supervised._saving import SPACE, SPECTRAL_BASIS, Record
-from nearwise.semi_supervised._views import View
+from nearwise.semi_supervised.base.saving import SPACE, SPECTRAL_BASIS, Record
+from nearwise.semi_supervised.ensemble import forest as _forest
+from nearwise.semi_supervised.ensemble.calibration import Calibration
+from nearwise.semi_supervised.ensemble.learners import Kernel, Logistic, Members, OnGraph
+from nearwise.semi_supervised.ensemble.stacking import Accuracy, Blend, HeldOut
+from nearwise.semi_supervised.views.quantiles import Evening
+from nearwise.semi_supervised.views.views import View
 
 
 class Basis(NamedTuple):

@@ -18,19 +18,31 @@ from nearwise.core.compiling import kernel
 from nearwise.data.chunks import Chunks, as_floats, check_finite
 from nearwise.graph.additive import Additive
 from nearwise.graph.eigenfunctions import EigenfunctionBasis, eigenfunctions
-from nearwise.semi_supervised import _memory, _ridge
-from nearwise.semi_supervised._base import Classifier
-from nearwise.semi_supervised._copies import Compared
-from nearwise.semi_supervised._coverage import FAR_ROW, balls_around, components_of, with_outposts
-from nearwise.semi_supervised._labels import Labels
-from nearwise.semi_supervised._on_graph import warn_of_stranded
-from nearwise.semi_supervised._remoteness import with_spacing
-from nearwise.semi_supervised._row_graph import RowGraph
-from nearwise.semi_supervised._saving import ADDITIVE, FUNCTIONS, SPECTRAL_BASIS, Record
-from nearwise.semi_supervised._space import Space, column_scales, is_stretched, sample_of, tame_rows
-from nearwise.semi_supervised._spectral import default_rank
-from nearwise.semi_supervised._spectral_basis import SpectralBasis
-from nearwise.semi_supervised._streams import read_chunks
+from nearwise.semi_supervised.base import memory as _memory
+from nearwise.semi_supervised.base.duplicates import Compared
+from nearwise.semi_supervised.base.estimator import Classifier
+from nearwise.semi_supervised.base.inputs import read_chunks
+from nearwise.semi_supervised.base.labels import Labels
+from nearwise.semi_supervised.base.saving import ADDITIVE, FUNCTIONS, SPECTRAL_BASIS, Record
+from nearwise.semi_supervised.graphs import ridge as _ridge
+from nearwise.semi_supervised.graphs.estimator import warn_of_stranded
+from nearwise.semi_supervised.graphs.remoteness import with_spacing
+from nearwise.semi_supervised.graphs.row_graph import RowGraph
+from nearwise.semi_supervised.graphs.space import (
+    Space,
+    column_scales,
+    is_stretched,
+    sample_of,
+    tame_rows,
+)
+from nearwise.semi_supervised.graphs.spectral import default_rank
+from nearwise.semi_supervised.graphs.spectral_basis import SpectralBasis
+from nearwise.semi_supervised.streaming.coverage import (
+    FAR_ROW,
+    balls_around,
+    components_of,
+    with_outposts,
+)
 
 log = logging.getLogger("nearwise")
 SAMPLE, SAMPLE_LANDMARKS = 32_768, 4_096

@@ -10,11 +10,11 @@ from nearwise.core.lanes import LANES
 from nearwise.graph.additive import Additive
 from nearwise.graph.balls import Balls
 from nearwise.graph.eigenfunctions import EigenfunctionBasis
-from nearwise.semi_supervised._forest import Forest
-from nearwise.semi_supervised._labels import Labels
-from nearwise.semi_supervised._row_graph import RowGraph
-from nearwise.semi_supervised._space import Space
-from nearwise.semi_supervised._spectral_basis import Rule, SpectralBasis
+from nearwise.semi_supervised.base.labels import Labels
+from nearwise.semi_supervised.ensemble.forest import Forest
+from nearwise.semi_supervised.graphs.row_graph import RowGraph
+from nearwise.semi_supervised.graphs.space import Space
+from nearwise.semi_supervised.graphs.spectral_basis import Rule, SpectralBasis
 from nearwise.storage import archive
 from nearwise.storage.archive import require, require_within
 from nearwise.storage.atomic import PathLike

@@ -7,7 +7,7 @@ import numpy as np
 
 from nearwise.core.errors import InputError
 from nearwise.data.chunks import Chunks
-from nearwise.semi_supervised._on_graph import read_matrix
+from nearwise.semi_supervised.graphs.estimator import read_matrix
 
 
 def read_chunks(model: Any, X: Any, reset: bool) -> Chunks:

@@ -9,11 +9,12 @@ from scipy.special import softmax
 
 from nearwise.core.compiling import slices
 from nearwise.data.features.encoder import Matrix
-from nearwise.semi_supervised import _forest, _ridge
-from nearwise.semi_supervised._features import dense
-from nearwise.semi_supervised._labels import Labels
-from nearwise.semi_supervised._spectral_basis import SpectralBasis
-from nearwise.semi_supervised._views import Seen, View
+from nearwise.semi_supervised.base.labels import Labels
+from nearwise.semi_supervised.ensemble import forest as _forest
+from nearwise.semi_supervised.graphs import ridge as _ridge
+from nearwise.semi_supervised.graphs.spectral_basis import SpectralBasis
+from nearwise.semi_supervised.views.features import dense
+from nearwise.semi_supervised.views.views import Seen, View
 
 MOST_CENTRES, MOST_KERNEL_LABELS = 2_000, 20_000
 KERNEL_RIDGE = 0.1

@@ -3,9 +3,9 @@
 import numpy as np
 
 from nearwise.graph.balls import Balls
-from nearwise.semi_supervised._labels import Labels
-from nearwise.semi_supervised._remoteness import strongest, trust
-from nearwise.semi_supervised._row_graph import Placed, RowGraph
+from nearwise.semi_supervised.base.labels import Labels
+from nearwise.semi_supervised.graphs.remoteness import strongest, trust
+from nearwise.semi_supervised.graphs.row_graph import Placed, RowGraph
 
 MOST_BALLS = 16  # of each kind, since each costs every row a little time
 FAR_ROW = -1  # in place of a component

@@ -10,10 +10,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from nearwise.core import checks
 from nearwise.core.errors import InputError
-from nearwise.semi_supervised import _saving, _suggestions
-from nearwise.semi_supervised._copies import Compared, assign_folds, unlabelled_sample, with_copies
-from nearwise.semi_supervised._labels import Labels, read_classes
-from nearwise.semi_supervised._space import sample_of
+from nearwise.semi_supervised.base import saving as _saving
+from nearwise.semi_supervised.base import suggestions as _suggestions
+from nearwise.semi_supervised.base.duplicates import (
+    Compared,
+    assign_folds,
+    unlabelled_sample,
+    with_copies,
+)
+from nearwise.semi_supervised.base.labels import Labels, read_classes
+from nearwise.semi_supervised.graphs.space import sample_of
 from nearwise.storage import archive
 from nearwise.storage.atomic import PathLike
 
@@ -168,7 +174,7 @@ class Classifier(ClassifierMixin, Labeller):
     @classmethod
     def load(cls, path: PathLike) -> Any:
         """Read the model that `save` wrote at `path`, or that `nearwise label --save` chose."""
-        from nearwise.semi_supervised._auto import AutoClassifier
+        from nearwise.semi_supervised.auto.classifier import AutoClassifier
 
         if cls is not AutoClassifier and archive.summary(path)[0] == AutoClassifier.__name__:
             return AutoClassifier.load(path)

@@ -10,7 +10,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
 from nearwise.core.compiling import slices
-from nearwise.semi_supervised._labels import Labels
+from nearwise.semi_supervised.base.labels import Labels
 
 Design = Callable[[Any], np.ndarray]  # the rows of U for some of the labels
 MOST_LEFT_OUT = 2_000

@@ -6,10 +6,10 @@ import numpy as np
 
 from nearwise.core.compiling import bare_kernel
 from nearwise.core.errors import InputError
-from nearwise.semi_supervised._labels import Labels
+from nearwise.semi_supervised.base.labels import Labels
 
 if TYPE_CHECKING:
-    from nearwise.semi_supervised._views import Seen
+    from nearwise.semi_supervised.views.views import Seen
 
 TREES = 100
 MOST_LEAVES = 20_000

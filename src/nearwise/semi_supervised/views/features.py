@@ -14,8 +14,8 @@ from nearwise.data.features.encoder import Encoded, Matrix, TableEncoder, featur
 from nearwise.data.io.reader import read_table
 from nearwise.data.io.source import Source, is_path, suffix_of
 from nearwise.data.labelled import encoder_for
-from nearwise.semi_supervised._on_graph import read_matrix
-from nearwise.semi_supervised._streams import read_chunks
+from nearwise.semi_supervised.base.inputs import read_chunks
+from nearwise.semi_supervised.graphs.estimator import read_matrix
 
 
 class Features(NamedTuple):

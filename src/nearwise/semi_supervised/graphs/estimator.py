@@ -11,12 +11,18 @@ from nearwise.core import checks
 from nearwise.core.compiling import slices
 from nearwise.core.errors import InputError
 from nearwise.data.chunks import check_finite
-from nearwise.semi_supervised import _memory
-from nearwise.semi_supervised._base import Classifier, Labeller
-from nearwise.semi_supervised._copies import Compared
-from nearwise.semi_supervised._remoteness import strongest, trust, with_spacing
-from nearwise.semi_supervised._row_graph import Placed, RowGraph
-from nearwise.semi_supervised._space import MOST_COLUMNS, SAMPLE, Space, is_stretched, sample_of
+from nearwise.semi_supervised.base import memory as _memory
+from nearwise.semi_supervised.base.duplicates import Compared
+from nearwise.semi_supervised.base.estimator import Classifier, Labeller
+from nearwise.semi_supervised.graphs.remoteness import strongest, trust, with_spacing
+from nearwise.semi_supervised.graphs.row_graph import Placed, RowGraph
+from nearwise.semi_supervised.graphs.space import (
+    MOST_COLUMNS,
+    SAMPLE,
+    Space,
+    is_stretched,
+    sample_of,
+)
 
 METRICS = ("auto", "euclidean", "cosine", "precomputed")
 ROWS_AT_ONCE = 2**18

@@ -1,0 +1,1 @@
+"""What every estimator shares: labels, duplicates, suggestions and saving."""

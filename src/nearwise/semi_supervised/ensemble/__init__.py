@@ -1,0 +1,1 @@
+"""The models that the automatic estimators combine, and how they are weighed."""

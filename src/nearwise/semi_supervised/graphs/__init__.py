@@ -1,0 +1,1 @@
+"""The estimators on a neighbour graph of the rows."""

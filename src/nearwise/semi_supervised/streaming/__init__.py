@@ -1,0 +1,1 @@
+"""The estimators on eigenfunctions, which read their rows in chunks."""
