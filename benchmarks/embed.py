@@ -17,12 +17,12 @@ from sentence_transformers import SentenceTransformer
 from nearwise import Source
 from nearwise.data.features.embedding import embed_texts
 from nearwise.data.features.pretrained import TEXT_MODEL
-from nearwise.data.labelled import Columns, read_rows
+from nearwise.data.labelled import LabelColumns, read_rows
 
 AGAIN = """
 from nearwise import Source
-from nearwise.data.labelled import Columns, read_rows
-read_rows(Source({!r}, embed={!r}), None, Columns(), need_labels=False)
+from nearwise.data.labelled import LabelColumns, read_rows
+read_rows(Source({!r}, embed={!r}), None, LabelColumns(), need_labels=False)
 """
 
 
@@ -43,7 +43,7 @@ def main() -> None:
         model, source = SentenceTransformer(TEXT_MODEL), Source(path, embed=TEXT_MODEL)
         model.encode(["warm up"]), embed_texts(TEXT_MODEL, ["warm up"])
         theirs, expected = timed(lambda: model.encode(texts, normalize_embeddings=True))
-        ours, (rows, _) = timed(lambda: read_rows(source, None, Columns(), need_labels=False))
+        ours, (rows, _) = timed(lambda: read_rows(source, None, LabelColumns(), need_labels=False))
         np.testing.assert_allclose(rows.features.matrix(), expected, atol=1e-4)
         report(f"{len(texts):,} texts, sentence-transformers' encode", theirs, "s")
         report("--embed", ours, "s", f"{ours / theirs:.2f} times as long")

@@ -19,7 +19,7 @@ from sklearn.datasets import make_classification
 
 from nearwise.data.io.source import Source
 from nearwise.data.io.writer import write_columns
-from nearwise.data.labelled import Columns, read_rows
+from nearwise.data.labelled import LabelColumns, read_rows
 from nearwise.semi_supervised import AutoClassifier
 
 ANSWERS, PAUSE, GIVEN = 60, 0.3, 100
@@ -34,7 +34,7 @@ def write_table(path: Path, size: int) -> np.ndarray:
 
 
 def first_fit(path: Path) -> float:
-    rows, given = read_rows(Source(str(path)), None, Columns())
+    rows, given = read_rows(Source(str(path)), None, LabelColumns())
     return timed(lambda: AutoClassifier().fit(rows.features, given.codes))[0]
 
 

@@ -5,10 +5,10 @@ from contextlib import ExitStack, closing, contextmanager
 import numpy as np
 
 from nearwise.data.io.source import Source
-from nearwise.data.labelled import Columns, read_rows
+from nearwise.data.labelled import LabelColumns, read_rows
 from nearwise.review.answers import AnswerFile
-from nearwise.review.export import Files
-from nearwise.review.labels import Labels
+from nearwise.review.export import ReviewFiles
+from nearwise.review.labels import ReviewLabels
 from nearwise.review.loop import Review
 from nearwise.semi_supervised import AutoClassifier
 
@@ -32,10 +32,10 @@ def write_table(path, labels=None):
 @contextmanager
 def reviewing(path, **changed):
     """`changed` replaces fields of the rows that were read."""
-    rows, given = read_rows(Source(str(path)), None, Columns(), need_labels=False)
-    rows, files = rows._replace(**changed), Files.beside(path.with_name("out.csv"))
+    rows, given = read_rows(Source(str(path)), None, LabelColumns(), need_labels=False)
+    rows, files = rows._replace(**changed), ReviewFiles.beside(path.with_name("out.csv"))
     with ExitStack() as stack:
-        labels = Labels(rows, given, stack.enter_context(closing(AnswerFile(files.answers))))
+        labels = ReviewLabels(rows, given, stack.enter_context(closing(AnswerFile(files.answers))))
         review = Review(path.name, rows, labels, AutoClassifier(), files)
-        stack.callback(review.learner.close)
+        stack.callback(review.trainer.close)
         yield review

@@ -7,7 +7,7 @@ import pytest
 from sklearn.datasets import make_blobs
 
 from nearwise.data.io.source import Source
-from nearwise.data.labelled import Columns, read_rows
+from nearwise.data.labelled import LabelColumns, read_rows
 from nearwise.semi_supervised import EigenfunctionClassifier, SpectralClassifier, choosing
 
 X, CLASSES = make_blobs(300, centers=[[0, 0], [4.5, 0], [0, 4.5]], random_state=0)
@@ -94,7 +94,7 @@ def test_labels_that_differ_only_in_case_get_a_warning(tmp_path):
     path = tmp_path / "rows.csv"
     FRAME.assign(label=FRAME["label"].mask(FRAME.index == 0, "Dög")).to_csv(path, index=False)
     with pytest.warns(UserWarning, match="'Dög' and 'dög' count as two classes"):
-        read_rows(Source(str(path)), None, Columns())
+        read_rows(Source(str(path)), None, LabelColumns())
 
 
 def test_large_files_and_dask_get_eigenfunctions(cli, cluster, monkeypatch):
@@ -170,7 +170,7 @@ def test_a_folder_of_parts_is_filled_like_a_loaded_table(tmp_path):
     frame.to_csv(tmp_path / "rows.csv", index=False)
     expected = np.c_[frame["x"].fillna(frame["x"].mean()), frame["x"].isna(), frame["y"]]
     for path in folder, tmp_path / "rows.csv":
-        rows, _ = read_rows(Source(str(path)), None, Columns())
+        rows, _ = read_rows(Source(str(path)), None, LabelColumns())
         found = rows.features.matrix() if rows.table else rows.features.take(np.arange(1200))
         np.testing.assert_allclose(found, expected)
         assert "1,200 rows" in rows.read[0]

@@ -13,7 +13,7 @@ from nearwise import Catalog, InputError, Recommender, Source
 from nearwise.data.features import embedding, pretrained
 from nearwise.data.features.embedding import embed_texts
 from nearwise.data.io import images
-from nearwise.data.labelled import Columns, read_rows
+from nearwise.data.labelled import LabelColumns, read_rows
 
 Image = pytest.importorskip("PIL.Image")
 needs_extra = pytest.mark.skipif(
@@ -66,7 +66,7 @@ def letters(texts):
 
 
 def read(path, model, labels=None):
-    return read_rows(Source(path, embed=model), labels and Source(labels), Columns(), False)
+    return read_rows(Source(path, embed=model), labels and Source(labels), LabelColumns(), False)
 
 
 def test_each_text_is_embedded_once_until_the_model_changes(tmp_path, model, seen):

@@ -8,14 +8,14 @@ from nearwise import Catalog, InputError, Recommender
 from nearwise.data.features.encoder import TableEncoder
 from nearwise.data.io.reader import read_table
 from nearwise.data.io.source import Source
-from nearwise.data.labelled import Columns, read_rows
+from nearwise.data.labelled import LabelColumns, read_rows
 
 
 def test_catalogues_and_labelling_get_the_same_features(tmp_path):
     path = tmp_path / "rows.csv"
     path.write_text("id,tags,size,label\n1,a|b,10,x\n2,b,12,y\n3,a | once,15,\n4,,10,\n")
     expected = np.array([[1, 1, 10], [0, 1, 12], [1, 0, 15], [0, 0, 10]])
-    labelled = read_rows(Source(str(path)), None, Columns())[0].features
+    labelled = read_rows(Source(str(path)), None, LabelColumns())[0].features
     np.testing.assert_array_equal(labelled.matrix(), expected)
     table = read_table(path)
     compact = TableEncoder.fit(table, [1, 2]).compact(table)[0]
@@ -130,5 +130,5 @@ def test_new_rows_may_be_in_another_letter_case(tmp_path):
 
 def test_a_frames_saved_row_names_are_ids(tmp_path):
     (path := tmp_path / "rows.csv").write_text("rownames,size,label\n1,5,a\n2,9,b\n3,4,\n")
-    rows, _ = read_rows(Source(path), None, Columns())
+    rows, _ = read_rows(Source(path), None, LabelColumns())
     assert (rows.ids.tolist(), rows.features.shape[1]) == ([1, 2, 3], 1)

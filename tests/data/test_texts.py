@@ -10,7 +10,7 @@ from nearwise import Catalog, InputError, Source
 from nearwise.data.features.column_kinds import OneHot, Words
 from nearwise.data.features.encoder import TableEncoder
 from nearwise.data.io.reader import read_table
-from nearwise.data.labelled import Columns, read_rows, shown
+from nearwise.data.labelled import LabelColumns, read_rows, shown
 
 COLOURS = ["red", "blue", "green", "white", "black", "pink"]
 THINGS = ["coffee mug", "desk lamp", "wool scarf", "garden spade", "dog lead"]
@@ -76,7 +76,7 @@ def test_rows_without_labels_can_be_read_and_shown(tmp_path, extra):
     texts = [f"All about the {good}" for good in GOODS]
     frame = pd.DataFrame({"article": texts, "stars": [None, *["4"] * 59], **extra})
     frame.to_csv(tmp_path / "rows.csv", index=False)
-    rows, given = read_rows(Source(tmp_path / "rows.csv"), None, Columns(), need_labels=False)
+    rows, given = read_rows(Source(tmp_path / "rows.csv"), None, LabelColumns(), need_labels=False)
     assert (len(given.classes), set(given.codes)) == (0, {-1})
     expected = [{"article": texts[7], "stars": "4"}, {"article": texts[0], "stars": ""}]
     assert shown(rows, [7, 0]) == expected

@@ -17,7 +17,7 @@ from reviews import SIZE, reviewing, truth, write_table
 from nearwise import InputError
 from nearwise.cli import main, review
 from nearwise.data.io.source import Source
-from nearwise.data.labelled import Columns, read_rows
+from nearwise.data.labelled import LabelColumns, read_rows
 from nearwise.review.answers import Answer, AnswerFile
 from nearwise.review.app import make_app
 from nearwise.semi_supervised import AutoClassifier
@@ -201,7 +201,7 @@ def test_classes_that_look_like_no_label_are_read_back(tmp_path):
         for row, name in enumerate(names):
             tab.answer(name, row)
         tab.post("/api/export")
-    _, given = read_rows(Source(path), Source(tmp_path / "out.given.csv"), Columns())
+    _, given = read_rows(Source(path), Source(tmp_path / "out.given.csv"), LabelColumns())
     assert given.classes[given.codes[given.codes >= 0]].tolist() == names
 
 
@@ -222,7 +222,7 @@ def test_a_wrong_label_is_doubted_until_it_is_kept_or_changed(tmp_path, label):
         (doubt,), card = tab.state["doubts"], tab.state["card"]
         assert (doubt["id"], doubt["label"], doubt["likelier"]) == ("r4", "high", "low")
         tab.answer(label, 4)
-        tab.review.learner.catch_up().result()
+        tab.review.trainer.catch_up().result()
         assert tab.refresh()["doubts"] == []
         assert tab.state["card"]["row"] == card["row"]
 
@@ -238,7 +238,7 @@ def test_answers_do_not_wait_for_the_model_and_its_failure_is_shown(table, monke
         assert len({tab.answer() for _ in range(40)}) == 40
         assert tab.state["learning"]
         released.set()
-        assert tab.review.learner.catch_up().exception()
+        assert tab.review.trainer.catch_up().exception()
         assert tab.refresh()["failure"] == "MemoryError"
         assert tab.post("/api/export").status_code == 503
         assert len(labels_in(tab.get("/api/files/given").text)) == 46

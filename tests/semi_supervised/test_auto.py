@@ -13,7 +13,7 @@ from nearwise import InputError
 from nearwise.semi_supervised import AutoClassifier, SpectralClassifier
 from nearwise.semi_supervised.auto import classifier as _auto
 from nearwise.semi_supervised.base import suggestions as _suggestions
-from nearwise.semi_supervised.base.labels import Labels
+from nearwise.semi_supervised.base.labels import LabelSet
 from nearwise.semi_supervised.ensemble import forest as _forest
 from nearwise.semi_supervised.ensemble import learners as _members
 from nearwise.semi_supervised.ensemble import stacking as _blend
@@ -29,10 +29,10 @@ def few_trees(monkeypatch):
 
 
 class Bare:
-    """Rows for the members that need no graph."""
+    """Rows for the learners that need no graph."""
 
     def __init__(self, rows):
-        self.whole = self.evened = rows.astype(np.float32)
+        self.whole = self.normalised = rows.astype(np.float32)
 
     def take(self, some):
         return Bare(self.whole[some])
@@ -40,7 +40,7 @@ class Bare:
 
 def labels_of(values, weights=None):
     weights = np.ones(len(values)) if weights is None else weights
-    return Labels(np.arange(len(values)), values, weights, values.max() + 1)
+    return LabelSet(np.arange(len(values)), values, weights, values.max() + 1)
 
 
 def messy_table(size=500):
@@ -67,7 +67,7 @@ def messy_table(size=500):
 def test_the_forest_votes_as_scikit_learns():
     forest, _ = _forest.grow(X[:99].astype("f4"), labels_of(CLASSES[:99]), 7)
     theirs = RandomForestClassifier(15, max_features=1, random_state=7).fit(X[:99], CLASSES[:99])
-    np.testing.assert_allclose(forest.chances(Bare(X)), theirs.predict_proba(X), atol=1e-6)
+    np.testing.assert_allclose(forest.predict(Bare(X)), theirs.predict_proba(X), atol=1e-6)
     assert forest.is_sound()
     assert not forest._replace(branches=np.zeros_like(forest.branches)).is_sound()  # it would loop
 
@@ -76,30 +76,30 @@ def test_the_forest_votes_as_scikit_learns():
 def test_the_kernel_is_a_gaussian_process(centres, tolerance, monkeypatch):
     monkeypatch.setattr(_members, "MOST_CENTRES", centres)
     labels = labels_of(CLASSES[:60], np.linspace(0.3, 1, 60))
-    kernel = _members.Kernel.fit(Bare(X[:60]), labels)
+    kernel = _members.KernelRidge.fit(Bare(X[:60]), labels)
     noise, scale = _members.KERNEL_RIDGE / labels.weights, kernel.reach * 3**0.5 / 2.5
     process = GaussianProcessRegressor(Matern(scale, "fixed"), alpha=noise)
     expected = process.fit(X[:60], labels.targets() - labels.mean()).predict(X) + labels.mean()
-    assert np.abs(kernel.chances(Bare(X)) - expected).mean() < tolerance / 5
+    assert np.abs(kernel.predict(Bare(X)) - expected).mean() < tolerance / 5
 
 
 def test_stacking_finds_the_mixture_that_made_the_labels():
     rng = np.random.default_rng(0)
-    opinions = rng.dirichlet([0.3] * 3, (3, 5_000))
-    chances = np.tensordot([0.7, 0.3, 0], opinions, 1)
+    predictions = rng.dirichlet([0.3] * 3, (3, 5_000))
+    chances = np.tensordot([0.7, 0.3, 0], predictions, 1)
     values = (rng.random((5_000, 1)) > chances.cumsum(axis=1)).sum(axis=1)
-    weights = _blend._stack(opinions, labels_of(values), np.ones(3) / 3)
+    weights = _blend._stack(predictions, labels_of(values), np.ones(3) / 3)
     np.testing.assert_allclose(weights, [0.7, 0.3, 0], atol=0.04)  # three standard errors
 
 
 def test_calibration_recovers_the_odds_and_keeps_the_order():
     rng = np.random.default_rng(0)
     scores, truth = rng.dirichlet([0.5] * 4, 20_000), Calibration(-0.5, 4.0)
-    is_right = rng.random(20_000) < truth.chances(scores).max(axis=1)
+    is_right = rng.random(20_000) < truth.predict(scores).max(axis=1)
     found = Calibration.fit(scores, is_right, np.ones(20_000), scores)
     np.testing.assert_allclose(found, truth, atol=0.3)
-    np.testing.assert_allclose(found.chances(scores).sum(axis=1), 1)
-    assert np.array_equal(found.chances(scores).argsort(axis=1), scores.argsort(axis=1))
+    np.testing.assert_allclose(found.predict(scores).sum(axis=1), 1)
+    assert np.array_equal(found.predict(scores).argsort(axis=1), scores.argsort(axis=1))
 
 
 def test_suggestions_follow_the_literal_posterior():
@@ -113,7 +113,7 @@ def test_suggestions_follow_the_literal_posterior():
         gains = doubt * (covariance**2 @ doubt) / (covariance.diagonal() + _suggestions.NOISE)
         gains[picks] = -1
         picks.append(int(gains.argmax()))
-    assert _suggestions.most_telling(offered, known, np.ones(3), doubt, 8) == picks
+    assert _suggestions.v_optimal(offered, known, np.ones(3), doubt, 8) == picks
 
 
 def test_a_frame_is_taken_as_it_is_and_saved_whole(tmp_path):

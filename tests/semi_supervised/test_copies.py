@@ -10,7 +10,7 @@ from nearwise.semi_supervised import (
     SpectralClassifier,
 )
 from nearwise.semi_supervised.base.duplicates import assign_folds
-from nearwise.semi_supervised.base.labels import Labels
+from nearwise.semi_supervised.base.labels import LabelSet
 from nearwise.semi_supervised.graphs import ridge as _ridge
 
 TOSSES = np.random.default_rng(0).integers(2, size=30)
@@ -62,7 +62,7 @@ def test_rows_that_recur_among_the_unlabelled_too_are_separate_evidence():
 def test_leaving_copies_out_equals_fitting_without_them():
     rng, copies = np.random.default_rng(0), np.array([0, 1, 1, 2, 3, 3, 3, 4, 0])
     design, values, weights = rng.normal(size=(5, 3))[copies], rng.normal(size=9), rng.random(9)
-    labels = Labels(np.arange(9), values, weights, 0, copies)
+    labels = LabelSet(np.arange(9), values, weights, 0, copies)
     left_out = _ridge.solve(design.__getitem__, labels, [np.ones(3)]).left_out[:, 0]
     for group, found in enumerate(left_out):
         weighted = design.T * weights * (copies != group)
@@ -74,6 +74,6 @@ def test_leaving_copies_out_equals_fitting_without_them():
 def test_folds_keep_copies_together_and_every_class_in_training(seed):
     rng = np.random.default_rng(seed)
     values, copies = rng.permutation(np.arange(14) % 5), rng.integers(9, size=14)
-    fold_of = assign_folds(Labels(np.arange(14), values, np.ones(14), 5, copies), 3, rng)
+    fold_of = assign_folds(LabelSet(np.arange(14), values, np.ones(14), 5, copies), 3, rng)
     assert len({*zip(copies, fold_of, strict=True)}) == len({*copies})
     assert all(len({*values[fold_of != fold]}) == 5 for fold in range(3))

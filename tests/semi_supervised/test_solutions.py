@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from nearwise.graph import laplacian, neighbor_graph
 from nearwise.graph.eigenfunctions import eigenfunctions, solve_histogram
 from nearwise.semi_supervised import HarmonicClassifier, SpectralClassifier
-from nearwise.semi_supervised.base.labels import Labels
+from nearwise.semi_supervised.base.labels import LabelSet
 from nearwise.semi_supervised.graphs import ridge as _ridge
 
 
@@ -59,7 +59,7 @@ def test_many_small_components_do_not_use_up_the_basis():
 def test_left_out_scores_equal_refits():
     rng = np.random.default_rng(0)
     design, penalty = rng.normal(size=(12, 4)), np.array([0.5, 1, 2, 3])
-    labels = Labels(np.arange(12), rng.normal(size=12), rng.uniform(0.2, 1, 12), 0)
+    labels = LabelSet(np.arange(12), rng.normal(size=12), rng.uniform(0.2, 1, 12), 0)
     fit = _ridge.solve(design.__getitem__, labels, [penalty])
     for row in range(12):
         weighted = design.T * labels.weights * (np.arange(12) != row)

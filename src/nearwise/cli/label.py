@@ -9,7 +9,7 @@ from nearwise.core.errors import InputError
 
 if TYPE_CHECKING:
     from nearwise.data.labelled import Given, Rows
-    from nearwise.semi_supervised.choosing import Chosen
+    from nearwise.semi_supervised.choosing import FittedMethod
 
 SUMMARY = "label every row of a table, or every image in a folder, from a few labelled ones"
 METHODS = ("auto", "spectral", "harmonic", "eigenfunctions")
@@ -67,9 +67,9 @@ def run(options: Namespace) -> None:
 
 
 def _read(options: Namespace) -> tuple["Rows", "Given"]:
-    from nearwise.data.labelled import Columns, read_rows
+    from nearwise.data.labelled import LabelColumns, read_rows
 
-    columns = Columns(options.id_column, options.label_column, options.confidence_column)
+    columns = LabelColumns(options.id_column, options.label_column, options.confidence_column)
     labels = options.labels and inputs.source(options.labels, options)
     may_start = options.review or (options.suggest and options.method == "auto")
     rows, given = read_rows(inputs.source(options.rows, options), labels, columns, not may_start)
@@ -124,7 +124,7 @@ def _label(
     return facts, [doubt.row for doubt in doubts], suggested
 
 
-def _write(options: Namespace, rows: "Rows", given: "Given", chosen: "Chosen") -> None:
+def _write(options: Namespace, rows: "Rows", given: "Given", chosen: "FittedMethod") -> None:
     from nearwise.data.io.writer import write_columns
     from nearwise.data.label_marks import as_written
 

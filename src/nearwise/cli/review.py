@@ -16,7 +16,7 @@ from nearwise.core.errors import InputError, import_extra
 
 if TYPE_CHECKING:
     from nearwise.data.labelled import Given, Rows
-    from nearwise.review.export import Files
+    from nearwise.review.export import ReviewFiles
 
 PATIENCE = 10
 
@@ -39,14 +39,14 @@ def run(options: Namespace, rows: "Rows", given: "Given") -> None:
         import_extra(module, "serve")
     from nearwise.review.answers import AnswerFile
     from nearwise.review.app import make_app
-    from nearwise.review.labels import Labels
+    from nearwise.review.labels import ReviewLabels
     from nearwise.review.loop import Review
     from nearwise.semi_supervised import AutoClassifier
     from nearwise.service.listening import address_of, listen, run_until_stopped
 
     files, title = _files(options), Path(options.rows).resolve().name
     with ExitStack() as stack:
-        labels = Labels(rows, given, stack.enter_context(closing(AnswerFile(files.answers))))
+        labels = ReviewLabels(rows, given, stack.enter_context(closing(AnswerFile(files.answers))))
         if labels.set_aside:
             warnings.warn(
                 f"{labels.set_aside:,} of the answers in {files.answers} are not used, "
@@ -56,7 +56,7 @@ def run(options: Namespace, rows: "Rows", given: "Given") -> None:
         listener = stack.enter_context(listen(options.host, options.port, options.token))
         with progress("Learning"):
             review = Review(title, rows, labels, AutoClassifier(seed=options.seed), files)
-        stack.callback(review.learner.close)
+        stack.callback(review.trainer.close)
 
         def announce() -> None:
             address = address_of(options.host, listener)
@@ -78,8 +78,8 @@ def run(options: Namespace, rows: "Rows", given: "Given") -> None:
         print("The rows were not labelled, since that takes labels of two classes.")
 
 
-def _files(options: Namespace) -> "Files":
-    from nearwise.review.export import Files
+def _files(options: Namespace) -> "ReviewFiles":
+    from nearwise.review.export import ReviewFiles
 
     if options.suggest is not None:
         raise InputError("--review chooses each next row itself, so it takes no --suggest")
@@ -90,7 +90,7 @@ def _files(options: Namespace) -> "Files":
     inputs.check_output(str(out), *taken)
     if out.exists() and not out.is_file():
         raise InputError(f"--review keeps its answers beside --out, so {out} must be a plain file")
-    files = Files.beside(out, options.save and Path(options.save), bool(options.out))
+    files = ReviewFiles.beside(out, options.save and Path(options.save), bool(options.out))
     if options.labels and files.given.resolve() == Path(options.labels).resolve():
         raise InputError(
             f"this review writes {files.given}; resume it without that file, or give another --out"
@@ -104,13 +104,13 @@ def _files(options: Namespace) -> "Files":
 
 def _default_out(source: Path) -> Path:
     """A folder has no suffix, so all of a name such as 2024.05 counts."""
-    from nearwise.review.export import Files
+    from nearwise.review.export import ReviewFiles
 
     short = source.with_name(f"{source.stem}.labelled.csv")
     if not source.is_dir():
         return short
     out = source.with_name(f"{source.name}.labelled.csv")
-    shared, own = Files.beside(short).answers, Files.beside(out).answers
+    shared, own = ReviewFiles.beside(short).answers, ReviewFiles.beside(out).answers
     if shared.exists() and not own.exists():
         warnings.warn(
             f"{shared} is not used; if its answers are about {source.name}, "

@@ -40,7 +40,7 @@ from nearwise.data.label_marks import without_marks
 MOST_CATEGORIES = 100
 
 
-class Columns(NamedTuple):
+class LabelColumns(NamedTuple):
     id: str | None = None
     label: str | None = None
     confidence: str | None = None
@@ -63,7 +63,7 @@ class Rows(NamedTuple):
 
 
 def read_rows(
-    source: Source, labels: Source | None, columns: Columns, need_labels: bool = True
+    source: Source, labels: Source | None, columns: LabelColumns, need_labels: bool = True
 ) -> tuple[Rows, Given]:
     rows = _read_features(source, columns, labels is None)
     given = rows.given if labels is None else _read_labels(labels, rows, columns)
@@ -110,7 +110,7 @@ def _warn_of_lookalikes(classes: np.ndarray) -> None:
             warnings.warn(f"labels {first!r} and {label!r} count as two classes", stacklevel=2)
 
 
-def _read_features(source: Source, columns: Columns, has_labels: bool) -> Rows:
+def _read_features(source: Source, columns: LabelColumns, has_labels: bool) -> Rows:
     if suffix_of(source) == ".npy":
         if source.ignore:
             raise InputError(f"{source} is an array, so it has no named columns to ignore")
@@ -206,7 +206,7 @@ def _given(table: Table, label: int, confidence: int | None, is_partial: bool = 
     )
 
 
-def _read_labels(source: Source, rows: Rows, columns: Columns) -> Given:
+def _read_labels(source: Source, rows: Rows, columns: LabelColumns) -> Given:
     size = len(rows.ids)
     if suffix_of(source) == ".npy":
         values = np.ravel(load_npy(source))
@@ -225,7 +225,7 @@ def _read_labels(source: Source, rows: Rows, columns: Columns) -> Given:
     return given
 
 
-def _join(table: Table, rows: Rows, columns: Columns) -> Given:
+def _join(table: Table, rows: Rows, columns: LabelColumns) -> Given:
     named = rows.id_name if rows.id_name in table.columns else None
     key, label = table.require(id=named, label=columns.label)
     is_partial = len(table) < len(rows.ids)

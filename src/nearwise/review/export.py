@@ -9,11 +9,11 @@ import numpy as np
 from nearwise.data.io.writer import write_columns
 from nearwise.data.label_marks import as_written
 from nearwise.data.labelled import Given, Rows
-from nearwise.review.learner import Fit
+from nearwise.review.trainer import ReviewFit
 from nearwise.storage import receipts
 
 
-class Files(NamedTuple):
+class ReviewFiles(NamedTuple):
     out: Path  # every row's label and score
     given: Path  # only the labels that people gave, as --labels reads them
     answers: Path
@@ -21,7 +21,7 @@ class Files(NamedTuple):
     is_out_named: bool  # by the user, who thereby lets it be replaced
 
     @classmethod
-    def beside(cls, out: Path, model: Path | None = None, is_named: bool = True) -> "Files":
+    def beside(cls, out: Path, model: Path | None = None, is_named: bool = True) -> "ReviewFiles":
         given = out.with_suffix(".given.parquet" if out.suffix == ".parquet" else ".given.csv")
         return cls(out, given, out.with_suffix(".answers.jsonl"), model, is_named)
 
@@ -34,7 +34,7 @@ class Files(NamedTuple):
         receipts.require_own(self.unnamed_tables(), vouched=is_ours)
 
 
-def write_given(files: Files, rows: Rows, given: Given) -> None:
+def write_given(files: ReviewFiles, rows: Rows, given: Given) -> None:
     known = given.codes >= 0
     columns = {"label": as_written(given.classes)[given.codes[known]]}
     if given.confidence is not None:
@@ -42,8 +42,8 @@ def write_given(files: Files, rows: Rows, given: Given) -> None:
     write_columns(files.given, _with_ids(rows.id_name, rows.ids[known], columns))
 
 
-def write_results(files: Files, rows: Rows, fit: Fit) -> None:
-    classes, model = fit.lesson.given.classes, copy.copy(fit.model)
+def write_results(files: ReviewFiles, rows: Rows, fit: ReviewFit) -> None:
+    classes, model = fit.snapshot.given.classes, copy.copy(fit.model)
     columns = {
         "label": as_written(classes)[model.transduction_],
         "score": model.certainty_.astype("f4").round(3),
@@ -54,7 +54,7 @@ def write_results(files: Files, rows: Rows, fit: Fit) -> None:
         model.save(files.model)
 
 
-def remove_results(files: Files) -> None:
+def remove_results(files: ReviewFiles) -> None:
     """Those of an earlier export, which wrote them after the given labels. Others are not ours."""
     if files.given.exists():
         exported = files.given.stat().st_mtime_ns

@@ -10,7 +10,7 @@ from nearwise.review.answers import Answer, AnswerFile, OldAnswer
 from nearwise.review.digests import digests_of, version_1_digests
 
 
-class Step(NamedTuple):
+class AppliedAnswer(NamedTuple):
     """An answer in force, with what undoing it restores."""
 
     line: int
@@ -20,14 +20,14 @@ class Step(NamedTuple):
     classes_before: int
 
 
-class Labels:
+class ReviewLabels:
     """Every change reaches the disk first, so one that fails there changes nothing here."""
 
     def __init__(self, rows: Rows, given: Given, file: AnswerFile) -> None:
         self._rows, self._given, self.file = rows, given, file
         self.names = [str(name) for name in given.classes.tolist()]
         self.codes = given.codes.astype(np.int32)
-        self.steps: list[Step] = []
+        self.steps: list[AppliedAnswer] = []
         self._cells: dict[int, dict[str, str]] = {}
         self._resume()
 
@@ -52,7 +52,7 @@ class Labels:
         )
         self._apply(self.file.add(answer), row, answer)
 
-    def undo(self) -> Step:
+    def undo(self) -> AppliedAnswer:
         self.file.undo(self.steps[-1].line)
         step = self.steps.pop()
         self.codes[step.row] = step.code_before
@@ -79,7 +79,7 @@ class Labels:
         return Given(classes, self.codes.copy(), confidence)
 
     def _apply(self, line: int, row: int, answer: Answer) -> None:
-        self.steps.append(Step(line, row, answer, int(self.codes[row]), len(self.names)))
+        self.steps.append(AppliedAnswer(line, row, answer, int(self.codes[row]), len(self.names)))
         if answer.label is not None:
             if answer.label not in self.names:
                 self.names.append(answer.label)

@@ -12,9 +12,9 @@ import numpy as np
 
 from nearwise.core.errors import InputError
 from nearwise.data.labelled import Rows
-from nearwise.review.export import Files, remove_results, write_given, write_results
-from nearwise.review.labels import Labels
-from nearwise.review.learner import Learner, Lesson
+from nearwise.review.export import ReviewFiles, remove_results, write_given, write_results
+from nearwise.review.labels import ReviewLabels
+from nearwise.review.trainer import BackgroundTrainer, LabelSnapshot
 from nearwise.service.refusals import Conflict, NotFound, Unavailable
 from nearwise.storage import receipts
 
@@ -29,13 +29,15 @@ Json = dict[str, Any]
 class Review:
     """Safe on any thread. A change names the `version` that its page showed, so it counts once."""
 
-    def __init__(self, title: str, rows: Rows, labels: Labels, model: Any, files: Files) -> None:
+    def __init__(
+        self, title: str, rows: Rows, labels: ReviewLabels, model: Any, files: ReviewFiles
+    ) -> None:
         self.rows, self.files, self._title, self._labels = rows, files, title, labels
         self._lock, self._exporting = threading.RLock(), threading.Lock()
         self._run = secrets.token_hex(4)  # a page left open may meet another input on this port
         self._shuffled = np.random.default_rng(0).permutation(len(rows.ids))
         self._offered: dict[int, dict[str, float]] = {}  # for undo: later fits know the answer
-        self.learner = Learner(model, rows.features, self._lesson)
+        self.trainer = BackgroundTrainer(model, rows.features, self._snapshot)
         self._current = self._next_row()
         self._exported: dict[Path, int] = {}  # the version that each file holds
 
@@ -59,7 +61,7 @@ class Review:
     def export(self) -> list[Path]:
         """Returns what was written. The other rows get labels only once there are two classes."""
         with self._exporting, receipts.writing(self.files.unnamed_tables(), vouched=True):
-            version, given, _ = self._lesson()
+            version, given, _ = self._snapshot()
             classes = len(np.unique(given.codes[given.codes >= 0]))
             written, has_undone = [], self._labels.file.has_undone
             if classes < 2 and has_undone:  # nothing will replace what undone answers produced
@@ -69,9 +71,9 @@ class Review:
                 self._exported[self.files.given], written = version, [self.files.given]
             elif has_undone:
                 self.files.given.unlink(missing_ok=True)
-            if classes > 1 and len((fit := self.learner.catch_up().result()).model.classes_) > 1:
+            if classes > 1 and len((fit := self.trainer.catch_up().result()).model.classes_) > 1:
                 write_results(self.files, self.rows, fit)
-                self._exported[self.files.out] = fit.lesson.version
+                self._exported[self.files.out] = fit.snapshot.version
                 written = [*filter(None, (self.files.out, self.files.given, self.files.model))]
             return written
 
@@ -90,7 +92,7 @@ class Review:
 
     def state(self) -> Json:
         with self._lock:
-            labels, fit = self._labels, self.learner.fit
+            labels, fit = self._labels, self.trainer.fit
             counts = np.bincount(labels.codes[labels.codes >= 0], minlength=len(labels.names))
             answers = [step.answer for step in labels.steps]
             guessed = [one for one in answers if one.label and one.guess][-RECENT:]
@@ -109,8 +111,8 @@ class Review:
                 "guessed": len(guessed),
                 "guessed_right": sum(one.label == one.guess for one in guessed),
                 "doubts": self._doubts(),
-                "learning": fit.lesson.version != labels.file.lines,
-                "failure": self.learner.failure,
+                "learning": fit.snapshot.version != labels.file.lines,
+                "failure": self.trainer.failure,
             }
 
     def _version(self) -> str:
@@ -125,23 +127,23 @@ class Review:
                 yield
             except OSError as error:
                 raise Unavailable(f"cannot write {self.files.answers}: {error.strerror}") from error
-        self.learner.catch_up()
+        self.trainer.catch_up()
 
-    def _lesson(self) -> Lesson:
+    def _snapshot(self) -> LabelSnapshot:
         with self._lock:
             labels = self._labels
-            return Lesson(labels.file.lines, labels.as_given(), len(labels.skipped()))
+            return LabelSnapshot(labels.file.lines, labels.as_given(), len(labels.skipped()))
 
     def _next_row(self) -> int | None:
         """A suggested row; any other if answers outrun the model; skipped ones last of all."""
         codes, skipped = self._labels.codes, self._labels.skipped()
         passed_over = set(skipped)
-        rows = chain(self.learner.fit.suggested, self._shuffled)
+        rows = chain(self.trainer.fit.suggested, self._shuffled)
         fresh = (int(row) for row in rows if codes[row] < 0 and row not in passed_over)
         return next(chain(fresh, skipped), None)
 
     def _chances(self, row: int) -> dict[str, float]:
-        return self.learner.fit.chances(row) or self._offered.get(row, {})
+        return self.trainer.fit.chances(row) or self._offered.get(row, {})
 
     def _cards(self, positions: list[int]) -> list[Json]:
         return [
@@ -158,8 +160,8 @@ class Review:
         ]
 
     def _doubts(self) -> list[Json]:
-        fit, labels, checked = self.learner.fit, self._labels, self._labels.checked()
-        names = [str(name) for name in fit.lesson.given.classes.tolist()]
+        fit, labels, checked = self.trainer.fit, self._labels, self._labels.checked()
+        names = [str(name) for name in fit.snapshot.given.classes.tolist()]
         standing = (
             doubt
             for doubt in fit.doubts

@@ -21,7 +21,7 @@ from nearwise.semi_supervised.streaming.estimators import EigenfunctionClassifie
 LARGE, TRIAL_ROWS = 2_000_000, 20_000
 
 
-class Chosen(NamedTuple):
+class FittedMethod(NamedTuple):
     method: str
     model: Any  # fitted
     features: Any  # as the model takes them
@@ -30,7 +30,7 @@ class Chosen(NamedTuple):
 
 def fit_method(
     method: str, features: Encoded | Chunks, given: Given, seed: int, on_dask: bool
-) -> Chosen:
+) -> FittedMethod:
     if on_dask and method not in ("auto", "eigenfunctions"):
         raise InputError("only --method auto and eigenfunctions run on Dask")
     rows: Any = features
@@ -45,7 +45,7 @@ def fit_method(
     if method == "auto":
         rows = rows.through_dask() if on_dask else features
         model = AutoClassifier(seed=seed).fit(rows, given.codes, given.confidence)
-        return Chosen(method, model, rows, model.accuracy_)
+        return FittedMethod(method, model, rows, model.accuracy_)
     if method == "eigenfunctions":
         model, rows = EigenfunctionClassifier(seed=seed), rows.through_dask() if on_dask else rows
     else:
@@ -56,7 +56,7 @@ def fit_method(
             raise InputError(f"{error} (--method eigenfunctions)") from error
         rows = rows.take(np.arange(rows.shape[0])) if isinstance(rows, Chunks) else rows
     model.fit(rows, given.codes, given.confidence)
-    return Chosen(method, model, rows, rivals._replace(model=model.cross_validate(rows)))
+    return FittedMethod(method, model, rows, rivals._replace(model=model.cross_validate(rows)))
 
 
 def _try_on_a_sample(rows: Chunks, given: Given, seed: int) -> tuple[str, Accuracy]:

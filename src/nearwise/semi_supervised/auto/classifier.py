@@ -14,15 +14,15 @@ from nearwise.core.errors import InputError
 from nearwise.data.chunks import Chunks, as_floats, check_finite
 from nearwise.data.features.encoder import TableEncoder
 from nearwise.data.io.source import Source
-from nearwise.semi_supervised.auto.schemas import AUTO_BASIS, BLEND, Basis
-from nearwise.semi_supervised.base.duplicates import Compared
-from nearwise.semi_supervised.base.estimator import Classifier
-from nearwise.semi_supervised.base.labels import Labels, read_classes
-from nearwise.semi_supervised.ensemble.stacking import Accuracy, Blend, fit_blend
+from nearwise.semi_supervised.auto.schemas import AUTO_BASIS, ENSEMBLE, ViewBasis
+from nearwise.semi_supervised.base.duplicates import DuplicateKeys
+from nearwise.semi_supervised.base.estimator import SemiSupervisedClassifier
+from nearwise.semi_supervised.base.labels import LabelSet, read_classes
+from nearwise.semi_supervised.ensemble.stacking import Accuracy, Ensemble, fit_ensemble
 from nearwise.semi_supervised.graphs.space import sample_of
 from nearwise.semi_supervised.views import features as _features
-from nearwise.semi_supervised.views.features import Features
-from nearwise.semi_supervised.views.views import Seen, View, look, make_views
+from nearwise.semi_supervised.views.features import FeatureBlocks
+from nearwise.semi_supervised.views.views import View, ViewRows, fit_views, transform
 
 log = logging.getLogger("nearwise")
 
@@ -40,15 +40,15 @@ class Doubt(NamedTuple):
     chance: float
 
 
-class Taken(NamedTuple):
-    seen: list[Seen]
+class MultiViewRows(NamedTuple):
+    seen: list[ViewRows]
 
-    def take(self, some: Any) -> "Taken":
-        return Taken([view.take(some) for view in self.seen])
+    def take(self, some: Any) -> "MultiViewRows":
+        return MultiViewRows([view.take(some) for view in self.seen])
 
 
-class AutoClassifier(Classifier):
-    """Labels a table, texts or images as they are. Start with this one.
+class AutoClassifier(SemiSupervisedClassifier):
+    """LabelSet a table, texts or images as they are. Start with this one.
 
     It blends the spectral method with a forest, logistic regressions and kernel regressions, each
     as far as cross-validation on the given labels bears it out. `X` is a frame, a file, a
@@ -63,12 +63,14 @@ class AutoClassifier(Classifier):
     ['coat', 'coat', 'coat', 'hat', 'hat', 'hat']
     """
 
-    _RECORDS = AUTO_BASIS, BLEND
-    _basis: Basis
-    _rule: Blend | None  # None until there are two classes
+    _SCHEMAS = AUTO_BASIS, ENSEMBLE
+    _basis: ViewBasis
+    _rule: Ensemble | None  # None until there are two classes
     _encoder: TableEncoder | None
     label_distributions_: np.ndarray | None
-    _held: Taken | None = None  # every row of the fit, if the graphs were made from them all
+    _held: MultiViewRows | None = (
+        None  # every row of the fit, if the graphs were made from them all
+    )
 
     def __init__(self, *, embed: str | None = None, seed: int = 0) -> None:
         self.embed, self.seed = embed, seed
@@ -130,7 +132,7 @@ class AutoClassifier(Classifier):
         codes = self.predict_proba(X).argmax(axis=1)
         return self.classes_[codes]
 
-    def _read(self, X: Any, reset: bool) -> Features | Chunks:
+    def _read(self, X: Any, reset: bool) -> FeatureBlocks | Chunks:
         if not reset:
             return _features.read_more(self, X, self._encoder)
         rows, self._encoder = _features.read_first(self, X, self.embed)
@@ -141,38 +143,38 @@ class AutoClassifier(Classifier):
             return X  # unread, since nothing more is needed from it
         return super()._same_rows(X)
 
-    def _read_labels(self, y: Any, confidence: Any) -> Labels:
+    def _read_labels(self, y: Any, confidence: Any) -> LabelSet:
         labels, self.classes_ = read_classes(y, confidence, self._size, need_classes=False)
         return labels
 
-    def _make_basis(self, rows: Features | Chunks) -> Basis:
+    def _make_basis(self, rows: FeatureBlocks | Chunks) -> ViewBasis:
         rng, labels = self._rng(), self._labels
         width = rows.width if isinstance(rows, Chunks) else sum(b.shape[1] for b in rows.columns)
         some = sample_of(self._size, min(MOST_HELD, MOST_HELD_VALUES // max(width, 1)), rng)
         some = np.union1d(some, labels.rows[_some_labels(labels, TYPICAL_ROWS, rng)])
-        views, seen = make_views(_features.take(rows, some), labels.classes, rng)
-        self._held = Taken(seen) if len(some) == self._size else None
-        return Basis(self._encoder and self._encoder.saved(), views)
+        views, seen = fit_views(_features.take(rows, some), labels.classes, rng)
+        self._held = MultiViewRows(seen) if len(some) == self._size else None
+        return ViewBasis(self._encoder and self._encoder.saved(), views)
 
     def _restore(self, fitted: Any) -> Any:
         saved = fitted.basis.encoder
         self._encoder = saved and TableEncoder.read(saved)
         return super()._restore(fitted)
 
-    def _take(self, rows: Any, some: np.ndarray) -> Taken:
+    def _take(self, rows: Any, some: np.ndarray) -> MultiViewRows:
         if self._held is not None:
             return self._held.take(some)
         if not len(some):
             return self._take(rows, np.zeros(1, int)).take(some)
-        return Taken(look(self._basis.views, _features.take(rows, some)))
+        return MultiViewRows(transform(self._basis.views, _features.take(rows, some)))
 
-    def _compared(self, rows: Any, some: np.ndarray, taken: Taken) -> Compared:
-        points, first = np.hstack([seen.placed.points for seen in taken.seen]), taken.seen[0]
-        if self._basis.views[0].evening is not None:
-            return Compared(points)
+    def _duplicate_keys(self, rows: Any, some: np.ndarray, taken: MultiViewRows) -> DuplicateKeys:
+        points, first = np.hstack([seen.anchored.points for seen in taken.seen]), taken.seen[0]
+        if self._basis.views[0].quantiles is not None:
+            return DuplicateKeys(points)
         # Embeddings are compared as centred points, since some models put all texts close together.
-        texts = first.whole if sp.issparse(first.whole) else first.placed.points
-        return Compared(points, texts, first.placed.points)
+        texts = first.whole if sp.issparse(first.whole) else first.anchored.points
+        return DuplicateKeys(points, texts, first.anchored.points)
 
     def _learn_and_label(self, rows: Any) -> Any:
         rng, self._rule = self._rng(), None
@@ -180,14 +182,14 @@ class AutoClassifier(Classifier):
             labels = self._labels.take(_some_labels(self._labels, MOST_LABELS, rng))
             typical = self._take(rows, sample_of(self._size, TYPICAL_ROWS, rng)).seen
             (taken, labels), seed = self._labelled(rows, labels), int(rng.integers(2**31))
-            self._rule = fit_blend(self._basis.views, taken.seen, labels, typical, seed)
+            self._rule = fit_ensemble(self._basis.views, taken.seen, labels, typical, seed)
         self._label_all(rows)
         return self
 
-    def _results(self, taken: Taken, rule: Blend | None) -> np.ndarray:
+    def _results(self, taken: MultiViewRows, rule: Ensemble | None) -> np.ndarray:
         return _chances(self._basis.views, rule, taken.seen)
 
-    def _coordinates(self, *taken: Taken) -> list[np.ndarray]:
+    def _coordinates(self, *taken: MultiViewRows) -> list[np.ndarray]:
         """Each view counts as much as its models do."""
         views = self._basis.views
         shares = (
@@ -196,7 +198,7 @@ class AutoClassifier(Classifier):
         return [
             np.hstack(
                 [
-                    share**0.5 * view.basis.whitened(seen.placed)
+                    share**0.5 * view.basis.whitened(seen.anchored)
                     for share, view, seen in zip(shares, views, rows.seen, strict=True)
                 ]
             )
@@ -223,35 +225,37 @@ class AutoClassifier(Classifier):
         self.label_distributions_ = chances if keeps else None
         self._publish(codes, certainty)
 
-    def _in_parts(self, rows: Any, held: Taken | None) -> Iterator[tuple[slice, np.ndarray]]:
+    def _in_parts(
+        self, rows: Any, held: MultiViewRows | None
+    ) -> Iterator[tuple[slice, np.ndarray]]:
         views, rule = self._basis.views, self._rule
         if held is None and isinstance(rows, Chunks):
             return rows.map(partial(_chances_of_chunk, views, rule, rows.names))
 
         def work(span: slice) -> np.ndarray:
-            seen = held.take(span).seen if held else look(views, rows.take(span))
+            seen = held.take(span).seen if held else transform(views, rows.take(span))
             return _chances(views, rule, seen)
 
         spans = slices(self._size if held else rows.shape[0], ROWS_AT_ONCE)
         return zip(spans, in_threads(work, spans), strict=True)
 
 
-def _chances(views: list[View], rule: Blend | None, seen: list[Seen]) -> np.ndarray:
+def _chances(views: list[View], rule: Ensemble | None, seen: list[ViewRows]) -> np.ndarray:
     if rule is None:
-        return np.ones((len(seen[0].evened), 1), np.float32)
-    return rule.chances(views, seen).astype(np.float32)
+        return np.ones((len(seen[0].normalised), 1), np.float32)
+    return rule.predict(views, seen).astype(np.float32)
 
 
 def _chances_of_chunk(
-    views: list[View], rule: Blend | None, names: Any, chunk: np.ndarray, first: int
+    views: list[View], rule: Ensemble | None, names: Any, chunk: np.ndarray, first: int
 ) -> np.ndarray:
     chunk = as_floats(chunk)
     check_finite(chunk, range(first, first + len(chunk)), names)
-    parts = (Features([chunk[some]], []) for some in slices(len(chunk), ROWS_AT_ONCE))
-    return np.concatenate([_chances(views, rule, look(views, part)) for part in parts])
+    parts = (FeatureBlocks([chunk[some]], []) for some in slices(len(chunk), ROWS_AT_ONCE))
+    return np.concatenate([_chances(views, rule, transform(views, part)) for part in parts])
 
 
-def _some_labels(labels: Labels, most: int, rng: np.random.Generator) -> np.ndarray:
+def _some_labels(labels: LabelSet, most: int, rng: np.random.Generator) -> np.ndarray:
     """About `most` of them, with every class."""
     firsts = np.unique(labels.values, return_index=True)[1]
     return np.union1d(sample_of(len(labels.rows), most, rng), firsts)

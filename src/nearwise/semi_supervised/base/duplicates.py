@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from nearwise.core.compiling import slices
 from nearwise.data.features.encoder import Matrix
 from nearwise.graph.neighbors import distinct_rows, find_neighbors
-from nearwise.semi_supervised.base.labels import Labels
+from nearwise.semi_supervised.base.labels import LabelSet
 from nearwise.semi_supervised.graphs.space import directions, sample_of
 
 # The least cosine of near copies. One word changed in eight leaves about 0.85 by words.
@@ -19,7 +19,7 @@ NEIGHBORS, UNLABELLED_SAMPLE = 5, 1_000
 FEW_UNLABELLED, MANY_COPIES = 30, 10
 
 
-class Compared(NamedTuple):
+class DuplicateKeys(NamedTuple):
     """Some rows. Copies have equal `points`, and near copies have `texts` of like direction."""
 
     points: np.ndarray
@@ -27,7 +27,9 @@ class Compared(NamedTuple):
     text_points: np.ndarray | None = None  # the texts in few dimensions, for the search
 
 
-def with_copies(labels: Labels, labelled: Compared, unlabelled: Callable[[], Compared]) -> Labels:
+def group_duplicates(
+    labels: LabelSet, labelled: DuplicateKeys, unlabelled: Callable[[], DuplicateKeys]
+) -> LabelSet:
     """The labels with their groups of copies, each of which weighs as much as one label.
 
     A row that is about as common among the `unlabelled` ones, as in a table of a few categories,
@@ -52,12 +54,12 @@ def with_copies(labels: Labels, labelled: Compared, unlabelled: Callable[[], Com
     return labels._replace(weights=labels.weights / np.bincount(groups)[groups], copies=groups)
 
 
-def unlabelled_sample(labels: Labels, size: int, rng: np.random.Generator) -> np.ndarray:
+def unlabelled_sample(labels: LabelSet, size: int, rng: np.random.Generator) -> np.ndarray:
     some = np.setdiff1d(sample_of(size, UNLABELLED_SAMPLE + len(labels.rows), rng), labels.rows)
     return some[sample_of(len(some), UNLABELLED_SAMPLE, rng)]
 
 
-def assign_folds(labels: Labels, folds: int, rng: np.random.Generator) -> np.ndarray:
+def assign_folds(labels: LabelSet, folds: int, rng: np.random.Generator) -> np.ndarray:
     """Each label's fold, which its copies share, or −1 if its class could not do without it."""
     firsts, group_of = labels.groups()
     classes = labels.values[firsts]
@@ -71,7 +73,7 @@ def assign_folds(labels: Labels, folds: int, rng: np.random.Generator) -> np.nda
     return fold_of[group_of]
 
 
-def _near_groups(rows: Compared, labels: Labels) -> np.ndarray:
+def _near_groups(rows: DuplicateKeys, labels: LabelSet) -> np.ndarray:
     """Only within a class, since the word in which two texts differ may be what decides it."""
     if not labels.classes:
         return np.arange(len(labels.rows))
@@ -81,7 +83,7 @@ def _near_groups(rows: Compared, labels: Labels) -> np.ndarray:
 
 
 def _near_pairs(
-    rows: Compared, queries: Compared, classes: np.ndarray
+    rows: DuplicateKeys, queries: DuplicateKeys, classes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Positions in `queries`, and in `rows`, of texts that are nearly the same."""
     if rows.text_points is None or queries.text_points is None or not len(queries.points):

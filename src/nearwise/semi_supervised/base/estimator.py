@@ -13,12 +13,12 @@ from nearwise.core.errors import InputError
 from nearwise.semi_supervised.base import saving as _saving
 from nearwise.semi_supervised.base import suggestions as _suggestions
 from nearwise.semi_supervised.base.duplicates import (
-    Compared,
+    DuplicateKeys,
     assign_folds,
+    group_duplicates,
     unlabelled_sample,
-    with_copies,
 )
-from nearwise.semi_supervised.base.labels import Labels, read_classes
+from nearwise.semi_supervised.base.labels import LabelSet, read_classes
 from nearwise.semi_supervised.graphs.space import sample_of
 from nearwise.storage import archive
 from nearwise.storage.atomic import PathLike
@@ -26,14 +26,14 @@ from nearwise.storage.atomic import PathLike
 CANDIDATES = 3_000
 
 
-class Labeller(BaseEstimator):
+class SemiSupervisedEstimator(BaseEstimator):
     """Subclasses say how to read rows, make a basis, learn a rule on it, and apply that."""
 
-    _RECORDS: ClassVar[tuple[_saving.Record, _saving.Record]]  # how its basis and rule are saved
+    _SCHEMAS: ClassVar[tuple[_saving.Schema, _saving.Schema]]  # how its basis and rule are saved
     seed: int
     _basis: Any
     _rule: Any
-    _labels: Labels
+    _labels: LabelSet
     _size: int
 
     def fit(self, X: Any, y: Any, confidence: Any = None) -> Self:
@@ -71,7 +71,7 @@ class Labeller(BaseEstimator):
         results = self._results(offered, self._rule)
         doubt = 1.05 - results.max(axis=1) if labels.classes else np.ones(len(results))
         return candidates[
-            _suggestions.most_telling(of_offered, of_known, known.weights, doubt, count)
+            _suggestions.v_optimal(of_offered, of_known, known.weights, doubt, count)
         ].tolist()
 
     def save(self, path: PathLike) -> None:
@@ -87,12 +87,12 @@ class Labeller(BaseEstimator):
             self._basis,
             self._rule,
         )
-        _saving.save(path, type(self).__name__, fitted, *self._RECORDS)
+        _saving.save(path, type(self).__name__, fitted, *self._SCHEMAS)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
         """Read the model that `save` wrote at `path`."""
-        fitted = _saving.load(path, cls.__name__, *cls._RECORDS)
+        fitted = _saving.load(path, cls.__name__, *cls._SCHEMAS)
         return cls(**fitted.settings)._restore(fitted)  # noqa: SLF001
 
     def _restore(self, fitted: _saving.Fitted) -> Self:
@@ -118,15 +118,15 @@ class Labeller(BaseEstimator):
         self._label_all(rows)
         return self
 
-    def _labelled(self, rows: Any, labels: Labels) -> tuple[Any, Labels]:
+    def _labelled(self, rows: Any, labels: LabelSet) -> tuple[Any, LabelSet]:
         """The rows of these labels, and the labels with their copies grouped."""
         taken = self._take(rows, labels.rows)
-        compared = self._compared(rows, labels.rows, taken)
-        return taken, with_copies(labels, compared, lambda: self._unlabelled(rows))
+        compared = self._duplicate_keys(rows, labels.rows, taken)
+        return taken, group_duplicates(labels, compared, lambda: self._unlabelled(rows))
 
-    def _unlabelled(self, rows: Any) -> Compared:
+    def _unlabelled(self, rows: Any) -> DuplicateKeys:
         some = unlabelled_sample(self._labels, self._size, self._rng())
-        return self._compared(rows, some, self._take(rows, some))
+        return self._duplicate_keys(rows, some, self._take(rows, some))
 
     def _same_rows(self, X: Any) -> Any:
         check_is_fitted(self)
@@ -141,7 +141,7 @@ class Labeller(BaseEstimator):
     def _read(self, X: Any, reset: bool) -> Any:
         raise NotImplementedError
 
-    def _read_labels(self, y: Any, confidence: Any) -> Labels:
+    def _read_labels(self, y: Any, confidence: Any) -> LabelSet:
         raise NotImplementedError
 
     def _make_basis(self, rows: Any) -> Any:
@@ -151,11 +151,11 @@ class Labeller(BaseEstimator):
         """Some of the fit's rows, in the form that the methods below work on."""
         raise NotImplementedError
 
-    def _compared(self, rows: Any, some: np.ndarray, taken: Any) -> Compared:
+    def _duplicate_keys(self, rows: Any, some: np.ndarray, taken: Any) -> DuplicateKeys:
         """`some` of the rows, which are also `taken`, in the form that shows copies."""
         raise NotImplementedError
 
-    def _learn(self, labelled: Any, labels: Labels) -> Any:
+    def _learn(self, labelled: Any, labels: LabelSet) -> Any:
         raise NotImplementedError
 
     def _results(self, taken: Any, rule: Any) -> np.ndarray:
@@ -170,7 +170,7 @@ class Labeller(BaseEstimator):
         raise NotImplementedError
 
 
-class Classifier(ClassifierMixin, Labeller):
+class SemiSupervisedClassifier(ClassifierMixin, SemiSupervisedEstimator):
     @classmethod
     def load(cls, path: PathLike) -> Any:
         """Read the model that `save` wrote at `path`, or that `nearwise label --save` chose."""
@@ -197,7 +197,7 @@ class Classifier(ClassifierMixin, Labeller):
             hits[left] = results.argmax(axis=1) == labels.values[left]
         return float(np.average(hits, weights=shares)) if shares.any() else np.nan
 
-    def _read_labels(self, y: Any, confidence: Any) -> Labels:
+    def _read_labels(self, y: Any, confidence: Any) -> LabelSet:
         labels, self.classes_ = read_classes(y, confidence, self._size)
         return labels
 

@@ -10,16 +10,18 @@ from nearwise.core.errors import InputError
 _NO_LABEL = ("-1", "-1.0", "", "nan", "<NA>")
 
 
-class Labels(NamedTuple):
+class LabelSet(NamedTuple):
     rows: np.ndarray  # ascending
     values: np.ndarray  # indices of classes, or real targets
     weights: np.ndarray  # above 0, and 1 for a sure label
     classes: int  # 0 for real targets
     copies: np.ndarray | None = None  # equal for copies of one row; found anew for each fit
 
-    def take(self, some: Any) -> "Labels":
+    def take(self, some: Any) -> "LabelSet":
         copies = None if self.copies is None else self.copies[some]
-        return Labels(self.rows[some], self.values[some], self.weights[some], self.classes, copies)
+        return LabelSet(
+            self.rows[some], self.values[some], self.weights[some], self.classes, copies
+        )
 
     def groups(self) -> tuple[np.ndarray, np.ndarray]:
         """The first label of each group of copies, and each label's group. Most are alone."""
@@ -46,7 +48,7 @@ class Labels(NamedTuple):
 
 def read_classes(
     y: Any, confidence: Any, size: int, need_classes: bool = True
-) -> tuple[Labels, np.ndarray]:
+) -> tuple[LabelSet, np.ndarray]:
     """The labels and their sorted classes. −1, None, NaN and empty text mean "no label"."""
     y = _column(y, size)
     rows, weights = _given(_has_label(y), confidence, need_classes)
@@ -64,16 +66,16 @@ def read_classes(
         raise InputError(f"labels must be all numbers or all text: {error}") from error
     if len(classes) == 1 and need_classes:
         raise InputError(f"the labels hold one class, {classes.tolist()[0]!r}; two are needed")
-    return Labels(rows, codes, weights, len(classes)), classes
+    return LabelSet(rows, codes, weights, len(classes)), classes
 
 
-def read_values(y: Any, confidence: Any, size: int) -> Labels:
+def read_values(y: Any, confidence: Any, size: int) -> LabelSet:
     """NaN means "no label"."""
     y = _column(y, size).astype(np.float64)
     if np.isinf(y).any():
         raise InputError(f"the target in row {np.isinf(y).argmax()} is infinite")
     rows, weights = _given(~np.isnan(y), confidence)
-    return Labels(rows, y[rows], weights, 0)
+    return LabelSet(rows, y[rows], weights, 0)
 
 
 def _column(y: Any, size: int) -> np.ndarray:

@@ -10,11 +10,11 @@ from nearwise.core.lanes import LANES
 from nearwise.graph.additive import Additive
 from nearwise.graph.balls import Balls
 from nearwise.graph.eigenfunctions import EigenfunctionBasis
-from nearwise.semi_supervised.base.labels import Labels
+from nearwise.semi_supervised.base.labels import LabelSet
 from nearwise.semi_supervised.ensemble.forest import Forest
 from nearwise.semi_supervised.graphs.row_graph import RowGraph
-from nearwise.semi_supervised.graphs.space import Space
-from nearwise.semi_supervised.graphs.spectral_basis import Rule, SpectralBasis
+from nearwise.semi_supervised.graphs.space import FeatureSpace
+from nearwise.semi_supervised.graphs.spectral_basis import SpectralBasis, SpectralWeights
 from nearwise.storage import archive
 from nearwise.storage.archive import require, require_within
 from nearwise.storage.atomic import PathLike
@@ -23,22 +23,22 @@ FORMAT_VERSION = 2  # version 1 has no checksums, and none of the fields that ha
 LARGEST = 1e300
 
 
-class Record(NamedTuple):
+class Schema(NamedTuple):
     """How a named tuple, or a list of them, is stored: its leading fields' names, in order."""
 
     kind: Any
     fields: str
-    nested: Mapping[str, "Record"] = {}
+    nested: Mapping[str, "Schema"] = {}
 
 
-SPACE = Record(Space, "cosine centre scale axes")
-GRAPH = Record(RowGraph, "space nodes weights links reach spacing", {"space": SPACE})
-SPECTRAL_BASIS = Record(SpectralBasis, "graph coordinates values spanned plain", {"graph": GRAPH})
-RULE = Record(Rule, "coefficients mean sharpness")
-FUNCTIONS = Record(EigenfunctionBasis, "centre rotation offset coordinate heights values")
-BALLS = Record(Balls, "centres scales trusted")
-ADDITIVE = Record(Additive, "centre rotation offset lines balls elsewhere", {"balls": BALLS})
-LABELS = Record(Labels, "rows values weights classes")
+SPACE = Schema(FeatureSpace, "cosine centre scale axes")
+GRAPH = Schema(RowGraph, "space nodes weights links reach spacing", {"space": SPACE})
+SPECTRAL_BASIS = Schema(SpectralBasis, "graph coordinates values spanned plain", {"graph": GRAPH})
+RULE = Schema(SpectralWeights, "coefficients mean sharpness")
+FUNCTIONS = Schema(EigenfunctionBasis, "centre rotation offset coordinate heights values")
+BALLS = Schema(Balls, "centres scales trusted")
+ADDITIVE = Schema(Additive, "centre rotation offset lines balls elsewhere", {"balls": BALLS})
+LABELS = Schema(LabelSet, "rows values weights classes")
 
 
 class Fitted(NamedTuple):
@@ -49,12 +49,12 @@ class Fitted(NamedTuple):
     names: np.ndarray | None  # of the columns
     classes: np.ndarray | None
     size: int
-    labels: Labels
+    labels: LabelSet
     basis: Any
     rule: Any
 
 
-def save(path: PathLike, kind: str, fitted: Fitted, basis: Record, rule: Record) -> None:
+def save(path: PathLike, kind: str, fitted: Fitted, basis: Schema, rule: Schema) -> None:
     arrays: dict[str, np.ndarray] = {}
     lists = {"classes_": fitted.classes, "feature_names_in_": fitted.names}
     facts = {
@@ -73,7 +73,7 @@ def save(path: PathLike, kind: str, fitted: Fitted, basis: Record, rule: Record)
     archive.save(path, kind, FORMAT_VERSION, facts, arrays)
 
 
-def load(path: PathLike, kind: str, basis: Record, rule: Record) -> Fitted:
+def load(path: PathLike, kind: str, basis: Schema, rule: Schema) -> Fitted:
     with archive.opened(path, kind, FORMAT_VERSION, verify=True) as stored:
         facts, state = stored.facts, stored.facts["state"]
         lists = {name: np.array(*listed) for name, listed in facts["lists"].items()}
@@ -91,7 +91,7 @@ def load(path: PathLike, kind: str, basis: Record, rule: Record) -> Fitted:
         )
 
 
-def _write(value: Any, record: Record | None, key: str, arrays: dict[str, np.ndarray]) -> Any:
+def _write(value: Any, record: Schema | None, key: str, arrays: dict[str, np.ndarray]) -> Any:
     if record is not None and isinstance(value, list):
         return [_write(one, record, f"{key}.{at}", arrays) for at, one in enumerate(value)]
     if record is not None and value is not None:
@@ -109,7 +109,7 @@ def _write(value: Any, record: Record | None, key: str, arrays: dict[str, np.nda
     return value.item() if isinstance(value, np.generic) else value
 
 
-def _read(fact: Any, record: Record | None, key: str, stored: archive.Archive, columns: int) -> Any:
+def _read(fact: Any, record: Schema | None, key: str, stored: archive.Archive, columns: int) -> Any:
     def array(name: str) -> np.ndarray:
         require_within(name, stored.arrays[name], -LARGEST, LARGEST)
         return stored.arrays[name].copy()
@@ -162,5 +162,5 @@ def _check_for_kernels(value: Any, columns: int) -> None:
         )
     if isinstance(value, Forest):
         require(value.is_sound(), "its forest is broken")
-    if isinstance(value, Labels) and value.classes:
+    if isinstance(value, LabelSet) and value.classes:
         require_within("values", value.values, 0, value.classes - 1)

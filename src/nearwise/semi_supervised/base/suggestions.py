@@ -5,7 +5,7 @@ import numpy as np
 NOISE = 0.1  # a label's variance, beside a row's prior variance of about 1
 
 
-def most_telling(
+def v_optimal(
     offered: np.ndarray, known: np.ndarray, weights: np.ndarray, doubt: np.ndarray, count: int
 ) -> list[int]:
     """Greedily, the offered rows whose labels would remove most variance from the doubtful ones.

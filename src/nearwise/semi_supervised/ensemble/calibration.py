@@ -41,7 +41,7 @@ class Calibration(NamedTuple):
     def log_odds(self, leads: np.ndarray) -> np.ndarray:
         return self.offset + self.slope * leads
 
-    def chances(self, scores: np.ndarray) -> np.ndarray:
+    def predict(self, scores: np.ndarray) -> np.ndarray:
         """The other classes share the rest, in the order of their scores."""
         leader = np.arange(scores.shape[1]) == scores.argmax(axis=1)[:, None]
         rest = softmax(np.where(leader, -np.inf, 2 * self.slope * scores), axis=1)

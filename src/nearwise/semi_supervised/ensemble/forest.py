@@ -6,10 +6,10 @@ import numpy as np
 
 from nearwise.core.compiling import bare_kernel
 from nearwise.core.errors import InputError
-from nearwise.semi_supervised.base.labels import Labels
+from nearwise.semi_supervised.base.labels import LabelSet
 
 if TYPE_CHECKING:
-    from nearwise.semi_supervised.views.views import Seen
+    from nearwise.semi_supervised.views.views import ViewRows
 
 TREES = 100
 MOST_LEAVES = 20_000
@@ -23,11 +23,11 @@ class Forest(NamedTuple):
     branches: np.ndarray  # (nodes, 2) where lower and higher values go; at a leaf, its class
     classes: int
 
-    def chances(self, rows: "Seen") -> np.ndarray:
-        if self.columns.max() >= rows.evened.shape[1]:
+    def predict(self, rows: "ViewRows") -> np.ndarray:
+        if self.columns.max() >= rows.normalised.shape[1]:
             raise InputError("the model is damaged: its forest needs a column that it lacks")
-        votes = np.zeros((len(rows.evened), self.classes), np.float32)
-        _vote(*self[:4], np.ascontiguousarray(rows.evened, np.float32), votes)
+        votes = np.zeros((len(rows.normalised), self.classes), np.float32)
+        _vote(*self[:4], np.ascontiguousarray(rows.normalised, np.float32), votes)
         return votes / len(self.roots)
 
     def is_sound(self) -> bool:
@@ -44,7 +44,7 @@ class Forest(NamedTuple):
         )
 
 
-def grow(rows: np.ndarray, labels: Labels, seed: int) -> tuple[Forest, np.ndarray]:
+def grow(rows: np.ndarray, labels: LabelSet, seed: int) -> tuple[Forest, np.ndarray]:
     """The forest, and how much each column mattered to it."""
     from sklearn.ensemble import RandomForestClassifier
 

@@ -9,12 +9,12 @@ from scipy.special import softmax
 
 from nearwise.core.compiling import slices
 from nearwise.data.features.encoder import Matrix
-from nearwise.semi_supervised.base.labels import Labels
+from nearwise.semi_supervised.base.labels import LabelSet
 from nearwise.semi_supervised.ensemble import forest as _forest
 from nearwise.semi_supervised.graphs import ridge as _ridge
 from nearwise.semi_supervised.graphs.spectral_basis import SpectralBasis
 from nearwise.semi_supervised.views.features import dense
-from nearwise.semi_supervised.views.views import Seen, View
+from nearwise.semi_supervised.views.views import View, ViewRows
 
 MOST_CENTRES, MOST_KERNEL_LABELS = 2_000, 20_000
 KERNEL_RIDGE = 0.1
@@ -22,7 +22,7 @@ KERNEL_RIDGE = 0.1
 COLUMN_VARIANCE, STRETCHED_VARIANCE, TEXT_VARIANCE = 2.0, 10.0, 30.0
 
 
-class OnGraph(NamedTuple):
+class GraphRidge(NamedTuple):
     """The spectral method's least squares. It alone learns from the rows without a label."""
 
     at_nodes: np.ndarray
@@ -30,20 +30,22 @@ class OnGraph(NamedTuple):
     offset: np.ndarray
 
     @classmethod
-    def fit(cls, basis: SpectralBasis, rows: Seen, labels: Labels) -> "OnGraph":
+    def fit(cls, basis: SpectralBasis, rows: ViewRows, labels: LabelSet) -> "GraphRidge":
         penalties = basis.penalties(None)[
             :1
         ]  # one for all folds, or their scores would not compare
-        fit = _ridge.solve(lambda some: basis.design(rows.placed.take(some)), labels, penalties)
+        fit = _ridge.solve(lambda some: basis.design(rows.anchored.take(some)), labels, penalties)
         smooth, linear = np.split(fit.coefficients.astype(np.float32), [len(basis.values)])
         return cls(basis.coordinates @ smooth, linear[:-1], linear[-1] + labels.mean())
 
-    def chances(self, rows: Seen) -> np.ndarray:
-        return rows.placed.links @ self.at_nodes + rows.placed.points @ self.slopes + self.offset
+    def predict(self, rows: ViewRows) -> np.ndarray:
+        return (
+            rows.anchored.links @ self.at_nodes + rows.anchored.points @ self.slopes + self.offset
+        )
 
 
-class Kernel(NamedTuple):
-    """Kernel ridge regression, with Matérn's kernel of smoothness 3/2."""
+class KernelRidge(NamedTuple):
+    """KernelRidge ridge regression, with Matérn's kernel of smoothness 3/2."""
 
     stretch: np.ndarray | None  # of the evened columns; None compares whole rows
     centres: Matrix
@@ -52,10 +54,12 @@ class Kernel(NamedTuple):
     mean: np.ndarray
 
     @classmethod
-    def fit(cls, rows: Seen, labels: Labels, stretch: np.ndarray | None = None) -> "Kernel":
+    def fit(
+        cls, rows: ViewRows, labels: LabelSet, stretch: np.ndarray | None = None
+    ) -> "KernelRidge":
         """Past MOST_CENTRES labels, all are fitted by functions centred on some of them."""
         kept = _spread(len(labels.rows), MOST_KERNEL_LABELS)
-        points, labels = _compared(rows.take(kept), stretch), labels.take(kept)
+        points, labels = _inputs(rows.take(kept), stretch), labels.take(kept)
         centres, mean = points[_spread(len(kept), MOST_CENTRES)], labels.mean()
         squares = _squares(centres, centres)
         reach = float(np.sqrt(squares.mean())) or 1.0
@@ -71,60 +75,64 @@ class Kernel(NamedTuple):
         coefficients = scipy.linalg.lu_solve(scipy.linalg.lu_factor(system), moments)
         return cls(stretch, centres, reach, coefficients.astype(np.float32), mean)
 
-    def chances(self, rows: Seen) -> np.ndarray:
-        squares = _squares(_compared(rows, self.stretch), self.centres)
+    def predict(self, rows: ViewRows) -> np.ndarray:
+        squares = _squares(_inputs(rows, self.stretch), self.centres)
         return _matern(squares, self.reach) @ self.coefficients + self.mean
 
 
-class Logistic(NamedTuple):
+class LogisticModel(NamedTuple):
     slopes: np.ndarray  # (evened columns, classes)
     offset: np.ndarray
 
     @classmethod
-    def fit(cls, rows: Seen, labels: Labels, deviations: np.ndarray) -> "Logistic":
+    def fit(cls, rows: ViewRows, labels: LabelSet, deviations: np.ndarray) -> "LogisticModel":
         """`deviations` are those of the slopes' Gaussian prior."""
         from sklearn.linear_model import LogisticRegression
 
         model = LogisticRegression(tol=3e-4, max_iter=300)
-        model.fit(rows.evened * deviations.astype(np.float32), labels.values, labels.weights)
+        model.fit(rows.normalised * deviations.astype(np.float32), labels.values, labels.weights)
         first = [(labels.classes - len(model.coef_), 0)]  # of two classes, the first has score 0
         slopes = np.pad(model.coef_ * deviations, [*first, (0, 0)]).T
         return cls(slopes.astype(np.float32), np.pad(model.intercept_, first))
 
-    def chances(self, rows: Seen) -> np.ndarray:
-        return softmax(rows.evened @ self.slopes + self.offset.astype(np.float32), axis=1)
+    def predict(self, rows: ViewRows) -> np.ndarray:
+        return softmax(rows.normalised @ self.slopes + self.offset.astype(np.float32), axis=1)
 
 
-class Members(NamedTuple):
+class BaseLearners(NamedTuple):
     """Those of one view. The weighted ones count each column as much as the forest did."""
 
-    graph: OnGraph | None = None
-    kernel: Kernel | None = None
-    logistic: Logistic | None = None
+    graph: GraphRidge | None = None
+    kernel: KernelRidge | None = None
+    logistic: LogisticModel | None = None
     forest: _forest.Forest | None = None
-    weighted_logistic: Logistic | None = None
-    weighted_kernel: Kernel | None = None
+    weighted_logistic: LogisticModel | None = None
+    weighted_kernel: KernelRidge | None = None
 
 
-def fit_members(view: View, rows: Seen, labels: Labels, supervised: bool, seed: int) -> Members:
-    graph, width = OnGraph.fit(view.basis, rows, labels), rows.evened.shape[1]
+def fit_learners(
+    view: View, rows: ViewRows, labels: LabelSet, supervised: bool, seed: int
+) -> BaseLearners:
+    graph, width = GraphRidge.fit(view.basis, rows, labels), rows.normalised.shape[1]
     if not supervised:
-        return Members(graph)
+        return BaseLearners(graph)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="sklearn")  # of few labels, and of slow progress
-        kernel = Kernel.fit(rows, labels)
-        if view.evening is None:
-            return Members(graph, kernel, Logistic.fit(rows, labels, np.sqrt([TEXT_VARIANCE])))
-        forest, importances = _forest.grow(rows.evened, labels, seed)
+        kernel = KernelRidge.fit(rows, labels)
+        if view.quantiles is None:
+            return BaseLearners(
+                graph, kernel, LogisticModel.fit(rows, labels, np.sqrt([TEXT_VARIANCE]))
+            )
+        forest, importances = _forest.grow(rows.normalised, labels, seed)
         importances = importances if importances.any() else np.ones(width)
-        stretch = importances / (np.linalg.norm(importances * rows.evened.std(axis=0)) or 1)
-        return Members(
+        stretch = importances / (np.linalg.norm(importances * rows.normalised.std(axis=0)) or 1)
+        return BaseLearners(
             graph,
             kernel,
-            Logistic.fit(rows, labels, np.sqrt([COLUMN_VARIANCE])),
+            LogisticModel.fit(rows, labels, np.sqrt([COLUMN_VARIANCE])),
             forest,
-            Logistic.fit(rows, labels, STRETCHED_VARIANCE**0.5 * stretch),
-            Kernel.fit(rows, labels, stretch.astype(np.float32)),
+            LogisticModel.fit(rows, labels, STRETCHED_VARIANCE**0.5 * stretch),
+            KernelRidge.fit(rows, labels, stretch.astype(np.float32)),
         )
 
 
@@ -132,8 +140,8 @@ def _spread(size: int, most: int) -> np.ndarray:
     return np.linspace(0, size - 1, min(size, most)).round().astype(int)
 
 
-def _compared(rows: Seen, stretch: np.ndarray | None) -> Matrix:
-    return rows.whole if stretch is None else rows.evened * stretch
+def _inputs(rows: ViewRows, stretch: np.ndarray | None) -> Matrix:
+    return rows.whole if stretch is None else rows.normalised * stretch
 
 
 def _squares(rows: Matrix, centres: Matrix) -> np.ndarray:

@@ -9,16 +9,16 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 from nearwise.semi_supervised.base.duplicates import assign_folds
-from nearwise.semi_supervised.base.labels import Labels
+from nearwise.semi_supervised.base.labels import LabelSet
 from nearwise.semi_supervised.ensemble.calibration import Calibration
-from nearwise.semi_supervised.ensemble.learners import Members, fit_members
+from nearwise.semi_supervised.ensemble.learners import BaseLearners, fit_learners
 from nearwise.semi_supervised.graphs.remoteness import strongest, trust
-from nearwise.semi_supervised.views.views import Seen, View
+from nearwise.semi_supervised.views.views import View, ViewRows
 
 log = logging.getLogger("nearwise")
 
 FOLDS, ENOUGH_HELD_OUT = 5, 10_000
-# What each of `Members` weighs before the labels say otherwise, given plenty of labels.
+# What each of `BaseLearners` weighs before the labels say otherwise, given plenty of labels.
 TEXT_WEIGHTS, COLUMN_WEIGHTS = (1.5, 0.3, 1, 0, 0, 0), (1, 0.3, 1, 1, 1, 1)
 FEW_COLUMNS = 16  # with this many the graph's weight doubles, as little noise can hide in them
 PRIOR_LABELS = 3  # how many labels that belief is worth
@@ -34,97 +34,99 @@ class Accuracy(NamedTuple):
     error: float = math.nan  # the standard error of `model`
 
 
-class HeldOut(NamedTuple):
+class OutOfFold(NamedTuple):
     rows: np.ndarray
     given: np.ndarray
     chances: np.ndarray  # (rows, 2) of the given class, and of the likeliest
     likeliest: np.ndarray
 
 
-class Blend(NamedTuple):
-    members: list[Members]  # for each view
-    weights: np.ndarray  # (views, members), adding up to 1
+class Ensemble(NamedTuple):
+    learners: list[BaseLearners]  # for each view
+    weights: np.ndarray  # (views, learners), adding up to 1
     calibration: Calibration
     labelled: np.ndarray  # (views, labels) the node closest to each labelled row
     accuracy: Accuracy | None
-    held_out: HeldOut
+    held_out: OutOfFold
 
-    def chances(self, views: list[View], rows: list[Seen]) -> np.ndarray:
+    def predict(self, views: list[View], rows: list[ViewRows]) -> np.ndarray:
         """A row far from all others keeps its likeliest class, but ends near an even chance."""
         each = zip(views, rows, self.labelled, strict=True)
-        trusts = np.max([trust(v.basis.graph, at.placed, nodes) for v, at, nodes in each], axis=0)
-        chances = self.calibration.chances(_mixed(self.members, self.weights, rows))
+        trusts = np.max([trust(v.basis.graph, at.anchored, nodes) for v, at, nodes in each], axis=0)
+        chances = self.calibration.predict(_mixed(self.learners, self.weights, rows))
         trusts = trusts.clip(1e-3)[:, None]
         return trusts * chances + (1 - trusts) / chances.shape[1]
 
 
-def fit_blend(
-    views: list[View], rows: list[Seen], labels: Labels, typical: list[Seen], seed: int
-) -> Blend:
+def fit_ensemble(
+    views: list[View], rows: list[ViewRows], labels: LabelSet, typical: list[ViewRows], seed: int
+) -> Ensemble:
     """`rows` are the labelled ones, and `typical` a sample of all."""
     prior = _prior_weights(views, labels)
     supervised = bool(prior[:, 1:].any())
 
-    def fit(some: np.ndarray) -> list[Members]:
+    def fit(some: np.ndarray) -> list[BaseLearners]:
         each = zip(views, rows, strict=True)
         return [
-            fit_members(v, at.take(some), labels.take(some), supervised, seed) for v, at in each
+            fit_learners(v, at.take(some), labels.take(some), supervised, seed) for v, at in each
         ]
 
     fold_of = _folds(labels, np.random.default_rng(seed))
     tested = np.flatnonzero(fold_of >= 0)
-    opinions = np.zeros((prior.size, len(tested), labels.classes), np.float32)
+    predictions = np.zeros((prior.size, len(tested), labels.classes), np.float32)
     for fold in np.unique(fold_of[tested]):
         log.info("Cross-validating %s labels", f"{len(labels.rows):,}")
-        members, left = fit(np.flatnonzero(fold_of != fold)), np.flatnonzero(fold_of == fold)
-        for at, (member, seen) in enumerate(_each(members, [one.take(left) for one in rows])):
-            if member is not None:
-                opinions[at, fold_of[tested] == fold] = member.chances(seen)
+        learners, left = fit(np.flatnonzero(fold_of != fold)), np.flatnonzero(fold_of == fold)
+        for at, (learner, seen) in enumerate(_each(learners, [one.take(left) for one in rows])):
+            if learner is not None:
+                predictions[at, fold_of[tested] == fold] = learner.predict(seen)
     part = labels.take(tested)
-    weights = _stack(opinions, part, prior.ravel()).reshape(prior.shape)
+    weights = _stack(predictions, part, prior.ravel()).reshape(prior.shape)
     weights = np.where(weights > NEGLIGIBLE, weights, 0)
     weights /= weights.sum()
-    members = [
-        Members._make(one if weight else None for one, weight in zip(found, own, strict=True))
+    learners = [
+        BaseLearners._make(one if weight else None for one, weight in zip(found, own, strict=True))
         for found, own in zip(fit(np.arange(len(labels.rows))), weights, strict=True)
     ]
-    scores = _stack_without_own(opinions, part, prior.ravel())
-    is_right, of_typical = scores.argmax(axis=1) == part.values, _mixed(members, weights, typical)
+    scores = _stack_without_own(predictions, part, prior.ravel())
+    is_right, of_typical = scores.argmax(axis=1) == part.values, _mixed(learners, weights, typical)
     calibration = Calibration.fit(scores, is_right, part.weights, of_typical)
-    alone = _stack_without_own(opinions, part, (prior * (np.arange(prior.shape[1]) > 0)).ravel())
-    chances = calibration.chances(scores)
+    alone = _stack_without_own(predictions, part, (prior * (np.arange(prior.shape[1]) > 0)).ravel())
+    chances = calibration.predict(scores)
     of_given = chances[np.arange(len(tested)), part.values]
-    return Blend(
-        members,
+    return Ensemble(
+        learners,
         weights,
         calibration,
-        np.array([strongest(seen.placed.links) for seen in rows]),
+        np.array([strongest(seen.anchored.links) for seen in rows]),
         _accuracy(scores, alone, part, int(labels.mean().argmax())),
-        HeldOut(
+        OutOfFold(
             part.rows, part.values, np.c_[of_given, chances.max(axis=1)], scores.argmax(axis=1)
         ),
     )
 
 
-def _each(members: list[Members], rows: list[Seen]) -> list[tuple[Any, Seen]]:
-    return [(member, seen) for own, seen in zip(members, rows, strict=True) for member in own]
+def _each(learners: list[BaseLearners], rows: list[ViewRows]) -> list[tuple[Any, ViewRows]]:
+    return [(learner, seen) for own, seen in zip(learners, rows, strict=True) for learner in own]
 
 
-def _mixed(members: list[Members], weights: np.ndarray, rows: list[Seen]) -> np.ndarray:
-    each = zip(_each(members, rows), weights.ravel().tolist(), strict=True)
-    return np.sum([weight * one.chances(seen) for (one, seen), weight in each if weight], axis=0)
+def _mixed(learners: list[BaseLearners], weights: np.ndarray, rows: list[ViewRows]) -> np.ndarray:
+    each = zip(_each(learners, rows), weights.ravel().tolist(), strict=True)
+    return np.sum([weight * one.predict(seen) for (one, seen), weight in each if weight], axis=0)
 
 
-def _prior_weights(views: list[View], labels: Labels) -> np.ndarray:
+def _prior_weights(views: list[View], labels: LabelSet) -> np.ndarray:
     """With one label a class the graph has no rival, and the others gain as labels come."""
-    weights = np.array([COLUMN_WEIGHTS if view.evening else TEXT_WEIGHTS for view in views], float)
+    weights = np.array(
+        [COLUMN_WEIGHTS if view.quantiles else TEXT_WEIGHTS for view in views], float
+    )
     weights[:, 0] *= [1 + FEW_COLUMNS / view.basis.graph.nodes.shape[1] for view in views]
     per_class = max(len(labels.groups()[0]) / labels.classes, 1)
     weights[:, 1:] *= ((per_class - 1) / (per_class + 1)) ** 2
     return weights / weights.sum()
 
 
-def _folds(labels: Labels, rng: np.random.Generator) -> np.ndarray:
+def _folds(labels: LabelSet, rng: np.random.Generator) -> np.ndarray:
     """Each label's fold, or −1 if it is never held out, as a class's only label cannot be."""
     classes = labels.values[labels.groups()[0]]
     # With no more folds than labels in a class, every class loses about as many as the others.
@@ -134,12 +136,12 @@ def _folds(labels: Labels, rng: np.random.Generator) -> np.ndarray:
     return fold_of
 
 
-def _stack(opinions: np.ndarray, labels: Labels, prior: np.ndarray) -> np.ndarray:
+def _stack(predictions: np.ndarray, labels: LabelSet, prior: np.ndarray) -> np.ndarray:
     """The weights of least squared error, drawn towards the prior as by a Dirichlet's mode."""
     used = np.flatnonzero(prior)
     if len(used) < 2 or not len(labels.rows):
         return prior / (prior.sum() or 1)
-    errors = (opinions[used] - labels.targets()) * np.sqrt(labels.weights)[:, None]
+    errors = (predictions[used] - labels.targets()) * np.sqrt(labels.weights)[:, None]
     errors, belief = errors.reshape(len(used), -1), prior[used] / prior.sum()
     products = errors @ errors.T
     products *= labels.weights.sum() / (products.diagonal().min() + 0.1)  # in the best's variance
@@ -155,20 +157,20 @@ def _stack(opinions: np.ndarray, labels: Labels, prior: np.ndarray) -> np.ndarra
     return weights
 
 
-def _stack_without_own(opinions: np.ndarray, labels: Labels, prior: np.ndarray) -> np.ndarray:
+def _stack_without_own(predictions: np.ndarray, labels: LabelSet, prior: np.ndarray) -> np.ndarray:
     """Blended scores whose weights did not see the row either, so that they flatter nothing."""
-    scores = np.zeros(opinions.shape[1:])
+    scores = np.zeros(predictions.shape[1:])
     firsts, group_of = labels.groups()
     part_of = np.argsort(np.argsort(labels.values[firsts], kind="stable"))[group_of] % FOLDS
     for part in np.unique(part_of):
         own = part_of == part
-        weights = _stack(opinions[:, ~own], labels.take(~own), prior)
-        scores[own] = np.tensordot(weights, opinions[:, own], 1)
+        weights = _stack(predictions[:, ~own], labels.take(~own), prior)
+        scores[own] = np.tensordot(weights, predictions[:, own], 1)
     return scores
 
 
 def _accuracy(
-    scores: np.ndarray, alone: np.ndarray, labels: Labels, commonest: int
+    scores: np.ndarray, alone: np.ndarray, labels: LabelSet, commonest: int
 ) -> Accuracy | None:
     if not (count := len(labels.groups()[0])):
         return None

@@ -12,14 +12,17 @@ from nearwise.core.compiling import slices
 from nearwise.core.errors import InputError
 from nearwise.data.chunks import check_finite
 from nearwise.semi_supervised.base import memory as _memory
-from nearwise.semi_supervised.base.duplicates import Compared
-from nearwise.semi_supervised.base.estimator import Classifier, Labeller
+from nearwise.semi_supervised.base.duplicates import DuplicateKeys
+from nearwise.semi_supervised.base.estimator import (
+    SemiSupervisedClassifier,
+    SemiSupervisedEstimator,
+)
 from nearwise.semi_supervised.graphs.remoteness import strongest, trust, with_spacing
-from nearwise.semi_supervised.graphs.row_graph import Placed, RowGraph
+from nearwise.semi_supervised.graphs.row_graph import AnchoredRows, RowGraph
 from nearwise.semi_supervised.graphs.space import (
     MOST_COLUMNS,
     SAMPLE,
-    Space,
+    FeatureSpace,
     is_stretched,
     sample_of,
 )
@@ -50,7 +53,7 @@ def read_matrix(model: Any, X: Any, reset: bool, sparse: bool = True) -> Any:
     return rows
 
 
-class OnGraph(Labeller):
+class GraphEstimator(SemiSupervisedEstimator):
     neighbors: int
     metric: str
     scale: bool
@@ -78,13 +81,13 @@ class OnGraph(Labeller):
             return RowGraph.given(rows)
         neighbors, rng = checks.whole("neighbors", self.neighbors, most=1_000), self._rng()
         cosine = self.metric == "cosine" or (self.metric == "auto" and sp.issparse(rows))
-        space = Space.of(rows, cosine, self.scale, rng)
+        space = FeatureSpace.of(rows, cosine, self.scale, rng)
         graph = RowGraph.of(rows, space, neighbors, landmarks, rng)
         if self.scale and not cosine and not sp.issparse(rows):
             some = sample_of(len(rows), SAMPLE, rng)
             reached = graph.component_means(self._labels)[0][strongest(graph.links[some])]
             if is_stretched(rows[some], reached):  # rows that no label reaches set no scale
-                space = Space.of(rows[some[reached]], cosine, self.scale, rng)
+                space = FeatureSpace.of(rows[some[reached]], cosine, self.scale, rng)
                 graph = RowGraph.of(rows, space, neighbors, landmarks, rng)
         return with_spacing(graph)
 
@@ -98,14 +101,14 @@ class OnGraph(Labeller):
     def _bytes_per_row(self, size: int, classes: int) -> int:
         raise NotImplementedError
 
-    def _take(self, rows: Any, some: Any) -> Placed:
+    def _take(self, rows: Any, some: Any) -> AnchoredRows:
         return self._graph.own(rows, some)
 
-    def _compared(self, rows: Any, some: np.ndarray, taken: Placed) -> Compared:
+    def _duplicate_keys(self, rows: Any, some: np.ndarray, taken: AnchoredRows) -> DuplicateKeys:
         space = self._graph.space
         if space and space.cosine and sp.issparse(rows):
-            return Compared(taken.points, rows[some], taken.points)
-        return Compared(taken.points)
+            return DuplicateKeys(taken.points, rows[some], taken.points)
+        return DuplicateKeys(taken.points)
 
     def _transduce(self, rows: Any) -> np.ndarray:
         reached = self._graph.component_means(self._labels)[0]
@@ -120,11 +123,11 @@ class OnGraph(Labeller):
         parts = (self._graph.place(rows[some]) for some in slices(rows.shape[0], ROWS_AT_ONCE))
         return np.concatenate([*map(self._answers, parts)])
 
-    def _answers(self, rows: Placed) -> np.ndarray:
+    def _answers(self, rows: AnchoredRows) -> np.ndarray:
         return self._results(rows, self._rule)
 
 
-class GraphClassifier(Classifier, OnGraph):
+class GraphClassifier(SemiSupervisedClassifier, GraphEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         """For new rows `X`. With a precomputed graph, give their weights on the fit's rows."""
         return self._induce(X)
@@ -134,7 +137,7 @@ class GraphClassifier(Classifier, OnGraph):
         codes = self.predict_proba(X).argmax(axis=1)
         return self.classes_[codes]
 
-    def _answers(self, rows: Placed) -> np.ndarray:
+    def _answers(self, rows: AnchoredRows) -> np.ndarray:
         """Far from all other rows, the chances fade into the class prior."""
         graph, prior = self._graph, self._labels.mean()
         chances = _as_chances(super()._answers(rows))
@@ -162,6 +165,6 @@ def _as_chances(results: np.ndarray) -> np.ndarray:
     return chances / chances.sum(axis=1, keepdims=True)
 
 
-def by_links(rows: Placed, at_nodes: np.ndarray, prior: np.ndarray) -> np.ndarray:
+def by_links(rows: AnchoredRows, at_nodes: np.ndarray, prior: np.ndarray) -> np.ndarray:
     """The mean over a row's nodes; a row without any gets the prior."""
     return rows.links @ (at_nodes - prior) + prior

@@ -11,11 +11,11 @@ from scipy.special import softmax
 
 from nearwise.core import checks
 from nearwise.graph.adjacency import laplacian_of
-from nearwise.semi_supervised.base.labels import Labels
-from nearwise.semi_supervised.base.saving import GRAPH, Record
+from nearwise.semi_supervised.base.labels import LabelSet
+from nearwise.semi_supervised.base.saving import GRAPH, Schema
 from nearwise.semi_supervised.graphs.estimator import GraphClassifier, by_links
 from nearwise.semi_supervised.graphs.ridge import SHARPNESS
-from nearwise.semi_supervised.graphs.row_graph import Placed, RowGraph
+from nearwise.semi_supervised.graphs.row_graph import AnchoredRows, RowGraph
 from nearwise.semi_supervised.graphs.spectral_basis import PLAIN_REGULARIZATION, SpectralBasis
 
 log = logging.getLogger("nearwise")
@@ -23,11 +23,11 @@ METHODS = ("harmonic", "poisson")
 TOLERANCE, MOST_STEPS = 1e-8, 20_000
 
 
-class Basis(NamedTuple):
+class HarmonicBasis(NamedTuple):
     graph: RowGraph
 
 
-class Solution(NamedTuple):
+class HarmonicSolution(NamedTuple):
     chances: np.ndarray  # (nodes, classes)
     prior: np.ndarray
 
@@ -46,9 +46,12 @@ class HarmonicClassifier(GraphClassifier):
     [0, 0, 0, 1, 1, 1]
     """
 
-    _RECORDS = Record(Basis, "graph", {"graph": GRAPH}), Record(Solution, "chances prior")
-    _basis: Basis
-    _rule: Solution
+    _SCHEMAS = (
+        Schema(HarmonicBasis, "graph", {"graph": GRAPH}),
+        Schema(HarmonicSolution, "chances prior"),
+    )
+    _basis: HarmonicBasis
+    _rule: HarmonicSolution
 
     def __init__(
         self,
@@ -63,14 +66,14 @@ class HarmonicClassifier(GraphClassifier):
         self.method, self.regularization, self.seed = method, regularization, seed
         self.neighbors, self.metric, self.scale = neighbors, metric, scale
 
-    def _make_basis(self, rows: Any) -> Basis:
+    def _make_basis(self, rows: Any) -> HarmonicBasis:
         checks.one_of("method", self.method, METHODS)
-        return Basis(self._make_graph(rows))
+        return HarmonicBasis(self._make_graph(rows))
 
     def _bytes_per_row(self, size: int, classes: int) -> int:
         return 1_000 + 80 * classes
 
-    def _learn(self, labelled: Placed, labels: Labels) -> Solution:
+    def _learn(self, labelled: AnchoredRows, labels: LabelSet) -> HarmonicSolution:
         log.info("Solving for %d classes", labels.classes)
         graph, smoothing = self._graph, checks.positive("regularization", self.regularization)
         (mass, sums), means = graph.label_sums(labels), graph.component_means(labels)[1]
@@ -78,17 +81,17 @@ class HarmonicClassifier(GraphClassifier):
         laplacian, sources = laplacian_of(graph.weights, False, 0), sums - mass[:, None] * means
         if self.method == "harmonic":
             system = smoothing * laplacian + sp.diags_array(mass)
-            return Solution(means + conjugate_gradients(system, sources), labels.mean())
+            return HarmonicSolution(means + conjugate_gradients(system, sources), labels.mean())
         # Jacobi's preconditioner keeps the degree-weighted mean at 0, as Poisson learning asks.
         potentials = conjugate_gradients(laplacian, sources)
         potentials /= max(np.sqrt(np.square(potentials).sum(axis=1).mean()), 1e-12)
         chances = softmax(SHARPNESS * potentials + np.log(means.clip(1e-300)), axis=1)
-        return Solution(chances, labels.mean())
+        return HarmonicSolution(chances, labels.mean())
 
-    def _results(self, taken: Placed, rule: Solution) -> np.ndarray:
+    def _results(self, taken: AnchoredRows, rule: HarmonicSolution) -> np.ndarray:
         return by_links(taken, *rule)
 
-    def _coordinates(self, *taken: Placed) -> list[np.ndarray]:
+    def _coordinates(self, *taken: AnchoredRows) -> list[np.ndarray]:
         return [*map(SpectralBasis.of(self._graph, 64, False, self.seed).whitened, taken)]
 
 

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from nearwise.core.compiling import slices
 from nearwise.graph.balls import fading
 from nearwise.graph.neighbors import find_neighbors
-from nearwise.semi_supervised.graphs.row_graph import Placed, RowGraph
+from nearwise.semi_supervised.graphs.row_graph import AnchoredRows, RowGraph
 
 USUAL = 0.9  # the quantile of the nodes' gaps that counts as usual
 SLACK = 1.5  # usual gaps to a radius, the unit in which trust fades
@@ -35,7 +35,7 @@ def with_spacing(graph: RowGraph) -> RowGraph:
     return graph._replace(spacing=np.c_[gaps, SLACK * usual.clip(least)].astype(np.float32))
 
 
-def trust(graph: RowGraph, rows: Placed, labelled: np.ndarray) -> np.ndarray:
+def trust(graph: RowGraph, rows: AnchoredRows, labelled: np.ndarray) -> np.ndarray:
     """1 for a row among others or by a label, falling to about 0 for one far from all.
 
     `labelled` are the nodes closest to the labelled rows.

@@ -10,7 +10,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
 from nearwise.core.compiling import slices
-from nearwise.semi_supervised.base.labels import Labels
+from nearwise.semi_supervised.base.labels import LabelSet
 
 Design = Callable[[Any], np.ndarray]  # the rows of U for some of the labels
 MOST_LEFT_OUT = 2_000
@@ -18,13 +18,13 @@ FEWEST_PER_CLASS = 3  # with fewer, leaving one out says more about its absence 
 SHARPNESS = 3.0  # for scores of unit size, until labels say otherwise
 
 
-class Fit(NamedTuple):
+class RidgeFit(NamedTuple):
     coefficients: np.ndarray  # (k, outputs), for targets less their mean
     left_out: np.ndarray  # scores for some labelled rows, each from the other labels
     targets: np.ndarray  # of those rows
 
 
-def solve(design: Design, labels: Labels, penalties: Sequence[np.ndarray]) -> Fit:
+def solve(design: Design, labels: LabelSet, penalties: Sequence[np.ndarray]) -> RidgeFit:
     """The first penalty is kept unless another beats it by a standard error."""
     mean, size = labels.mean(), len(penalties[0])
     gram, moments = np.zeros((size, size)), np.zeros((size, len(mean)))
@@ -42,7 +42,7 @@ def solve(design: Design, labels: Labels, penalties: Sequence[np.ndarray]) -> Fi
         whitened = scipy.linalg.solve_triangular(root, rows.T, lower=True, check_finite=False)
         leverage = weights * np.square(whitened).sum(axis=0)
         residuals = (targets - mean - rows @ coefficients) / (1 - leverage).clip(1e-9)[:, None]
-        fits.append(Fit(coefficients, targets - mean - residuals, targets))
+        fits.append(RidgeFit(coefficients, targets - mean - residuals, targets))
         errors.append(weights * np.square(residuals).sum(axis=1))
     gains = [errors[0] - error for error in errors[1:]]
     return fits[np.argmax([0, *(gain.mean() - gain.std() / len(gain) ** 0.5 for gain in gains)])]
@@ -61,7 +61,7 @@ def sharpness(scores: np.ndarray, targets: np.ndarray, typical: np.ndarray) -> f
     return usual * float(np.exp(minimize_scalar(loss, bounds=(-6, 4)).x)) if len(scores) else usual
 
 
-def _testable(design: Design, labels: Labels) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _testable(design: Design, labels: LabelSet) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Rows, targets and weights to leave out. Copies leave together, as their weighted mean."""
     firsts, group_of = labels.groups()
     able = np.arange(len(firsts))

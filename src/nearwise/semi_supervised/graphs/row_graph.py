@@ -10,25 +10,25 @@ from scipy.sparse.csgraph import connected_components
 from nearwise.core.errors import InputError
 from nearwise.graph.adjacency import undirected
 from nearwise.graph.neighbors import affinities, distinct_rows, find_neighbors, graph_of
-from nearwise.semi_supervised.base.labels import Labels
-from nearwise.semi_supervised.graphs.space import Space, sample_of
+from nearwise.semi_supervised.base.labels import LabelSet
+from nearwise.semi_supervised.graphs.space import FeatureSpace, sample_of
 
 log = logging.getLogger("nearwise")
 ROWS_PER_LANDMARK = 8  # in the step that moves landmarks to the middle of their rows
 
 
-class Placed(NamedTuple):
+class AnchoredRows(NamedTuple):
     """Some rows, as weights on nodes and as points. A row's weights add up to 1, or it has none."""
 
     links: sp.csr_array
     points: np.ndarray
 
-    def take(self, some: Any) -> "Placed":
-        return Placed(self.links[some], self.points[some])
+    def take(self, some: Any) -> "AnchoredRows":
+        return AnchoredRows(self.links[some], self.points[some])
 
 
 class RowGraph(NamedTuple):
-    space: Space | None  # None for a precomputed graph
+    space: FeatureSpace | None  # None for a precomputed graph
     nodes: np.ndarray  # their points
     weights: sp.csr_array
     links: sp.csr_array  # of the rows that it was made from
@@ -45,7 +45,12 @@ class RowGraph(NamedTuple):
 
     @classmethod
     def of(
-        cls, rows: Any, space: Space, neighbors: int, landmarks: int, rng: np.random.Generator
+        cls,
+        rows: Any,
+        space: FeatureSpace,
+        neighbors: int,
+        landmarks: int,
+        rng: np.random.Generator,
     ) -> "RowGraph":
         """With `landmarks`, two of them are joined by the rows that link to both."""
         log.info("Finding neighbours among %s rows", f"{rows.shape[0]:,}")
@@ -61,32 +66,34 @@ class RowGraph(NamedTuple):
         links = sp.eye_array(len(nodes), dtype=np.float32, format="csr")[copy_of]
         return cls(space, nodes, weights, links, reach)
 
-    def own(self, rows: Any, some: Any) -> Placed:
+    def own(self, rows: Any, some: Any) -> AnchoredRows:
         """Some of the rows that the graph was made from."""
         links = self.links[some]
-        return Placed(links, self.space.points(rows[some]) if self.space else self.nodes[some])
+        return AnchoredRows(
+            links, self.space.points(rows[some]) if self.space else self.nodes[some]
+        )
 
-    def place(self, rows: Any) -> Placed:
+    def place(self, rows: Any) -> AnchoredRows:
         """New rows or, for a precomputed graph, their weights on its nodes."""
         if self.space:
             points = self.space.points(rows)
-            return Placed(_link(self.nodes, points, self.reach), points)
+            return AnchoredRows(_link(self.nodes, points, self.reach), points)
         links = sp.csr_array(rows, dtype=np.float64)
         if links.nnz and links.data.min() < 0:
             raise InputError("a precomputed graph's weights cannot be negative")
         totals = links.sum(axis=1)
         links = sp.diags_array(1 / np.where(totals > 0, totals, 1)) @ links
-        return Placed(links, np.zeros((len(totals), 0), np.float32))
+        return AnchoredRows(links, np.zeros((len(totals), 0), np.float32))
 
     def components(self) -> np.ndarray:
         return connected_components(self.weights, directed=False)[1]
 
-    def label_sums(self, labels: Labels) -> tuple[np.ndarray, np.ndarray]:
+    def label_sums(self, labels: LabelSet) -> tuple[np.ndarray, np.ndarray]:
         """For each node, the weight of its labels and their weighted targets."""
         spread = self.links[labels.rows].T
         return spread @ labels.weights, spread @ (labels.weights[:, None] * labels.targets())
 
-    def component_means(self, labels: Labels) -> tuple[np.ndarray, np.ndarray]:
+    def component_means(self, labels: LabelSet) -> tuple[np.ndarray, np.ndarray]:
         """For each node, whether its component has labels, and their mean or else the prior."""
         component, (mass, sums) = self.components(), self.label_sums(labels)
         members = sp.eye_array(component.max() + 1, format="csr")[component].T

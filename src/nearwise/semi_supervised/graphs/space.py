@@ -18,7 +18,7 @@ WILD, WILD_DISTANCE = 0.02, 5  # at most this share of rows, so many times as fa
 FARTHEST = 1e12  # squared distances must fit in float32
 
 
-class Space(NamedTuple):
+class FeatureSpace(NamedTuple):
     """Centred points of mean squared length 1, in a bounded number of dimensions."""
 
     cosine: bool
@@ -34,7 +34,7 @@ class Space(NamedTuple):
         scale: bool,
         rng: np.random.Generator,
         most: int = MOST_COLUMNS,
-    ) -> "Space":
+    ) -> "FeatureSpace":
         sample = rows[sample_of(rows.shape[0], SAMPLE, rng)]
         sample = directions(sample) if cosine else sample
         width = rows.shape[1]

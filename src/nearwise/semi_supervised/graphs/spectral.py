@@ -7,26 +7,26 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from nearwise.core import checks
-from nearwise.semi_supervised.base.labels import Labels, read_values
-from nearwise.semi_supervised.base.saving import RULE, SPECTRAL_BASIS, Record
-from nearwise.semi_supervised.graphs.estimator import GraphClassifier, OnGraph, by_links
-from nearwise.semi_supervised.graphs.row_graph import Placed
-from nearwise.semi_supervised.graphs.spectral_basis import Rule, SpectralBasis
+from nearwise.semi_supervised.base.labels import LabelSet, read_values
+from nearwise.semi_supervised.base.saving import RULE, SPECTRAL_BASIS, Schema
+from nearwise.semi_supervised.graphs.estimator import GraphClassifier, GraphEstimator, by_links
+from nearwise.semi_supervised.graphs.row_graph import AnchoredRows
+from nearwise.semi_supervised.graphs.spectral_basis import SpectralBasis, SpectralWeights
 
 FULL_GRAPH_ROWS = 20_000
 PENALTIES = ("smooth", "plain")
 
 
-class Solution(NamedTuple):
-    rule: Rule
+class SpectralSolution(NamedTuple):
+    rule: SpectralWeights
     modelled: np.ndarray  # (nodes,) in the basis, and in a component with labels
     otherwise: np.ndarray  # (nodes, outputs) the mean label of the node's component, or the prior
 
 
-class _Spectral(OnGraph):
-    _RECORDS = SPECTRAL_BASIS, Record(Solution, "rule modelled otherwise", {"rule": RULE})
+class _Spectral(GraphEstimator):
+    _SCHEMAS = SPECTRAL_BASIS, Schema(SpectralSolution, "rule modelled otherwise", {"rule": RULE})
     _basis: SpectralBasis
-    _rule: Solution
+    _rule: SpectralSolution
 
     def __init__(
         self,
@@ -62,21 +62,21 @@ class _Spectral(OnGraph):
         is_node = self.metric == "precomputed" or not self._landmarks_for(size)
         return 300 + 24 * classes + is_node * (600 + 16 * min(self._rank_for(classes), size))
 
-    def _learn(self, labelled: Placed, labels: Labels) -> Solution:
+    def _learn(self, labelled: AnchoredRows, labels: LabelSet) -> SpectralSolution:
         if self.regularization is not None:
             checks.positive("regularization", self.regularization)
         reached, means = self._graph.component_means(labels)
         rule = self._basis.fit(labelled, labels, self.regularization)
-        return Solution(rule, reached & self._basis.spanned, means)
+        return SpectralSolution(rule, reached & self._basis.spanned, means)
 
-    def _results(self, taken: Placed, rule: Solution) -> np.ndarray:
+    def _results(self, taken: AnchoredRows, rule: SpectralSolution) -> np.ndarray:
         fitted = rule.rule.result(self._basis.scores(taken, rule.rule.coefficients))
         if rule.modelled.all() and np.diff(taken.links.indptr).all():
             return fitted
         rest = by_links(taken, rule.otherwise * ~rule.modelled[:, None], rule.rule.mean)
         return rest + (taken.links @ rule.modelled)[:, None] * fitted
 
-    def _coordinates(self, *taken: Placed) -> list[np.ndarray]:
+    def _coordinates(self, *taken: AnchoredRows) -> list[np.ndarray]:
         return [*map(self._basis.whitened, taken)]
 
 
@@ -112,7 +112,7 @@ class SpectralRegressor(RegressorMixin, _Spectral):
         """The value of each row of `X`."""
         return self._induce(X)[:, 0]
 
-    def _read_labels(self, y: Any, confidence: Any) -> Labels:
+    def _read_labels(self, y: Any, confidence: Any) -> LabelSet:
         return read_values(y, confidence, self._size)
 
     def _label_all(self, rows: Any) -> None:

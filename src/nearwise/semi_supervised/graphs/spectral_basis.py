@@ -8,9 +8,9 @@ from scipy.special import softmax
 
 from nearwise.core.vectors import unit_rows
 from nearwise.graph import eigenbasis
-from nearwise.semi_supervised.base.labels import Labels
+from nearwise.semi_supervised.base.labels import LabelSet
 from nearwise.semi_supervised.graphs import ridge as _ridge
-from nearwise.semi_supervised.graphs.row_graph import Placed, RowGraph
+from nearwise.semi_supervised.graphs.row_graph import AnchoredRows, RowGraph
 
 log = logging.getLogger("nearwise")
 
@@ -20,7 +20,7 @@ RIDGES = (0.5, 0.1, 0.02, 2.0)
 PLAIN_REGULARIZATION = 0.1
 
 
-class Rule(NamedTuple):
+class SpectralWeights(NamedTuple):
     """Scores are design · coefficients. With a sharpness of 0 they are the result themselves."""
 
     coefficients: np.ndarray
@@ -58,19 +58,19 @@ class SpectralBasis(NamedTuple):
         coordinates[spanned] = vectors
         return cls(graph, coordinates, values, spanned, plain)
 
-    def design(self, rows: Placed) -> np.ndarray:
+    def design(self, rows: AnchoredRows) -> np.ndarray:
         """Unless plain, the features and a constant stand beside the eigenvectors."""
         smooth = rows.links @ self.coordinates
         return smooth if self.plain else np.c_[smooth, rows.points, np.ones(len(smooth), "f4")]
 
-    def scores(self, rows: Placed, coefficients: np.ndarray) -> np.ndarray:
+    def scores(self, rows: AnchoredRows, coefficients: np.ndarray) -> np.ndarray:
         """design(rows) @ coefficients, without forming the design."""
         smooth, linear = np.split(coefficients, [len(self.values)])
         scores = rows.links @ (self.coordinates @ smooth.astype(self.coordinates.dtype))
         # In float32, BLAS would round a row differently at different places in the table.
         return scores if self.plain else scores + rows.points @ linear[:-1] + linear[-1]
 
-    def whitened(self, rows: Placed) -> np.ndarray:
+    def whitened(self, rows: AnchoredRows) -> np.ndarray:
         """The design in units of the default prior's deviations."""
         penalty = self.penalties(1.0)[0]
         return self.design(rows) / np.sqrt(penalty.clip(1 / len(self.spanned)))
@@ -85,11 +85,13 @@ class SpectralBasis(NamedTuple):
             for linear in LINEAR_DEVIATIONS[: None if width else 1]
         ]
 
-    def fit(self, labelled: Placed, labels: Labels, regularization: float | None) -> Rule:
+    def fit(
+        self, labelled: AnchoredRows, labels: LabelSet, regularization: float | None
+    ) -> SpectralWeights:
         penalties = self.penalties(regularization)
         fit = _ridge.solve(lambda some: self.design(labelled.take(some)), labels, penalties)
         if self.plain or not labels.classes:
-            return Rule(fit.coefficients, labels.mean(), 0.0)
+            return SpectralWeights(fit.coefficients, labels.mean(), 0.0)
         typical = (
             self.coordinates[:: len(self.spanned) // 2_000 + 1]
             @ fit.coefficients[: len(self.values)]
@@ -98,4 +100,4 @@ class SpectralBasis(NamedTuple):
             typical if np.abs(typical).max() > 1e-3 else self.scores(labelled, fit.coefficients)
         )
         sharpness = _ridge.sharpness(fit.left_out, fit.targets, typical)
-        return Rule(fit.coefficients, labels.mean(), sharpness)
+        return SpectralWeights(fit.coefficients, labels.mean(), sharpness)

@@ -3,16 +3,16 @@
 import numpy as np
 
 from nearwise.graph.balls import Balls
-from nearwise.semi_supervised.base.labels import Labels
+from nearwise.semi_supervised.base.labels import LabelSet
 from nearwise.semi_supervised.graphs.remoteness import strongest, trust
-from nearwise.semi_supervised.graphs.row_graph import Placed, RowGraph
+from nearwise.semi_supervised.graphs.row_graph import AnchoredRows, RowGraph
 
 MOST_BALLS = 16  # of each kind, since each costs every row a little time
 FAR_ROW = -1  # in place of a component
 
 
 def components_of(
-    graph: RowGraph, sample: Placed, labelled: Placed
+    graph: RowGraph, sample: AnchoredRows, labelled: AnchoredRows
 ) -> tuple[np.ndarray, np.ndarray]:
     """The component of each of the graph's own rows, or FAR_ROW, and of each labelled row."""
     component, known = graph.components(), strongest(labelled.links)
@@ -35,7 +35,7 @@ def balls_around(
 
 
 def with_outposts(
-    balls: Balls, rows: np.ndarray, labels: Labels, prior: np.ndarray
+    balls: Balls, rows: np.ndarray, labels: LabelSet, prior: np.ndarray
 ) -> tuple[Balls, np.ndarray]:
     """Adds balls around labelled `rows` that lie far past the tables' ends.
 

@@ -19,17 +19,17 @@ from nearwise.data.chunks import Chunks, as_floats, check_finite
 from nearwise.graph.additive import Additive
 from nearwise.graph.eigenfunctions import EigenfunctionBasis, eigenfunctions
 from nearwise.semi_supervised.base import memory as _memory
-from nearwise.semi_supervised.base.duplicates import Compared
-from nearwise.semi_supervised.base.estimator import Classifier
+from nearwise.semi_supervised.base.duplicates import DuplicateKeys
+from nearwise.semi_supervised.base.estimator import SemiSupervisedClassifier
 from nearwise.semi_supervised.base.inputs import read_chunks
-from nearwise.semi_supervised.base.labels import Labels
-from nearwise.semi_supervised.base.saving import ADDITIVE, FUNCTIONS, SPECTRAL_BASIS, Record
+from nearwise.semi_supervised.base.labels import LabelSet
+from nearwise.semi_supervised.base.saving import ADDITIVE, FUNCTIONS, SPECTRAL_BASIS, Schema
 from nearwise.semi_supervised.graphs import ridge as _ridge
 from nearwise.semi_supervised.graphs.estimator import warn_of_stranded
 from nearwise.semi_supervised.graphs.remoteness import with_spacing
 from nearwise.semi_supervised.graphs.row_graph import RowGraph
 from nearwise.semi_supervised.graphs.space import (
-    Space,
+    FeatureSpace,
     column_scales,
     is_stretched,
     sample_of,
@@ -51,22 +51,22 @@ GIVEN_SHARE = 0.25  # of the sample's weight goes to the given labels, up to 10 
 RIDGES = (0.5, 0.1, 2.0)
 
 
-class Basis(NamedTuple):
+class SampleBasis(NamedTuple):
     functions: EigenfunctionBasis
     sample: np.ndarray
     teacher: SpectralBasis | None  # on the sample
 
 
-BASIS = Record(
-    Basis, "functions sample teacher", {"functions": FUNCTIONS, "teacher": SPECTRAL_BASIS}
+BASIS = Schema(
+    SampleBasis, "functions sample teacher", {"functions": FUNCTIONS, "teacher": SPECTRAL_BASIS}
 )
 
 
-class Taken(NamedTuple):
+class DenseRows(NamedTuple):
     features: np.ndarray
 
-    def take(self, some: Any) -> "Taken":
-        return Taken(self.features[some])
+    def take(self, some: Any) -> "DenseRows":
+        return DenseRows(self.features[some])
 
 
 class _OnEigenfunctions(BaseEstimator):
@@ -139,8 +139,8 @@ class Eigenfunctions(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _OnEigen
         return tags
 
 
-class EigenfunctionClassifier(Classifier, _OnEigenfunctions):
-    """Labels any number of rows with one lookup table per rotated coordinate.
+class EigenfunctionClassifier(SemiSupervisedClassifier, _OnEigenfunctions):
+    """LabelSet any number of rows with one lookup table per rotated coordinate.
 
     `X` may also be a memory map, a path to `.npy` or Parquet, or a Dask array or frame. With
     `pseudo_labels`, a graph first labels a sample, and the tables are fitted to that; without,
@@ -152,8 +152,8 @@ class EigenfunctionClassifier(Classifier, _OnEigenfunctions):
     [0, 0, 0, 1, 1, 1]
     """
 
-    _RECORDS = BASIS, ADDITIVE
-    _basis: Basis
+    _SCHEMAS = BASIS, ADDITIVE
+    _basis: SampleBasis
     _rule: Additive  # each later class's log odds against the first
 
     def __init__(
@@ -185,7 +185,7 @@ class EigenfunctionClassifier(Classifier, _OnEigenfunctions):
     def _read(self, X: Any, reset: bool) -> Chunks:
         return read_chunks(self, X, reset)
 
-    def _make_basis(self, rows: Chunks) -> Basis:
+    def _make_basis(self, rows: Chunks) -> SampleBasis:
         needed = (
             rows.shape[0] * (4 + self.classes_.itemsize) + len(self._labels.rows) * rows.width * 16
         )
@@ -194,28 +194,30 @@ class EigenfunctionClassifier(Classifier, _OnEigenfunctions):
         )
         return self._basis_on(self._sample(rows))
 
-    def _basis_on(self, sample: np.ndarray) -> Basis:
+    def _basis_on(self, sample: np.ndarray) -> SampleBasis:
         functions = self._functions_of(sample)
         if not (self.pseudo_labels and len(functions.values)):  # constant rows have none
-            return Basis(functions, sample, None)
+            return SampleBasis(functions, sample, None)
         rng, landmarks = self._rng(), SAMPLE_LANDMARKS * (len(sample) > 2 * SAMPLE_LANDMARKS)
-        graph = RowGraph.of(sample, Space.of(sample, False, self.scale, rng), 10, landmarks, rng)
+        graph = RowGraph.of(
+            sample, FeatureSpace.of(sample, False, self.scale, rng), 10, landmarks, rng
+        )
         graph, rank = with_spacing(graph), default_rank(self._labels.classes)
-        return Basis(functions, sample, SpectralBasis.of(graph, rank, False, self.seed))
+        return SampleBasis(functions, sample, SpectralBasis.of(graph, rank, False, self.seed))
 
-    def _take(self, rows: Chunks, some: np.ndarray) -> Taken:
-        return Taken(rows.take(some))
+    def _take(self, rows: Chunks, some: np.ndarray) -> DenseRows:
+        return DenseRows(rows.take(some))
 
-    def _compared(self, rows: Chunks, some: np.ndarray, taken: Taken) -> Compared:
-        return Compared(taken.features)
+    def _duplicate_keys(self, rows: Chunks, some: np.ndarray, taken: DenseRows) -> DuplicateKeys:
+        return DuplicateKeys(taken.features)
 
-    def _unlabelled(self, rows: Chunks) -> Compared:
+    def _unlabelled(self, rows: Chunks) -> DuplicateKeys:
         """From the sample, which saves a pass over the rows."""
         sample = self._basis.sample
         places = sample_of(self._size, len(sample), self._rng())
-        return Compared(sample[~np.isin(places, self._labels.rows)])
+        return DuplicateKeys(sample[~np.isin(places, self._labels.rows)])
 
-    def _learn(self, labelled: Taken, labels: Labels) -> Additive:
+    def _learn(self, labelled: DenseRows, labels: LabelSet) -> Additive:
         basis, features, sample = self._basis, labelled.features, self._basis.sample
         groups, reached = self._groups(features)
         is_reached = np.isin(groups, reached)
@@ -245,10 +247,10 @@ class EigenfunctionClassifier(Classifier, _OnEigenfunctions):
         graph = teacher.graph
         return components_of(graph, graph.own(sample, slice(None)), graph.place(labelled))
 
-    def _results(self, taken: Taken, rule: Additive) -> np.ndarray:
+    def _results(self, taken: DenseRows, rule: Additive) -> np.ndarray:
         return _chances(rule, None, taken.features, 0)
 
-    def _coordinates(self, *taken: Taken) -> list[np.ndarray]:
+    def _coordinates(self, *taken: DenseRows) -> list[np.ndarray]:
         functions, _, teacher = self._basis
         if teacher is None:
             return [functions.at(rows.features) * _deviations(functions) for rows in taken]
@@ -277,7 +279,7 @@ class EigenfunctionClassifier(Classifier, _OnEigenfunctions):
         return codes, certainty
 
 
-def _fit_tables(basis: Basis, features: np.ndarray, labels: Labels) -> Additive:
+def _fit_tables(basis: SampleBasis, features: np.ndarray, labels: LabelSet) -> Additive:
     functions, sample, teacher = basis
     deviations = _deviations(functions)
     if teacher is not None:
@@ -289,7 +291,7 @@ def _fit_tables(basis: Basis, features: np.ndarray, labels: Labels) -> Additive:
         values = np.r_[labels.values, taught.argmax(axis=1)]
         trust = np.clip(GIVEN_SHARE * len(sample) / len(labels.groups()[0]), 1, 10)
         weights = np.r_[trust * labels.weights, taught.max(axis=1)]
-        labels = Labels(np.arange(len(values)), values, weights, labels.classes)
+        labels = LabelSet(np.arange(len(values)), values, weights, labels.classes)
 
     def design(some: Any) -> np.ndarray:
         return np.pad(functions.at(features[some]), [(0, 0), (0, 1)], constant_values=1)

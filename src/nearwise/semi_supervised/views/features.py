@@ -18,7 +18,7 @@ from nearwise.semi_supervised.base.inputs import read_chunks
 from nearwise.semi_supervised.graphs.estimator import read_matrix
 
 
-class Features(NamedTuple):
+class FeatureBlocks(NamedTuple):
     columns: list[Matrix]  # numbers, dates and categories
     texts: list[Matrix]  # each is compared by direction: sparse words, or dense embeddings
 
@@ -27,8 +27,8 @@ class Features(NamedTuple):
         blocks = self.columns + self.texts
         return blocks[0].shape[0], sum(block.shape[1] for block in blocks)
 
-    def take(self, some: Any) -> "Features":
-        return Features(*([block[some] for block in blocks] for blocks in self))
+    def take(self, some: Any) -> "FeatureBlocks":
+        return FeatureBlocks(*([block[some] for block in blocks] for blocks in self))
 
     def plain(self) -> np.ndarray:
         return np.hstack([*map(dense, self.columns)])
@@ -38,11 +38,11 @@ def dense(matrix: Any) -> np.ndarray:
     return matrix.toarray() if sp.issparse(matrix) else matrix
 
 
-def take(rows: Features | Chunks, some: np.ndarray) -> Features:
-    return Features([rows.take(some)], []) if isinstance(rows, Chunks) else rows.take(some)
+def take(rows: FeatureBlocks | Chunks, some: np.ndarray) -> FeatureBlocks:
+    return FeatureBlocks([rows.take(some)], []) if isinstance(rows, Chunks) else rows.take(some)
 
 
-def read_first(model: Any, X: Any, embed: str | None) -> tuple[Features | Chunks, Any]:
+def read_first(model: Any, X: Any, embed: str | None) -> tuple[FeatureBlocks | Chunks, Any]:
     """The rows of a fit, and the encoder of their table, if they are one."""
     if _is_table(X):
         source = X if isinstance(X, Source) else Source(X)
@@ -58,7 +58,7 @@ def read_first(model: Any, X: Any, embed: str | None) -> tuple[Features | Chunks
     return _apart(X), X.encoder
 
 
-def read_more(model: Any, X: Any, encoder: TableEncoder | None) -> Features | Chunks:
+def read_more(model: Any, X: Any, encoder: TableEncoder | None) -> FeatureBlocks | Chunks:
     if encoder is None:
         return _read_numbers(model, X, reset=False)
     if isinstance(X, Encoded) or _is_table(X):
@@ -91,14 +91,14 @@ def _is_table(X: Any) -> bool:
     return any(isinstance(name, str) for name in names)
 
 
-def _read_numbers(model: Any, X: Any, reset: bool) -> Features | Chunks:
+def _read_numbers(model: Any, X: Any, reset: bool) -> FeatureBlocks | Chunks:
     if sp.issparse(X):
-        return Features([], [read_matrix(model, X, reset)])
+        return FeatureBlocks([], [read_matrix(model, X, reset)])
     return read_chunks(model, X, reset)
 
 
-def _apart(encoded: Encoded) -> Features:
-    features = Features([], [])
+def _apart(encoded: Encoded) -> FeatureBlocks:
+    features = FeatureBlocks([], [])
     for column, block in zip(encoded.encoder.columns, encoded.blocks, strict=True):
         (features.texts if isinstance(column, Words | Embedded) else features.columns).append(block)
     return features

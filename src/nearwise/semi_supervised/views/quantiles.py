@@ -9,22 +9,22 @@ KNOTS = np.r_[0, ndtr(np.linspace(-3, 3, 31)), 1]  # quantiles, closer together 
 MOST_DEVIATIONS = 4
 
 
-class Evening(NamedTuple):
+class QuantileTransform(NamedTuple):
     """For each column, a rising broken line that is flat beyond the values it was made from."""
 
     knots: np.ndarray  # (columns, len(KNOTS))
     heights: np.ndarray
 
     @classmethod
-    def of(cls, sample: np.ndarray) -> "Evening":
+    def of(cls, sample: np.ndarray) -> "QuantileTransform":
         lines = [_line(np.sort(column).astype(np.float64)) for column in sample.T]
         return cls(*map(np.array, zip(*lines, strict=True)))
 
     def apply(self, rows: np.ndarray) -> np.ndarray:
-        evened = np.empty(rows.shape, np.float32)
+        normalised = np.empty(rows.shape, np.float32)
         for at, line in enumerate(zip(self.knots, self.heights, strict=True)):
-            evened[:, at] = np.interp(rows[:, at], *line)
-        return evened
+            normalised[:, at] = np.interp(rows[:, at], *line)
+        return normalised
 
 
 def _line(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

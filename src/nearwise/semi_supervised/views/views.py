@@ -11,12 +11,12 @@ import scipy.sparse as sp
 
 from nearwise.data.features.encoder import Matrix
 from nearwise.semi_supervised.graphs.remoteness import with_spacing
-from nearwise.semi_supervised.graphs.row_graph import Placed, RowGraph
-from nearwise.semi_supervised.graphs.space import SAMPLE, Space, directions, sample_of
+from nearwise.semi_supervised.graphs.row_graph import AnchoredRows, RowGraph
+from nearwise.semi_supervised.graphs.space import SAMPLE, FeatureSpace, directions, sample_of
 from nearwise.semi_supervised.graphs.spectral import default_landmarks, default_rank
 from nearwise.semi_supervised.graphs.spectral_basis import SpectralBasis
-from nearwise.semi_supervised.views.features import Features, dense
-from nearwise.semi_supervised.views.quantiles import Evening
+from nearwise.semi_supervised.views.features import FeatureBlocks, dense
+from nearwise.semi_supervised.views.quantiles import QuantileTransform
 
 NEIGHBORS = 10
 TEXT_AXES, TEXT_SAMPLE = 256, 20_000
@@ -25,72 +25,78 @@ TOPICS_AS_COLUMNS = 16  # so that the forest can combine a text with the plain c
 MANY_CLASSES = 64  # assumed of texts, and of any rows whose classes are still unknown
 
 
-class Seen(NamedTuple):
+class ViewRows(NamedTuple):
     """Some rows in one view."""
 
-    placed: Placed
+    anchored: AnchoredRows
     whole: Matrix  # for distances that no projection has blurred
-    evened: np.ndarray  # for models that weigh one coordinate against another
+    normalised: np.ndarray  # for models that weigh one coordinate against another
 
-    def take(self, some: Any) -> "Seen":
-        return Seen(self.placed.take(some), self.whole[some], self.evened[some])
+    def take(self, some: Any) -> "ViewRows":
+        return ViewRows(self.anchored.take(some), self.whole[some], self.normalised[some])
 
 
 class View(NamedTuple):
-    spaces: list[Space]  # of the plain columns, or of each text
+    spaces: list[FeatureSpace]  # of the plain columns, or of each text
     shares: np.ndarray  # the length that each of them has in a point
     basis: SpectralBasis
-    evening: Evening | None  # None for texts, whose points are even already
+    quantiles: QuantileTransform | None  # None for texts, whose points are even already
 
 
-def make_views(
-    rows: Features, classes: int, rng: np.random.Generator
-) -> tuple[list[View], list[Seen]]:
+def fit_views(
+    rows: FeatureBlocks, classes: int, rng: np.random.Generator
+) -> tuple[list[View], list[ViewRows]]:
     """The view of texts, if there are any, then that of columns; and these rows in each."""
     views, seen, seed = [], [], int(rng.integers(2**31))
     if rows.texts:
         some = sample_of(rows.shape[0], TEXT_SAMPLE, rng)
-        spaces = [Space.of(text[some], True, False, rng, TEXT_AXES) for text in rows.texts]
+        spaces = [FeatureSpace.of(text[some], True, False, rng, TEXT_AXES) for text in rows.texts]
         shares = np.array([WORDS_BESIDE_EMBEDDINGS ** sp.issparse(text) for text in rows.texts])
         shares = (shares / np.linalg.norm(shares)).astype(np.float32)
         points = _points(spaces, shares, rows.texts)
         basis = _basis(points, max(classes, MANY_CLASSES), rng, seed)
         views.append(View(spaces, shares, basis, None))
-        seen.append(Seen(Placed(basis.graph.links, points), _whole(shares, rows.texts), points))
+        seen.append(
+            ViewRows(AnchoredRows(basis.graph.links, points), _whole(shares, rows.texts), points)
+        )
     if rows.columns:
         plain = rows.plain()
-        space = Space.of(plain, False, True, rng)
+        space = FeatureSpace.of(plain, False, True, rng)
         points, columns = space.points(plain), _with_topics(plain, seen)
         basis = _basis(points, classes if classes > 1 else MANY_CLASSES, rng, seed)
-        evening = Evening.of(columns[sample_of(len(columns), SAMPLE, rng)])
-        views.append(View([space], np.ones(1, np.float32), basis, evening))
-        seen.append(Seen(Placed(basis.graph.links, points), points, evening.apply(columns)))
+        quantiles = QuantileTransform.of(columns[sample_of(len(columns), SAMPLE, rng)])
+        views.append(View([space], np.ones(1, np.float32), basis, quantiles))
+        seen.append(
+            ViewRows(AnchoredRows(basis.graph.links, points), points, quantiles.apply(columns))
+        )
     return views, seen
 
 
-def look(views: list[View], rows: Features) -> list[Seen]:
+def transform(views: list[View], rows: FeatureBlocks) -> list[ViewRows]:
     """Any rows, in each view."""
-    seen: list[Seen] = []
-    for spaces, shares, basis, evening in views:
-        if evening is None:
+    seen: list[ViewRows] = []
+    for spaces, shares, basis, quantiles in views:
+        if quantiles is None:
             texts = rows.texts or rows.columns  # a dense matrix, where the fit had a sparse one
             points = _points(spaces, shares, texts)
-            seen.append(Seen(basis.graph.place(points), _whole(shares, texts), points))
+            seen.append(ViewRows(basis.graph.place(points), _whole(shares, texts), points))
         else:
             plain = rows.plain() if rows.columns else dense(rows.texts[0])
-            points, evened = spaces[0].points(plain), evening.apply(_with_topics(plain, seen))
-            seen.append(Seen(basis.graph.place(points), points, evened))
+            points, normalised = spaces[0].points(plain), quantiles.apply(_with_topics(plain, seen))
+            seen.append(ViewRows(basis.graph.place(points), points, normalised))
     return seen
 
 
 def _basis(points: np.ndarray, classes: int, rng: np.random.Generator, seed: int) -> SpectralBasis:
     size, width = points.shape
-    as_they_are = Space(False, np.zeros(width, "f4"), np.ones(width, "f4"), np.zeros((width, 0)))
+    as_they_are = FeatureSpace(
+        False, np.zeros(width, "f4"), np.ones(width, "f4"), np.zeros((width, 0))
+    )
     graph = RowGraph.of(points, as_they_are, NEIGHBORS, default_landmarks(size), rng)
     return SpectralBasis.of(with_spacing(graph), default_rank(classes), False, seed)
 
 
-def _points(spaces: list[Space], shares: np.ndarray, texts: list[Matrix]) -> np.ndarray:
+def _points(spaces: list[FeatureSpace], shares: np.ndarray, texts: list[Matrix]) -> np.ndarray:
     each = zip(spaces, shares, texts, strict=True)
     return np.hstack([share * space.points(text) for space, share, text in each])
 
@@ -103,5 +109,5 @@ def _whole(shares: np.ndarray, texts: list[Matrix]) -> Matrix:
     return sp.hstack([share * directions(text) for share, text in each], "csr", np.float32)
 
 
-def _with_topics(plain: np.ndarray, texts: list[Seen]) -> np.ndarray:
-    return np.hstack([plain, *(text.evened[:, :TOPICS_AS_COLUMNS] for text in texts)])
+def _with_topics(plain: np.ndarray, texts: list[ViewRows]) -> np.ndarray:
+    return np.hstack([plain, *(text.normalised[:, :TOPICS_AS_COLUMNS] for text in texts)])
