@@ -8,7 +8,7 @@ from sklearn.datasets import make_blobs
 
 from nearwise.data.io.source import Source
 from nearwise.data.labelled import LabelColumns, read_rows
-from nearwise.semi_supervised import EigenfunctionClassifier, SpectralClassifier, choosing
+from nearwise.semi_supervised import AutoClassifier, SpectralClassifier, choosing
 
 X, CLASSES = make_blobs(300, centers=[[0, 0], [4.5, 0], [0, 4.5]], random_state=0)
 NAMES = np.array(["=cat", "dög", "007"])[CLASSES]
@@ -38,7 +38,7 @@ def test_every_form_of_input_gives_the_same_labels(cli):
     assert expected["id"].tolist() == FRAME["id"].tolist()
     assert set(expected["label"]) == {"'=cat", "dög", "007"}
     assert np.mean(expected["label"].str.lstrip("'") == NAMES) > 0.9
-    assert np.mean(SpectralClassifier.load("model").predict(X) == NAMES) > 0.9
+    assert np.mean(AutoClassifier.load("model").predict(X) == NAMES) > 0.9
 
     FRAME.to_parquet("rows.parquet")
     FRAME.drop(columns="label").to_csv("bare.csv", index=False, sep=";", decimal=",")
@@ -116,7 +116,7 @@ def test_what_eigenfunctions_cannot_learn_is_streamed_by_the_blend(cli, cluster)
     flags = "--labels", "labels.npy", "--scheduler", cluster.scheduler_address, "--save", "model"
     assert "auto" in cli("label", "rows.npy", "--out", "out.csv", "--missing=-1", *flags)
     assert np.mean(result()["label"].astype(int)[400:] == truth[400:]) > 0.8
-    assert EigenfunctionClassifier.load("model").score(rows[400:], truth[400:]) > 0.8
+    assert AutoClassifier.load("model").score(rows[400:], truth[400:]) > 0.8
 
 
 def test_the_pure_method_is_there_by_name(cli):

@@ -11,12 +11,10 @@ from sklearn.utils.estimator_checks import estimator_checks_generator
 
 from nearwise import InputError
 from nearwise.semi_supervised import AutoClassifier, SpectralClassifier
-from nearwise.semi_supervised.auto import classifier as _auto
-from nearwise.semi_supervised.base import suggestions as _suggestions
+from nearwise.semi_supervised.auto import classifier
+from nearwise.semi_supervised.base import suggestions
 from nearwise.semi_supervised.base.labels import LabelSet
-from nearwise.semi_supervised.ensemble import forest as _forest
-from nearwise.semi_supervised.ensemble import learners as _members
-from nearwise.semi_supervised.ensemble import stacking as _blend
+from nearwise.semi_supervised.ensemble import forest, learners, stacking
 from nearwise.semi_supervised.ensemble.calibration import Calibration
 
 X, CLASSES = make_blobs(300, centers=[[0, 0, 0], [4, 0, 1], [0, 4, 2]], random_state=0)
@@ -25,7 +23,7 @@ Y = np.where(np.arange(300) < 24, CLASSES, -1)
 
 @pytest.fixture(autouse=True)
 def few_trees(monkeypatch):
-    monkeypatch.setattr(_forest, "TREES", 15)
+    monkeypatch.setattr(forest, "CONFIG", forest.ForestConfig(trees=15))
 
 
 class Bare:
@@ -65,19 +63,19 @@ def messy_table(size=500):
 
 
 def test_the_forest_votes_as_scikit_learns():
-    forest, _ = _forest.grow(X[:99].astype("f4"), labels_of(CLASSES[:99]), 7)
+    grown, _ = forest.grow(X[:99].astype("f4"), labels_of(CLASSES[:99]), 7)
     theirs = RandomForestClassifier(15, max_features=1, random_state=7).fit(X[:99], CLASSES[:99])
-    np.testing.assert_allclose(forest.predict(Bare(X)), theirs.predict_proba(X), atol=1e-6)
-    assert forest.is_sound()
-    assert not forest._replace(branches=np.zeros_like(forest.branches)).is_sound()  # it would loop
+    np.testing.assert_allclose(grown.predict(Bare(X)), theirs.predict_proba(X), atol=1e-6)
+    assert grown.is_sound()
+    assert not grown._replace(branches=np.zeros_like(grown.branches)).is_sound()  # it would loop
 
 
 @pytest.mark.parametrize(("centres", "tolerance"), [(60, 1e-3), (50, 0.1)])
 def test_the_kernel_is_a_gaussian_process(centres, tolerance, monkeypatch):
-    monkeypatch.setattr(_members, "MOST_CENTRES", centres)
+    monkeypatch.setattr(learners, "CONFIG", learners.LearnerConfig(most_centres=centres))
     labels = labels_of(CLASSES[:60], np.linspace(0.3, 1, 60))
-    kernel = _members.KernelRidge.fit(Bare(X[:60]), labels)
-    noise, scale = _members.KERNEL_RIDGE / labels.weights, kernel.reach * 3**0.5 / 2.5
+    kernel = learners.KernelRidge.fit(Bare(X[:60]), labels)
+    noise, scale = learners.CONFIG.kernel_ridge / labels.weights, kernel.reach * 3**0.5 / 2.5
     process = GaussianProcessRegressor(Matern(scale, "fixed"), alpha=noise)
     expected = process.fit(X[:60], labels.targets() - labels.mean()).predict(X) + labels.mean()
     assert np.abs(kernel.predict(Bare(X)) - expected).mean() < tolerance / 5
@@ -88,7 +86,7 @@ def test_stacking_finds_the_mixture_that_made_the_labels():
     predictions = rng.dirichlet([0.3] * 3, (3, 5_000))
     chances = np.tensordot([0.7, 0.3, 0], predictions, 1)
     values = (rng.random((5_000, 1)) > chances.cumsum(axis=1)).sum(axis=1)
-    weights = _blend._stack(predictions, labels_of(values), np.ones(3) / 3)
+    weights = stacking._stack(predictions, labels_of(values), np.ones(3) / 3)
     np.testing.assert_allclose(weights, [0.7, 0.3, 0], atol=0.04)  # three standard errors
 
 
@@ -108,12 +106,12 @@ def test_suggestions_follow_the_literal_posterior():
     picks = []
     for _ in range(8):
         rows = np.r_[known, offered[picks]]
-        covariance = offered @ np.linalg.inv(np.eye(6) + rows.T @ rows / _suggestions.NOISE)
+        covariance = offered @ np.linalg.inv(np.eye(6) + rows.T @ rows / suggestions.NOISE)
         covariance = covariance @ offered.T
-        gains = doubt * (covariance**2 @ doubt) / (covariance.diagonal() + _suggestions.NOISE)
+        gains = doubt * (covariance**2 @ doubt) / (covariance.diagonal() + suggestions.NOISE)
         gains[picks] = -1
         picks.append(int(gains.argmax()))
-    assert _suggestions.v_optimal(offered, known, np.ones(3), doubt, 8) == picks
+    assert suggestions.v_optimal(offered, known, np.ones(3), doubt, 8) == picks
 
 
 def test_a_frame_is_taken_as_it_is_and_saved_whole(tmp_path):
@@ -177,25 +175,22 @@ def test_a_wrong_label_is_doubted():
 
 
 def test_rows_beyond_the_graphs_sample_are_labelled_too(monkeypatch):
-    monkeypatch.setattr(_auto, "MOST_HELD", 120)
+    monkeypatch.setattr(classifier, "CONFIG", classifier.AutoConfig(most_held=120))
     for rows in X, pd.DataFrame(X, columns=[*"abc"]):
         model = AutoClassifier().fit(rows, Y)
         assert np.mean(model.transduction_ == CLASSES) > 0.9
         assert len(model.suggest(rows, 3)) == 3
 
 
-def test_the_spectral_estimator_opens_its_file_and_takes_a_matrix(tmp_path):
-    frame = pd.DataFrame({"x": X[:, 0], "y": X[:, 1], "kind": np.array(["a", "b"])[CLASSES // 2]})
-    AutoClassifier().fit(frame, Y).save(tmp_path / "model")
-    model, matrix = SpectralClassifier.load(tmp_path / "model"), pd.get_dummies(frame, dtype=float)
-    np.testing.assert_allclose(model.predict_proba(matrix.to_numpy()), model.predict_proba(frame))
-    with pytest.raises(InputError, match="its 4 features"):
-        model.predict(X)
+def test_another_estimators_load_names_the_right_class(tmp_path):
+    AutoClassifier().fit(X, Y).save(tmp_path / "model")
+    with pytest.raises(InputError, match=r"open it with AutoClassifier\.load"):
+        SpectralClassifier.load(tmp_path / "model")
 
 
 def test_scikit_learns_checks(monkeypatch):
-    monkeypatch.setattr(_forest, "TREES", 2)
-    monkeypatch.setattr(_blend, "FOLDS", 2)
+    monkeypatch.setattr(forest, "CONFIG", forest.ForestConfig(trees=2))
+    monkeypatch.setattr(stacking, "CONFIG", stacking.StackingConfig(folds=2))
     left_out = (
         "check_classifiers_classes",  # it uses −1 as a class
         "check_supervised_y_no_nan",  # it expects a refusal of no labels at all

@@ -6,7 +6,7 @@ from sklearn.base import clone
 from sklearn.decomposition import PCA
 
 from nearwise.semi_supervised import EigenfunctionClassifier, HarmonicClassifier, SpectralClassifier
-from nearwise.semi_supervised.streaming import estimators as _eigenfunction
+from nearwise.semi_supervised.streaming import estimators
 
 RNG = np.random.default_rng(0)
 CLASSES = np.arange(400) % 2
@@ -67,7 +67,7 @@ def test_a_far_group_without_labels_gets_the_prior_and_disturbs_no_other(seed, o
 
 
 def test_a_group_between_the_labelled_ones_is_counted_from_the_sample(monkeypatch):
-    monkeypatch.setattr(_eigenfunction, "SAMPLE", 300)
+    monkeypatch.setattr(estimators, "CONFIG", estimators.EigenfunctionConfig(sample=300))
     rows = np.r_[SIGNAL + 100 * CLASSES[:, None], SIGNAL[::2] + 40]
     with pytest.warns(UserWarning, match=r"about (1[6-9]|2[0-3])\d rows"):
         model = EigenfunctionClassifier().fit(rows, np.r_[UNEVEN, np.full(200, -1)])

@@ -11,7 +11,6 @@ from nearwise.semi_supervised import (
 )
 from nearwise.semi_supervised.base.duplicates import assign_folds
 from nearwise.semi_supervised.base.labels import LabelSet
-from nearwise.semi_supervised.graphs import ridge as _ridge
 
 TOSSES = np.random.default_rng(0).integers(2, size=30)
 THRICE = np.r_[np.tile(TOSSES, 3), np.full(60, -1)]
@@ -63,7 +62,7 @@ def test_leaving_copies_out_equals_fitting_without_them():
     rng, copies = np.random.default_rng(0), np.array([0, 1, 1, 2, 3, 3, 3, 4, 0])
     design, values, weights = rng.normal(size=(5, 3))[copies], rng.normal(size=9), rng.random(9)
     labels = LabelSet(np.arange(9), values, weights, 0, copies)
-    left_out = _ridge.solve(design.__getitem__, labels, [np.ones(3)]).left_out[:, 0]
+    left_out = ridge.solve(design.__getitem__, labels, [np.ones(3)]).left_out[:, 0]
     for group, found in enumerate(left_out):
         weighted = design.T * weights * (copies != group)
         slopes = np.linalg.solve(weighted @ design + np.eye(3), weighted @ (values - labels.mean()))

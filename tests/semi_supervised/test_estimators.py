@@ -20,7 +20,7 @@ from nearwise.semi_supervised import (
     SpectralClassifier,
     SpectralRegressor,
 )
-from nearwise.semi_supervised.base import memory as _memory
+from nearwise.semi_supervised.base import memory
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*without a label")
 X, CLASSES = make_blobs(450, centers=[[0, 0, 0], [4.5, 0, 1], [0, 4.5, 2]], random_state=0)
@@ -188,7 +188,7 @@ def test_a_precomputed_graph_and_sparse_rows(on_graph):
 
 
 def test_a_job_too_large_is_refused_before_a_row_is_read(on_graph, monkeypatch):
-    monkeypatch.setattr(_memory, "available", lambda: 1e10)
+    monkeypatch.setattr(memory, "available", lambda: 1e10)
     with pytest.raises(InputError, match=r"GB of memory.*EigenfunctionClassifier"):
         on_graph.fit(np.broadcast_to(np.nan, (10**9, 32)), None)
 

@@ -10,7 +10,6 @@ from nearwise.graph import laplacian, neighbor_graph
 from nearwise.graph.eigenfunctions import eigenfunctions, solve_histogram
 from nearwise.semi_supervised import HarmonicClassifier, SpectralClassifier
 from nearwise.semi_supervised.base.labels import LabelSet
-from nearwise.semi_supervised.graphs import ridge as _ridge
 
 
 def problem(seed, size=60):
@@ -60,7 +59,7 @@ def test_left_out_scores_equal_refits():
     rng = np.random.default_rng(0)
     design, penalty = rng.normal(size=(12, 4)), np.array([0.5, 1, 2, 3])
     labels = LabelSet(np.arange(12), rng.normal(size=12), rng.uniform(0.2, 1, 12), 0)
-    fit = _ridge.solve(design.__getitem__, labels, [penalty])
+    fit = ridge.solve(design.__getitem__, labels, [penalty])
     for row in range(12):
         weighted = design.T * labels.weights * (np.arange(12) != row)
         slopes = np.linalg.solve(

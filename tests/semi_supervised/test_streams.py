@@ -17,7 +17,7 @@ from nearwise.data import chunks
 from nearwise.data.filling import filled
 from nearwise.data.io import parquet
 from nearwise.semi_supervised import EigenfunctionClassifier
-from nearwise.semi_supervised.streaming import estimators as _eigenfunction
+from nearwise.semi_supervised.streaming import estimators
 
 RNG = np.random.default_rng(0)
 CLASSES = RNG.integers(3, size=6_001)
@@ -28,7 +28,7 @@ FRAME = pd.DataFrame(X, columns=[*"abcde"])
 
 @pytest.fixture(autouse=True)
 def small_sample(monkeypatch):
-    monkeypatch.setattr(_eigenfunction, "SAMPLE", 500)
+    monkeypatch.setattr(estimators, "CONFIG", estimators.EigenfunctionConfig(sample=500))
 
 
 @pytest.fixture

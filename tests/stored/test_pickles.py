@@ -1,5 +1,6 @@
 """Estimators that users pickled with a release still load. make_pickles.py wrote these."""
 
+import io
 import pickle
 from importlib import import_module
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 
 from nearwise.storage.moved_names import MOVED
 
@@ -33,3 +35,28 @@ def test_every_moved_name_leads_to_a_class(module):
     found = import_module(f"nearwise.{module}")
     assert found.__spec__.origin is None, "a module that exists hides the table"
     assert all(isinstance(getattr(found, name), type) for name in MOVED[module])
+
+
+class OnlyPublic(pickle.Unpickler):
+    def find_class(self, module, name):
+        assert module == "nearwise.semi_supervised" or not module.startswith("nearwise")
+        return super().find_class(module, name)
+
+
+@pytest.mark.parametrize("path", PICKLES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_a_new_pickle_keeps_every_attribute_and_names_only_the_public_class(path):
+    stored = pickle.loads(path.read_bytes())
+    fitted, rows = stored["model"], stored["rows"]
+    rows = pd.DataFrame(rows) if isinstance(rows, dict) else rows
+    for model in clone(fitted), fitted:
+        model.note = "the user's own"
+        again = OnlyPublic(io.BytesIO(pickle.dumps(model))).load()
+        method = next(
+            one for one in ("predict_proba", "predict", "transform") if hasattr(model, one)
+        )
+        if model is fitted:
+            np.testing.assert_array_equal(
+                getattr(again, method)(rows), getattr(model, method)(rows)
+            )
+        assert vars(again).keys() == vars(model).keys()
+        assert (again.note, again.get_params()) == (model.note, model.get_params())

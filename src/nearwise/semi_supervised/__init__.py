@@ -13,3 +13,6 @@ __all__ = [
     "SpectralClassifier",
     "SpectralRegressor",
 ]
+
+for _name in __all__:  # a pickle then names the public class, wherever its file moves
+    globals()[_name].__module__ = __name__

@@ -12,9 +12,9 @@ from nearwise.data.chunks import Chunks
 from nearwise.data.features.encoder import Encoded
 from nearwise.data.labelled import Given
 from nearwise.semi_supervised.auto.classifier import AutoClassifier
+from nearwise.semi_supervised.base.matrices import sample_of
 from nearwise.semi_supervised.ensemble.stacking import Accuracy
 from nearwise.semi_supervised.graphs.harmonic import HarmonicClassifier
-from nearwise.semi_supervised.graphs.space import sample_of
 from nearwise.semi_supervised.graphs.spectral import SpectralClassifier
 from nearwise.semi_supervised.streaming.estimators import EigenfunctionClassifier
 

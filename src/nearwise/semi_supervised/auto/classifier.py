@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -14,23 +14,31 @@ from nearwise.core.errors import InputError
 from nearwise.data.chunks import Chunks, as_floats, check_finite
 from nearwise.data.features.encoder import TableEncoder
 from nearwise.data.io.source import Source
-from nearwise.semi_supervised.auto.schemas import AUTO_BASIS, ENSEMBLE, ViewBasis
+from nearwise.semi_supervised.auto.schemas import AUTO_BASIS, ENSEMBLE, VIEW_ROWS, ViewBasis
 from nearwise.semi_supervised.base.duplicates import DuplicateKeys
 from nearwise.semi_supervised.base.estimator import SemiSupervisedClassifier
 from nearwise.semi_supervised.base.labels import LabelSet, read_classes
+from nearwise.semi_supervised.base.matrices import sample_of
+from nearwise.semi_supervised.base.saving import Schema
 from nearwise.semi_supervised.ensemble.stacking import Accuracy, Ensemble, fit_ensemble
-from nearwise.semi_supervised.graphs.space import sample_of
-from nearwise.semi_supervised.views import features as _features
+from nearwise.semi_supervised.views import features
 from nearwise.semi_supervised.views.features import FeatureBlocks
 from nearwise.semi_supervised.views.views import View, ViewRows, fit_views, transform
 
 log = logging.getLogger("nearwise")
 
-MOST_HELD, MOST_HELD_VALUES = 100_000, 10**8  # of the rows that the graphs are made from
-MOST_LABELS = 100_000
-MOST_KEPT_CHANCES = 2 * 10**8
-ROWS_AT_ONCE, TYPICAL_ROWS = 8_192, 1_000
-SUSPECT = 3  # times as likely as the given label
+
+class AutoConfig(NamedTuple):
+    most_held: int = 100_000  # rows that the graphs are made from
+    most_held_values: int = 10**8  # so a wide table has fewer of them
+    most_labels: int = 100_000  # that are learnt from
+    most_kept_chances: int = 2 * 10**8  # rows × classes of `label_distributions_`
+    rows_at_once: int = 8_192
+    typical_rows: int = 1_000  # a sample that shows how large scores usually are
+    suspect: float = 3  # times as likely as the given label
+
+
+CONFIG = AutoConfig()
 
 
 class Doubt(NamedTuple):
@@ -66,7 +74,6 @@ class AutoClassifier(SemiSupervisedClassifier):
     _SCHEMAS = AUTO_BASIS, ENSEMBLE
     _basis: ViewBasis
     _rule: Ensemble | None  # None until there are two classes
-    _encoder: TableEncoder | None
     label_distributions_: np.ndarray | None
     _held: MultiViewRows | None = (
         None  # every row of the fit, if the graphs were made from them all
@@ -111,7 +118,9 @@ class AutoClassifier(SemiSupervisedClassifier):
         if self._rule is None:
             return []
         rows, given, chances, likeliest = self._rule.held_out
-        suspects = np.flatnonzero((chances[:, 1] > SUSPECT * chances[:, 0]) & (chances[:, 1] > 0.5))
+        suspects = np.flatnonzero(
+            (chances[:, 1] > CONFIG.suspect * chances[:, 0]) & (chances[:, 1] > 0.5)
+        )
         names = self.classes_.tolist()
         return [
             Doubt(int(rows[at]), names[given[at]], names[likeliest[at]], float(chances[at, 1]))
@@ -134,8 +143,8 @@ class AutoClassifier(SemiSupervisedClassifier):
 
     def _read(self, X: Any, reset: bool) -> FeatureBlocks | Chunks:
         if not reset:
-            return _features.read_more(self, X, self._encoder)
-        rows, self._encoder = _features.read_first(self, X, self.embed)
+            return features.read_more(self, X, self._encoder)
+        rows, self._encoder = features.read_first(self, X, self.embed)
         return rows
 
     def _same_rows(self, X: Any) -> Any:
@@ -150,23 +159,33 @@ class AutoClassifier(SemiSupervisedClassifier):
     def _make_basis(self, rows: FeatureBlocks | Chunks) -> ViewBasis:
         rng, labels = self._rng(), self._labels
         width = rows.width if isinstance(rows, Chunks) else sum(b.shape[1] for b in rows.columns)
-        some = sample_of(self._size, min(MOST_HELD, MOST_HELD_VALUES // max(width, 1)), rng)
-        some = np.union1d(some, labels.rows[_some_labels(labels, TYPICAL_ROWS, rng)])
-        views, seen = fit_views(_features.take(rows, some), labels.classes, rng)
+        some = sample_of(
+            self._size, min(CONFIG.most_held, CONFIG.most_held_values // max(width, 1)), rng
+        )
+        some = np.union1d(some, labels.rows[_some_labels(labels, CONFIG.typical_rows, rng)])
+        views, seen = fit_views(features.take(rows, some), labels.classes, rng)
         self._held = MultiViewRows(seen) if len(some) == self._size else None
         return ViewBasis(self._encoder and self._encoder.saved(), views)
 
-    def _restore(self, fitted: Any) -> Any:
-        saved = fitted.basis.encoder
-        self._encoder = saved and TableEncoder.read(saved)
-        return super()._restore(fitted)
+    def _schemas(self) -> dict[str, Schema]:
+        return super()._schemas() | {"_held": Schema(MultiViewRows, "views", {"views": VIEW_ROWS})}
+
+    @cached_property
+    def _encoder(self) -> TableEncoder | None:
+        saved = self._basis.encoder
+        return TableEncoder.read(saved) if saved else None
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        state.pop("_encoder", None)  # the basis holds its saved form
+        return state
 
     def _take(self, rows: Any, some: np.ndarray) -> MultiViewRows:
         if self._held is not None:
             return self._held.take(some)
         if not len(some):
             return self._take(rows, np.zeros(1, int)).take(some)
-        return MultiViewRows(transform(self._basis.views, _features.take(rows, some)))
+        return MultiViewRows(transform(self._basis.views, features.take(rows, some)))
 
     def _duplicate_keys(self, rows: Any, some: np.ndarray, taken: MultiViewRows) -> DuplicateKeys:
         points, first = np.hstack([seen.anchored.points for seen in taken.seen]), taken.seen[0]
@@ -179,8 +198,8 @@ class AutoClassifier(SemiSupervisedClassifier):
     def _learn_and_label(self, rows: Any) -> Any:
         rng, self._rule = self._rng(), None
         if self._labels.classes > 1:
-            labels = self._labels.take(_some_labels(self._labels, MOST_LABELS, rng))
-            typical = self._take(rows, sample_of(self._size, TYPICAL_ROWS, rng)).seen
+            labels = self._labels.take(_some_labels(self._labels, CONFIG.most_labels, rng))
+            typical = self._take(rows, sample_of(self._size, CONFIG.typical_rows, rng)).seen
             (taken, labels), seed = self._labelled(rows, labels), int(rng.integers(2**31))
             self._rule = fit_ensemble(self._basis.views, taken.seen, labels, typical, seed)
         self._label_all(rows)
@@ -212,7 +231,7 @@ class AutoClassifier(SemiSupervisedClassifier):
             self.transduction_, self.certainty_ = np.full(size, None), np.zeros(size, np.float32)
             return
         log.info("Labelling %s rows", f"{size:,}")
-        keeps = size * classes <= MOST_KEPT_CHANCES
+        keeps = size * classes <= CONFIG.most_kept_chances
         chances = np.empty((size if keeps else 0, classes), np.float32)
         codes, certainty = np.empty(size, np.min_scalar_type(classes)), np.empty(size, np.float32)
         for span, part in self._in_parts(rows, self._held):
@@ -236,7 +255,7 @@ class AutoClassifier(SemiSupervisedClassifier):
             seen = held.take(span).seen if held else transform(views, rows.take(span))
             return _chances(views, rule, seen)
 
-        spans = slices(self._size if held else rows.shape[0], ROWS_AT_ONCE)
+        spans = slices(self._size if held else rows.shape[0], CONFIG.rows_at_once)
         return zip(spans, in_threads(work, spans), strict=True)
 
 
@@ -251,7 +270,7 @@ def _chances_of_chunk(
 ) -> np.ndarray:
     chunk = as_floats(chunk)
     check_finite(chunk, range(first, first + len(chunk)), names)
-    parts = (FeatureBlocks([chunk[some]], []) for some in slices(len(chunk), ROWS_AT_ONCE))
+    parts = (FeatureBlocks([chunk[some]], []) for some in slices(len(chunk), CONFIG.rows_at_once))
     return np.concatenate([_chances(views, rule, transform(views, part)) for part in parts])
 
 

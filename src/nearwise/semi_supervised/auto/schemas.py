@@ -2,8 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from nearwise.semi_supervised.base.saving import SPACE, SPECTRAL_BASIS, Schema
-from nearwise.semi_supervised.ensemble import forest as _forest
+from nearwise.semi_supervised.base.saving import Schema
+from nearwise.semi_supervised.ensemble import forest
 from nearwise.semi_supervised.ensemble.calibration import Calibration
 from nearwise.semi_supervised.ensemble.learners import (
     BaseLearners,
@@ -12,8 +12,11 @@ from nearwise.semi_supervised.ensemble.learners import (
     LogisticModel,
 )
 from nearwise.semi_supervised.ensemble.stacking import Accuracy, Ensemble, OutOfFold
+from nearwise.semi_supervised.graphs.row_graph import AnchoredRows
+from nearwise.semi_supervised.graphs.schemas import SPACE, SPECTRAL_BASIS
 from nearwise.semi_supervised.views.quantiles import QuantileTransform
-from nearwise.semi_supervised.views.views import View
+from nearwise.semi_supervised.views.views import View, ViewRows
+from nearwise.storage.archive import require
 
 
 class ViewBasis(NamedTuple):
@@ -32,8 +35,17 @@ VIEW = Schema(
 )
 AUTO_BASIS = Schema(ViewBasis, "encoder views", {"views": VIEW})
 
+VIEW_ROWS = Schema(
+    ViewRows, "anchored whole normalised", {"anchored": Schema(AnchoredRows, "links points")}
+)
+
 KERNEL = Schema(KernelRidge, "stretch centres reach coefficients mean")
 LOGISTIC = Schema(LogisticModel, "slopes offset")
+FOREST = Schema(
+    forest.Forest,
+    "roots columns thresholds branches classes",
+    check=lambda forest, _: require(forest.is_sound(), "its forest is broken"),
+)
 BASE_LEARNERS = Schema(
     BaseLearners,
     "graph kernel logistic forest weighted_logistic weighted_kernel",
@@ -41,7 +53,7 @@ BASE_LEARNERS = Schema(
         "graph": Schema(GraphRidge, "at_nodes slopes offset"),
         "kernel": KERNEL,
         "logistic": LOGISTIC,
-        "forest": Schema(_forest.Forest, "roots columns thresholds branches classes"),
+        "forest": FOREST,
         "weighted_logistic": LOGISTIC,
         "weighted_kernel": KERNEL,
     },

@@ -11,12 +11,19 @@ from nearwise.core.compiling import slices
 from nearwise.data.features.encoder import Matrix
 from nearwise.graph.neighbors import distinct_rows, find_neighbors
 from nearwise.semi_supervised.base.labels import LabelSet
-from nearwise.semi_supervised.graphs.space import directions, sample_of
+from nearwise.semi_supervised.base.matrices import directions, sample_of
 
-# The least cosine of near copies. One word changed in eight leaves about 0.85 by words.
-NEAR_BY_WORDS, NEAR_BY_EMBEDDING = 0.8, 0.9
-NEIGHBORS, UNLABELLED_SAMPLE = 5, 1_000
-FEW_UNLABELLED, MANY_COPIES = 30, 10
+
+class DuplicateConfig(NamedTuple):
+    near_by_words: float = 0.8  # the least cosine; one word changed in eight leaves 0.85
+    near_by_embedding: float = 0.9
+    neighbors: int = 5  # that are looked at for each text
+    unlabelled_sample: int = 1_000  # rows that show which ones recur by chance
+    few_unlabelled: int = 30  # fewer cannot show it
+    many_copies: int = 10  # a larger group is then taken to recur by chance
+
+
+CONFIG = DuplicateConfig()
 
 
 class DuplicateKeys(NamedTuple):
@@ -55,8 +62,10 @@ def group_duplicates(
 
 
 def unlabelled_sample(labels: LabelSet, size: int, rng: np.random.Generator) -> np.ndarray:
-    some = np.setdiff1d(sample_of(size, UNLABELLED_SAMPLE + len(labels.rows), rng), labels.rows)
-    return some[sample_of(len(some), UNLABELLED_SAMPLE, rng)]
+    some = np.setdiff1d(
+        sample_of(size, CONFIG.unlabelled_sample + len(labels.rows), rng), labels.rows
+    )
+    return some[sample_of(len(some), CONFIG.unlabelled_sample, rng)]
 
 
 def assign_folds(labels: LabelSet, folds: int, rng: np.random.Generator) -> np.ndarray:
@@ -89,13 +98,13 @@ def _near_pairs(
     if rows.text_points is None or queries.text_points is None or not len(queries.points):
         return np.zeros(0, int), np.zeros(0, int)
     among = distinct_rows(np.c_[rows.text_points, classes])[0]  # or copies would hide the rest
-    count = min(NEIGHBORS, len(among))
+    count = min(CONFIG.neighbors, len(among))
     closest = find_neighbors(rows.text_points[among], queries.text_points, count)[1]
     left, right = np.nonzero(closest >= 0)[0], among[closest[closest >= 0]]
     asked, known = directions(queries.texts), directions(rows.texts)
     cosines = [(asked[left[at]] * known[right[at]]).sum(axis=1) for at in slices(len(left), 8_192)]
     is_near = np.concatenate(cosines) >= (
-        NEAR_BY_WORDS if sp.issparse(known) else NEAR_BY_EMBEDDING
+        CONFIG.near_by_words if sp.issparse(known) else CONFIG.near_by_embedding
     )
     return left[is_near], right[is_near]
 
@@ -106,8 +115,8 @@ def _unless_common(groups: np.ndarray, matches: np.ndarray, unlabelled: int) -> 
     seen = np.bincount(matches, minlength=len(sizes))[: len(sizes)]
     expected = unlabelled * (sizes - 1) / len(groups)
     is_common = seen >= np.maximum(expected / 2, 2)
-    if unlabelled < FEW_UNLABELLED:  # they cannot tell, but few records are entered so often
-        is_common |= sizes > MANY_COPIES
+    if unlabelled < CONFIG.few_unlabelled:  # they cannot tell, but few records are entered so often
+        is_common |= sizes > CONFIG.many_copies
     return np.where(is_common[groups], np.arange(len(groups)), firsts[groups])
 
 

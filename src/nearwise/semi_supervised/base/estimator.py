@@ -5,13 +5,12 @@ from contextlib import contextmanager
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from nearwise.core import checks
 from nearwise.core.errors import InputError
-from nearwise.semi_supervised.base import saving as _saving
-from nearwise.semi_supervised.base import suggestions as _suggestions
+from nearwise.semi_supervised.base import saving, suggestions
 from nearwise.semi_supervised.base.duplicates import (
     DuplicateKeys,
     assign_folds,
@@ -19,17 +18,25 @@ from nearwise.semi_supervised.base.duplicates import (
     unlabelled_sample,
 )
 from nearwise.semi_supervised.base.labels import LabelSet, read_classes
-from nearwise.semi_supervised.graphs.space import sample_of
+from nearwise.semi_supervised.base.matrices import sample_of
 from nearwise.storage import archive
 from nearwise.storage.atomic import PathLike
 
 CANDIDATES = 3_000
 
 
-class SemiSupervisedEstimator(BaseEstimator):
+def _check_labels(labels: LabelSet, columns: int) -> None:
+    if labels.classes:
+        archive.require_within("values", labels.values, 0, labels.classes - 1)
+
+
+LABELS = saving.Schema(LabelSet, "rows values weights classes", check=_check_labels)
+
+
+class SemiSupervisedEstimator(saving.Storable):
     """Subclasses say how to read rows, make a basis, learn a rule on it, and apply that."""
 
-    _SCHEMAS: ClassVar[tuple[_saving.Schema, _saving.Schema]]  # how its basis and rule are saved
+    _SCHEMAS: ClassVar[tuple[saving.Schema, saving.Schema]]  # how its basis and rule are saved
     seed: int
     _basis: Any
     _rule: Any
@@ -71,38 +78,25 @@ class SemiSupervisedEstimator(BaseEstimator):
         results = self._results(offered, self._rule)
         doubt = 1.05 - results.max(axis=1) if labels.classes else np.ones(len(results))
         return candidates[
-            _suggestions.v_optimal(of_offered, of_known, known.weights, doubt, count)
+            suggestions.v_optimal(of_offered, of_known, known.weights, doubt, count)
         ].tolist()
 
     def save(self, path: PathLike) -> None:
         """Write the model at `path`, whole or not at all. The per-row results are left out."""
         check_is_fitted(self)
-        fitted = _saving.Fitted(
-            self.get_params(),
-            self.n_features_in_,
-            getattr(self, "feature_names_in_", None),
-            getattr(self, "classes_", None),
-            self._size,
-            self._labels,
-            self._basis,
-            self._rule,
-        )
-        _saving.save(path, type(self).__name__, fitted, *self._SCHEMAS)
+        saving.save(self, path, self._saved_schemas())
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
         """Read the model that `save` wrote at `path`."""
-        fitted = _saving.load(path, cls.__name__, *cls._SCHEMAS)
-        return cls(**fitted.settings)._restore(fitted)  # noqa: SLF001
+        return saving.load(cls, path, cls._saved_schemas())
 
-    def _restore(self, fitted: _saving.Fitted) -> Self:
-        self.n_features_in_, self._size = fitted.columns, fitted.size
-        self._labels, self._basis, self._rule = fitted.labels, fitted.basis, fitted.rule
-        if fitted.names is not None:
-            self.feature_names_in_ = fitted.names
-        if fitted.classes is not None:
-            self.classes_ = fitted.classes
-        return self
+    @classmethod
+    def _saved_schemas(cls) -> dict[str, saving.Schema]:
+        return dict(zip(("_basis", "_rule", "_labels"), (*cls._SCHEMAS, LABELS), strict=True))
+
+    def _schemas(self) -> dict[str, saving.Schema]:
+        return self._saved_schemas()
 
     @contextmanager
     def _undone_on_failure(self) -> Iterator[None]:
@@ -171,15 +165,6 @@ class SemiSupervisedEstimator(BaseEstimator):
 
 
 class SemiSupervisedClassifier(ClassifierMixin, SemiSupervisedEstimator):
-    @classmethod
-    def load(cls, path: PathLike) -> Any:
-        """Read the model that `save` wrote at `path`, or that `nearwise label --save` chose."""
-        from nearwise.semi_supervised.auto.classifier import AutoClassifier
-
-        if cls is not AutoClassifier and archive.summary(path)[0] == AutoClassifier.__name__:
-            return AutoClassifier.load(path)
-        return super().load(path)
-
     def cross_validate(self, X: Any, folds: int = 5) -> float:
         """The share of given labels that the others recover. NaN unless a class has two.
 

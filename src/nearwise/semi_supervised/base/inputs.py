@@ -1,13 +1,36 @@
-"""Whatever the eigenfunction estimators are given, as chunks."""
+"""Rows of numbers, checked and read as a matrix or as chunks."""
 
 import os
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
+from sklearn.utils.validation import validate_data
 
 from nearwise.core.errors import InputError
-from nearwise.data.chunks import Chunks
-from nearwise.semi_supervised.graphs.estimator import read_matrix
+from nearwise.data.chunks import Chunks, check_finite
+
+
+def read_matrix(model: Any, X: Any, reset: bool, sparse: bool = True) -> Any:
+    """scikit-learn's checks of shape and names, with errors that name the row and column."""
+    try:
+        rows = validate_data(
+            model,
+            X,
+            reset=reset,
+            accept_sparse="csr" if sparse else False,
+            dtype=(np.float64, np.float32),
+            ensure_all_finite=False,
+        )
+    except ValueError as error:
+        raise InputError(str(error)) from error
+    if not sp.issparse(rows):
+        return rows
+    rows = sp.csr_array(rows)
+    for at in np.flatnonzero(~np.isfinite(rows.data))[:1]:
+        row = np.searchsorted(rows.indptr, at, "right") - 1
+        check_finite(rows[[row]].toarray(), [row], None)
+    return rows
 
 
 def read_chunks(model: Any, X: Any, reset: bool) -> Chunks:

@@ -7,10 +7,17 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit, softmax
 
-# Where no label can be held out, these stand. They are the middle of what texts, images and
-# measurements gave: a tie is shared among RIVALS classes, and a lead of usual size is worth SLOPE.
-RIVALS, SLOPE = 3.3, 3.0
-OFFSET_DEVIATION, LOG_SLOPE_DEVIATION = 0.25, 0.6
+
+class CalibrationConfig(NamedTuple):
+    """The prior, which is the middle of what texts, images and measurements gave."""
+
+    rivals: float = 3.3  # classes among which a tie is shared
+    slope: float = 3.0  # the log-odds that a lead of usual size is worth
+    offset_deviation: float = 0.25
+    log_slope_deviation: float = 0.6
+
+
+CONFIG = CalibrationConfig()
 
 
 class Calibration(NamedTuple):
@@ -26,11 +33,14 @@ class Calibration(NamedTuple):
         """`scores` are those of held-out rows, and `typical` those of any rows."""
         classes, leads = typical.shape[1], _leads(scores)
         size = max(float(np.sqrt(np.square(typical - 1 / classes).sum(axis=1).mean())), 0.05)
-        offset, slope = -math.log(min(classes, RIVALS) - 1), SLOPE * (1 - 1 / classes) / size
+        offset, slope = (
+            -math.log(min(classes, CONFIG.rivals) - 1),
+            CONFIG.slope * (1 - 1 / classes) / size,
+        )
 
         def moved(steps: np.ndarray) -> "Calibration":
-            factor = math.exp(LOG_SLOPE_DEVIATION * steps[1])
-            return cls(offset + OFFSET_DEVIATION * float(steps[0]), slope * factor)
+            factor = math.exp(CONFIG.log_slope_deviation * steps[1])
+            return cls(offset + CONFIG.offset_deviation * float(steps[0]), slope * factor)
 
         def loss(steps: np.ndarray) -> float:
             odds = np.where(is_right, 1, -1) * moved(steps).log_odds(leads)

@@ -1,18 +1,21 @@
 """scikit-learn's random forest as plain arrays, which can be saved without pickle."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from nearwise.core.compiling import bare_kernel
 from nearwise.core.errors import InputError
 from nearwise.semi_supervised.base.labels import LabelSet
+from nearwise.semi_supervised.views.views import ViewRows
 
-if TYPE_CHECKING:
-    from nearwise.semi_supervised.views.views import ViewRows
 
-TREES = 100
-MOST_LEAVES = 20_000
+class ForestConfig(NamedTuple):
+    trees: int = 100
+    most_leaves: int = 20_000  # of a tree, so that many labels make leaves larger
+
+
+CONFIG = ForestConfig()
 LEAF = -1
 
 
@@ -23,7 +26,7 @@ class Forest(NamedTuple):
     branches: np.ndarray  # (nodes, 2) where lower and higher values go; at a leaf, its class
     classes: int
 
-    def predict(self, rows: "ViewRows") -> np.ndarray:
+    def predict(self, rows: ViewRows) -> np.ndarray:
         if self.columns.max() >= rows.normalised.shape[1]:
             raise InputError("the model is damaged: its forest needs a column that it lacks")
         votes = np.zeros((len(rows.normalised), self.classes), np.float32)
@@ -52,9 +55,9 @@ def grow(rows: np.ndarray, labels: LabelSet, seed: int) -> tuple[Forest, np.ndar
     # Most columns of a real table are noise, so a split sees more than the usual √width.
     tried = max(1, round(min(0.4 * width, 2 * width**0.5)))
     fitted = RandomForestClassifier(
-        TREES,
+        CONFIG.trees,
         max_features=tried,
-        min_samples_leaf=1 + len(rows) // MOST_LEAVES,
+        min_samples_leaf=1 + len(rows) // CONFIG.most_leaves,
         random_state=seed,
     ).fit(rows, labels.values, None if np.all(labels.weights == 1) else labels.weights)
     trees = [one.tree_ for one in fitted.estimators_]

@@ -10,16 +10,24 @@ from scipy.special import softmax
 from nearwise.core.compiling import slices
 from nearwise.data.features.encoder import Matrix
 from nearwise.semi_supervised.base.labels import LabelSet
-from nearwise.semi_supervised.ensemble import forest as _forest
-from nearwise.semi_supervised.graphs import ridge as _ridge
+from nearwise.semi_supervised.base.matrices import dense
+from nearwise.semi_supervised.ensemble.forest import Forest, grow
+from nearwise.semi_supervised.graphs import ridge
 from nearwise.semi_supervised.graphs.spectral_basis import SpectralBasis
-from nearwise.semi_supervised.views.features import dense
 from nearwise.semi_supervised.views.views import View, ViewRows
 
-MOST_CENTRES, MOST_KERNEL_LABELS = 2_000, 20_000
-KERNEL_RIDGE = 0.1
-# The variance of a coefficient: of an evened column, and of a row of length 1.
-COLUMN_VARIANCE, STRETCHED_VARIANCE, TEXT_VARIANCE = 2.0, 10.0, 30.0
+
+class LearnerConfig(NamedTuple):
+    most_centres: int = 2_000  # of a kernel regression, whose cost is their cube
+    most_kernel_labels: int = 20_000
+    kernel_ridge: float = 0.1
+    # The prior variance of a logistic regression's coefficient:
+    column_variance: float = 2.0  # of a normalised column
+    weighted_variance: float = 10.0  # of columns weighed by their importance
+    text_variance: float = 30.0  # of a text, whose row has length 1
+
+
+CONFIG = LearnerConfig()
 
 
 class GraphRidge(NamedTuple):
@@ -34,7 +42,7 @@ class GraphRidge(NamedTuple):
         penalties = basis.penalties(None)[
             :1
         ]  # one for all folds, or their scores would not compare
-        fit = _ridge.solve(lambda some: basis.design(rows.anchored.take(some)), labels, penalties)
+        fit = ridge.solve(lambda some: basis.design(rows.anchored.take(some)), labels, penalties)
         smooth, linear = np.split(fit.coefficients.astype(np.float32), [len(basis.values)])
         return cls(basis.coordinates @ smooth, linear[:-1], linear[-1] + labels.mean())
 
@@ -57,17 +65,17 @@ class KernelRidge(NamedTuple):
     def fit(
         cls, rows: ViewRows, labels: LabelSet, stretch: np.ndarray | None = None
     ) -> "KernelRidge":
-        """Past MOST_CENTRES labels, all are fitted by functions centred on some of them."""
-        kept = _spread(len(labels.rows), MOST_KERNEL_LABELS)
+        """Past `most_centres` labels, all are fitted by functions centred on some of them."""
+        kept = _spread(len(labels.rows), CONFIG.most_kernel_labels)
         points, labels = _inputs(rows.take(kept), stretch), labels.take(kept)
-        centres, mean = points[_spread(len(kept), MOST_CENTRES)], labels.mean()
+        centres, mean = points[_spread(len(kept), CONFIG.most_centres)], labels.mean()
         squares = _squares(centres, centres)
         reach = float(np.sqrt(squares.mean())) or 1.0
         gram, targets = _matern(squares, reach).astype(np.float64), labels.targets() - mean
         if len(gram) == len(kept):
-            system, moments = gram + np.diag(KERNEL_RIDGE / labels.weights), targets
+            system, moments = gram + np.diag(CONFIG.kernel_ridge / labels.weights), targets
         else:
-            system, moments = KERNEL_RIDGE * (gram + 1e-3 * np.eye(len(gram))), 0
+            system, moments = CONFIG.kernel_ridge * (gram + 1e-3 * np.eye(len(gram))), 0
             for some in slices(len(kept), 4_096):
                 design = _matern(_squares(points[some], centres), reach).astype(np.float64)
                 weighted = design.T * labels.weights[some]
@@ -105,7 +113,7 @@ class BaseLearners(NamedTuple):
     graph: GraphRidge | None = None
     kernel: KernelRidge | None = None
     logistic: LogisticModel | None = None
-    forest: _forest.Forest | None = None
+    forest: Forest | None = None
     weighted_logistic: LogisticModel | None = None
     weighted_kernel: KernelRidge | None = None
 
@@ -121,17 +129,17 @@ def fit_learners(
         kernel = KernelRidge.fit(rows, labels)
         if view.quantiles is None:
             return BaseLearners(
-                graph, kernel, LogisticModel.fit(rows, labels, np.sqrt([TEXT_VARIANCE]))
+                graph, kernel, LogisticModel.fit(rows, labels, np.sqrt([CONFIG.text_variance]))
             )
-        forest, importances = _forest.grow(rows.normalised, labels, seed)
+        forest, importances = grow(rows.normalised, labels, seed)
         importances = importances if importances.any() else np.ones(width)
         stretch = importances / (np.linalg.norm(importances * rows.normalised.std(axis=0)) or 1)
         return BaseLearners(
             graph,
             kernel,
-            LogisticModel.fit(rows, labels, np.sqrt([COLUMN_VARIANCE])),
+            LogisticModel.fit(rows, labels, np.sqrt([CONFIG.column_variance])),
             forest,
-            LogisticModel.fit(rows, labels, STRETCHED_VARIANCE**0.5 * stretch),
+            LogisticModel.fit(rows, labels, CONFIG.weighted_variance**0.5 * stretch),
             KernelRidge.fit(rows, labels, stretch.astype(np.float32)),
         )
 

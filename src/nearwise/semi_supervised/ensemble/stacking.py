@@ -17,12 +17,19 @@ from nearwise.semi_supervised.views.views import View, ViewRows
 
 log = logging.getLogger("nearwise")
 
-FOLDS, ENOUGH_HELD_OUT = 5, 10_000
-# What each of `BaseLearners` weighs before the labels say otherwise, given plenty of labels.
-TEXT_WEIGHTS, COLUMN_WEIGHTS = (1.5, 0.3, 1, 0, 0, 0), (1, 0.3, 1, 1, 1, 1)
-FEW_COLUMNS = 16  # with this many the graph's weight doubles, as little noise can hide in them
-PRIOR_LABELS = 3  # how many labels that belief is worth
-NEGLIGIBLE = 0.01
+
+class StackingConfig(NamedTuple):
+    folds: int = 5
+    enough_held_out: int = 10_000  # labels; later folds are then skipped
+    # What each of `BaseLearners` weighs before the labels say otherwise, given plenty of labels:
+    text_weights: tuple[float, ...] = (1.5, 0.3, 1, 0, 0, 0)
+    column_weights: tuple[float, ...] = (1, 0.3, 1, 1, 1, 1)
+    prior_labels: float = 3  # how many labels that belief is worth
+    few_columns: int = 16  # with so many the graph's weight doubles, as little noise can hide
+    negligible: float = 0.01  # a learner of less weight is dropped
+
+
+CONFIG = StackingConfig()
 
 
 class Accuracy(NamedTuple):
@@ -82,7 +89,7 @@ def fit_ensemble(
                 predictions[at, fold_of[tested] == fold] = learner.predict(seen)
     part = labels.take(tested)
     weights = _stack(predictions, part, prior.ravel()).reshape(prior.shape)
-    weights = np.where(weights > NEGLIGIBLE, weights, 0)
+    weights = np.where(weights > CONFIG.negligible, weights, 0)
     weights /= weights.sum()
     learners = [
         BaseLearners._make(one if weight else None for one, weight in zip(found, own, strict=True))
@@ -118,9 +125,9 @@ def _mixed(learners: list[BaseLearners], weights: np.ndarray, rows: list[ViewRow
 def _prior_weights(views: list[View], labels: LabelSet) -> np.ndarray:
     """With one label a class the graph has no rival, and the others gain as labels come."""
     weights = np.array(
-        [COLUMN_WEIGHTS if view.quantiles else TEXT_WEIGHTS for view in views], float
+        [CONFIG.column_weights if view.quantiles else CONFIG.text_weights for view in views], float
     )
-    weights[:, 0] *= [1 + FEW_COLUMNS / view.basis.graph.nodes.shape[1] for view in views]
+    weights[:, 0] *= [1 + CONFIG.few_columns / view.basis.graph.nodes.shape[1] for view in views]
     per_class = max(len(labels.groups()[0]) / labels.classes, 1)
     weights[:, 1:] *= ((per_class - 1) / (per_class + 1)) ** 2
     return weights / weights.sum()
@@ -130,9 +137,9 @@ def _folds(labels: LabelSet, rng: np.random.Generator) -> np.ndarray:
     """Each label's fold, or −1 if it is never held out, as a class's only label cannot be."""
     classes = labels.values[labels.groups()[0]]
     # With no more folds than labels in a class, every class loses about as many as the others.
-    folds = int(np.clip(np.median(np.bincount(classes)[classes]), 2, FOLDS))
+    folds = int(np.clip(np.median(np.bincount(classes)[classes]), 2, CONFIG.folds))
     fold_of = assign_folds(labels, folds, rng)
-    fold_of[fold_of * labels.shares()[fold_of >= 0].sum() >= ENOUGH_HELD_OUT * folds] = -1
+    fold_of[fold_of * labels.shares()[fold_of >= 0].sum() >= CONFIG.enough_held_out * folds] = -1
     return fold_of
 
 
@@ -149,8 +156,8 @@ def _stack(predictions: np.ndarray, labels: LabelSet, prior: np.ndarray) -> np.n
     def loss(logs: np.ndarray) -> tuple[float, np.ndarray]:
         weights = softmax(logs)
         slopes, value = products @ weights, weights @ products @ weights
-        gradient = weights * (slopes - value) + PRIOR_LABELS * (weights - belief)
-        return value / 2 - PRIOR_LABELS * belief @ log_softmax(logs), gradient
+        gradient = weights * (slopes - value) + CONFIG.prior_labels * (weights - belief)
+        return value / 2 - CONFIG.prior_labels * belief @ log_softmax(logs), gradient
 
     weights = np.zeros(len(prior))
     weights[used] = softmax(minimize(loss, np.log(belief), jac=True, method="L-BFGS-B").x)
@@ -161,7 +168,7 @@ def _stack_without_own(predictions: np.ndarray, labels: LabelSet, prior: np.ndar
     """Blended scores whose weights did not see the row either, so that they flatter nothing."""
     scores = np.zeros(predictions.shape[1:])
     firsts, group_of = labels.groups()
-    part_of = np.argsort(np.argsort(labels.values[firsts], kind="stable"))[group_of] % FOLDS
+    part_of = np.argsort(np.argsort(labels.values[firsts], kind="stable"))[group_of] % CONFIG.folds
     for part in np.unique(part_of):
         own = part_of == part
         weights = _stack(predictions[:, ~own], labels.take(~own), prior)

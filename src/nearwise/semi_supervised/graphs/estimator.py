@@ -5,52 +5,25 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from nearwise.core import checks
 from nearwise.core.compiling import slices
-from nearwise.core.errors import InputError
 from nearwise.data.chunks import check_finite
-from nearwise.semi_supervised.base import memory as _memory
+from nearwise.semi_supervised.base import memory
 from nearwise.semi_supervised.base.duplicates import DuplicateKeys
 from nearwise.semi_supervised.base.estimator import (
     SemiSupervisedClassifier,
     SemiSupervisedEstimator,
 )
+from nearwise.semi_supervised.base.inputs import read_matrix
+from nearwise.semi_supervised.base.matrices import sample_of
 from nearwise.semi_supervised.graphs.remoteness import strongest, trust, with_spacing
 from nearwise.semi_supervised.graphs.row_graph import AnchoredRows, RowGraph
-from nearwise.semi_supervised.graphs.space import (
-    MOST_COLUMNS,
-    SAMPLE,
-    FeatureSpace,
-    is_stretched,
-    sample_of,
-)
+from nearwise.semi_supervised.graphs.space import MOST_COLUMNS, SAMPLE, FeatureSpace, is_stretched
 
 METRICS = ("auto", "euclidean", "cosine", "precomputed")
 ROWS_AT_ONCE = 2**18
-
-
-def read_matrix(model: Any, X: Any, reset: bool, sparse: bool = True) -> Any:
-    """scikit-learn's checks of shape and names, with errors that name the row and column."""
-    try:
-        rows = validate_data(
-            model,
-            X,
-            reset=reset,
-            accept_sparse="csr" if sparse else False,
-            dtype=(np.float64, np.float32),
-            ensure_all_finite=False,
-        )
-    except ValueError as error:
-        raise InputError(str(error)) from error
-    if not sp.issparse(rows):
-        return rows
-    rows = sp.csr_array(rows)
-    for at in np.flatnonzero(~np.isfinite(rows.data))[:1]:
-        row = np.searchsorted(rows.indptr, at, "right") - 1
-        check_finite(rows[[row]].toarray(), [row], None)
-    return rows
 
 
 class GraphEstimator(SemiSupervisedEstimator):
@@ -96,7 +69,7 @@ class GraphEstimator(SemiSupervisedEstimator):
         per_row = 12 * min(width, MOST_COLUMNS) + self._bytes_per_row(size, classes)
         per_row += 0 if loaded else 16 * width
         job = f"{type(self).__name__} on {size:,} rows"
-        _memory.check(size * per_row, job, "EigenfunctionClassifier reads them in chunks")
+        memory.check(size * per_row, job, "EigenfunctionClassifier reads them in chunks")
 
     def _bytes_per_row(self, size: int, classes: int) -> int:
         raise NotImplementedError

@@ -12,15 +12,23 @@ from scipy.special import softmax
 from nearwise.core import checks
 from nearwise.graph.adjacency import laplacian_of
 from nearwise.semi_supervised.base.labels import LabelSet
-from nearwise.semi_supervised.base.saving import GRAPH, Schema
+from nearwise.semi_supervised.base.saving import Schema
 from nearwise.semi_supervised.graphs.estimator import GraphClassifier, by_links
 from nearwise.semi_supervised.graphs.ridge import SHARPNESS
 from nearwise.semi_supervised.graphs.row_graph import AnchoredRows, RowGraph
-from nearwise.semi_supervised.graphs.spectral_basis import PLAIN_REGULARIZATION, SpectralBasis
+from nearwise.semi_supervised.graphs.schemas import GRAPH
+from nearwise.semi_supervised.graphs.spectral_basis import SpectralBasis
 
 log = logging.getLogger("nearwise")
 METHODS = ("harmonic", "poisson")
-TOLERANCE, MOST_STEPS = 1e-8, 20_000
+
+
+class SolverConfig(NamedTuple):
+    tolerance: float = 1e-8  # of the residual, as a share of the first
+    most_steps: int = 20_000
+
+
+CONFIG = SolverConfig()
 
 
 class HarmonicBasis(NamedTuple):
@@ -60,7 +68,7 @@ class HarmonicClassifier(GraphClassifier):
         neighbors: int = 10,
         metric: str = "auto",
         scale: bool = True,
-        regularization: float = PLAIN_REGULARIZATION,
+        regularization: float = 0.1,
         seed: int = 0,
     ) -> None:
         self.method, self.regularization, self.seed = method, regularization, seed
@@ -106,8 +114,8 @@ def conjugate_gradients(matrix: sp.csr_array, targets: np.ndarray) -> np.ndarray
     matrix = sp.csr_array(sp.diags_array(scale) @ matrix @ sp.diags_array(scale))
     solution, residual = np.zeros_like(targets), targets * scale[:, None]
     direction, size = residual.copy(), dots(residual, residual)
-    enough = max(TOLERANCE**2 * size.max(), 1e-24)
-    for _ in range(MOST_STEPS):
+    enough = max(CONFIG.tolerance**2 * size.max(), 1e-24)
+    for _ in range(CONFIG.most_steps):
         if not (active := size > enough).any():
             break
         image = matrix @ direction
@@ -118,5 +126,7 @@ def conjugate_gradients(matrix: sp.csr_array, targets: np.ndarray) -> np.ndarray
         direction *= active * size / before.clip(1e-300)
         direction += residual
     else:
-        warnings.warn(f"the solver stopped unconverged after {MOST_STEPS:,} steps", stacklevel=2)
+        warnings.warn(
+            f"the solver stopped unconverged after {CONFIG.most_steps:,} steps", stacklevel=2
+        )
     return solution * scale[:, None]

@@ -11,7 +11,8 @@ from nearwise.core.errors import InputError
 from nearwise.graph.adjacency import undirected
 from nearwise.graph.neighbors import affinities, distinct_rows, find_neighbors, graph_of
 from nearwise.semi_supervised.base.labels import LabelSet
-from nearwise.semi_supervised.graphs.space import FeatureSpace, sample_of
+from nearwise.semi_supervised.base.matrices import sample_of
+from nearwise.semi_supervised.graphs.space import FeatureSpace
 
 log = logging.getLogger("nearwise")
 ROWS_PER_LANDMARK = 8  # in the step that moves landmarks to the middle of their rows

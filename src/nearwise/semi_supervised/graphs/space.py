@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from nearwise.core.compiling import slices
 from nearwise.core.subspace import principal_axes
 from nearwise.core.vectors import unit_rows
+from nearwise.semi_supervised.base.matrices import directions, sample_of
 
 MOST_COLUMNS = 128
 SAMPLE = 50_000
@@ -135,15 +136,3 @@ def _quantiles(sample: np.ndarray, shares: Any) -> np.ndarray:
     places = np.multiply(shares, len(some) - 1)
     places = np.where(np.less(shares, 0.5), np.ceil(places), np.floor(places))
     return np.sort(some, axis=0)[places.astype(int)]
-
-
-def sample_of(size: int, most: int, rng: np.random.Generator) -> np.ndarray:
-    """Ascending positions: all of them, or `most` at random."""
-    return np.arange(size) if size <= most else np.sort(rng.choice(size, most, replace=False))
-
-
-def directions(rows: Any) -> Any:
-    if not sp.issparse(rows):
-        return unit_rows(rows)
-    lengths = np.sqrt((rows * rows).sum(axis=1))
-    return sp.diags_array(1 / np.where(lengths > 0, lengths, 1)) @ rows

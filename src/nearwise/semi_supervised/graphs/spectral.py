@@ -1,6 +1,5 @@
 """The estimators on a graph's eigenvectors."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,12 +7,17 @@ from sklearn.base import RegressorMixin
 
 from nearwise.core import checks
 from nearwise.semi_supervised.base.labels import LabelSet, read_values
-from nearwise.semi_supervised.base.saving import RULE, SPECTRAL_BASIS, Schema
+from nearwise.semi_supervised.base.saving import Schema
 from nearwise.semi_supervised.graphs.estimator import GraphClassifier, GraphEstimator, by_links
 from nearwise.semi_supervised.graphs.row_graph import AnchoredRows
-from nearwise.semi_supervised.graphs.spectral_basis import SpectralBasis, SpectralWeights
+from nearwise.semi_supervised.graphs.schemas import SPECTRAL_BASIS
+from nearwise.semi_supervised.graphs.spectral_basis import (
+    SpectralBasis,
+    SpectralWeights,
+    default_landmarks,
+    default_rank,
+)
 
-FULL_GRAPH_ROWS = 20_000
 PENALTIES = ("smooth", "plain")
 
 
@@ -23,8 +27,14 @@ class SpectralSolution(NamedTuple):
     otherwise: np.ndarray  # (nodes, outputs) the mean label of the node's component, or the prior
 
 
+WEIGHTS = Schema(SpectralWeights, "coefficients mean sharpness")
+
+
 class _Spectral(GraphEstimator):
-    _SCHEMAS = SPECTRAL_BASIS, Schema(SpectralSolution, "rule modelled otherwise", {"rule": RULE})
+    _SCHEMAS = (
+        SPECTRAL_BASIS,
+        Schema(SpectralSolution, "rule modelled otherwise", {"rule": WEIGHTS}),
+    )
     _basis: SpectralBasis
     _rule: SpectralSolution
 
@@ -119,11 +129,3 @@ class SpectralRegressor(RegressorMixin, _Spectral):
         sure = self._labels.take(self._labels.weights == 1)
         self.transduction_ = self._transduce(rows)[:, 0]
         self.transduction_[sure.rows] = sure.values
-
-
-def default_rank(classes: int) -> int:
-    return min(max(128, 4 * classes), 1_024)
-
-
-def default_landmarks(size: int) -> int:
-    return min(16 * math.isqrt(size), 10_000) if size > FULL_GRAPH_ROWS else 0

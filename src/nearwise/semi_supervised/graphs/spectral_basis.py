@@ -1,6 +1,7 @@
 """Rows as coordinates on a graph's smoothest eigenvectors, and the fit of labels on those."""
 
 import logging
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -9,15 +10,22 @@ from scipy.special import softmax
 from nearwise.core.vectors import unit_rows
 from nearwise.graph import eigenbasis
 from nearwise.semi_supervised.base.labels import LabelSet
-from nearwise.semi_supervised.graphs import ridge as _ridge
+from nearwise.semi_supervised.graphs import ridge
 from nearwise.semi_supervised.graphs.row_graph import AnchoredRows, RowGraph
 
 log = logging.getLogger("nearwise")
 
-# Prior deviations beside the eigenvectors' 1, and ridges. The first of each is the default.
-LINEAR_DEVIATIONS, CONSTANT_DEVIATION = (0.4, 0.01, 1.5), 0.3
-RIDGES = (0.5, 0.1, 0.02, 2.0)
-PLAIN_REGULARIZATION = 0.1
+
+class SpectralConfig(NamedTuple):
+    # Leave-one-out error chooses among these two, and the first of each is the default.
+    ridges: tuple[float, ...] = (0.5, 0.1, 0.02, 2.0)
+    linear_deviations: tuple[float, ...] = (0.4, 0.01, 1.5)  # beside the eigenvectors' 1
+    constant_deviation: float = 0.3
+    plain_regularization: float = 0.1  # of the textbook penalty
+    full_graph_rows: int = 20_000  # more rows are joined through landmarks
+
+
+CONFIG = SpectralConfig()
 
 
 class SpectralWeights(NamedTuple):
@@ -77,19 +85,19 @@ class SpectralBasis(NamedTuple):
 
     def penalties(self, regularization: float | None) -> list[np.ndarray]:
         if self.plain:  # the floor keeps components without labels at the prior
-            return [(regularization or PLAIN_REGULARIZATION) * self.values + 1e-10]
+            return [(regularization or CONFIG.plain_regularization) * self.values + 1e-10]
         rank, width = len(self.values), self.graph.nodes.shape[1]
         return [
-            ridge * np.r_[np.ones(rank), np.full(width, linear**-2), CONSTANT_DEVIATION**-2]
-            for ridge in ([regularization] if regularization else RIDGES)
-            for linear in LINEAR_DEVIATIONS[: None if width else 1]
+            size * np.r_[np.ones(rank), np.full(width, linear**-2), CONFIG.constant_deviation**-2]
+            for size in ([regularization] if regularization else CONFIG.ridges)
+            for linear in CONFIG.linear_deviations[: None if width else 1]
         ]
 
     def fit(
         self, labelled: AnchoredRows, labels: LabelSet, regularization: float | None
     ) -> SpectralWeights:
         penalties = self.penalties(regularization)
-        fit = _ridge.solve(lambda some: self.design(labelled.take(some)), labels, penalties)
+        fit = ridge.solve(lambda some: self.design(labelled.take(some)), labels, penalties)
         if self.plain or not labels.classes:
             return SpectralWeights(fit.coefficients, labels.mean(), 0.0)
         typical = (
@@ -99,5 +107,13 @@ class SpectralBasis(NamedTuple):
         typical = (
             typical if np.abs(typical).max() > 1e-3 else self.scores(labelled, fit.coefficients)
         )
-        sharpness = _ridge.sharpness(fit.left_out, fit.targets, typical)
+        sharpness = ridge.sharpness(fit.left_out, fit.targets, typical)
         return SpectralWeights(fit.coefficients, labels.mean(), sharpness)
+
+
+def default_rank(classes: int) -> int:
+    return min(max(128, 4 * classes), 1_024)
+
+
+def default_landmarks(size: int) -> int:
+    return min(16 * math.isqrt(size), 10_000) if size > CONFIG.full_graph_rows else 0

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from nearwise.core import checks
@@ -18,37 +18,45 @@ from nearwise.core.compiling import kernel
 from nearwise.data.chunks import Chunks, as_floats, check_finite
 from nearwise.graph.additive import Additive
 from nearwise.graph.eigenfunctions import EigenfunctionBasis, eigenfunctions
-from nearwise.semi_supervised.base import memory as _memory
+from nearwise.semi_supervised.base import memory
 from nearwise.semi_supervised.base.duplicates import DuplicateKeys
 from nearwise.semi_supervised.base.estimator import SemiSupervisedClassifier
 from nearwise.semi_supervised.base.inputs import read_chunks
 from nearwise.semi_supervised.base.labels import LabelSet
-from nearwise.semi_supervised.base.saving import ADDITIVE, FUNCTIONS, SPECTRAL_BASIS, Schema
-from nearwise.semi_supervised.graphs import ridge as _ridge
+from nearwise.semi_supervised.base.matrices import sample_of
+from nearwise.semi_supervised.base.saving import Schema, Storable
+from nearwise.semi_supervised.graphs import ridge
 from nearwise.semi_supervised.graphs.estimator import warn_of_stranded
 from nearwise.semi_supervised.graphs.remoteness import with_spacing
 from nearwise.semi_supervised.graphs.row_graph import RowGraph
+from nearwise.semi_supervised.graphs.schemas import SPECTRAL_BASIS
 from nearwise.semi_supervised.graphs.space import (
     FeatureSpace,
     column_scales,
     is_stretched,
-    sample_of,
     tame_rows,
 )
-from nearwise.semi_supervised.graphs.spectral import default_rank
-from nearwise.semi_supervised.graphs.spectral_basis import SpectralBasis
+from nearwise.semi_supervised.graphs.spectral_basis import SpectralBasis, default_rank
 from nearwise.semi_supervised.streaming.coverage import (
     FAR_ROW,
     balls_around,
     components_of,
     with_outposts,
 )
+from nearwise.semi_supervised.streaming.schemas import ADDITIVE, FUNCTIONS
 
 log = logging.getLogger("nearwise")
-SAMPLE, SAMPLE_LANDMARKS = 32_768, 4_096
-DECAY = 0.75  # a function's prior deviation is its eigenvalue to the power −DECAY
-GIVEN_SHARE = 0.25  # of the sample's weight goes to the given labels, up to 10 rows' worth each
-RIDGES = (0.5, 0.1, 2.0)
+
+
+class EigenfunctionConfig(NamedTuple):
+    sample: int = 32_768  # rows that the functions are made from
+    landmarks: int = 4_096  # of the graph that labels the sample
+    decay: float = 0.75  # a function's prior deviation is its eigenvalue to minus this power
+    given_share: float = 0.25  # of the sample's weight, for the given labels; 10 rows' each at most
+    ridges: tuple[float, ...] = (0.5, 0.1, 2.0)  # the first is the default
+
+
+CONFIG = EigenfunctionConfig()
 
 
 class SampleBasis(NamedTuple):
@@ -69,7 +77,7 @@ class DenseRows(NamedTuple):
         return DenseRows(self.features[some])
 
 
-class _OnEigenfunctions(BaseEstimator):
+class _OnEigenfunctions(Storable):
     rank: int
     bins: int
     bandwidth: float
@@ -79,10 +87,10 @@ class _OnEigenfunctions(BaseEstimator):
     def _sample(self, rows: Chunks) -> np.ndarray:
         size, width = rows.shape
         job = f"rotating {width:,} columns"
-        _memory.check(32 * width * (width + min(size, SAMPLE)), job, "use SpectralClassifier")
+        memory.check(32 * width * (width + min(size, CONFIG.sample)), job, "use SpectralClassifier")
         log.info("Sampling %s rows", f"{size:,}")
         rng = np.random.default_rng(checks.whole("seed", self.seed, least=0))
-        return rows.take(sample_of(size, SAMPLE, rng))
+        return rows.take(sample_of(size, CONFIG.sample, rng))
 
     def _scales(self, sample: np.ndarray) -> np.ndarray:
         return column_scales(sample) if self.scale else np.ones(sample.shape[1])
@@ -138,6 +146,9 @@ class Eigenfunctions(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _OnEigen
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 
+    def _schemas(self) -> dict[str, Schema]:
+        return {"_functions": FUNCTIONS}
+
 
 class EigenfunctionClassifier(SemiSupervisedClassifier, _OnEigenfunctions):
     """LabelSet any number of rows with one lookup table per rotated coordinate.
@@ -189,7 +200,7 @@ class EigenfunctionClassifier(SemiSupervisedClassifier, _OnEigenfunctions):
         needed = (
             rows.shape[0] * (4 + self.classes_.itemsize) + len(self._labels.rows) * rows.width * 16
         )
-        _memory.check(
+        memory.check(
             needed, "holding every label", "fit on a part, and `predict` the rest in parts"
         )
         return self._basis_on(self._sample(rows))
@@ -198,7 +209,7 @@ class EigenfunctionClassifier(SemiSupervisedClassifier, _OnEigenfunctions):
         functions = self._functions_of(sample)
         if not (self.pseudo_labels and len(functions.values)):  # constant rows have none
             return SampleBasis(functions, sample, None)
-        rng, landmarks = self._rng(), SAMPLE_LANDMARKS * (len(sample) > 2 * SAMPLE_LANDMARKS)
+        rng, landmarks = self._rng(), CONFIG.landmarks * (len(sample) > 2 * CONFIG.landmarks)
         graph = RowGraph.of(
             sample, FeatureSpace.of(sample, False, self.scale, rng), 10, landmarks, rng
         )
@@ -289,29 +300,29 @@ def _fit_tables(basis: SampleBasis, features: np.ndarray, labels: LabelSet) -> A
         )
         features = np.concatenate([features, sample])
         values = np.r_[labels.values, taught.argmax(axis=1)]
-        trust = np.clip(GIVEN_SHARE * len(sample) / len(labels.groups()[0]), 1, 10)
+        trust = np.clip(CONFIG.given_share * len(sample) / len(labels.groups()[0]), 1, 10)
         weights = np.r_[trust * labels.weights, taught.max(axis=1)]
         labels = LabelSet(np.arange(len(values)), values, weights, labels.classes)
 
     def design(some: Any) -> np.ndarray:
         return np.pad(functions.at(features[some]), [(0, 0), (0, 1)], constant_values=1)
 
-    ridges = RIDGES if teacher is None else RIDGES[:1]
-    fit = _ridge.solve(design, labels, [ridge * np.r_[deviations**-2, 10] for ridge in ridges])
+    ridges = CONFIG.ridges if teacher is None else CONFIG.ridges[:1]
+    fit = ridge.solve(design, labels, [size * np.r_[deviations**-2, 10] for size in ridges])
     some = slice(None, None, len(sample) // 2_000 + 1)
     typical = functions.at(sample[some]) @ fit.coefficients[:-1] + fit.coefficients[-1]
     if teacher is None:
-        odds = fit.coefficients * _ridge.sharpness(fit.left_out, fit.targets, typical)
+        odds = fit.coefficients * ridge.sharpness(fit.left_out, fit.targets, typical)
     else:
         fit.coefficients[-1] += labels.mean()
         typical += labels.mean() - 1 / labels.classes
-        odds = fit.coefficients * _ridge.sharpness(typical, taught[some], typical)
+        odds = fit.coefficients * ridge.sharpness(typical, taught[some], typical)
     odds = odds[:, 1:] - odds[:, :1]
     return functions.combined(odds[:-1], odds[-1])
 
 
 def _deviations(functions: EigenfunctionBasis) -> np.ndarray:
-    deviations = functions.values**-DECAY
+    deviations = functions.values**-CONFIG.decay
     return deviations / np.linalg.norm(deviations)
 
 

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import BaseEstimator
 
 from nearwise.core.errors import InputError
 from nearwise.data.chunks import Chunks
@@ -14,8 +13,8 @@ from nearwise.data.features.encoder import Encoded, Matrix, TableEncoder, featur
 from nearwise.data.io.reader import read_table
 from nearwise.data.io.source import Source, is_path, suffix_of
 from nearwise.data.labelled import encoder_for
-from nearwise.semi_supervised.base.inputs import read_chunks
-from nearwise.semi_supervised.graphs.estimator import read_matrix
+from nearwise.semi_supervised.base.inputs import read_chunks, read_matrix
+from nearwise.semi_supervised.base.matrices import dense
 
 
 class FeatureBlocks(NamedTuple):
@@ -34,16 +33,13 @@ class FeatureBlocks(NamedTuple):
         return np.hstack([*map(dense, self.columns)])
 
 
-def dense(matrix: Any) -> np.ndarray:
-    return matrix.toarray() if sp.issparse(matrix) else matrix
-
-
 def take(rows: FeatureBlocks | Chunks, some: np.ndarray) -> FeatureBlocks:
     return FeatureBlocks([rows.take(some)], []) if isinstance(rows, Chunks) else rows.take(some)
 
 
 def read_first(model: Any, X: Any, embed: str | None) -> tuple[FeatureBlocks | Chunks, Any]:
     """The rows of a fit, and the encoder of their table, if they are one."""
+    X = _named(X, ["text"]) if _is_texts(X) else X
     if _is_table(X):
         source = X if isinstance(X, Source) else Source(X)
         table = read_table(replace(source, embed=embed or source.embed))
@@ -61,22 +57,27 @@ def read_first(model: Any, X: Any, embed: str | None) -> tuple[FeatureBlocks | C
 def read_more(model: Any, X: Any, encoder: TableEncoder | None) -> FeatureBlocks | Chunks:
     if encoder is None:
         return _read_numbers(model, X, reset=False)
-    if isinstance(X, Encoded) or _is_table(X):
-        return _apart(X if isinstance(X, Encoded) else encoder.encode(read_table(X)))
-    # As `SpectralClassifier` would take the table: its features side by side.
-    widths, rows = [column.width for column in encoder.columns], _read_numbers(_Bare(), X, True)
-    if rows.shape[1] != sum(widths):
-        raise InputError(
-            f"give a table with the columns {', '.join(model.feature_names_in_)}, or its "
-            f"{sum(widths):,} features as a matrix, not one of {rows.shape[1]:,}"
-        )
-    whole = take(rows, np.arange(rows.shape[0]))
-    matrix, ends = (whole.columns + whole.texts)[0], np.cumsum([0, *widths])
-    return _apart(Encoded(encoder, [matrix[:, span] for span in map(slice, ends, ends[1:])]))
+    if isinstance(X, Encoded):
+        return _apart(X)
+    table = X if _is_table(X) else _named(X, model.feature_names_in_.tolist())
+    return _apart(encoder.encode(read_table(table)))
 
 
-class _Bare(BaseEstimator):
-    """Stands in for an estimator, so that a matrix is checked without its width being recorded."""
+def _named(X: Any, names: list[str]) -> dict[str, list[Any]]:
+    """As in scikit-learn, columns without names are taken to be the fit's, in order."""
+    cells = np.asarray(X, object)
+    cells = cells[:, None] if cells.ndim == 1 else cells
+    if cells.ndim != 2 or cells.shape[1] != len(names):
+        raise InputError(f"give a table with the columns {', '.join(names)}")
+    return {
+        name: [None if cell != cell else cell for cell in column]
+        for name, column in zip(names, cells.T.tolist(), strict=True)
+    }
+
+
+def _is_texts(X: Any) -> bool:
+    is_flat = isinstance(X, list | tuple) or getattr(X, "ndim", 0) == 1
+    return is_flat and any(isinstance(one, str) for one in X)
 
 
 def _is_table(X: Any) -> bool:

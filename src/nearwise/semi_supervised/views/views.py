@@ -10,19 +10,30 @@ import numpy as np
 import scipy.sparse as sp
 
 from nearwise.data.features.encoder import Matrix
+from nearwise.semi_supervised.base.matrices import dense, directions, sample_of
 from nearwise.semi_supervised.graphs.remoteness import with_spacing
 from nearwise.semi_supervised.graphs.row_graph import AnchoredRows, RowGraph
-from nearwise.semi_supervised.graphs.space import SAMPLE, FeatureSpace, directions, sample_of
-from nearwise.semi_supervised.graphs.spectral import default_landmarks, default_rank
-from nearwise.semi_supervised.graphs.spectral_basis import SpectralBasis
-from nearwise.semi_supervised.views.features import FeatureBlocks, dense
+from nearwise.semi_supervised.graphs.space import FeatureSpace
+from nearwise.semi_supervised.graphs.spectral_basis import (
+    SpectralBasis,
+    default_landmarks,
+    default_rank,
+)
+from nearwise.semi_supervised.views.features import FeatureBlocks
 from nearwise.semi_supervised.views.quantiles import QuantileTransform
 
-NEIGHBORS = 10
-TEXT_AXES, TEXT_SAMPLE = 256, 20_000
-WORDS_BESIDE_EMBEDDINGS = 0.5
-TOPICS_AS_COLUMNS = 16  # so that the forest can combine a text with the plain columns
-MANY_CLASSES = 64  # assumed of texts, and of any rows whose classes are still unknown
+
+class ViewConfig(NamedTuple):
+    neighbors: int = 10
+    text_axes: int = 256  # the principal axes that stand for a text
+    text_sample: int = 20_000  # rows that those axes are found from
+    column_sample: int = 50_000  # rows that the quantiles are found from
+    words_beside_embeddings: float = 0.5  # their length in a point
+    topics_as_columns: int = 16  # so that the forest can combine a text with plain columns
+    many_classes: int = 64  # assumed of texts, and of rows whose classes are still unknown
+
+
+CONFIG = ViewConfig()
 
 
 class ViewRows(NamedTuple):
@@ -49,12 +60,16 @@ def fit_views(
     """The view of texts, if there are any, then that of columns; and these rows in each."""
     views, seen, seed = [], [], int(rng.integers(2**31))
     if rows.texts:
-        some = sample_of(rows.shape[0], TEXT_SAMPLE, rng)
-        spaces = [FeatureSpace.of(text[some], True, False, rng, TEXT_AXES) for text in rows.texts]
-        shares = np.array([WORDS_BESIDE_EMBEDDINGS ** sp.issparse(text) for text in rows.texts])
+        some = sample_of(rows.shape[0], CONFIG.text_sample, rng)
+        spaces = [
+            FeatureSpace.of(text[some], True, False, rng, CONFIG.text_axes) for text in rows.texts
+        ]
+        shares = np.array(
+            [CONFIG.words_beside_embeddings ** sp.issparse(text) for text in rows.texts]
+        )
         shares = (shares / np.linalg.norm(shares)).astype(np.float32)
         points = _points(spaces, shares, rows.texts)
-        basis = _basis(points, max(classes, MANY_CLASSES), rng, seed)
+        basis = _basis(points, max(classes, CONFIG.many_classes), rng, seed)
         views.append(View(spaces, shares, basis, None))
         seen.append(
             ViewRows(AnchoredRows(basis.graph.links, points), _whole(shares, rows.texts), points)
@@ -63,8 +78,10 @@ def fit_views(
         plain = rows.plain()
         space = FeatureSpace.of(plain, False, True, rng)
         points, columns = space.points(plain), _with_topics(plain, seen)
-        basis = _basis(points, classes if classes > 1 else MANY_CLASSES, rng, seed)
-        quantiles = QuantileTransform.of(columns[sample_of(len(columns), SAMPLE, rng)])
+        basis = _basis(points, classes if classes > 1 else CONFIG.many_classes, rng, seed)
+        quantiles = QuantileTransform.of(
+            columns[sample_of(len(columns), CONFIG.column_sample, rng)]
+        )
         views.append(View([space], np.ones(1, np.float32), basis, quantiles))
         seen.append(
             ViewRows(AnchoredRows(basis.graph.links, points), points, quantiles.apply(columns))
@@ -92,7 +109,7 @@ def _basis(points: np.ndarray, classes: int, rng: np.random.Generator, seed: int
     as_they_are = FeatureSpace(
         False, np.zeros(width, "f4"), np.ones(width, "f4"), np.zeros((width, 0))
     )
-    graph = RowGraph.of(points, as_they_are, NEIGHBORS, default_landmarks(size), rng)
+    graph = RowGraph.of(points, as_they_are, CONFIG.neighbors, default_landmarks(size), rng)
     return SpectralBasis.of(with_spacing(graph), default_rank(classes), False, seed)
 
 
@@ -110,4 +127,4 @@ def _whole(shares: np.ndarray, texts: list[Matrix]) -> Matrix:
 
 
 def _with_topics(plain: np.ndarray, texts: list[ViewRows]) -> np.ndarray:
-    return np.hstack([plain, *(text.normalised[:, :TOPICS_AS_COLUMNS] for text in texts)])
+    return np.hstack([plain, *(text.normalised[:, : CONFIG.topics_as_columns] for text in texts)])
