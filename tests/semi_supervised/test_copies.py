@@ -11,6 +11,7 @@ from nearwise.semi_supervised import (
 )
 from nearwise.semi_supervised.base.duplicates import assign_folds
 from nearwise.semi_supervised.base.labels import LabelSet
+from nearwise.semi_supervised.graphs import ridge
 
 TOSSES = np.random.default_rng(0).integers(2, size=30)
 THRICE = np.r_[np.tile(TOSSES, 3), np.full(60, -1)]

@@ -10,6 +10,7 @@ from nearwise.graph import laplacian, neighbor_graph
 from nearwise.graph.eigenfunctions import eigenfunctions, solve_histogram
 from nearwise.semi_supervised import HarmonicClassifier, SpectralClassifier
 from nearwise.semi_supervised.base.labels import LabelSet
+from nearwise.semi_supervised.graphs import ridge
 
 
 def problem(seed, size=60):
