@@ -50,7 +50,7 @@ class Reaction(BaseModel):
 
 def baseline() -> FastAPI:
     app, engine = FastAPI(), engines.open_engine(engines.parse_address(os.environ["DATABASE"]))
-    insert = schema.reactions.insert()
+    insert = schema.interactions.insert()
 
     @app.get("/empty")
     async def empty():
@@ -59,7 +59,9 @@ def baseline() -> FastAPI:
     @app.post("/row/{person}")
     def row(person: str, reaction: Reaction):
         with engines.transaction(engine) as connection:
-            connection.execute(insert, reaction.model_dump() | {"person": person, "at": 0})
+            connection.execute(
+                insert, reaction.model_dump() | {"person": person, "at": 0, "rated": True}
+            )
         return {}
 
     return app
@@ -113,16 +115,16 @@ def database(people: int) -> str:
         for at in range(min(people, 1_000))
         for key, item in enumerate(rng.choice(items, 20, replace=False).tolist())
     ]
-    copy = sa.text("""INSERT INTO nearwise_reactions (person, key, item, reward, at)
-        SELECT CAST(CAST(person AS INT) + :shift AS TEXT), key, item, reward, at
-        FROM nearwise_reactions WHERE id <= 20000 ORDER BY id""")
+    copy = sa.text("""INSERT INTO nearwise_interactions (person, key, rated, item, reward, at)
+        SELECT CAST(CAST(person AS INT) + :shift AS TEXT), key, rated, item, reward, at
+        FROM nearwise_interactions WHERE id <= 20000 ORDER BY id""")
     with engines.transaction(engine) as connection:
         if rows:
-            connection.execute(schema.reactions.insert().values(at=0), rows)
+            connection.execute(schema.interactions.insert().values(at=0, rated=True), rows)
         for shift in range(1_000, people, 1_000):
             connection.execute(copy, {"shift": shift})
         connection.exec_driver_sql("""INSERT INTO nearwise_people (person, era, size)
-            SELECT person, 1, count(*) FROM nearwise_reactions GROUP BY person""")
+            SELECT person, 1, count(*) FROM nearwise_interactions GROUP BY person""")
     engine.dispose()
     return address
 

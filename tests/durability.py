@@ -200,7 +200,7 @@ def value_of(database, query):
 
 def contents(database):
     """Of the tables that hold what the release stored."""
-    tables = schema.reactions, schema.people, schema.pages, schema.served, schema.counts
+    tables = schema.interactions, schema.people, schema.pages, schema.served, schema.counts
     with engines.opened(database) as engine, engines.snapshot(engine) as connection:
         return [[*engines.all_rows(connection, table)] for table in tables]
 

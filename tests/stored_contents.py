@@ -104,7 +104,7 @@ def imported_and_exported(folder):
     assert main(["import", f"{folder}/export", database]) == 0
     assert main(["export", f"{folder}/again", database]) == 0
     files = sorted(folder.glob("again/*.jsonl"))
-    return {file.stem: file.read_text(encoding="utf-8") for file in files}
+    return {file.stem: file.read_text(encoding="utf-8") for file in files if file.stat().st_size}
 
 
 def of_catalog(catalog):

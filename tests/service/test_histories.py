@@ -11,8 +11,8 @@ import sqlalchemy as sa
 from nearwise import Recommender
 from nearwise.service.database import engines, schema
 from nearwise.service.database.keys import digest_of
-from nearwise.service.people import bodies, cache, histories, reaction_store
-from nearwise.service.people.reaction_store import Stored
+from nearwise.service.people import bodies, cache, histories, interaction_store
+from nearwise.service.people.picks import with_person
 
 ANN = "/v1/people/ann"
 
@@ -21,9 +21,13 @@ def picks(client):
     return [pick["item"] for pick in client.get(f"{ANN}/picks").json()["picks"]]
 
 
+def rating(person, key, item, reward):
+    return interaction_store.Interaction(person, key, item, reward=reward, is_dated=False)
+
+
 def store(client, rows):
     with engines.transaction(client.service.database.engine) as connection:
-        reaction_store.add(connection, [rows])
+        interaction_store.append(connection, [rows])
 
 
 def test_a_long_history_is_read_once_in_pieces_and_worked_on_off_the_loop(
@@ -31,7 +35,7 @@ def test_a_long_history_is_read_once_in_pieces_and_worked_on_off_the_loop(
 ):
     client, person = start(address), Recommender(catalog)
     rated = [(100 + at % 40, 1 + at * at % 5) for at in range(cache.LARGE + 1)]
-    store(client, [Stored("ann", str(at), str(one[0]), one[1]) for at, one in enumerate(rated)])
+    store(client, [rating("ann", str(at), str(one[0]), one[1]) for at, one in enumerate(rated)])
     person.update_many(rated)
     pieces, read = [], histories._all_rows
     monkeypatch.setattr(
@@ -46,7 +50,7 @@ def test_a_long_history_is_read_once_in_pieces_and_worked_on_off_the_loop(
 
     def thread_of(name):
         return client.portal.call(
-            cache.with_person, client.service, name, lambda _: threading.get_ident()
+            with_person, client.service, name, lambda _: threading.get_ident()
         )
 
     assert thread_of("bo") == client.portal.call(threading.get_ident) != thread_of("ann")
@@ -59,7 +63,7 @@ def test_a_long_history_is_read_once_in_pieces_and_worked_on_off_the_loop(
 def test_a_person_past_the_limit_is_served_but_cannot_grow(start, address, monkeypatch):
     monkeypatch.setattr(bodies, "MOST_RECORDS", 3)
     client = start(address)
-    store(client, [Stored("ann", str(item), str(item), 5) for item in range(100, 104)])
+    store(client, [rating("ann", str(item), str(item), 5) for item in range(100, 104)])
     assert "can have 3" in client.post(f"{ANN}/events", json={"item": 1}).json()["detail"]
     assert client.put(f"{ANN}/reactions/110", json={"reward": 1}).status_code == 422
     retry = {"item": 100, "reward": 5, "key": "100"}
@@ -82,7 +86,7 @@ def test_the_same_keys_in_opposite_order_do_not_deadlock(start, address):
 
     for turn in range(3):
         names = [f"{turn}a", f"{turn}b"]
-        rows = [Stored(name, str(key), "100", 5) for name in names for key in range(500)]
+        rows = [rating(name, str(key), "100", 5) for name in names for key in range(500)]
         with ThreadPoolExecutor(2) as pool:
             list(pool.map(write, [rows, rows[::-1]]))
         listed = client.get(f"/v1/people/{names[0]}/reactions").json()["reactions"]
@@ -96,9 +100,9 @@ def test_erasing_leaves_only_a_digest(start, address):
         client.put(f"/v1/people/{name}/reactions/100", json={"reward": 5})
     assert [client.delete(ANN).json()["erased"] for _ in range(2)] == [2, 0]
     with client.service.database.engine.connect() as connection:
-        tables = schema.reactions, schema.events, schema.people, schema.erasures
+        tables = schema.interactions, schema.people, schema.erasures
         left = [connection.scalars(sa.select(table.c.person)).all() for table in tables]
-    assert left == [["bo"], ["bo"], ["bo"], [digest_of("ann")]]
+    assert left == [["bo", "bo"], ["bo"], [digest_of("ann")]]
 
 
 @pytest.mark.parametrize("is_being_read", [False, True])
@@ -107,7 +111,7 @@ def test_an_erased_person_is_not_in_sqlites_files(start, tmp_path, is_being_read
     client, names = start(), ["the-first-name", "the-second-name"]
     for name in names:
         client.post(f"/v1/people/{name}/events", json={"item": f"{name}'s item"})
-        store(client, [Stored(name, f"{name}'s key {at}", "100", 5) for at in range(9)])
+        store(client, [rating(name, f"{name}'s key {at}", "100", 5) for at in range(9)])
 
     def found():
         stored = b"".join(file.read_bytes() for file in tmp_path.glob("db*"))
@@ -115,7 +119,7 @@ def test_an_erased_person_is_not_in_sqlites_files(start, tmp_path, is_being_read
 
     with closing(sqlite3.connect(tmp_path / "db")) as backup:
         if is_being_read:
-            backup.executescript("BEGIN; SELECT count(*) FROM nearwise_reactions;")
+            backup.executescript("BEGIN; SELECT count(*) FROM nearwise_interactions;")
         assert found() == names
         assert client.delete(f"/v1/people/{names[0]}").json() == {"erased": 10}
         if is_being_read:

@@ -13,8 +13,9 @@ from nearwise.cli import main
 from nearwise.service.database.connection import Database
 from nearwise.service.database.engines import parse_address, transaction
 from nearwise.service.database.schema import SECOND, catalog_pieces, now, refits
-from nearwise.service.people import erasing, event_store, reaction_store
-from nearwise.service.refit import catalog_store, ledger, traffic
+from nearwise.service.people import erasing, interaction_store
+from nearwise.service.people.interaction_store import Interaction
+from nearwise.service.refit import catalog_store, ledger, training_data
 from nearwise.service.refit.history_file import HistoryFile
 from nearwise.service.refit.rebuilding import Rebuilder
 from nearwise.service.refit.refitting import refit
@@ -35,11 +36,11 @@ def purchases(day, first_item=100, people=45, seed=0):
 def store(engine, rows):
     rows = enumerate(rows[["user", "item", "event", "time"]].itertuples(index=False))
     events = [
-        event_store.Stored(str(user), f"{time} {at}", json.dumps(item), kind, time * SECOND)
+        Interaction(str(user), f"{time} {at}", json.dumps(item), kind, time=time * SECOND)
         for at, (user, item, kind, time) in rows
     ]
     with transaction(engine) as connection:
-        event_store.add(connection, [events])
+        interaction_store.append(connection, [events])
 
 
 def served(client):
@@ -67,7 +68,7 @@ def shop_file(tmp_path):
 def test_a_catalogue_that_foresees_the_traffic_better_goes_live(
     start, address, engine, shop_file, monkeypatch
 ):
-    monkeypatch.setattr(traffic, "AT_ONCE", 100)
+    monkeypatch.setattr(training_data, "AT_ONCE", 100)
     monkeypatch.setattr(catalog_store, "PIECE", 10_000)
     client = start(address, shop_file)
     store(engine, purchases(1, first_item=400, people=90))
@@ -155,6 +156,20 @@ def test_a_builds_warnings_are_shown_and_recorded_until_the_person_is_erased(
     assert "bot" not in client.get("/v1/refits").text
 
 
+@pytest.mark.filterwarnings("always:.*crawler")
+@pytest.mark.parametrize("force", [False, True])
+def test_someone_erased_during_a_refit_is_not_in_its_warnings(start, monkeypatch, recwarn, force):
+    client, build = start(catalog=None), Rebuilder.build
+    crawl = purchases(0, people=80).assign(user="bot", event="view")
+    store(engine := client.service.database.engine, pd.concat([crawl, purchases(1, people=90)]))
+    monkeypatch.setattr(
+        Rebuilder, "build", lambda *given: (build(*given), client.delete("/v1/people/bot"))[0]
+    )
+    assert refit(engine, force=force).outcome == "live"
+    assert "'bot'" in str(recwarn.pop().message)
+    assert "bot" not in client.get("/v1/refits").text
+
+
 def test_the_candidate_never_sees_the_rows_that_test_it(start, shop_file, monkeypatch):
     engine, built, build = start().service.database.engine, [], Rebuilder.build
     monkeypatch.setattr(
@@ -167,7 +182,7 @@ def test_the_candidate_never_sees_the_rows_that_test_it(start, shop_file, monkey
     refit(engine, shop_file)
     candidate, final = built
     assert (len(candidate), len(final)) == (1_200 + 180, 1_200 + 360)
-    assert candidate["time"].max() == START + DAY + 179
+    assert candidate.times.max() == START + DAY + 179
 
 
 def test_restoring_goes_back_and_the_same_traffic_cannot_undo_it(start, address, engine, shop_file):
@@ -224,9 +239,9 @@ def test_a_graph_still_tells_which_unchosen_items_are_alike(start, tmp_path):
 def test_ratings_keep_their_scale_whatever_is_stored(start, catalog_file, catalog):
     client = start()
     store(engine := client.service.database.engine, purchases(1))
-    rated = [reaction_store.Stored("ann", str(item), str(item), 3.0) for item in (100, 101)]
+    rated = [Interaction("ann", str(item), str(item), reward=3.0) for item in (100, 101)]
     with transaction(engine) as connection:
-        reaction_store.add(connection, [rated])
+        interaction_store.append(connection, [rated])
     assert refit(engine, catalog_file, force=True, drop_history=True).report["kind"] == "ratings"
     assert served(client).reward_range == (1, 5)
     assert {*served(client).ids} == {*catalog.ids}

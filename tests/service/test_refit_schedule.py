@@ -44,6 +44,8 @@ def test_a_servers_child_ends_when_the_server_has_gone(tmp_path):
     [
         (["--refit", "soon"], "a length of time"),
         (["--refit", "inf"], "at most ten years"),
+        (["--encoding", "cp1252"], "--encoding goes with --refit"),
+        (["--refit", "1d", "--weights", "view"], "KIND=NUMBER"),
         (["--history", "old.csv"], "goes with --refit"),
         (["--refit", "30min", "--history", "absent.csv"], "absent.csv"),
     ],

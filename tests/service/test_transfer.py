@@ -135,7 +135,7 @@ def test_a_damaged_or_conflicting_export_stores_nothing(start, cli):
     assert "events.jsonl, line 10: Invalid JSON" in cli("import", "out", fails=True)
     assert new.get("/v1/people/=bob/reactions").json() == {"reactions": []}
     assert new.get("/v1/items/7").status_code == 404
-    Path("out/export.json").write_text(json.dumps({"version": 2}))
+    Path("out/export.json").write_text(json.dumps({"version": 3}))
     assert "newer nearwise" in cli("import", "out", fails=True)
     assert "is not an export" in cli("import", ".", fails=True)
     assert "there is no database" in cli("export", "out", "--database", "typo.db", fails=True)

@@ -38,7 +38,7 @@ class CatalogItems:
     def title_at(self, position: int | None) -> str | None:
         return self.titles[position] if self.titles and position is not None else None
 
-    def amended(self, ids: Ids, positions: list[int], titles: list[str | None]) -> "CatalogItems":
+    def extended(self, ids: Ids, positions: list[int], titles: list[str | None]) -> "CatalogItems":
         """`ids` extend these. The items at `positions` get those titles."""
         size, grown = len(self.source_rows), len(ids.all)
         before = self.titles or [None] * size

@@ -55,8 +55,8 @@ def as_cell(value: Any, separator: str = "|") -> Cell:
 
 def are_numbers(values: Iterable[Any]) -> bool:
     """Whether at least half of a column's filled cells are."""
-    ease_scores = [is_number(value) for value in values if not is_blank(value)]
-    return 2 * sum(ease_scores) >= len(ease_scores) > 0
+    votes = [is_number(value) for value in values if not is_blank(value)]
+    return 2 * sum(votes) >= len(votes) > 0
 
 
 def names_in(records: Iterable[ItemRecord]) -> list[str]:

@@ -1,26 +1,22 @@
 """A catalogue's parts with new items after the old, and with changed features applied."""
 
 import re
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from nearwise.catalog.building import BuildConfig, find_titles
 from nearwise.catalog.data import CatalogData, CatalogParts
+from nearwise.catalog.fold_in import FoldedIn, FoldIn, placed_by_edges, with_folded_in
+from nearwise.catalog.records import ItemRecord, features_at
 from nearwise.core.errors import InputError
 from nearwise.core.ids import locate
-from nearwise.core.vectors import squared_lengths
 from nearwise.data.features.item_features import ItemFeatures, read_item_features_like
 from nearwise.data.graphs import read_graph
 from nearwise.graph.adjacency import undirected
-from nearwise.models import cold_start as placing
 from nearwise.models.cold_start import ColdStartModel
-from nearwise.models.edges import Edges
-from nearwise.models.implicit import ImplicitModel
-from nearwise.models.prior import Prior
 
 
 def revised(
@@ -35,7 +31,7 @@ def revised(
         item_features = read_item_features_like(features, item, title, old.cold_start.encoder)
         if old.cold_start.encoder.table is None:
             item_features = item_features._replace(ids=item_features.ids + _next_number(parts.ids))
-        parts = _with_features(parts, old.cold_start, item_features)
+        parts = _with_features(parts, old, old.cold_start, item_features)
     if edges is not None:
         graph = read_graph(edges)
         rows = locate(graph.ids, parts.ids)
@@ -43,8 +39,10 @@ def revised(
             raise InputError(
                 f"no edge reaches the catalogue, whose ids look like {parts.ids.tolist()[0]!r}"
             )
-        guess = partial(placing.by_edges, undirected(graph.weights, graph.ids), rows)
-        parts = _placed(parts, graph.ids[rows < 0], rows[rows < 0], guess)
+        weights = undirected(graph.weights, graph.ids)
+        if rows.min() < 0:
+            placed = placed_by_edges(parts.model, weights, rows)
+            parts = _placed(parts, graph.ids[rows < 0], rows[rows < 0], placed)
     titles = find_titles(parts.ids, config, item_features)
     if old.items.titles:
         titles = titles or [None] * len(parts.ids)
@@ -67,19 +65,33 @@ def _in_source_order(old: CatalogData) -> CatalogParts:
 
 
 def _with_features(
-    parts: CatalogParts, cold_start: ColdStartModel, item_features: ItemFeatures
+    parts: CatalogParts, old: CatalogData, cold_start: ColdStartModel, item_features: ItemFeatures
 ) -> CatalogParts:
     """An item whose features changed is placed anew, unless users' choices have placed it."""
     rows = locate(item_features.ids, parts.ids)
     is_new, is_changed = rows < 0, _changed(parts, cold_start, item_features, rows)
     moves = is_new | (is_changed & ~_has_history(parts, rows))
-    others = cold_start.without(rows[is_changed])
-    guess = partial(placing.by_features, item_features.vectors[moves], others)
-    parts = _placed(parts, item_features.ids[moves], rows[moves], guess)._replace(cold_start=others)
+    parts = parts._replace(cold_start=cold_start.without(rows[is_changed]))
+    if moves.any():
+        fold_in = FoldIn(replace(old, cold_start=parts.cold_start))
+        placed = fold_in.place(_records(item_features, moves), item_features.vectors[moves])
+        links = placed.links  # to positions, where `parts` has the source's order
+        links = sp.coo_array(
+            (links.data, (links.row, old.items.source_rows[links.col])), links.shape
+        )
+        parts = _placed(parts, item_features.ids[moves], rows[moves], placed._replace(links=links))
     if parts.attributes is None or item_features.attributes is None:
         return parts
     rows = locate(item_features.ids, parts.ids)
     return parts._replace(attributes=parts.attributes.overwritten(rows, item_features.attributes))
+
+
+def _records(item_features: ItemFeatures, chosen: np.ndarray) -> list[ItemRecord]:
+    ids, titles, attributes = item_features.ids, item_features.titles, item_features.attributes
+    return [
+        ItemRecord(ids.item(row), titles[row] if titles else None, features_at(attributes, row))
+        for row in np.flatnonzero(chosen).tolist()
+    ]
 
 
 def _changed(
@@ -107,30 +119,13 @@ def _has_history(parts: CatalogParts, rows: np.ndarray) -> np.ndarray:
 
 
 def _placed(
-    parts: CatalogParts, ids: np.ndarray, rows: np.ndarray, guess: Callable[[Prior], Prior]
+    parts: CatalogParts, ids: np.ndarray, rows: np.ndarray, placed: FoldedIn
 ) -> CatalogParts:
-    """Put what `guess` makes of these items at their rows, or at the end where the row is −1."""
-    if not len(ids):
-        return parts
+    """Put these items at their rows, or at the end where the row is −1."""
     size, is_new = len(parts.ids), rows < 0
     everyone = _joined(parts.ids, ids[is_new])
     rows = np.where(is_new, size + np.cumsum(is_new) - 1, rows)
-    order = np.arange(len(everyone))
-    order[rows] = size + np.arange(len(rows))
-
-    def extended(old: Prior) -> Prior:
-        return _stacked(old, guess(old)).take(order)
-
-    implicit = parts.model.implicit
-    chosen = extended(Prior(implicit.popularity, implicit.embeddings, np.zeros(size, np.float32)))
-    embeddings = chosen.factors / np.sqrt(squared_lengths(chosen.factors)).clip(1)[:, None]
-    links = implicit.edges.matrix().copy()
-    links.resize((len(everyone),) * 2)
-    stays = (order < size).astype(np.float32)  # an item that moved has other neighbours now
-    links = (links * stays[:, None] * stays).tocsr()
-    links.eliminate_zeros()
-    implicit = ImplicitModel(chosen.mean, embeddings, Edges.of(links))
-    model = replace(parts.model, prior=extended(parts.model.prior), implicit=implicit)
+    model = with_folded_in(parts.model, len(everyone), rows, placed)
     kept = np.r_[np.arange(size), np.full(len(everyone) - size, -1)]
     attributes = parts.attributes and parts.attributes.take(kept)
     return parts._replace(ids=everyone, model=model, attributes=attributes)
@@ -151,7 +146,3 @@ def _joined(old: np.ndarray, new: np.ndarray) -> np.ndarray:
         if not re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text):
             raise InputError(f"this catalogue's ids are integers, and {text!r} is not one")
     return np.concatenate([old, new.astype(np.int64)])
-
-
-def _stacked(old: Prior, new: Prior) -> Prior:
-    return Prior(*map(np.concatenate, zip(vars(old).values(), vars(new).values(), strict=True)))

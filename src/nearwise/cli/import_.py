@@ -1,35 +1,44 @@
 from argparse import ArgumentParser, Namespace
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from nearwise import InputError
 from nearwise.cli import inputs, serve
 from nearwise.cli.output import printable, progress
 
 if TYPE_CHECKING:
-    from nearwise.service.transfer.importing import Delivery
+    from nearwise.data.interactions import Feedback
+    from nearwise.service.transfer.importing import ImportSource
 
 SUMMARY = "store your own files, an export or another database in the service's database"
+TOTALS = {
+    "already there": "Left out {:,} rows that were already there, or have a later rating.",
+    "deleted": "Left out {:,} rows that are of erased people, or were taken back.",
+    "replaced": "Replaced {:,} earlier ratings.",
+    "removed": "Removed {:,} rows that were erased or taken back before the export.",
+}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("folder", metavar="FOLDER", nargs="?", help="that `export` wrote")
     parser.add_argument("--events", metavar="FILE", help="rows of user, item, time and any kind")
     parser.add_argument("--ratings", metavar="FILE", help="rows of user, item and rating")
+    parser.add_argument("--likes", metavar="FILE", help="rows of user and item")
     parser.add_argument("--features", metavar="FILE", help="a row per item, with any title")
     inputs.add_ignore_flag(parser)
     parser.add_argument("--from-database", metavar="URL", help="copy this whole site, pages too")
     inputs.add_database_flag(parser)
+    parser.add_argument("--reward-range", type=float, nargs=2, metavar=("LOW", "HIGH"))
     inputs.add_event_columns(parser)
-    inputs.add_file_flags(parser, "user", "item", "rating", "title")
+    inputs.add_file_flags(parser, "user", "item", "rating", "value", "title")
 
 
 def run(options: Namespace) -> None:
-    files = options.events or options.ratings or options.features
+    files = options.events or options.ratings or options.likes or options.features
     if sum(map(bool, (options.folder, files, options.from_database))) != 1:
         raise InputError(
-            "give the FOLDER of an export; or --events, --ratings and --features, in any "
+            "give the FOLDER of an export; or --events, --ratings, --likes and --features, in any "
             "combination; or --from-database"
         )
     serve.require_extra()
@@ -53,28 +62,29 @@ def _store(options: Namespace) -> list[str]:
     from nearwise.service.database import engines
     from nearwise.service.transfer import folder, importing
 
-    delivery, lines = (folder.read(Path(options.folder)), []) if options.folder else _read(options)
+    source, lines = (folder.read(Path(options.folder)), []) if options.folder else _read(options)
     with engines.opened(options.database) as engine:
-        totals = importing.store(engine, delivery)
+        totals = importing.store(engine, source)
     lines.append(f"Stored {totals['items']:,} items and {totals['added']:,} events and reactions.")
-    for name, reason in ("already there", "were already there"), ("erased", "are of erased people"):
-        if totals[name]:
-            lines.append(f"Left out {totals[name]:,} rows that {reason}.")
+    lines += (line.format(totals[name]) for name, line in TOTALS.items() if totals[name])
     return lines
 
 
-def _read(options: Namespace) -> tuple["Delivery", list[str]]:
+def _read(options: Namespace) -> tuple["ImportSource", list[str]]:
     from nearwise.service.transfer import from_tables
-    from nearwise.service.transfer.importing import Delivery
+    from nearwise.service.transfer.importing import ImportSource
 
-    paths = options.events, options.ratings, options.features
-    events, ratings, features = (path and inputs.table(path, options) for path in paths)
-    who = {"user": options.user_column, "item": options.item_column}
-    histories: list[Any] = []
-    if events:
-        histories.append(from_tables.Events(events, **who, **inputs.event_columns(options)))
-    if ratings:
-        histories.append(from_tables.Ratings(ratings, **who, rating=options.rating_column))
+    kinds: tuple[Feedback, ...] = "events", "ratings", "likes"
+    tables = {kind: inputs.table(path, options) for kind in kinds if (path := vars(options)[kind])}
+    named = {role: vars(options)[f"{role}_column"] for role in ("user", "item", "rating", "value")}
+    named |= inputs.event_columns(options) | {"reward_range": options.reward_range}
+    files = {
+        kind: from_tables.InteractionFile(table, kind, **named) for kind, table in tables.items()
+    }
+    is_unchecked = options.ratings and not options.reward_range
+    rewards = files["ratings"].rows.rewards if is_unchecked else None
+    features = options.features and inputs.table(options.features, options)
     items = features and from_tables.items_in(features, options.item_column, options.title_column)
-    delivery = Delivery(items or [], lambda: chain(*histories), {})
-    return delivery, inputs.describe(events, ratings, features)
+    extremes = None if rewards is None else (rewards.min(), rewards.max())
+    source = ImportSource(items or [], lambda: chain(*files.values()), rewards=extremes)
+    return source, inputs.describe(*tables.values(), features)

@@ -7,7 +7,7 @@ from threading import Thread
 from typing import Any
 
 from nearwise import InputError
-from nearwise.cli import build, inputs, serve
+from nearwise.cli import inputs, serve
 from nearwise.cli.output import print_facts, print_json, printable, progress
 
 SUMMARY = "rebuild a service's catalogue from its traffic, if that does no worse"
@@ -34,8 +34,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     instead.add_argument("--restore", action="store_true", help="go back to the catalogue before")
     parser.add_argument("--every", type=float, help=SUPPRESS)  # how `serve --refit` runs this
     inputs.add_json_flag(parser)
-    build.add_event_flags(parser)
-    inputs.add_file_flags(parser, "user", "item", "rating")
+    serve.add_refit_flags(parser)
 
 
 def run(options: Namespace) -> None:
@@ -69,17 +68,11 @@ def run(options: Namespace) -> None:
 def _refit_or_restore(options: Namespace) -> Any:
     from nearwise.service.database.connection import Database
     from nearwise.service.database.engines import parse_address
-    from nearwise.service.refit.history_file import HistoryFile
     from nearwise.service.refit.refitting import refit
     from nearwise.service.refit.restoring import restore
 
     catalog = Path(options.catalog) if options.catalog else None
-    given = build.event_settings(options)
-    fading = {name: given.pop(name) for name in ("weights", "half_life")}
-    given |= {role: getattr(options, f"{role}_column") for role in ("user", "item", "rating")}
-    history = (
-        HistoryFile(inputs.source(options.history, options), given) if options.history else None
-    )
+    history, config = serve.refit_inputs(options)
     with closing(Database(parse_address(options.database))) as database:
         if options.restore:
             return restore(database.engine, catalog)
@@ -90,7 +83,7 @@ def _refit_or_restore(options: Namespace) -> Any:
             force=options.force,
             drop_history=options.drop_history,
             every=options.every,
-            fading=fading,
+            config=config,
         )
 
 

@@ -2,9 +2,14 @@ import os
 from argparse import ArgumentParser, Namespace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from nearwise.cli import build, inputs
 from nearwise.core.errors import InputError, import_extra
+
+if TYPE_CHECKING:
+    from nearwise.service.refit.history_file import HistoryFile
+    from nearwise.service.refit.rebuilding import RefitConfig
 
 SUMMARY = "serve picks and pages over HTTP"
 DATABASE = "an SQLite file, or postgresql://…"
@@ -29,6 +34,34 @@ def add_arguments(parser: ArgumentParser) -> None:
     setting("retention-days", 30, "of the log of served pages", type=float, metavar="DAYS")
     setting("keep-alive", 75, "seconds that an idle connection stays open", type=int, metavar="N")
     setting("log", "events", "events, or requests as well: requests", metavar="WHAT")
+    add_refit_flags(parser)
+
+
+def add_refit_flags(parser: ArgumentParser) -> None:
+    """How a refit reads its history, and weighs all rows."""
+    parser.add_argument(
+        "--reward-range",
+        type=float,
+        nargs=2,
+        metavar=("LOW", "HIGH"),
+        help="of ratings, in a refit",
+    )
+    build.add_event_flags(parser)
+    inputs.add_file_flags(parser, "user", "item", "rating")
+
+
+def refit_inputs(options: Namespace) -> tuple["HistoryFile | None", "RefitConfig"]:
+    from nearwise.data.interaction_tables import checked_range
+    from nearwise.service.refit.history_file import HistoryFile
+    from nearwise.service.refit.rebuilding import RefitConfig
+
+    given, scale = build.event_settings(options), options.reward_range
+    config = RefitConfig(
+        given.pop("weights"), given.pop("half_life"), scale and checked_range(scale)
+    )
+    given |= {role: getattr(options, f"{role}_column") for role in ("user", "item", "rating")}
+    source = inputs.source(options.history, options)
+    return HistoryFile(source, given) if options.history else None, config
 
 
 def add_setting(group: Any, name: str, default: Any, meaning: str, **more: Any) -> None:
@@ -48,7 +81,7 @@ def run(options: Namespace) -> None:
     require_extra()
     from nearwise.service.items import bases
     from nearwise.service.server import serve
-    from nearwise.service.state import ServiceSettings
+    from nearwise.service.settings import ServiceSettings
 
     settings = ServiceSettings(
         None if options.catalog is None else Path(options.catalog),
@@ -60,13 +93,34 @@ def run(options: Namespace) -> None:
         checks.whole("--keep-alive", options.keep_alive, 1, 86_400),
         refit_seconds=_period(options.refit) if options.refit else None,
         history=Path(options.history) if options.history else None,
+        refit_flags=_refit_flags(options),
     )
-    if settings.history:
+    for flag in ["--history"] * bool(settings.history) + [*settings.refit_flags]:
         if not settings.refit_seconds:
-            raise InputError("--history goes with --refit")
+            raise InputError(f"{flag.partition('=')[0]} goes with --refit")
+    if settings.refit_flags:
+        refit_inputs(options)  # so that a bad one stops the start, and not each refit
+    if settings.history:
         settings.history.stat()
     bases.File().reread(settings.catalog)  # a bad one stops us before a database is created
     serve(settings, options.database, options.host, options.port)
+
+
+def _refit_flags(options: Namespace) -> tuple[str, ...]:
+    """Those of `add_refit_flags` that were given, spelt out again."""
+    add_refit_flags(parser := ArgumentParser())
+    flags = []
+    for name, default in vars(parser.parse_args([])).items():
+        value, flag = getattr(options, name), name.replace("_", "-")
+        if value == default:
+            continue
+        if isinstance(value, bool):
+            flags.append(f"--{flag}" if value else f"--no-{flag}")
+        elif name == "reward_range":
+            flags += [f"--{flag}", *(f"{end:.17f}" for end in value)]
+        else:
+            flags += [f"--{flag}={one}" for one in (value if isinstance(value, list) else [value])]
+    return tuple(flags)
 
 
 def _period(typed: str) -> float:

@@ -1,5 +1,6 @@
 """The one reader of likes, ratings and events: parse, find roles, check and convert."""
 
+import re
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
@@ -22,7 +23,7 @@ from nearwise.data.io.table import Table
 ROLES = {  # besides the user
     "likes": ("item", "time", "session"),
     "ratings": ("item", "rating", "time", "session"),
-    "events": ("item", "time", "event", "quantity", "session"),
+    "events": ("item", "time", "event", "quantity", "session", "value"),
 }
 _ALSO_NEEDED = {"likes": (), "ratings": ("rating",), "events": ("time",)}  # besides user and item
 LARGEST_RATING = 1e100  # its square must still be a number
@@ -39,11 +40,13 @@ def read_interactions(
     with_users: bool = True,
     time_format: str | None = None,
     reward_range: Any = None,
+    needs_scale: bool = True,
     **columns: Any,
 ) -> Interactions:
     """`columns` name those of the user and of the `ROLES`, where their names are unusual.
 
-    Without `with_users`, all rows are one person's, and there may be none.
+    Without `with_users`, all rows are one person's, and there may be none. Without
+    `needs_scale`, ratings are to join others, so they may be all alike, and no range is worked out.
     """
     stated = None if reward_range is None else checked_range(reward_range)
     names = {role: columns.get(role) for role in ("user",) * with_users + ROLES[feedback]}
@@ -61,10 +64,13 @@ def read_interactions(
     read: dict[str, Any] = {}
     if feedback == "ratings":
         read["rewards"] = _ratings(table, found["rating"], stated)
-        read["reward_range"] = stated or _scale_of(read["rewards"], table.name)
+        if stated or needs_scale:
+            read["reward_range"] = stated or scale_of(read["rewards"], table.name)
     if "time" in found:
         is_needed = feedback == "events" or names["time"] is not None or time_format is not None
         read["times"] = _times(table, found["time"], time_format, is_needed)
+    if "value" in found:
+        read["values"] = _values(table, found["value"], names["value"] is not None)
     return _convert(table, found, feedback, read)
 
 
@@ -120,7 +126,7 @@ def _convert(
     """`read` holds the columns that are converted already."""
     read["user_ids"] = _ONE_USER
     if "user" in found:
-        read["user_ids"], (read["users"],) = table.ids(found["user"])
+        read["user_ids"], read["users"] = _users(table, found["user"])
     read["item_ids"], codes = table.ids(found["item"])
     if "time" in found and "times" not in read:
         read["times"] = table.times(found["time"])
@@ -131,6 +137,30 @@ def _convert(
     if "session" in found:
         read["sessions"] = table.ids(found["session"], blanks=True)[1][0]
     return Interactions.of(feedback, **read, items=codes[0], row_numbers=table.row_numbers())
+
+
+def _users(table: Any, column: int) -> tuple[np.ndarray, np.ndarray]:
+    """pandas writes 7.0 for 7. In a file that is the same person, whatever its other ids are."""
+    ids, (codes,) = table.ids(column)
+    if ids.dtype != object or not table.from_file or not any(one.endswith(".0") for one in ids):
+        return ids, codes
+    names: list[Any] = [re.sub(r"^(0|-?[1-9][0-9]*)\.0$", r"\1", one) for one in ids]
+    are_numbers = all(re.fullmatch("0|-?[1-9][0-9]{0,17}", one) for one in names)
+    ids, merged = np.unique(
+        np.array(names, np.int64 if are_numbers else object), return_inverse=True
+    )
+    return ids, merged[codes]
+
+
+def _values(table: Table, column: int, is_named: bool) -> Any:
+    """Amounts of money. A column that nobody asked for stops nothing."""
+    try:
+        return table.numbers_as_written(column)
+    except InputError:
+        if is_named:
+            raise
+        del table.used["value"]
+        return np.nan
 
 
 def checked_range(reward_range: Any) -> Range:
@@ -164,7 +194,7 @@ def _ratings(table: Table, column: int, stated: Range | None) -> np.ndarray:
     return ratings
 
 
-def _scale_of(ratings: np.ndarray, name: str) -> Range:
+def scale_of(ratings: np.ndarray, name: str) -> Range:
     low, high = float(ratings.min()), float(ratings.max())
     if low == high:
         raise InputError(

@@ -14,8 +14,17 @@ from nearwise.data.features.item_features import FeatureEncoder, ItemFeatures
 from nearwise.graph.neighbors import find_neighbors
 from nearwise.models.prior import Prior
 
-ANCHORS, NEIGHBORS = 10_000, 10
-MOST_HOPS = 20
+
+class ColdStartConfig(NamedTuple):
+    anchors: int = 10_000  # items whose features a catalogue keeps, to compare new ones with
+    neighbors: int = 10  # the nearest anchors, whose residuals correct the regression
+    judged: int = 500  # anchors that show how far those residuals can be trusted
+    least_kept: float = 0.5  # of the anchors, when items whose features changed are dropped
+    hops: int = 20  # rounds of averaging over edges, so that new nodes reach known ones
+    most_words: int = 50  # of an item's text, in its random sketch
+
+
+CONFIG = ColdStartConfig()
 
 
 class ColdStartModel(NamedTuple):
@@ -29,14 +38,14 @@ class ColdStartModel(NamedTuple):
     def of(
         cls, features: ItemFeatures, ids: np.ndarray, rng: np.random.Generator
     ) -> "ColdStartModel":
-        some = rng.permutation(len(features.ids))[:ANCHORS]
+        some = rng.permutation(len(features.ids))[: CONFIG.anchors]
         vectors = features.vectors[some].astype(np.float32)
         return cls(features.encoder, vectors, locate(features.ids[some], ids))
 
     def without(self, rows: np.ndarray) -> "ColdStartModel":
         """Items whose features have changed are anchors no more, unless most have."""
         kept = ~np.isin(self.anchor_rows, rows)
-        if kept.mean() < 0.5:
+        if kept.mean() < CONFIG.least_kept:
             return self
         return ColdStartModel(self.encoder, self.anchor_vectors[kept], self.anchor_rows[kept])
 
@@ -54,8 +63,8 @@ class FeatureMap(NamedTuple):
     missed: float
 
     @classmethod
-    def fit(cls, anchors: np.ndarray, known: Prior, judged: int = ANCHORS) -> "FeatureMap":
-        """The first `judged` anchors measure the trust, and what is missed."""
+    def fit(cls, anchors: np.ndarray, known: Prior) -> "FeatureMap":
+        judged = CONFIG.judged
         targets, centre = side_by_side(known.mean, known.factors), anchors.mean(axis=0)
         centred, level = (anchors - centre).astype(np.float64), targets.mean(axis=0)
         gram = centred.T @ centred
@@ -75,11 +84,6 @@ class FeatureMap(NamedTuple):
         return _prior(mean, guess[:, 1:], near @ self.known.own_variance + self.missed)
 
 
-def by_features(vectors: np.ndarray, cold_start: ColdStartModel, prior: Prior) -> Prior:
-    fitted = FeatureMap.fit(cold_start.anchor_vectors, prior.take(cold_start.anchor_rows))
-    return fitted.at(vectors, neighbor_means(vectors, fitted.anchors, leave_out=False))
-
-
 def by_edges(weights: sp.csr_array, rows: np.ndarray, prior: Prior) -> Prior:
     """Each new node is the weighted mean of its neighbours; with none, it is an average item.
 
@@ -91,13 +95,13 @@ def by_edges(weights: sp.csr_array, rows: np.ndarray, prior: Prior) -> Prior:
             part.mean, part.factors, part.own_variance + squared_lengths(part.factors)
         )
 
-    is_new, sample = rows < 0, np.arange(0, len(prior.mean), len(prior.mean) // ANCHORS + 1)
+    is_new, sample = rows < 0, np.arange(0, len(prior.mean), len(prior.mean) // CONFIG.anchors + 1)
     values = np.tile(moments(prior.take(sample)).mean(axis=0), (len(rows), 1))
     values[~is_new] = moments(prior.take(rows[~is_new]))
     degrees = weights.sum(axis=1)
     moving = is_new & (degrees > 0)
     averaging = sp.diags_array(1 / degrees[moving]) @ weights[moving]
-    for _ in range(MOST_HOPS):
+    for _ in range(CONFIG.hops):
         values[moving] = averaging @ values
     new = values[is_new]
     return _prior(new[:, 0], new[:, 1:-1], (new[:, -1] - squared_lengths(new[:, 1:-1])).clip(0))
@@ -105,7 +109,7 @@ def by_edges(weights: sp.csr_array, rows: np.ndarray, prior: Prior) -> Prior:
 
 def neighbor_means(rows: np.ndarray, anchors: np.ndarray, leave_out: bool) -> sp.csr_array:
     """(rows, anchors) weights. With `leave_out` row i is anchor i, and skips itself."""
-    count = min(NEIGHBORS + leave_out, len(anchors))
+    count = min(CONFIG.neighbors + leave_out, len(anchors))
     found = find_neighbors(np.array(anchors), np.ascontiguousarray(rows, np.float32), count)[1]
     kept = (found >= 0) & ((found != np.arange(len(rows))[:, None]) | (not leave_out))
     shares = kept / kept.sum(axis=1, keepdims=True).clip(1)

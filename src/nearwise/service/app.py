@@ -57,7 +57,10 @@ def make_app(service: Service, *tasks: Task) -> FastAPI:
             one.cancel()
         await asyncio.gather(*running, return_exceptions=True)
 
-    problem: dict[str, Any] = {"model": bodies.Problem, "description": "`detail` names the cause."}
+    problem: dict[str, Any] = {
+        "model": bodies.ErrorDetail,
+        "description": "`detail` names the cause.",
+    }
     unparsed: dict[str, Any] = {**problem, "content": {"text/plain": {}}}  # from Uvicorn itself
     app = _App(
         title="nearwise",

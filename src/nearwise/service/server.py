@@ -12,7 +12,8 @@ from nearwise.service.database import engines
 from nearwise.service.database.connection import PATIENCE, Database
 from nearwise.service.listening import address_of, listen, run_until_stopped
 from nearwise.service.monitoring import JsonLines
-from nearwise.service.state import Service, ServiceSettings
+from nearwise.service.settings import ServiceSettings
+from nearwise.service.state import Service
 
 log = logging.getLogger("nearwise")
 

@@ -9,15 +9,14 @@ from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, Field
 
 from nearwise.service.bodies import timestamp
-from nearwise.service.database.schema import SECOND, events, now, pages, reactions
+from nearwise.service.database.schema import SECOND, interactions, now, pages
 from nearwise.service.state import service_of
 from nearwise.service.strict import StrictRoute
 
-NEWEST = 100_000  # rows of each table; they are found by id, as no index orders them by time
+NEWEST = 100_000  # rows; they are found by id, as no index orders them by time
 STEPS = 60, 600, 3_600, 6 * 3_600, 86_400  # seconds
 MOST_STEPS = 90
 HOUR = 3_600 * SECOND
-_TIMES = {"events": events.c.happened, "reactions": reactions.c.at}
 
 router = APIRouter(prefix="/v1", route_class=StrictRoute)
 
@@ -50,26 +49,23 @@ class Traffic(BaseModel):
 async def get_traffic(
     request: Request, hours: Annotated[int, Query(ge=1, le=24 * MOST_STEPS)] = 24
 ) -> Any:
-    """Events and reactions of the last `hours`, as far back as the newest 100,000 of each go."""
+    """Events and reactions of the last `hours`, as far back as the newest 100,000 go."""
     end = now()
     return await service_of(request).database.read(_traffic, end - hours * HOUR, end)
 
 
 def _traffic(connection: sa.Connection, start: int, end: int) -> dict[str, Any]:
-    unread = {name: _last_unread(connection, time.table) for name, time in _TIMES.items()}
-    since = min(max([start, *(row.at + 1 for row in unread.values() if row)]), end)
+    unread, columns = _last_unread(connection), interactions.c
+    since = min(max(start, unread.at + 1 if unread else 0), end)
     step = SECOND * next(size for size in STEPS if end - since <= MOST_STEPS * size * SECOND)
 
-    counts: dict[str, Counter[int]] = {}
-    people = []
-    for name, time in _TIMES.items():
-        row, columns = unread[name], time.table.c
-        wanted = columns.id > (row.id if row else 0), time.between(since, end)
-        by_step = sa.select((time - time % step).label("start"), sa.func.count().label("size"))
-        rows = connection.execute(by_step.where(*wanted).group_by("start"))
-        counts[name] = Counter({one.start: one.size for one in rows})
-        people.append(sa.select(columns.person).where(*wanted))
-    everyone = sa.func.count(sa.union_all(*people).subquery().c.person.distinct())
+    wanted = columns.id > (unread.id if unread else 0), columns.time.between(since, end)
+    starts = (columns.time - columns.time % step).label("start")
+    by_step = sa.select(starts, columns.rated, sa.func.count()).where(*wanted)
+    counts = {"events": Counter[int](), "reactions": Counter[int]()}
+    for at, is_rated, size in connection.execute(by_step.group_by("start", columns.rated)):
+        counts["reactions" if is_rated else "events"][at] = size
+    everyone = sa.select(sa.func.count(columns.person.distinct())).where(*wanted)
     totals = sa.select(
         pages.c.name.label("page"),
         pages.c.counted.label("pages"),
@@ -79,7 +75,7 @@ def _traffic(connection: sa.Connection, start: int, end: int) -> dict[str, Any]:
     return {name: found.total() for name, found in counts.items()} | {
         "since": timestamp(since),
         "shortened": since > start,
-        "people": connection.scalar(sa.select(everyone)),
+        "people": connection.scalar(everyone),
         "step": step // SECOND,
         "steps": [
             {"time": timestamp(at)} | {name: found[at] for name, found in counts.items()}
@@ -89,8 +85,10 @@ def _traffic(connection: sa.Connection, start: int, end: int) -> dict[str, Any]:
     }
 
 
-def _last_unread(connection: sa.Connection, table: sa.Table) -> sa.Row | None:
+def _last_unread(connection: sa.Connection) -> sa.Row | None:
     """The row before the newest ones. All that was stored after it gets counted."""
-    newest = connection.scalar(sa.select(sa.func.max(table.c.id))) or 0
-    earlier = sa.select(table.c.id, table.c.at).where(table.c.id <= newest - NEWEST)
-    return connection.execute(earlier.order_by(table.c.id.desc()).limit(1)).first()
+    newest = connection.scalar(sa.select(sa.func.max(interactions.c.id))) or 0
+    earlier = sa.select(interactions.c.id, interactions.c.at).where(
+        interactions.c.id <= newest - NEWEST
+    )
+    return connection.execute(earlier.order_by(interactions.c.id.desc()).limit(1)).first()

@@ -3,41 +3,27 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import dataclass
-from pathlib import Path
 
 from fastapi import Request
 
 from nearwise.core.ids import Id
 from nearwise.service.database.connection import Database
-from nearwise.service.items.keeper import Keeper
+from nearwise.service.items.catalog_sync import CatalogSync
 from nearwise.service.loaded import Loaded
 from nearwise.service.pages.live import LivePages
 from nearwise.service.pages.upkeep import PageUpkeep
 from nearwise.service.people.erasing import Eraser
 from nearwise.service.refit.schedule import Schedule
+from nearwise.service.settings import ServiceSettings
 
 log = logging.getLogger("nearwise")
 UPKEEP_SECONDS = 1.0
 
 
-@dataclass(frozen=True)
-class ServiceSettings:
-    catalog: Path | None
-    token: str | None = None
-    strategy: str = "ucb"
-    cache_megabytes: float = 256
-    retention_days: float = 30
-    access_log: bool = False
-    keep_alive: int = 75
-    refit_seconds: float | None = None
-    history: Path | None = None
-
-
 class Service:
     def __init__(self, settings: ServiceSettings, database: Database) -> None:
         self.settings, self.database, self.health = settings, database, database.health
-        self.items = Keeper(settings, database)
+        self.items = CatalogSync(settings, database)
         self.pages = LivePages(database, lambda: self.loaded)
         self.page_upkeep = PageUpkeep(database, self.pages, settings.retention_days)
         self.eraser = Eraser(database)

@@ -44,6 +44,7 @@ _LOOSE = {
         "event|kind|(action|behaviou?r|interaction|activity)(type)?",
         "type",
     ],
+    "value": ["(event|line)?value|revenue"],
     "quantity": ["quantity|qty"],
     "session": ["(order|invoice|basket|cart|transaction)(id|no|number)", "(ga)?session(id|key)?"],
 }

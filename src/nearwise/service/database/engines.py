@@ -123,9 +123,9 @@ def snapshot(engine: sa.Engine) -> Iterator[sa.Connection]:
         yield connection
 
 
-def all_rows(connection: sa.Connection, table: sa.Table) -> Iterator[sa.Row]:
+def all_rows(connection: sa.Connection, table: sa.Table, *conditions: Any) -> Iterator[sa.Row]:
     """In the order of the primary key, and never all in memory."""
-    query = table.select().order_by(*table.primary_key)
+    query = table.select().where(*conditions).order_by(*table.primary_key)
     yield from connection.execute(query.execution_options(yield_per=rows_at_once(table)))
 
 

@@ -5,6 +5,12 @@ import re
 
 from nearwise.core.ids import Id
 
+IMPORTED_KEY = "^[0-9a-f]{20}-[0-9]+$"  # of a row from a file: its digest, and which copy it is
+
+
+def is_imported(key: str) -> bool:
+    return re.match(IMPORTED_KEY, key) is not None
+
 
 def key_of(item: Id) -> str:
     return str(item)

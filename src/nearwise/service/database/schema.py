@@ -27,43 +27,44 @@ def _index_of_some(name: str, present: str, *columns: str) -> sa.Index:
     return sa.Index(name, *columns, sqlite_where=where, postgresql_where=where)
 
 
-reactions = sa.Table(
-    "nearwise_reactions",
+interactions = sa.Table(
+    "nearwise_interactions",
     metadata,
     sa.Column("id", _Serial, primary_key=True),
     sa.Column("person", sa.Text, nullable=False),
     sa.Column("key", sa.Text, nullable=False),
+    sa.Column("rated", sa.Boolean, nullable=False),  # a reaction and an event may share a key
     sa.Column("item", sa.Text, nullable=False),
-    sa.Column("reward", sa.Double, nullable=False),
-    sa.Column("at", sa.BigInteger, nullable=False),
-    sa.UniqueConstraint("person", "key", name="nearwise_reactions_key"),
-    sa.Index("nearwise_reactions_order", "person", "id"),
-)
-events = sa.Table(
-    "nearwise_events",
-    metadata,
-    sa.Column("id", _Serial, primary_key=True),
-    sa.Column("person", sa.Text, nullable=False),
-    sa.Column("key", sa.Text, nullable=False),
-    sa.Column("item", sa.Text, nullable=False),
-    sa.Column("kind", sa.Text, nullable=False),
-    sa.Column("happened", sa.BigInteger, nullable=False),  # as the client says, or else `at`
+    sa.Column("kind", sa.Text),  # of an event
+    sa.Column("reward", sa.Double),  # of a reaction
+    sa.Column("time", sa.BigInteger),  # NULL if it was imported without one
+    sa.Column("value", sa.Double),  # an amount of money
+    sa.Column("session", sa.Text),  # or order
     sa.Column("at", sa.BigInteger, nullable=False),  # when it was stored
-    sa.UniqueConstraint("person", "key", name="nearwise_events_key"),
-    sa.Index("nearwise_events_order", "person", "id"),
+    sa.UniqueConstraint("person", "key", "rated", name="nearwise_interactions_key"),
+    sa.Index("nearwise_interactions_order", "person", "id"),
 )
-people = sa.Table(  # whoever changes reactions or events keeps this in step: see `person_store`
+people = sa.Table(  # `interaction_store` keeps this in step with the interactions
     "nearwise_people",
     metadata,
     sa.Column("person", sa.Text, primary_key=True),
     sa.Column("era", sa.BigInteger, nullable=False),  # changes whenever a record is removed
     sa.Column("size", sa.BigInteger, nullable=False),  # their reactions and events
+    sa.Column("imported_until", sa.BigInteger),  # the latest time among their rows from files
     sqlite_with_rowid=False,
 )
 erasures = sa.Table(  # so that a history file cannot bring an erased person back
     "nearwise_erasures",
     metadata,
     sa.Column("person", sa.Text, primary_key=True),  # `digest_of` the name
+    sa.Column("at", sa.BigInteger, nullable=False),
+)
+removals = sa.Table(  # the same for what a person took back about one item
+    "nearwise_removals",
+    metadata,
+    sa.Column("person", sa.Text, primary_key=True),  # both are digests
+    sa.Column("item", sa.Text, primary_key=True),
+    sa.Column("rated", sa.Boolean, primary_key=True),
     sa.Column("at", sa.BigInteger, nullable=False),
 )
 items = sa.Table(
@@ -73,7 +74,7 @@ items = sa.Table(
     sa.Column("item", sa.Text, nullable=False),
     sa.Column("title", sa.Text),
     sa.Column("features", sa.JSON(none_as_null=True)),  # NULL if the item was only ever retired
-    sa.Column("retired", sa.Boolean, nullable=False),
+    sa.Column("retired", sa.Boolean),  # NULL leaves it to the catalogue
     sa.Column("revision", sa.BigInteger, nullable=False),  # rises in the order of commits
     sa.Column("at", sa.BigInteger, nullable=False),
     sa.Index("nearwise_items_revision", "revision"),

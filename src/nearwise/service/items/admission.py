@@ -13,32 +13,32 @@ from nearwise.data.features.cells import LARGEST
 from nearwise.service.bodies import LONGEST_ID
 from nearwise.service.database.keys import key_of
 from nearwise.service.items import bodies
-from nearwise.service.items.item_store import Stored, described
-from nearwise.service.items.stock import Stock
+from nearwise.service.items.item_store import StoredItem, described
+from nearwise.service.items.live_catalog import LiveCatalog
 
 _UNWRITABLE = re.compile("[\x00\ud800-\udfff]")
 _CONTROL = re.compile("[\x00-\x1f]")
 
 
-def change_of(item: Id, sent: bodies.Description) -> Stored:
+def change_of(item: Id, sent: bodies.Description) -> StoredItem:
     if sent.item is not None and key_of(sent.item) != key_of(item):
         raise InputError(f"the body names item {sent.item!r}, and the address {item!r}")
     title = (sent.title or "") if "title" in sent.model_fields_set else None
-    return Stored(item, title, dict(sent.model_extra or {}), sent.retired)
+    return StoredItem(item, title, dict(sent.model_extra or {}), sent.retired)
 
 
-def requested(item: Id, sent: bodies.Description) -> Stored:
+def requested(item: Id, sent: bodies.Description) -> StoredItem:
     """A request that names the item and nothing else asks for it to be on offer."""
     change = change_of(item, sent)
-    return change._replace(retired=False) if change == Stored(item, features={}) else change
+    return change._replace(retired=False) if change == StoredItem(item, features={}) else change
 
 
-def check(stock: Stock, changes: Sequence[Stored]) -> None:
-    check_items(stock.stored, changes)
-    _check_columns(stock, described(changes))
+def check(live: LiveCatalog, changes: Sequence[StoredItem]) -> None:
+    check_items(live.stored, changes)
+    _check_columns(live, described(changes))
 
 
-def check_items(stored: Mapping[str, Stored], changes: Sequence[Stored]) -> None:
+def check_items(stored: Mapping[str, StoredItem], changes: Sequence[StoredItem]) -> None:
     """What can be checked without a catalogue."""
     keys: set[str] = set()
     for one in changes:
@@ -53,7 +53,7 @@ def check_items(stored: Mapping[str, Stored], changes: Sequence[Stored]) -> None
         raise InputError(f"the limit is {bodies.MOST_ITEMS:,} items, retired ones included")
 
 
-def _check_features(change: Stored, old: Stored | None) -> None:
+def _check_features(change: StoredItem, old: StoredItem | None) -> None:
     before, features = (old and old.features) or {}, change.features or {}
     if len(before.keys() | features.keys()) > max(bodies.MOST_FEATURES, len(before)):
         raise InputError(f"item {change.item!r} has over {bodies.MOST_FEATURES} features")
@@ -83,8 +83,8 @@ def _problem_of(value: Any) -> str | None:
     return "holds a character that is not valid in text" if _UNWRITABLE.search(text) else None
 
 
-def _check_columns(stock: Stock, sent: Sequence[records.ItemRecord]) -> None:
-    attributes = stock.data and stock.data.attributes
+def _check_columns(live: LiveCatalog, sent: Sequence[records.ItemRecord]) -> None:
+    attributes = live.data and live.data.attributes
     columns, names = attributes.columns if attributes else {}, records.names_in(sent)
     if len({*columns, *names}) > max(bodies.MOST_FEATURES, len(columns)):
         raise InputError(f"all items together can have {bodies.MOST_FEATURES} names of features")

@@ -18,7 +18,7 @@ from nearwise.service.refit import catalog_store
 log = logging.getLogger("nearwise")
 
 
-class Stamp(NamedTuple):
+class FileStamp(NamedTuple):
     """Differs once a file was replaced or written over, even if its date was kept."""
 
     inode: int
@@ -28,7 +28,7 @@ class Stamp(NamedTuple):
 
 
 class File(NamedTuple):
-    stamp: Stamp | None = None
+    stamp: FileStamp | None = None
     checksum: str | None = None
     base: CatalogData | None = None
 
@@ -47,12 +47,14 @@ class File(NamedTuple):
             return self._replace(stamp=stamp)
 
 
-def stamp_of(path: Path | None) -> Stamp | None:
+def stamp_of(path: Path | None) -> FileStamp | None:
     try:
         status = path.stat() if path else None
     except OSError:
         return None
-    return status and Stamp(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return status and FileStamp(
+        status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    )
 
 
 def refitted(engine: sa.Engine, refit: int) -> CatalogData:

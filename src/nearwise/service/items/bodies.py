@@ -53,14 +53,14 @@ class Described(Listed):
     features: dict[str, Any]
 
 
-class Search(Strict):
+class ItemSearch(Strict):
     search: str = Field("", max_length=LONGEST_ID)
     count: int = Field(10, ge=0, le=MOST_PICKS)
     offset: int = Field(0, ge=0)
     retired: bool | None = Field(None, description="Only the retired items, or only the others.")
 
 
-class Found(BaseModel):
+class FoundItems(BaseModel):
     items: list[Listed]
     total: int
 

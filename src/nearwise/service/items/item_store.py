@@ -24,7 +24,7 @@ _SINCE = (
 _LATEST = sa.select(sa.func.coalesce(sa.func.max(items.c.revision), 0))
 
 
-class Stored(NamedTuple):
+class StoredItem(NamedTuple):
     """An item, or a change to one, in which None leaves that field as it is."""
 
     item: Id
@@ -33,15 +33,15 @@ class Stored(NamedTuple):
     retired: bool | None = None  # None until it is retired or brought back: the catalogue decides
     revision: int = 0
 
-    def after(self, old: "Stored") -> "Stored":
+    def after(self, old: "StoredItem") -> "StoredItem":
         """Features that it does not name stay. A blank title takes the old one away."""
         title = old.title if self.title is None else self.title
         features = old.features if self.features is None else (old.features or {}) | self.features
         retired = old.retired if self.retired is None else self.retired
-        return Stored(old.item, title or None, features, retired)
+        return StoredItem(old.item, title or None, features, retired)
 
 
-def put(connection: sa.Connection, changes: Sequence[Stored]) -> int:
+def put(connection: sa.Connection, changes: Sequence[StoredItem]) -> int:
     """Returns the latest revision. Writers take turns, so that revisions commit in order."""
     if connection.engine.name == "postgresql":
         connection.execute(sa.select(sa.func.pg_advisory_xact_lock(LOCK)))
@@ -54,7 +54,8 @@ def put(connection: sa.Connection, changes: Sequence[Stored]) -> int:
         rows = []
         for digest, one in _merged(connection, changes[start : start + AT_ONCE]).items():
             revision += 1
-            rows.append(_row(one) | {"digest": digest, "revision": revision, "at": now()})
+            row = one._asdict() | {"item": json.dumps(one.item), "digest": digest}
+            rows.append(row | {"revision": revision, "at": now()})
         if rows:
             connection.execute(statement, rows)
     return revision
@@ -64,7 +65,7 @@ def latest(connection: sa.Connection) -> int:
     return connection.execute(_LATEST).scalar_one()
 
 
-def since(connection: sa.Connection, revision: int) -> Iterator[Stored]:
+def since(connection: sa.Connection, revision: int) -> Iterator[StoredItem]:
     """Oldest change first. An item that changes meanwhile comes again."""
     while True:
         rows = connection.execute(_SINCE, {"revision": revision}).all()
@@ -74,24 +75,24 @@ def since(connection: sa.Connection, revision: int) -> Iterator[Stored]:
         revision = rows[-1].revision
 
 
-def changed(connection: sa.Connection, revision: int) -> list[Stored]:
+def changed(connection: sa.Connection, revision: int) -> list[StoredItem]:
     """Each item that changed after that revision, once."""
     found = {str(one.item): one for one in since(connection, revision)}
     return sorted(found.values(), key=lambda one: one.revision)
 
 
-def everything(connection: sa.Connection) -> list[Stored]:
+def everything(connection: sa.Connection) -> list[StoredItem]:
     return changed(connection, 0)
 
 
-def described(stored: Iterable[Stored]) -> list[ItemRecord]:
+def described(stored: Iterable[StoredItem]) -> list[ItemRecord]:
     """For `records.features_table`, without the items that were only ever retired."""
     return [
         ItemRecord(one.item, one.title, one.features) for one in stored if one.features is not None
     ]
 
 
-def _merged(connection: sa.Connection, changes: Sequence[Stored]) -> dict[str, Stored]:
+def _merged(connection: sa.Connection, changes: Sequence[StoredItem]) -> dict[str, StoredItem]:
     """By digest. Sending an item again as it is changes nothing, so costs no process any work."""
     digests = [digest_of(one.item) for one in changes]
     found = connection.execute(
@@ -100,20 +101,9 @@ def _merged(connection: sa.Connection, changes: Sequence[Stored]) -> dict[str, S
     before = {row[0]: _stored((*row[1:-1], 0)) for row in found}
     after = dict(before)
     for digest, one in zip(digests, changes, strict=True):
-        after[digest] = one.after(after.get(digest, Stored(one.item)))
+        after[digest] = one.after(after.get(digest, StoredItem(one.item)))
     return {digest: one for digest, one in after.items() if one != before.get(digest)}
 
 
-def _row(one: Stored) -> dict[str, Any]:
-    """The column `retired` cannot be NULL, so None goes among the features: none has that name."""
-    row = one._asdict() | {"item": json.dumps(one.item)}
-    if one.retired is None:
-        row |= {"retired": False, "features": (one.features or {}) | {"retired": None}}
-    return row
-
-
-def _stored(row: Sequence[Any]) -> Stored:
-    item, title, features, retired, revision = row
-    if features:
-        retired = features.pop("retired", retired)
-    return Stored(json.loads(item), title, features, retired, revision)
+def _stored(row: Sequence[Any]) -> StoredItem:
+    return StoredItem(json.loads(row[0]), *row[1:])

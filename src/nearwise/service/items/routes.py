@@ -13,7 +13,7 @@ from nearwise.core.ids import Id
 from nearwise.service.bodies import Item, Items
 from nearwise.service.database.keys import id_of, key_of
 from nearwise.service.items import admission, bodies, item_store
-from nearwise.service.items.item_store import Stored
+from nearwise.service.items.item_store import StoredItem
 from nearwise.service.items.search import search, searchable
 from nearwise.service.people.routes import ItemName
 from nearwise.service.quick import QuickResponse
@@ -33,7 +33,9 @@ async def describe_catalog(request: Request) -> dict[str, Any]:
 
 
 @router.get("/items")
-def search_items(request: Request, wanted: Annotated[bodies.Search, Query()]) -> bodies.Found:
+def search_items(
+    request: Request, wanted: Annotated[bodies.ItemSearch, Query()]
+) -> bodies.FoundItems:
     """Items whose titles hold every word of the search, the closest, then the likeliest, first."""
     loaded = service_of(request).loaded
     items: Sequence[Id] = () if loaded.catalog is None else ids_of(loaded.catalog).all
@@ -53,14 +55,16 @@ def search_items(request: Request, wanted: Annotated[bodies.Search, Query()]) ->
         bodies.Listed(item=item, title=loaded.title(item), retired=key_of(item) in loaded.retired)
         for item in map(items.__getitem__, found[wanted.offset : wanted.offset + wanted.count])
     ]
-    return bodies.Found(items=listed, total=len(found))
+    return bodies.FoundItems(items=listed, total=len(found))
 
 
 @router.post("/items/bulk")
 async def change_items(changes: bodies.Changes, request: Request) -> bodies.Changed:
     """Put `items` and retire `retire`: all of them or, if one is refused, none."""
     sent = [admission.requested(one.item, one) for one in changes.items]
-    await _store(service_of(request), sent + [Stored(one, retired=True) for one in changes.retire])
+    await _store(
+        service_of(request), sent + [StoredItem(one, retired=True) for one in changes.retire]
+    )
     return bodies.Changed(items=len(changes.items), retired=len(changes.retire))
 
 
@@ -101,18 +105,18 @@ async def put_item(item: ItemName, sent: bodies.Description, request: Request) -
 async def retire_item(item: ItemName, request: Request) -> bodies.Described:
     """Take it out of picks and pages. Reactions to it still teach."""
     service = service_of(request)
-    await _store(service, [Stored(id_of(item), retired=True)])
+    await _store(service, [StoredItem(id_of(item), retired=True)])
     return _described(service, item)
 
 
-async def _store(service: Service, changes: list[Stored]) -> None:
-    await asyncio.to_thread(admission.check, service.items.stock, changes)
+async def _store(service: Service, changes: list[StoredItem]) -> None:
+    await asyncio.to_thread(admission.check, service.items.live, changes)
     await service.database.write(item_store.put, changes)
     await service.catch_up_items()
 
 
 def _described(service: Service, key: str) -> bodies.Described:
-    loaded, stored = service.loaded, service.items.stock.stored.get(key)
+    loaded, stored = service.loaded, service.items.live.stored.get(key)
     item, features = id_of(key), {}
     if loaded.catalog is not None and key in loaded:
         inner = data_of(loaded.catalog)

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from nearwise.service.database.keys import digest_of
 from nearwise.service.database.schema import now, pages, rates, served, units
 from nearwise.service.pages.page_store import RATE_STEP
-from nearwise.service.people import event_store
+from nearwise.service.people.interaction_store import Interaction, append
 from nearwise.service.refusals import NotFound, TooLate
 
 AT_ONCE = 2_000  # rows; no transaction keeps the others waiting for long
@@ -59,7 +59,7 @@ def add_served(connection: sa.Connection, rows: list[dict[str, Any]]) -> list[bo
 def add_clicks(connection: sa.Connection, reports: list[ClickReport]) -> list[Exception | None]:
     """Clicks are a set, so repeats change nothing. Rows are locked in one order by everyone."""
     outcomes: dict[ClickReport, Exception | None] = {}
-    events: list[event_store.Stored] = []
+    events: list[Interaction] = []
     for report in sorted(reports):
         key = {"page_id": report.page, "served_at": report.at, "its_nonce": report.nonce}
         row = connection.execute(_CLICK, key | {"now": now(), "bits": report.bits}).first()
@@ -67,7 +67,7 @@ def add_clicks(connection: sa.Connection, reports: list[ClickReport]) -> list[Ex
         if row is not None and row.person is not None and report.teaches_person:
             events += _events(report, row.person, row.shown[0])
     if events:
-        event_store.add(connection, [events])
+        append(connection, [events])
     return [outcomes[report] for report in reports]
 
 
@@ -78,11 +78,11 @@ def _why_not(connection: sa.Connection, key: dict[str, int], bits: int) -> Excep
     return TooLate("the wait for this page's clicks is over") if bits & ~clicks else None
 
 
-def _events(report: ClickReport, person: str, items: list[Any]) -> list[event_store.Stored]:
+def _events(report: ClickReport, person: str, items: list[Any]) -> list[Interaction]:
     """The key names the impression, so a repeated report adds nothing."""
     name = served_id(report.at, report.nonce)
     return [
-        event_store.Stored(person, f"{name}-{slot}", json.dumps(item), CLICK)
+        Interaction(person, f"{name}-{slot}", json.dumps(item), CLICK)
         for slot, item in enumerate(items)
         if report.bits >> slot & 1 and item is not None
     ]

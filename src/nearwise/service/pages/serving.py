@@ -13,7 +13,7 @@ from nearwise.service.pages.bodies import MOST_ITEMS_WITH_CONTEXT, PageDefinitio
 from nearwise.service.pages.definitions import Definition, retired_on, title_on, uses_catalog
 from nearwise.service.pages.drawing import Drawn, draw, is_plain
 from nearwise.service.pages.fitted import FittedPage
-from nearwise.service.people.cache import with_person
+from nearwise.service.people.picks import with_person
 from nearwise.service.refusals import NotFound
 from nearwise.service.state import Service
 

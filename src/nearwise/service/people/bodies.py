@@ -24,12 +24,19 @@ Moment = Annotated[
     Field(description="ISO text, in UTC unless it has a zone, or a number since 1970."),
 ]
 Key = Annotated[Text, Field(description="Unique for the person; makes a retry count once.")]
+Session = Annotated[
+    Annotated[StrictInt, Field(ge=-(2**63), lt=2**63)] | Text,
+    Field(description="The order or the visit that it was part of."),
+]
+Value = Annotated[Number, Field(description="An amount of money, for an event.")]
 
 
 class Event(Strict):
     item: ItemId
     event: Text | None = Field(None, description="Such as view or purchase; by default, like.")
     time: Moment | None = None
+    value: Value | None = None
+    session: Session | None = None
     key: Key | None = None
 
 
@@ -43,6 +50,8 @@ class Reaction(Strict):
     key: Key | None = None
     event: Annotated[Text | None, Field(description="In place of a reward.")] = None
     time: Moment | None = None
+    value: Value | None = None
+    session: Session | None = None
 
 
 class Reactions(Strict):
@@ -73,13 +82,16 @@ class Listing(Strict):
 class StoredReaction(Item):
     reward: float
     key: str
-    time: datetime
+    time: datetime = Field(description="Or when it was imported, if it has none.")
+    session: str | None = Field(None, description="There if it has one.")
 
 
 class StoredEvent(Item):
     event: str
     key: str
-    time: datetime
+    time: datetime = Field(description="Or when it was imported, if it has none.")
+    value: float | None = Field(None, description="There if it has one, as is the session.")
+    session: str | None = None
 
 
 class History(BaseModel):
@@ -119,7 +131,7 @@ class PickRequest(_PickOptions):
     )
 
 
-class Reason(Item):
+class PickReason(Item):
     reward: float = Field(description="Their mean reward, or what their events amount to.")
     event: str | None = Field(description="The kind that counts most, unless they rated the item.")
     liked: bool = Field(description="Whether that reward is a good one in this catalogue.")
@@ -129,7 +141,7 @@ class Reason(Item):
 class Pick(Item):
     mean: float
     deviation: float
-    reasons: list[Reason]
+    reasons: list[PickReason]
 
 
 class Picks(BaseModel):

@@ -7,58 +7,32 @@ from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 import numpy as np
 
 from nearwise.catalog.catalog import Catalog, ids_of
+from nearwise.data.interactions import NO_SESSION, RATING
 from nearwise.people.recommender import Recommender, person_of
 from nearwise.service.database.connection import Database
 from nearwise.service.database.schema import SECOND
 from nearwise.service.people import histories
-from nearwise.service.people.person_store import Stamp
-
-if TYPE_CHECKING:
-    from nearwise.service.state import Service
+from nearwise.service.people.interaction_store import HistoryVersion
 
 Result = TypeVar("Result")
 LARGE = 1_000  # events; past these, a person's arithmetic is worth a thread
 
 
 @dataclass(slots=True)
-class Entry:
+class CachedPerson:
     recommender: Recommender
-    stamp: Stamp
-    last_reaction: int = 0  # the highest ids that it has learned
-    last_event: int = 0
+    version: HistoryVersion
+    last_id: int = 0  # the highest that it has learned
+    kinds: dict[str, int] = field(default_factory=dict)  # the codes, by name
+    sessions: dict[str, int] = field(default_factory=dict)
     asked: Any = None  # the question that `answer` is for
     answer: bytes = b""
-
-
-@dataclass(slots=True)
-class _Lesson:
-    """Rows as arrays, a piece at a time, so that they are learned in one step."""
-
-    reactions: list[tuple[np.ndarray, ...]] = field(default_factory=list)
-    events: list[tuple[np.ndarray, ...]] = field(default_factory=list)
-    kinds: dict[str, int] = field(default_factory=dict)
-
-
-async def with_person(
-    service: "Service", name: str, work: Callable[[Any], Result], *, is_slow: bool = False
-) -> Result:
-    """work(the person's up-to-date Recommender), or work(None) while there is no catalogue.
-
-    The recommender is on `service.loaded` as it is at the call, and `work` must not teach it. It
-    runs in a thread if the person is large or it `is_slow`.
-    """
-    loaded = service.loaded
-    if loaded.catalog is None:
-        return work(None)
-    return await loaded.people.run(
-        service.database, name, lambda entry: work(entry.recommender), is_slow
-    )
 
 
 class People:
@@ -67,7 +41,9 @@ class People:
     def __init__(self, catalog: Catalog | None, strategy: str, most_bytes: int) -> None:
         self._catalog: Any = catalog
         self._strategy, self._most_bytes, self._bytes = strategy, most_bytes, 0
-        self._entries: OrderedDict[str, tuple[Entry, int]] = OrderedDict()  # with their sizes
+        self._entries: OrderedDict[str, tuple[CachedPerson, int]] = (
+            OrderedDict()
+        )  # with their sizes
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._position = lru_cache(2**16)(lambda stored: _position(catalog, stored))
         self._fixed_size = 0 if catalog is None else 6 * len(catalog) + 16 * catalog.rank**2 + 4_000
@@ -76,17 +52,19 @@ class People:
         return len(self._entries)
 
     async def run(
-        self, database: Database, person: str, work: Callable[[Entry], Result], is_slow: bool
+        self, database: Database, person: str, work: Callable[[CachedPerson], Result], is_slow: bool
     ) -> Result:
         """One request at a time has a person, so that they can take only one thread."""
         held = self._entries.get(person)
-        news = await database.look_up_in_batch(histories.news, (person, held and held[0].stamp))
+        news = await database.look_up_in_batch(
+            histories.updates, (person, held and held[0].version)
+        )
         async with self._turns.setdefault(person, asyncio.Lock()):
             entry = self.forget(person)  # and not put back, if it is left half taught
-            if entry is None or entry.stamp != news.stamp:
+            if entry is None or entry.version != news.version:
                 entry = await self._caught_up(database, person, entry, news)
             try:
-                if is_slow or entry.stamp.size > LARGE:
+                if is_slow or entry.version.size > LARGE:
                     result = await asyncio.to_thread(work, entry)
                 else:
                     result = work(entry)
@@ -96,55 +74,50 @@ class People:
             self._keep(person, entry)
             return result
 
-    def forget(self, person: str) -> Entry | None:
+    def forget(self, person: str) -> CachedPerson | None:
         entry, size = self._entries.pop(person, (None, 0))
         self._bytes -= size
         return entry
 
     async def _caught_up(
-        self, database: Database, person: str, entry: Entry | None, news: histories.News
-    ) -> Entry:
-        if entry is None or entry.stamp.era != news.stamp.era:
+        self,
+        database: Database,
+        person: str,
+        entry: CachedPerson | None,
+        news: histories.HistoryUpdate,
+    ) -> CachedPerson:
+        if entry is None or entry.version.era != news.version.era:
             seed = zlib.crc32(person.encode())  # every process gives a person the same picks
             fresh = Recommender(self._catalog, strategy=self._strategy, seed=seed, unknown="ignore")
-            entry = Entry(fresh, news.stamp)
-        entry.stamp, entry.asked, lesson = news.stamp, None, _Lesson()
-        if news.reactions is None or news.events is None:
-            after = entry.last_reaction
-            async for rows in histories.pieces(database, histories.REACTIONS, person, after):
-                self._note_reactions(entry, lesson, rows)
-            after = entry.last_event
-            async for rows in histories.pieces(database, histories.EVENTS, person, after):
-                self._note_events(entry, lesson, rows)
+            entry = CachedPerson(fresh, news.version)
+        entry.version, entry.asked, pieces = news.version, None, []
+        if news.rows is None:
+            async for rows in histories.pieces(database, histories.AFTER, person, entry.last_id):
+                pieces.append(self._columns(entry, rows))
+        elif rows := [row for row in news.rows if row[0] > entry.last_id]:
+            pieces.append(self._columns(entry, rows))
+        if entry.version.size > LARGE:
+            await asyncio.to_thread(_teach, entry, pieces)
         else:
-            self._note_reactions(entry, lesson, _newer(news.reactions, entry.last_reaction))
-            self._note_events(entry, lesson, _newer(news.events, entry.last_event))
-        if entry.stamp.size > LARGE:
-            await asyncio.to_thread(_teach, entry.recommender, lesson)
-        else:
-            _teach(entry.recommender, lesson)
+            _teach(entry, pieces)
         return entry
 
-    def _note_reactions(self, entry: Entry, lesson: _Lesson, rows: Sequence[Any]) -> None:
-        if rows:
-            ids, items, rewards = zip(*rows, strict=True)
-            entry.last_reaction = ids[-1]
-            lesson.reactions.append((self._positions(items), np.array(rewards)))
+    def _columns(self, entry: CachedPerson, rows: Sequence[Any]) -> tuple[np.ndarray, ...]:
+        """As `Person.add_rows` takes them."""
+        ids, items, kinds, rewards, times, sessions = zip(*rows, strict=True)
+        entry.last_id = ids[-1]
+        return (
+            np.fromiter(map(self._position, items), np.int64, len(items)),
+            _coded(kinds, entry.kinds, RATING),
+            np.array(rewards, float),
+            np.array(times, float) / SECOND,
+            _coded(sessions, entry.sessions, NO_SESSION),
+        )
 
-    def _note_events(self, entry: Entry, lesson: _Lesson, rows: Sequence[Any]) -> None:
-        if rows:
-            ids, items, kinds, times = zip(*rows, strict=True)
-            entry.last_event = ids[-1]
-            codes = [lesson.kinds.setdefault(kind, len(lesson.kinds)) for kind in kinds]
-            lesson.events.append((self._positions(items), np.array(codes), np.array(times)))
-
-    def _positions(self, items: Sequence[str]) -> np.ndarray:
-        return np.fromiter(map(self._position, items), np.int64, len(items))
-
-    def _keep(self, person: str, entry: Entry) -> None:
-        if not entry.stamp.era and (entry.last_reaction or entry.last_event):
-            return  # their first rows came after the stamp, which an erasure would leave as it is
-        size = self._fixed_size + 200 * entry.stamp.size + len(entry.answer)  # roughly
+    def _keep(self, person: str, entry: CachedPerson) -> None:
+        if not entry.version.era and entry.last_id:
+            return  # their first rows came after the version, which an erasure would leave as it is
+        size = self._fixed_size + 200 * entry.version.size + len(entry.answer)  # roughly
         self._entries[person] = entry, size
         self._bytes += size
         while self._bytes > self._most_bytes:
@@ -156,23 +129,14 @@ def _position(catalog: Any, stored: str) -> int:
     return -1 if found is None else found
 
 
-def _newer(rows: Sequence[Any], last: int) -> Sequence[Any]:
-    return [row for row in rows if row[0] > last] if last else rows
+def _coded(names: Sequence[str | None], codes: dict[str, int], blank: int) -> np.ndarray:
+    return np.array([blank if one is None else codes.setdefault(one, len(codes)) for one in names])
 
 
-def _teach(recommender: Recommender, lesson: _Lesson) -> None:
-    person = person_of(recommender)
-    if lesson.reactions:
-        positions, rewards = _known(lesson.reactions)
-        low, high = person.catalog.reward_range
-        person.add_reactions(positions, np.minimum(np.maximum(rewards, low), high))
-    if lesson.events:
-        positions, kinds, times = _known(lesson.events)
-        person.add_rows(positions, [*lesson.kinds], kinds, times[:0], times / SECOND)
-
-
-def _known(pieces: list[tuple[np.ndarray, ...]]) -> list[np.ndarray]:
-    """Columns, without the items that the catalogue lacks. Those stay stored, and teach nothing."""
-    columns = [*map(np.concatenate, zip(*pieces, strict=True))]
-    is_known = columns[0] >= 0
-    return [column[is_known] for column in columns]
+def _teach(entry: CachedPerson, pieces: list[tuple[np.ndarray, ...]]) -> None:
+    """In one step. Items that the catalogue lacks stay stored, and teach nothing."""
+    if pieces:
+        positions, *columns = map(np.concatenate, zip(*pieces, strict=True))
+        is_known = positions >= 0
+        known = (column[is_known] for column in columns)
+        person_of(entry.recommender).add_rows(positions[is_known], [*entry.kinds], *known)

@@ -1,50 +1,64 @@
-"""Taking back what a person did with one item, or everything."""
+"""Taking back what a person did with one item, or everything.
+
+Each leaves digests behind, so that no import or history file brings the rows back.
+"""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
 import sqlalchemy as sa
 
 from nearwise.service.database.connection import Database
 from nearwise.service.database.engines import empty_log, upsert
 from nearwise.service.database.keys import digest_of
-from nearwise.service.database.schema import erasures, events, now, reactions
+from nearwise.service.database.schema import erasures, interactions, now, removals
 from nearwise.service.pages import log_store
-from nearwise.service.people import person_store
+from nearwise.service.people import interaction_store
 from nearwise.service.refit import ledger
 
-AT_ONCE = 1_000  # rows of each table, so that other people's writes need not wait long
+AT_ONCE = 1_000  # rows, so that other people's writes need not wait long
 
 
-def take_back(connection: sa.Connection, person: str, item: str, *tables: sa.Table) -> int:
+def take_back(connection: sa.Connection, person: str, item: str, with_events: bool = True) -> int:
     """The person's rows about an item, whether its id was stored as a number or as text."""
-    spellings = [json.dumps(item)]
+    spellings, rated = [json.dumps(item)], [True, False] if with_events else [True]
     with suppress(ValueError):
         spellings += [item] if str(int(item)) == item else []
-    deletions = (
-        table.delete().where(table.c.person == person, table.c.item.in_(spellings))
-        for table in tables
-    )
-    return person_store.remove(connection, person, *deletions)
+    which = interactions.c.item.in_(spellings), interactions.c.rated.in_(rated)
+    removed = interaction_store.remove(connection, person, *which)
+    if removed or with_events:  # a rating that replaces none outdates a file's by its time
+        names = {"person": digest_of(person), "item": digest_of(item), "at": now()}
+        note(connection, removals, [names | {"rated": one} for one in rated])
+    return removed
 
 
 def erase(connection: sa.Connection, person: str) -> int:
     """How many records went. If fewer than `AT_ONCE` did, nothing is left of the person."""
     log_store.forget_person(connection, person)  # first, since a click locks in this order too
-    deletions = _some(reactions, person), _some(events, person)
-    removed = person_store.remove(connection, person, *deletions)
-    ledger.forget_person(connection, person)
-    note(connection, {digest_of(person): now()})
+    oldest = sa.select(interactions.c.id).where(interactions.c.person == person).order_by("id")
+    is_oldest = interactions.c.id.in_(oldest.limit(AT_ONCE))
+    removed = interaction_store.remove(connection, person, is_oldest)
+    note_erased(connection, person, now())
     return removed
 
 
-def note(connection: sa.Connection, times: Mapping[str, int]) -> None:
-    """Keeps the latest time at which each digest's person was erased."""
-    insert = upsert(connection, erasures)
-    later = {"set_": {"at": insert.excluded.at}, "where": erasures.c.at < insert.excluded.at}
-    rows = [{"person": digest, "at": at} for digest, at in times.items()]
-    connection.execute(insert.on_conflict_do_update(index_elements=["person"], **later), rows)
+def note_erased(connection: sa.Connection, person: str, at: int) -> None:
+    """Noting waits for a refit that is ending, so its warnings are there to be cleaned."""
+    digest = digest_of(person)
+    note(connection, erasures, [{"person": digest, "at": at}])
+    connection.execute(removals.delete().where(removals.c.person == digest, removals.c.at <= at))
+    ledger.forget_person(connection, person)
+
+
+def note(connection: sa.Connection, table: sa.Table, rows: Sequence[dict[str, Any]]) -> None:
+    """In `erasures` or `removals`, which keep the latest time of each."""
+    insert = upsert(connection, table)
+    later = {"set_": {"at": insert.excluded.at}, "where": table.c.at < insert.excluded.at}
+    connection.execute(
+        insert.on_conflict_do_update(index_elements=table.primary_key, **later), rows
+    )
 
 
 class Eraser:
@@ -71,8 +85,3 @@ class Eraser:
                 is_empty = await self._database.read(empty_log)
             finally:
                 self._is_log_stale |= not is_empty
-
-
-def _some(table: sa.Table, person: str) -> sa.Delete:
-    oldest = sa.select(table.c.id).where(table.c.person == person).order_by(table.c.id)
-    return table.delete().where(table.c.id.in_(oldest.limit(AT_ONCE)))

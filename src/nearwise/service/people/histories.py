@@ -8,29 +8,27 @@ import sqlalchemy as sa
 
 from nearwise.service.database.connection import Database
 from nearwise.service.database.engines import from_sqlite
-from nearwise.service.database.schema import events, people, reactions
-from nearwise.service.people.person_store import Stamp
+from nearwise.service.database.schema import interactions, people
+from nearwise.service.people.interaction_store import HistoryVersion
 
 PIECE = 500  # rows, which cost about as much as a few requests for picks
 
 
-class News(NamedTuple):
-    """The rows are the whole history, or None if that is long or the asker has it already."""
-
-    stamp: Stamp
-    reactions: Sequence[Any] | None = None  # (id, item, reward)
-    events: Sequence[Any] | None = None  # (id, item, kind, happened)
+class HistoryUpdate(NamedTuple):
+    version: HistoryVersion
+    rows: Sequence[Any] | None  # the whole history, unless that is long or the asker has it already
 
 
-def _after(table: sa.Table, *columns: str) -> sa.Select:
-    own = table.c.person == sa.bindparam("person"), table.c.id > sa.bindparam("after")
-    chosen = sa.select(table.c.id, table.c.item, *(table.c[name] for name in columns))
-    return chosen.where(*own).order_by(table.c.id).limit(sa.bindparam("count"))
-
-
-REACTIONS, EVENTS = _after(reactions, "reward"), _after(events, "kind", "happened")
-LISTED_REACTIONS = _after(reactions, "reward", "key", "at")
-LISTED_EVENTS = _after(events, "kind", "key", "happened")
+_COLUMNS = "id", "item", "kind", "reward", "time", "session"
+_c = interactions.c
+AFTER = (
+    sa.select(*_c[_COLUMNS])
+    .where(_c.person == sa.bindparam("person"), _c.id > sa.bindparam("after"))
+    .order_by(_c.id)
+    .limit(sa.bindparam("count"))
+)
+_LISTED = AFTER.add_columns(_c.value, _c.key, _c.at)
+LISTED = {"reactions": _LISTED.where(_c.rated), "events": _LISTED.where(~_c.rated)}
 
 
 class _OfPeople:
@@ -51,18 +49,18 @@ class _OfPeople:
         return found
 
 
-_STAMPS = _OfPeople(people, "era", "size")
-_REACTIONS = _OfPeople(reactions, "id", "item", "reward")
-_EVENTS = _OfPeople(events, "id", "item", "kind", "happened")
+_VERSIONS, _ROWS = _OfPeople(people, "era", "size"), _OfPeople(interactions, *_COLUMNS)
 
 
-def news(connection: sa.Connection, askers: list[tuple[str, Stamp | None]]) -> list[News]:
-    """For each person and the stamp of the asker's copy. Rows may be newer than their stamp."""
-    found = _STAMPS.read(connection, {person for person, _ in askers})
-    stamps = {person: Stamp(*rows[0]) if rows else Stamp() for person, rows in found.items()}
-    short = {name for name, held in askers if held != stamps[name] and stamps[name].size <= PIECE}
-    rated, done = _REACTIONS.read(connection, short), _EVENTS.read(connection, short)
-    return [News(stamps[name], rated.get(name), done.get(name)) for name, _ in askers]
+def updates(
+    connection: sa.Connection, askers: list[tuple[str, HistoryVersion | None]]
+) -> list[HistoryUpdate]:
+    """For each person and the version of the asker's copy. Rows may be newer than their version."""
+    found = _VERSIONS.read(connection, {person for person, _ in askers})
+    latest = {name: HistoryVersion(*rows[0] if rows else ()) for name, rows in found.items()}
+    short = {name for name, held in askers if held != latest[name] and latest[name].size <= PIECE}
+    rows = _ROWS.read(connection, short)
+    return [HistoryUpdate(latest[name], rows.get(name)) for name, _ in askers]
 
 
 async def pieces(

@@ -1,7 +1,8 @@
 """A question about picks, answered as JSON."""
 
 import time
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 from pydantic_core import to_json
@@ -12,12 +13,29 @@ from nearwise.people.described import describe_picks
 from nearwise.people.person import Person
 from nearwise.people.recommender import Recommender, moment_of, person_of
 from nearwise.service.people.bodies import PickQuery, PickRequest
-from nearwise.service.people.cache import Entry
+from nearwise.service.people.cache import CachedPerson
 from nearwise.service.state import Service
 
+Result = TypeVar("Result")
 Question = PickQuery | PickRequest
 FEW_EXPLAINED = 20  # picks with reasons; more are worth a thread
 PAUSE = 0.002  # seconds after each of those, in which the event loop has the GIL to itself
+
+
+async def with_person(
+    service: Service, name: str, work: Callable[[Any], Result], *, is_slow: bool = False
+) -> Result:
+    """work(the person's up-to-date Recommender), or work(None) while there is no catalogue.
+
+    The recommender is on `service.loaded` as it is at the call, and `work` must not teach it. It
+    runs in a thread if the person is large or it `is_slow`.
+    """
+    loaded = service.loaded
+    if loaded.catalog is None:
+        return work(None)
+    return await loaded.people.run(
+        service.database, name, lambda entry: work(entry.recommender), is_slow
+    )
 
 
 async def picks_for(service: Service, person: str, wanted: Question) -> bytes:
@@ -25,7 +43,7 @@ async def picks_for(service: Service, person: str, wanted: Question) -> bytes:
     if (catalog := loaded.catalog) is None:
         return to_json({"picks": []})
 
-    def answer(entry: Entry) -> bytes:
+    def answer(entry: CachedPerson) -> bytes:
         """People look more often than they react, so the last plain answer is kept."""
         if wanted.among is not None or wanted.exclude or wanted.where:
             return _answer(catalog, entry.recommender, wanted)

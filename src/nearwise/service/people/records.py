@@ -12,39 +12,43 @@ from nearwise.core import checks
 from nearwise.core.errors import InputError
 from nearwise.core.ids import Id
 from nearwise.service.database.keys import key_of
-from nearwise.service.database.schema import SECOND, now, reactions
-from nearwise.service.people import bodies, erasing, event_store, person_store, reaction_store
-from nearwise.service.people.person_store import Record
+from nearwise.service.database.schema import SECOND, now
+from nearwise.service.people import bodies, erasing, interaction_store
+from nearwise.service.people.interaction_store import Interaction, item_key
 
 USUAL_KIND = "like"
 EARLIEST = 315_532_800 * SECOND  # 1980; before it lie zeros, counters and times in a wrong unit
 MOST_AHEAD = 86_400 * SECOND  # allows for a local time that was sent without its zone
 
 
-def record_of(catalog: Catalog | None, person: str, sent: bodies.Reaction | bodies.Event) -> Record:
+def record_of(
+    catalog: Catalog | None, person: str, sent: bodies.Reaction | bodies.Event
+) -> Interaction:
     key, time = sent.key or secrets.token_hex(12), _time(sent.time)
+    session = None if sent.session is None else key_of(sent.session)
     if isinstance(sent, bodies.Reaction) and sent.reward is not None:
         if sent.event is not None:
             raise InputError("give a reward or an event, not both")
+        if sent.value is not None:
+            raise InputError("a value goes with an event, and not with a reward")
         item = _rated(catalog, sent.item, sent.reward)
-        return reaction_store.Stored(person, key, json.dumps(item), sent.reward, time)
+        return Interaction(person, key, json.dumps(item), None, sent.reward, time, None, session)
     if isinstance(sent, bodies.Reaction) and sent.event is None:
         raise InputError(f"item {sent.item!r} needs a reward, or else an event")
     if not (kind := (sent.event or USUAL_KIND).strip().lower()) or not key_of(sent.item).strip():
         raise InputError("an event's item and kind cannot be blank")
     item = sent.item if catalog is None else ids_of(catalog).resolve(sent.item)
-    return event_store.Stored(person, key, json.dumps(item), kind, time)
+    return Interaction(person, key, json.dumps(item), kind, None, time, sent.value, session)
 
 
-def add(connection: sa.Connection, requests: Sequence[Sequence[Record]]) -> list[int]:
-    """Both kinds share a batch, so that it locks all of its people in one order."""
-    return person_store.append(connection, requests, bodies.MOST_RECORDS)
+def add(connection: sa.Connection, requests: Sequence[Sequence[Interaction]]) -> list[int]:
+    return interaction_store.append(connection, requests, bodies.MOST_RECORDS)
 
 
-def replace(connection: sa.Connection, new: reaction_store.Stored) -> int:
+def replace(connection: sa.Connection, new: Interaction) -> int:
     """How many reactions gave way. A person who is past the limit may still change their mind."""
-    replaced = erasing.take_back(connection, new.person, key_of(json.loads(new.item)), reactions)
-    person_store.append(connection, [[new]], None if replaced else bodies.MOST_RECORDS)
+    replaced = erasing.take_back(connection, new.person, item_key(new.item), with_events=False)
+    interaction_store.append(connection, [[new]], None if replaced else bodies.MOST_RECORDS)
     return replaced
 
 

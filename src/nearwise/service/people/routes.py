@@ -5,13 +5,11 @@ import json
 from collections.abc import Sequence
 from typing import Annotated, Any
 
-import sqlalchemy as sa
 from fastapi import APIRouter, Path, Query, Request, Response
 from pydantic_core import to_json
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from nearwise.service.bodies import LARGEST_BATCH, Name, timestamp
-from nearwise.service.database import schema
 from nearwise.service.people import bodies, erasing, histories, records
 from nearwise.service.people.picks import picks_for
 from nearwise.service.quick import QuickResponse, QuickRoute
@@ -79,8 +77,7 @@ async def list_reactions(
     person: Name, wanted: Annotated[bodies.Listing, Query()], request: Request
 ) -> Any:
     """Oldest first, with those to items that have left the catalogue. By default, all of them."""
-    service, query = service_of(request), histories.LISTED_REACTIONS
-    return await _list(service, query, person, wanted.after, wanted.count, "reactions", "reward")
+    return await _list(service_of(request), "reactions", person, wanted.after, wanted.count)
 
 
 @router.get("/people/{person}/events", response_model=bodies.EventHistory)
@@ -89,8 +86,7 @@ async def list_events(
 ) -> Any:
     """In the order in which they were stored, by default 1,000 at a time."""
     service, count = service_of(request), wanted.count or LARGEST_BATCH
-    query = histories.LISTED_EVENTS
-    return await _list(service, query, person, wanted.after, count, "events", "event")
+    return await _list(service, "events", person, wanted.after, count)
 
 
 @router.put("/people/{person}/reactions/{item:rest}")
@@ -106,8 +102,8 @@ async def set_reaction(
 @router.delete("/people/{person}/reactions/{item:rest}")
 async def forget_item(person: Name, item: ItemName, request: Request) -> bodies.Erased:
     """Take back every reaction to the item and every event of it, if there are any."""
-    write, tables = service_of(request).database.write, (schema.reactions, schema.events)
-    return bodies.Erased(erased=await write(erasing.take_back, person, item, *tables))
+    write = service_of(request).database.write
+    return bodies.Erased(erased=await write(erasing.take_back, person, item))
 
 
 @router.delete("/people/{person}")
@@ -138,24 +134,20 @@ async def _add(
 
 
 async def _list(
-    service: Service,
-    query: sa.Select,
-    person: str,
-    after: int,
-    count: int | None,
-    name: str,
-    field: str,
+    service: Service, name: str, person: str, after: int, count: int | None
 ) -> Response:
-    """{name: [rows]}, turned into JSON a piece at a time. `field` names the third column."""
+    """{name: [rows]}, turned into JSON a piece at a time."""
     loaded, found = service.loaded, 0
-    parts = [f'{{"{name}":['.encode()]
+    parts, query = [f'{{"{name}":['.encode()], histories.LISTED[name]
     async for rows in histories.pieces(service.database, query, person, after, count):
         listed = []
-        for _, stored, value, key, time in rows:
+        for _, stored, kind, reward, time, session, value, key, at in rows:
             item = json.loads(stored)
-            title = loaded.title(item)
+            optional = {"reward": reward, "event": kind, "value": value, "session": session}
             listed.append(
-                {"item": item, field: value, "key": key, "title": title, "time": timestamp(time)}
+                {"item": item}
+                | {field: given for field, given in optional.items() if given is not None}
+                | {"key": key, "title": loaded.title(item), "time": timestamp(time or at)}
             )
         parts.append(b"," * (found > 0) + to_json(listed)[1:-1])
         found, after = found + len(rows), rows[-1][0]

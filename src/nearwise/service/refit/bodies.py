@@ -11,11 +11,11 @@ from nearwise.service.refit import ledger
 UNFINISHED = {"running": "It is running.", "interrupted": ledger.INTERRUPTED}
 
 
-class Listing(Strict):
+class RefitListing(Strict):
     count: int = Field(20, ge=0, le=ledger.KEPT)
 
 
-class Scores(BaseModel):
+class RefitScores(BaseModel):
     new: float = Field(description="NDCG of the top 20, from 0 to 1.")
     old: float
     people: int = Field(description="Whose latest choices were the test.")
@@ -36,7 +36,7 @@ class Refit(BaseModel):
     started: str
     ended: str | None
     kind: Literal["events", "ratings", "likes"] | None = None
-    scores: Scores | None = None
+    scores: RefitScores | None = None
     sizes: Sizes | None = None
     warnings: list[str] = Field([], description="From reading the history and from building.")
     bytes: int | None = Field(description="Of its catalogue.")

@@ -4,7 +4,7 @@ The one row that is "running" is a lease. Every change first checks that it stil
 so a refit that was given up for dead can do no harm if it wakes.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from threading import Event, Thread
 from typing import Any
@@ -86,11 +86,16 @@ def set_standings(connection: sa.Connection, live: int | None, spare: int | None
         connection.execute(refits.update().where(refits.c.id == refit).values(standing=name))
 
 
+def without_names(warnings: list[str], people: Iterable[str]) -> list[str]:
+    names = [*map(repr, people)]
+    return [one for one in warnings if not any(name in one for name in names)]
+
+
 def forget_person(connection: sa.Connection, person: str) -> None:
     """Delete the warnings that name them."""
     for refit, report in connection.execute(sa.select(refits.c.id, refits.c.report)).all():
         warned = report.get("warnings", [])
-        if (kept := [one for one in warned if repr(person) not in one]) != warned:
+        if (kept := without_names(warned, [person])) != warned:
             own = refits.update().where(refits.c.id == refit)
             connection.execute(own.values(report=report | {"warnings": kept}))
 

@@ -8,7 +8,7 @@ from nearwise.core.errors import InputError
 from nearwise.service.database.schema import refits
 from nearwise.service.items import item_store
 from nearwise.service.refit import catalog_store, ledger
-from nearwise.service.refit.traffic import last_ids
+from nearwise.service.refit.training_data import Watermark, last_id
 
 
 def restore(engine: sa.Engine, catalog: Path | None = None) -> sa.Row:
@@ -39,6 +39,6 @@ def restore(engine: sa.Engine, catalog: Path | None = None) -> sa.Row:
             outcome="restored",
             report={"reason": f"{restored} is live again. The next test uses only later traffic."},
             file_checksum=either.file_checksum,
-            seen=last_ids(connection)._replace(history=history)._asdict(),
+            seen=Watermark(last_id(connection), history)._asdict(),
         )
         return connection.execute(refits.select().where(refits.c.id == added)).one()

@@ -17,7 +17,7 @@ router = APIRouter(prefix="/v1", route_class=StrictRoute)
 
 @router.get("/refits")
 async def list_refits(
-    request: Request, wanted: Annotated[bodies.Listing, Query()]
+    request: Request, wanted: Annotated[bodies.RefitListing, Query()]
 ) -> bodies.Refits:
     """The recent refits and restores, and the age of the catalogue in service."""
     service = service_of(request)

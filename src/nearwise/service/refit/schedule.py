@@ -7,15 +7,13 @@ import os
 import subprocess
 import sys
 from tempfile import TemporaryFile
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from nearwise.core.errors import InputError
 from nearwise.service.database.connection import Database
 from nearwise.service.database.schema import SECOND, now
 from nearwise.service.refit import ledger
-
-if TYPE_CHECKING:
-    from nearwise.service.state import ServiceSettings
+from nearwise.service.settings import ServiceSettings
 
 log = logging.getLogger("nearwise")
 POLL = 0.2  # seconds
@@ -24,7 +22,7 @@ POLL = 0.2  # seconds
 class Schedule:
     """Every process may start a child. The lease lets one of them work, and the rest end."""
 
-    def __init__(self, settings: "ServiceSettings", database: Database) -> None:
+    def __init__(self, settings: ServiceSettings, database: Database) -> None:
         self._settings, self._database = settings, database
         self._crash: str | None = None  # why the last child failed, which it may not have recorded
         self._crashed_at = 0
@@ -52,6 +50,7 @@ class Schedule:
         settings = self._settings
         command = [sys.executable, "-P", "-m", "nearwise", "refit", "--json", f"--every={every}"]
         command += [f"--history={settings.history}"] if settings.history else []
+        command += settings.refit_flags
         command += ["--", str(settings.catalog)] if settings.catalog else []
         # In a variable, the database's password stays out of process lists.
         address = self._database.engine.url.render_as_string(hide_password=False)

@@ -8,10 +8,10 @@ import sqlalchemy as sa
 
 from nearwise.catalog.data import CatalogData
 from nearwise.service.items import bases, item_store
-from nearwise.service.items.stock import Stock
+from nearwise.service.items.live_catalog import LiveCatalog
 from nearwise.service.refit import ledger
-from nearwise.service.refit.foundation import Foundation
-from nearwise.service.refit.traffic import Seen
+from nearwise.service.refit.earlier_rows import EarlierRows
+from nearwise.service.refit.training_data import Watermark
 
 
 class Serving(NamedTuple):
@@ -19,10 +19,10 @@ class Serving(NamedTuple):
     file_checksum: str | None  # of the file that all these refits stand in for
     original: CatalogData | None  # that file or, if it was not given, the refit that came of it
     base: CatalogData | None
-    stock: Stock  # the base with the stored items
-    seen: Seen | None  # None until the first refit
+    live: LiveCatalog  # the base with the stored items
+    seen: Watermark | None  # None until the first refit
     seen_until: float  # a file has no ids to go by, and may have seen anything up to this time
-    foundation: Foundation
+    earlier: EarlierRows
 
     @property
     def kind(self) -> str:
@@ -40,18 +40,18 @@ def in_service(engine: sa.Engine, path: Path | None) -> Serving:
         checksum = live.file_checksum if live else file.checksum
         seen, stored = ledger.last_seen(connection, checksum), item_store.everything(connection)
     base, seen_until = bases.refitted(engine, live.id) if live else file.base, -math.inf
-    foundation = Foundation.of_refit(live, base) if live and base else Foundation()
+    earlier = EarlierRows.of_refit(live, base) if live and base else EarlierRows()
     if path and base and not live:
         last_event = base.model.feedback.present
         seen_until = last_event if math.isfinite(last_event) else path.stat().st_mtime
-        foundation = Foundation(base.origin.get("reactions", 0), seen_until)
+        earlier = EarlierRows(base.origin.get("reactions", 0), seen_until)
     return Serving(
         live.id if live else None,
         checksum,
         file.base or (base if checksum else None),
         base,
-        Stock.on(base, stored),
-        Seen(**seen) if seen else None,
+        LiveCatalog.on(base, stored),
+        Watermark(**seen) if seen else None,
         seen_until,
-        foundation,
+        earlier,
     )

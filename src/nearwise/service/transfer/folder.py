@@ -13,41 +13,60 @@ from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 from nearwise.core.errors import InputError
 from nearwise.service.bodies import ItemId, Number, Strict, Text
 from nearwise.service.database import engines, schema
+from nearwise.service.database.keys import is_imported
 from nearwise.service.items import admission, item_store
 from nearwise.service.items.bodies import NamedDescription
-from nearwise.service.people import event_store, reaction_store
-from nearwise.service.transfer.importing import Delivery, Record
+from nearwise.service.people.interaction_store import Interaction
+from nearwise.service.transfer.importing import ImportSource
 from nearwise.storage import receipts
 from nearwise.storage.atomic import replacing
 
-VERSION, MANIFEST = 1, "export.json"
+VERSION, MANIFEST = 2, "export.json"
+SINCE_VERSION_2 = "restored", "removed"  # files
 EPOCH, MICROSECOND = datetime.fromtimestamp(0, UTC), timedelta(microseconds=1)
 Line = TypeVar("Line", bound=BaseModel)
 
 
-class _Event(Strict):
+Digest = Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
+
+
+class _InteractionLine(Strict):
     person: Text
     item: ItemId
+    time: AwareDatetime | None = None
+    key: Text
+    stored: AwareDatetime | None = None  # a reaction leaves it out if it is its time
+    session: Text | None = None
+
+    def interaction(self, **columns: Any) -> Interaction:
+        time = _microseconds(self.time) if self.time else None
+        at = _microseconds(self.stored) if self.stored else time
+        columns |= {"time": time, "session": self.session, "at": at, "is_dated": time is not None}
+        return Interaction(self.person, self.key, json.dumps(self.item), **columns)
+
+
+class _EventLine(_InteractionLine):
     event: Text
-    time: AwareDatetime
-    key: Text
-    stored: AwareDatetime
+    value: Number | None = None
 
 
-class _Reaction(Strict):
-    person: Text
-    item: ItemId
+class _ReactionLine(_InteractionLine):
     reward: Number
-    time: AwareDatetime
-    key: Text
 
 
-class _Retired(Strict):
+class _ItemLine(Strict):
     item: ItemId
 
 
-class _Erased(Strict):
-    digest: Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
+class _ErasedLine(Strict):
+    digest: Digest
+    time: AwareDatetime
+
+
+class _RemovedLine(Strict):
+    person: Digest
+    item: Digest
+    rated: bool
     time: AwareDatetime
 
 
@@ -70,71 +89,84 @@ def write(engine: sa.Engine, folder: Path) -> dict[str, int]:
     return sizes
 
 
-def read(folder: Path) -> Delivery:
+def read(folder: Path) -> ImportSource:
     try:
         version = json.loads((folder / MANIFEST).read_bytes())["version"]
     except (FileNotFoundError, ValueError, KeyError, TypeError):
         raise InputError(f"{folder} is not an export: it has no readable {MANIFEST}") from None
-    if version != VERSION:
+    if version not in range(1, VERSION + 1):
         raise InputError(
             f"{folder} has version {version}, from a newer nearwise; upgrade to open it"
         )
 
-    def records() -> Iterator[Record]:
-        for one in _lines(folder / "reactions.jsonl", _Reaction):
-            item, at = json.dumps(one.item), _microseconds(one.time)
-            yield reaction_store.Stored(one.person, one.key, item, one.reward, at)
-        for deed in _lines(folder / "events.jsonl", _Event):
-            what = json.dumps(deed.item), deed.event.strip().lower()
-            when = _microseconds(deed.time), _microseconds(deed.stored)
-            yield event_store.Stored(deed.person, deed.key, *what, *when)
+    def lines(name: str, shape: type[Line]) -> Iterator[Line]:
+        is_absent = version == 1 and name in SINCE_VERSION_2
+        return iter(()) if is_absent else _lines(folder / f"{name}.jsonl", shape)
 
-    described = _lines(folder / "items.jsonl", NamedDescription)
+    def records() -> Iterator[Interaction]:
+        for line in lines("reactions", _ReactionLine):
+            reaction = line.interaction(reward=line.reward)
+            has_import_time = version == 1 and is_imported(line.key)
+            yield reaction._replace(time=None, is_dated=False) if has_import_time else reaction
+        for event in lines("events", _EventLine):
+            yield event.interaction(kind=event.event.strip().lower(), value=event.value)
+
+    described = lines("items", NamedDescription)
     items = {str(one.item): admission.change_of(one.item, one) for one in described}
-    for one in _lines(folder / "retired.jsonl", _Retired):
-        bare = item_store.Stored(one.item)
-        items[str(one.item)] = items.get(str(one.item), bare)._replace(retired=True)
-    erased = _lines(folder / "erased.jsonl", _Erased)
-    return Delivery(
-        [*items.values()], records, {one.digest: _microseconds(one.time) for one in erased}
-    )
+    for name in "restored", "retired":
+        for one in lines(name, _ItemLine):
+            item = items.get(str(one.item), item_store.StoredItem(one.item))
+            items[str(one.item)] = item._replace(retired=name == "retired")
+    times: dict[tuple, datetime] = {(one.digest,): one.time for one in lines("erased", _ErasedLine)}
+    times |= {(one.person, one.item, one.rated): one.time for one in lines("removed", _RemovedLine)}
+    deletions = {name: _microseconds(time) for name, time in times.items()}
+    return ImportSource([*items.values()], records, deletions, is_export=True)
 
 
 def _is_export(paths: list[Path]) -> bool:
-    """Whether all of an export's files are there. The last is its manifest."""
-    known = [{"version": version} for version in range(1, VERSION + 1)]
+    """Whether just the files of an export of some version are there. The last is its manifest."""
     try:
-        return all(map(Path.is_file, paths)) and json.loads(paths[-1].read_bytes()) in known
-    except ValueError:
+        manifest = json.loads(paths[-1].read_bytes())
+    except (OSError, ValueError):
         return False
+    absent = SINCE_VERSION_2 if manifest == {"version": 1} else ()
+    is_known = manifest in [{"version": version} for version in range(1, VERSION + 1)]
+    return is_known and all(path.is_file() != (path.stem in absent) for path in paths)
 
 
 def _contents(connection: sa.Connection) -> dict[str, Iterator[dict[str, Any]]]:
     """The lines of each file. Each begins to read only when it is asked."""
     items = item_store.everything(connection)
+    by_id = sorted(items, key=lambda one: str(one.item))
     return {
-        "events": (
-            {"person": row.person, "item": json.loads(row.item), "event": row.kind}
-            | {"time": _iso(row.happened), "key": row.key, "stored": _iso(row.at)}
-            for row in engines.all_rows(connection, schema.events)
-        ),
-        "reactions": (
-            {"person": row.person, "item": json.loads(row.item), "reward": row.reward}
-            | {"time": _iso(row.at), "key": row.key}
-            for row in engines.all_rows(connection, schema.reactions)
-        ),
+        "events": _interaction_lines(connection, rated=False),
+        "reactions": _interaction_lines(connection, rated=True),
         "items": (
             {"item": one.item} | ({"title": one.title} if one.title else {}) | dict(one.features)
             for one in item_store.described(items)
         ),
-        "retired": (
-            {"item": item} for item in sorted((one.item for one in items if one.retired), key=str)
-        ),
+        "retired": ({"item": one.item} for one in by_id if one.retired),
+        "restored": ({"item": one.item} for one in by_id if one.retired is False),
         "erased": (
             {"digest": row.person, "time": _iso(row.at)}
             for row in engines.all_rows(connection, schema.erasures)
         ),
+        "removed": (
+            {"person": row.person, "item": row.item, "rated": row.rated, "time": _iso(row.at)}
+            for row in engines.all_rows(connection, schema.removals)
+        ),
     }
+
+
+def _interaction_lines(connection: sa.Connection, rated: bool) -> Iterator[dict[str, Any]]:
+    for row in engines.all_rows(
+        connection, schema.interactions, schema.interactions.c.rated == rated
+    ):
+        line = {"person": row.person, "item": json.loads(row.item), "event": row.kind}
+        line |= {"reward": row.reward, "time": None if row.time is None else _iso(row.time)}
+        line |= {"key": row.key, "stored": None if rated and row.at == row.time else _iso(row.at)}
+        line |= {"value": row.value, "session": row.session}
+        yield {name: field for name, field in line.items() if field is not None}
 
 
 def _lines(path: Path, shape: type[Line]) -> Iterator[Line]:

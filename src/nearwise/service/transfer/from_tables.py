@@ -1,6 +1,7 @@
-"""A site's own files of events, ratings and items, as rows to store."""
+"""A site's own files of likes, ratings, events and items, as rows to store."""
 
 import json
+import math
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -14,6 +15,7 @@ from nearwise.data.features.attributes import Attributes
 from nearwise.data.features.column_fitting import has_code_name
 from nearwise.data.features.item_features import item_column
 from nearwise.data.interaction_tables import read_interactions
+from nearwise.data.interactions import NO_SESSION, RATING, Feedback
 from nearwise.data.io import shape
 from nearwise.data.io.table import Table
 from nearwise.service.bodies import LONGEST_ID
@@ -21,14 +23,14 @@ from nearwise.service.database.keys import digest_of
 from nearwise.service.database.schema import SECOND, now
 from nearwise.service.items import item_store
 from nearwise.service.items.bodies import LONGEST_TITLE
-from nearwise.service.people import event_store, reaction_store
 from nearwise.service.people.bodies import MOST_RECORDS
+from nearwise.service.people.interaction_store import Interaction
 from nearwise.service.people.records import EARLIEST, MOST_AHEAD
 
 LONGEST_ITEM = 2_000
 
 
-def items_in(table: Table, item: str | None, title: str | None) -> list[item_store.Stored]:
+def items_in(table: Table, item: str | None, title: str | None) -> list[item_store.StoredItem]:
     """A blank cell clears that feature, so that the latest file says what an item is."""
     key, titled = item_column(table, item), table.find("title", title, loosely=True)
     shape.refuse_total(table, key)
@@ -48,7 +50,7 @@ def items_in(table: Table, item: str | None, title: str | None) -> list[item_sto
     attributes = Attributes.of(table, table.features, _codes_among(table))
     blanks = dict.fromkeys(attributes.names)
     return [
-        item_store.Stored(one, titles[at], blanks | features_at(attributes, at))
+        item_store.StoredItem(one, titles[at], blanks | features_at(attributes, at))
         for at, one in enumerate(ids)
     ]
 
@@ -65,72 +67,56 @@ def _codes_among(table: Table) -> dict[str, str]:
     return codes
 
 
-class Events:
-    """Oldest first, as the service would have received them."""
+class InteractionFile:
+    """Each person's rows together, and oldest first."""
 
-    def __init__(self, table: Table, **columns: Any) -> None:
-        self._log = log = read_interactions(table, "events", **columns)
-        user, item, time = (_column_of(table, role) for role in ("user", "item", "time"))
-        self._people, self._times = _people(table, user), (log.times * SECOND).round()
-        _check_text(table, item, LONGEST_ITEM)
-        if "event" in table.used:
-            _check_text(table, _column_of(table, "event"), LONGEST_ID)
-        is_timely = (self._times >= EARLIEST) & (self._times <= now() + MOST_AHEAD)
-        table.check(is_timely, time, "does not lie between 1980 and a day from now")
+    def __init__(self, table: Table, feedback: Feedback, **options: Any) -> None:
+        self.rows = rows = read_interactions(table, feedback, needs_scale=False, **options)
+        used = {role: table.columns.index(name) for role, name in table.used.items()}
+        for role in ("user", "item", "event") if "event" in used else ("user", "item"):
+            _check_text(table, used[role], LONGEST_ITEM if role == "item" else LONGEST_ID)
+        fits = np.bincount(rows.users)[rows.users] <= MOST_RECORDS
+        problem = f"has over {MOST_RECORDS:,} rows, which is the limit for a person"
+        table.check(fits, used["user"], problem)
+        if rows.is_dated:
+            is_timely = (rows.times >= EARLIEST / SECOND) & (
+                rows.times <= (now() + MOST_AHEAD) / SECOND
+            )
+            table.check(is_timely, used["time"], "does not lie between 1980 and a day from now")
+        self._sessions: list[str] = []
+        if "session" in used:
+            self._sessions = [*map(str, table.ids(used["session"], blanks=True)[0].tolist())]
+            _check_cells(table, used["session"], [*self._sessions, " "], rows.sessions, LONGEST_ID)
 
-    def __iter__(self) -> Iterator[event_store.Stored]:
-        log, keys, last = self._log, _Keys(), None
-        items = [*map(json.dumps, log.item_ids.tolist())]
-        for row in np.argsort(self._times, kind="stable"):
-            if (time := int(self._times[row])) != last:
-                keys, last = _Keys(), time
-            person, item, kind = self._people[row], log.items[row], log.kind_names[log.kinds[row]]
-            key = keys.of(person, log.item_ids[item], kind, time)
-            yield event_store.Stored(person, key, items[item], kind, time)
-
-
-class Ratings:
-    def __init__(self, table: Table, **columns: Any) -> None:
-        shape.refuse_matrix(table, columns["item"])
-        user, item, rating = table.require(**columns)
-        shape.tidy_history(table, user, item, rating)
-        _check_text(table, item, LONGEST_ITEM)
-        self._people, self._rewards = _people(table, user), table.numbers(rating)
-        self._ids, (self._items,) = table.ids(item)
-
-    def __iter__(self) -> Iterator[reaction_store.Stored]:
-        ids, keys = self._ids.tolist(), _Keys()
-        for person, at, reward in zip(self._people, self._items, self._rewards, strict=True):
-            key = keys.of(person, ids[at], reward)
-            yield reaction_store.Stored(person, key, json.dumps(ids[at]), float(reward))
-
-
-class _Keys:
-    """A row's key comes from its content, so that files which overlap count it once."""
-
-    def __init__(self) -> None:
-        self._seen: Counter[str] = Counter()
-
-    def of(self, *row: Any) -> str:
-        digest = digest_of("\n".join(map(str, row)))[:20]
-        self._seen[digest] += 1
-        return f"{digest}-{self._seen[digest]}"
+    def __iter__(self) -> Iterator[Interaction]:
+        """A row's key comes from its content, and from how many such rows came before it."""
+        rows, is_dated, copies, last = self.rows, self.rows.is_dated, Counter[str](), None
+        people, ids = [*map(str, rows.user_ids.tolist())], rows.item_ids.tolist()
+        items = [*map(json.dumps, ids)]
+        for at in np.lexsort((rows.times, rows.users)):
+            if (person := people[rows.users[at]]) != last:
+                copies, last = Counter(), person
+            time = round(rows.times[at] * SECOND) if is_dated else None
+            kind = None if rows.kinds[at] == RATING else rows.kind_names[rows.kinds[at]]
+            reward, value = (_or_none(column.item(at)) for column in (rows.rewards, rows.values))
+            session = None if rows.sessions[at] == NO_SESSION else self._sessions[rows.sessions[at]]
+            content = person, ids[rows.items[at]], kind, reward, time
+            digest = digest_of("\n".join(str(part) for part in content if part is not None))[:20]
+            copies[digest] += 1
+            key, item = f"{digest}-{copies[digest]}", items[rows.items[at]]
+            yield Interaction(person, key, item, kind, reward, time, value, session, None, is_dated)
 
 
-def _people(table: Table, column: int) -> np.ndarray:
-    """Each row's person, by the name that the routes use."""
-    _check_text(table, column, LONGEST_ID)
-    ids, (codes,) = table.ids(column)
-    fits = np.bincount(codes)[codes] <= MOST_RECORDS
-    table.check(fits, column, f"has over {MOST_RECORDS:,} rows, which is the limit for a person")
-    return np.array([*map(str, ids.tolist())], object)[codes]
+def _or_none(number: float) -> float | None:
+    return None if math.isnan(number) else number
 
 
 def _check_text(table: Table, column: int, longest: int) -> None:
-    texts, rows = table.distinct_texts(column)
+    _check_cells(table, column, *table.distinct_texts(column), longest)
+
+
+def _check_cells(
+    table: Table, column: int, texts: list[str], rows: np.ndarray, longest: int
+) -> None:
     fits = np.array([len(text) <= longest and min(text, default="") >= " " for text in texts])
     table.check(fits[rows], column, f"holds a control character or over {longest:,} characters")
-
-
-def _column_of(table: Table, role: str) -> int:
-    return table.columns.index(table.used[role])

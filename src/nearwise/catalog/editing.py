@@ -9,26 +9,20 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from nearwise.catalog import records
 from nearwise.catalog.data import CatalogData
-from nearwise.catalog.newcomers import FoldedIn, FoldIn
+from nearwise.catalog.fold_in import FoldIn, with_folded_in
 from nearwise.catalog.records import ItemRecord
 from nearwise.core.ids import Id
-from nearwise.core.vectors import overwritten
-from nearwise.models.edges import Edges
-from nearwise.models.implicit import ImplicitModel
-from nearwise.models.prior import Prior
-from nearwise.ranking.parameters import ModelParameters
 
 
 class CatalogEditor:
-    """Amends `base`, or what it has made of that. A record holds all that was said of its item."""
+    """Edits `base`, or what it has made of that. A record holds all that was said of its item."""
 
     def __init__(self, base: CatalogData) -> None:
-        self.base, self._newcomers = base, FoldIn(base)
-        columns = self._newcomers.columns
+        self.base, self._fold_in = base, FoldIn(base)
+        columns = self._fold_in.columns
         self._separators = {one.name: getattr(one, "separator", "|") for one in columns}
 
     def describing(self, old: CatalogData, described: Sequence[ItemRecord]) -> CatalogData:
@@ -40,14 +34,14 @@ class CatalogEditor:
         ids, size = ids.extended(new), len(old.prior.mean) + len(new)
         positions: list[Any] = [ids.find(one.item) for one in described]
         whole = [*map(self._completed, described, positions)]
-        items = old.items.amended(ids, positions, [one.title for one in whole])
+        items = old.items.extended(ids, positions, [one.title for one in whole])
         attributes = records.with_records(
             old.attributes, size, positions, described, self._separators
         )
         model = old.model
         if moves := [row for row, at in enumerate(positions) if self._moves(old, whole[row], at)]:
-            placed = self._newcomers.place([whole[row] for row in moves])
-            model = _with_placed(model, size, np.take(positions, moves), placed)
+            placed = self._fold_in.place([whole[row] for row in moves])
+            model = with_folded_in(model, size, np.take(positions, moves), placed)
         return replace(old, items=items, model=model, attributes=attributes).retiring(items.retired)
 
     def _completed(self, record: ItemRecord, position: int) -> ItemRecord:
@@ -83,36 +77,3 @@ def with_retired(old: CatalogData, flags: Mapping[Id, bool]) -> CatalogData:
             is_retired[position] = flag
     retired = np.flatnonzero(is_retired)
     return old if np.array_equal(retired, old.items.retired) else old.retiring(retired)
-
-
-def _with_placed(
-    model: ModelParameters, size: int, rows: np.ndarray, placed: FoldedIn
-) -> ModelParameters:
-    pairs = zip(model.prior.arrays, placed.prior.arrays, strict=True)
-    prior = Prior(*(overwritten(old, size, rows, new) for old, new in pairs))
-    index, implicit = model.index, model.implicit
-    starts = np.pad(implicit.edges.starts, (0, size - len(implicit.popularity)), "edge")
-    edges = implicit.edges._replace(starts=starts)
-    implicit = ImplicitModel(
-        overwritten(implicit.popularity, size, rows, placed.popularity),
-        overwritten(implicit.embeddings, size, rows, placed.embeddings),
-        edges if model.has_history else _relinked(edges, rows, placed.links),
-    )
-    chosen = implicit.popularity, implicit.embeddings
-    index = index._replace(
-        factor_index=index.factor_index.amended(prior.mean, prior.factors, rows),
-        embedding_index=index.embedding_index and index.embedding_index.amended(*chosen, rows),
-    )
-    return replace(model, prior=prior, implicit=implicit, stored_index=index)
-
-
-def _relinked(edges: Edges, rows: np.ndarray, links: sp.coo_array) -> Edges:
-    """Without a history, edges join the items that are alike, and these have new neighbours."""
-    size, own, other = len(edges.starts) - 1, rows[links.row], links.col
-    stays = np.ones(size, bool)
-    stays[rows] = False
-    kept = stays.take(edges.targets, mode="clip") & np.repeat(stays, np.diff(edges.starts))
-    own, other = own[own != other], other[own != other]
-    ends = np.r_[own, other].astype(np.int32), np.r_[other, own].astype(np.int32)
-    new = sp.csr_array((np.ones(len(ends[0]), np.float32), ends), (size, size))
-    return Edges.of(edges._replace(weights=edges.weights * kept).matrix() + new.sign())

@@ -12,33 +12,25 @@ import sqlalchemy as sa
 
 from nearwise.catalog.data import CatalogData
 from nearwise.core.errors import InputError
-from nearwise.service.database.schema import SECOND, reactions
 
 LEAST_KEPT = 0.5
-IMPORTED_KEY = "_" * 20 + "-%"  # as `from_tables` makes them
 
 
-class Foundation(NamedTuple):
+class EarlierRows(NamedTuple):
     rows: int = 0
     until: float | None = None  # no row is later; None if they have no times
 
     @classmethod
-    def of_refit(cls, refit: sa.Row, catalog: CatalogData) -> "Foundation":
+    def of_refit(cls, refit: sa.Row, catalog: CatalogData) -> "EarlierRows":
         """Without a record, it is what the stored rows cannot account for."""
-        stored = refit.seen["events"] + refit.seen["reactions"]
+        stored = refit.seen["last_id"]
         rest = max(catalog.origin["reactions"] - stored, 0), refit.seen["history"]
         return cls(*refit.report.get("foundation", rest))
 
-    def check(self, connection: sa.Connection, history_rows: int, stored_times: np.ndarray) -> None:
+    def check(self, history_rows: int, stored_times: np.ndarray) -> None:
         """Raises if most of these rows are missing. Later traffic does not make up for them."""
         until = -math.inf if self.until is None else self.until
-        found = history_rows + np.count_nonzero(stored_times <= until)
-        if found < LEAST_KEPT * self.rows:  # imported ratings bear the time of their import
-            is_later = reactions.c.at > round(max(until, 0) * SECOND)
-            imported = sa.select(sa.func.count()).where(
-                reactions.c.key.like(IMPORTED_KEY), is_later
-            )
-            found += connection.execute(imported).scalar_one()
+        found = history_rows + np.count_nonzero(~(stored_times > until))  # undated ones too
         if found < LEAST_KEPT * self.rows:
             raise InputError(
                 f"the catalogue was built from {self.rows:,} earlier rows, and this refit has only "

@@ -8,7 +8,7 @@ import numpy as np
 from nearwise.catalog import records
 from nearwise.catalog.building import BuildConfig, build_from_item_features
 from nearwise.catalog.data import CatalogData
-from nearwise.catalog.newcomers import drawn_in, sketch
+from nearwise.catalog.fold_in import drawn_in, sketch
 from nearwise.catalog.records import ItemRecord
 from nearwise.core.errors import InputError
 from nearwise.core.vectors import squared_lengths
@@ -17,7 +17,7 @@ from nearwise.data.features.item_features import read_item_features
 SKETCH_WIDTH = 32
 
 
-def founded(described: Sequence[ItemRecord]) -> CatalogData:
+def build_from_records(described: Sequence[ItemRecord]) -> CatalogData:
     """The same records give the same catalogue, in whatever order they come."""
     described = sorted(described, key=lambda one: str(one.item))
     numbered = [one._replace(item=row) for row, one in enumerate(described)]
