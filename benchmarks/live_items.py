@@ -17,7 +17,8 @@ from nearwise import Catalog
 from nearwise.service.app import make_app
 from nearwise.service.database.connection import Database
 from nearwise.service.database.engines import parse_address
-from nearwise.service.state import Service, ServiceSettings
+from nearwise.service.settings import ServiceSettings
+from nearwise.service.state import Service
 
 rng = np.random.default_rng(0)
 

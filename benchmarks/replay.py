@@ -29,7 +29,8 @@ from nearwise.service.database.connection import Database
 from nearwise.service.database.engines import parse_address
 from nearwise.service.refit.history_file import HistoryFile
 from nearwise.service.refit.refitting import refit
-from nearwise.service.state import Service, ServiceSettings
+from nearwise.service.settings import ServiceSettings
+from nearwise.service.state import Service
 
 PICKS = 10
 DAY = pd.Timedelta(days=1)

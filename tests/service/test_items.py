@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from nearwise import Catalog
 from nearwise.catalog.catalog import data_of
 from nearwise.ranking.search.quantised import QuantisedIndex
-from nearwise.service.items import bodies, stock
+from nearwise.service.items import bodies, live_catalog
 from nearwise.service.items.search import search, searchable
 
 VERSION_1 = Path(__file__).parents[1] / "stored" / "v1"
@@ -64,7 +64,7 @@ def test_a_shop_starts_from_nothing_in_two_processes(start, address):
 
 
 def test_items_are_placed_at_once_and_built_in_later(start, monkeypatch):
-    monkeypatch.setattr(stock, "FEW", 0)
+    monkeypatch.setattr(live_catalog, "FEW", 0)
     client = start(catalog=None)
     ok(bulk(client, SHOP))
     ok(client.put("/v1/items/new", json={"title": "grey china coffee mug", "kind": "mug"}))
@@ -79,7 +79,7 @@ def test_items_are_placed_at_once_and_built_in_later(start, monkeypatch):
 
 
 def test_a_wild_price_does_not_put_an_item_before_those_like_ones_likes(start, monkeypatch):
-    monkeypatch.setattr(stock, "FEW", 0)
+    monkeypatch.setattr(live_catalog, "FEW", 0)
     client = start(catalog=None)
     ok(bulk(client, [*SHOP, {"item": "debt", "title": "adjust bad debt", "price": 1e4}]))
     ok(client.put("/v1/items/fee", json={"title": "bank fee", "price": 1e9}))
@@ -216,10 +216,10 @@ def test_one_bad_item_refuses_the_whole_request(start, monkeypatch):
 
 def test_an_odd_item_that_got_stored_stops_nothing():
     rows = [
-        stock.Stored(one["item"], one["title"], {"price": one["price"]}, revision=at + 1)
+        live_catalog.StoredItem(one["item"], one["title"], {"price": one["price"]}, revision=at + 1)
         for at, one in enumerate([*SHOP, {"item": "odd", "title": None, "price": "call us"}])
     ]
-    served = Catalog(stock.Stock.on(None, rows).data)
+    served = Catalog(live_catalog.LiveCatalog.on(None, rows).data)
     assert len(served.similar("odd", 99, where={"price": (0, 99)})) == len(SHOP)
 
 

@@ -91,8 +91,8 @@ def append(
                 continue
             inserted.remove(name)
             added[place] += 1
-            until = owners[one.person].imported_until
-            if until and one.time and one.time < until + SECOND and not is_imported(one.key):
+            until = one.time and owners[one.person].imported_until
+            if one.time and until and one.time < until + SECOND and not is_imported(one.key):
                 maybe_imported[one.person].append(one)
     check_keys(connection, repeats)
     repeated = Counter(one.person for one in repeats)

@@ -100,7 +100,9 @@ def read(
         )
         pieces.append(piece)
         unseen.append(np.array(ids) > seen.last_id)
-    columns = {name: np.concatenate([getattr(one, name) for one in pieces]) for name in _COLUMNS}
+    columns: dict[str, Any] = {
+        name: np.concatenate([getattr(one, name) for one in pieces]) for name in _COLUMNS
+    }
     user_ids, item_ids = np.array([*coder.people], object), np.array(coder.items, object)
     rows = Interactions.of("events", user_ids, item_ids, [*coder.kinds], **columns)
     data = TrainingData(rows, np.arange(len(rows)) >= len(given), np.concatenate(unseen))
