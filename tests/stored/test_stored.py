@@ -35,4 +35,4 @@ def test_the_postgresql_database(folder, postgres):
     address = postgres.new_database()
     dump = (folder / "postgresql.sql").read_bytes()
     postgres.run("psql", "-v", "ON_ERROR_STOP=1", address, given=dump)
-    assert served_by(address, folder) == expected_of(folder)["postgresql"]
+    assert leaves(served_by(address, folder)) == leaves(expected_of(folder)["postgresql"])
