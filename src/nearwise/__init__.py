@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from nearwise.catalog.catalog import Catalog
     from nearwise.data.io.source import Source
     from nearwise.pages.bandit import PageBandit
+    from nearwise.pages.variants.bandit import VariantBandit
     from nearwise.people.recommender import Recommender
 
 __version__ = "0.1.0"
@@ -20,6 +21,7 @@ __all__ = [
     "PageBandit",
     "Recommender",
     "Source",
+    "VariantBandit",
     "experiments",
     "graph",
     "inference",
@@ -33,6 +35,7 @@ _CLASS_MODULES = {
     "PageBandit": "pages.bandit",
     "Recommender": "people.recommender",
     "Source": "data.io.source",
+    "VariantBandit": "pages.variants.bandit",
 }
 
 moved_names.install()

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from nearwise.pages.lift import Lift, Totals, lift, totals_of
+from nearwise.pages.lift import Lift, Totals, lift, totals_of, value_totals
 
 
 def single_rows(impressions, clicks):
@@ -79,3 +79,18 @@ def test_groups_without_clicks_or_traffic():
     assert lift(single_rows(20, 20), single_rows(20, 1)).verdict == "no conclusion"
     assert lift(single_rows(1_000, 100), single_rows(1_000, 0)).verdict == "better"
     assert lift(single_rows(1_000, 0), single_rows(1_000, 100)).verdict == "worse"
+
+
+@pytest.mark.parametrize(("buying", "held"), [(0.03, 0.1), (1, 0.1), (0.1, 0.5)])
+def test_the_lift_in_value_holds_at_every_look_on_heavy_tails(buying, held):
+    rng, misses, found = np.random.default_rng(0), 0, 0
+    for _ in range(60):
+        sums = []
+        for size, gain in (round(2_000 * (1 - held)), 1.6), (round(2_000 * held), 1):
+            values = gain * rng.lognormal(3, 1.5, (15, size)) * (rng.random((15, size)) < buying)
+            sums.append(np.cumsum([[size, row.sum(), row @ row] for row in values], axis=0))
+        looks = [lift(value_totals(*a), value_totals(*b)) for a, b in zip(*sums, strict=True)]
+        misses += any(not one.low < 0.6 < (one.high or np.inf) for one in looks)
+        found += looks[-1].verdict == "better"
+    assert misses <= 4
+    assert found > 30 or buying < 0.1

@@ -8,8 +8,16 @@ from nearwise.cli import inputs, titles
 from nearwise.cli.output import progress
 from nearwise.cli.reporting import save_report, show
 
-ROLES = ("item", "slot", "click", "propensity", "offered", "chance", "group", "user")
-OWN_FLAGS = ("offered_column", "chance_column", "group_column", "control", "titles", "title_column")
+ROLES = ("item", "slot", "click", "value", "propensity", "offered", "chance", "group", "user")
+OWN_FLAGS = (
+    "value_column",
+    "offered_column",
+    "chance_column",
+    "group_column",
+    "control",
+    "titles",
+    "title_column",
+)
 DESCRIBED = {
     "best": "the best page of the log's first half, judged on the second",
     "uniform": "every item equally likely in every slot",
@@ -28,6 +36,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     group.add_argument("--group-column", metavar="NAME", help="compare the two groups in it")
     section.add_argument("--control", metavar="GROUP", help="its name (default: control)")
     section.add_argument("--offered-column", metavar="NAME", help="items on offer then, as a|b|c")
+    section.add_argument("--value-column", metavar="NAME", help="judge by these amounts of money")
     titles.add_flag(section)
 
 

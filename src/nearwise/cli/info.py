@@ -20,6 +20,7 @@ def _verified(path: str) -> dict[str, Any]:
     from nearwise import Catalog
     from nearwise.catalog import saved as catalogs
     from nearwise.pages import saved as pages
+    from nearwise.pages.variants import saved as variants
     from nearwise.storage import archive
 
     kind, version, has_checksums = archive.summary(path)
@@ -28,6 +29,8 @@ def _verified(path: str) -> dict[str, Any]:
         facts = Catalog.load(path, verify=True).info()
     elif kind in (pages.KIND, pages.SET_KIND):
         pages.verify(path, kind)
+    elif kind == variants.KIND:
+        variants.load(path)
     else:
         from nearwise import semi_supervised
         from nearwise.core.checks import one_of

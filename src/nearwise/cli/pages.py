@@ -22,6 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--context", nargs="+", metavar="COLUMN", help="what your site chose each page by"
     )
+    parser.add_argument("--value-column", metavar="NAME", help="aim for these amounts of money")
     parser.add_argument("--cap-clicks", action="store_true", help="at their row's impressions")
     parser.add_argument("--catalog", help="let similar items share what they learn")
     parser.add_argument("--resume", metavar="STATE", help="add the file to this saved state")
@@ -96,6 +97,9 @@ def _fit(
         return groups
     columns = {role: getattr(options, f"{role}_column") for role in ROLES}
     rows = click_log.read_clicks(table, columns, options.cap_clicks)
+    if options.value_column:
+        rows = rows._replace(values=click_log.read_values(table, options.value_column))
+    goal = "value" if options.value_column else "clicks"
     by = table.require(group=options.by) if options.by else None
     shares = click_log.read_shares(table, rows, options.user_column)
     table.notes += click_log.surplus_notes(rows, shares)
@@ -111,7 +115,7 @@ def _fit(
         parts = page_groups.split(log, labels, codes)
     for label, part in parts.items():
         try:
-            groups[label] = page_groups.fit(part, groups.get(label), catalog, seed=0)
+            groups[label] = page_groups.fit(part, groups.get(label), catalog, goal=goal, seed=0)
         except InputError as error:
             where = f", {options.by} {label}" if options.by else ""
             raise InputError(f"{table.name}{where}: {error}") from error

@@ -8,6 +8,7 @@ import numpy as np
 from nearwise.core.errors import InputError
 from nearwise.core.ids import Id, as_list
 from nearwise.pages.click_log import ClickRows
+from nearwise.pages.models.amounts import checked_amount
 from nearwise.pages.models.context.fields import checked_context
 from nearwise.pages.models.kernels import OPEN
 from nearwise.pages.state import ANYONE, PageFilter, PageState, Visitor, check_enough
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from nearwise.data.io.table import Table
 
 _CLICKS = {0: 0, 1: 1}
+_REPORT_OPTIONS = {"person", "context", "values"}
 
 
 def checked_filter(
@@ -54,20 +56,42 @@ def checked_page(state: PageState, page: Any, clicks: Any) -> tuple[np.ndarray, 
         raise InputError(f"clicks must be 0 or 1, not {clicks}") from None
 
 
+def checked_values(state: PageState, values: Any, clicks: np.ndarray) -> list[float] | None:
+    """A sale counts as a click too, so this may change `clicks`."""
+    if values is None:
+        return None
+    check_takes_values(state)
+    amounts = [checked_amount(one) if one else 0.0 for one in as_list(values, "values")]
+    if len(amounts) != len(clicks):
+        raise InputError(f"{len(clicks)} slots need {len(clicks)} values, not {len(amounts)}")
+    for slot, amount in enumerate(amounts):
+        if amount > 0:
+            clicks[slot] = 1
+    return amounts
+
+
+def check_takes_values(state: PageState) -> None:
+    if state.values is None:
+        raise InputError('values need a PageBandit made with goal="value"')
+
+
 def checked_visitor(state: PageState, person: Any = None, context: Any = None) -> Visitor:
     if person is None and context is None:
         return ANYONE
     return None if person is None else _checked_person(state, person), checked_context(context)
 
 
-def checked_report(state: PageState, report: Any) -> tuple[np.ndarray, np.ndarray, Visitor]:
+def checked_report(state: PageState, report: Any) -> tuple[np.ndarray, np.ndarray, Visitor, Any]:
     parts = as_list(report, "a report")
-    visitor = parts.pop() if len(parts) == 3 else {}
-    if len(parts) != 2 or not isinstance(visitor, Mapping) or set(visitor) - {"person", "context"}:
+    options = parts.pop() if len(parts) == 3 else {}
+    if len(parts) != 2 or not isinstance(options, Mapping) or set(options) - _REPORT_OPTIONS:
         raise InputError(
-            'a report is (page, clicks) or (page, clicks, {"person": ..., "context": ...})'
+            "a report is (page, clicks) or "
+            '(page, clicks, {"person": ..., "context": ..., "values": ...})'
         )
-    return *checked_page(state, *parts), checked_visitor(state, **visitor)
+    page, clicks = checked_page(state, *parts)
+    visitor = checked_visitor(state, options.get("person"), options.get("context"))
+    return page, clicks, visitor, checked_values(state, options.get("values"), clicks)
 
 
 def read_persons(

@@ -13,21 +13,30 @@ from nearwise.core.ids import Id, Ids, as_list
 from nearwise.inference.rank_one import checked_examination
 from nearwise.pages import saved
 from nearwise.pages.arguments import (
+    check_takes_values,
     checked_filter,
     checked_page,
     checked_report,
+    checked_values,
     checked_visitor,
     read_persons,
 )
-from nearwise.pages.click_log import MOST_SLOTS, read_clicks, read_contexts, read_shares
-from nearwise.pages.estimates import intervals, unlinked_slots
-from nearwise.pages.models.context.model import FieldEstimates
+from nearwise.pages.click_log import (
+    MOST_SLOTS,
+    read_clicks,
+    read_contexts,
+    read_shares,
+    read_values,
+)
+from nearwise.pages.estimates import ExtendedEstimates, intervals, unlinked_slots
+from nearwise.pages.models.amounts import checked_amount
 from nearwise.pages.pool import PagePool
 from nearwise.pages.state import PageSettings, PageState
 from nearwise.people.recommender import Recommender
 from nearwise.storage.atomic import PathLike
 
 METHODS = ("ep", "variational", "gibbs")  # those that depend on the counts alone
+GOALS = ("clicks", "value")
 
 
 class PageBandit:
@@ -36,7 +45,7 @@ class PageBandit:
     `items` is ids or a `Catalog`; `slots` is their number or their labels. `examination` gives the
     slots' chances if they are known. With a `half_life`, in pages, old clicks fade. `method` is the
     inference for unrelated items: "ep", "variational" or "gibbs". `seed` makes the draws
-    repeatable.
+    repeatable. The `goal` is "clicks", or "value" for the money that the clicks bring in.
 
     `exploration` runs from 0.01 to 1, which is plain Thompson sampling. For unrelated items it is
     the chance that an item is drawn from its posterior rather than put near its mean, lowered when
@@ -54,6 +63,7 @@ class PageBandit:
         items: Iterable[Id] | Catalog,
         slots: int | Iterable[Id],
         *,
+        goal: str = "clicks",
         examination: Sequence[float] | None = None,
         half_life: float | None = None,
         exploration: float | None = None,
@@ -69,6 +79,7 @@ class PageBandit:
             None if half_life is None else checks.positive("half_life", half_life),
             None if exploration is None else checks.number("exploration", exploration, 0.01, 1),
             checks.one_of("method", method, METHODS),
+            checks.one_of("goal", goal, GOALS),
         )
         if isinstance(items, Catalog) and method != "ep":
             raise InputError("a catalogue has its own inference; leave out method=")
@@ -134,21 +145,33 @@ class PageBandit:
         page: Sequence[Id],
         clicks: Sequence[int],
         *,
+        values: Sequence[float] | None = None,
         person: Recommender | None = None,
         context: Mapping[str, Any] | None = None,
     ) -> None:
         """Learn from any `page`, whenever its `clicks` are known: a 0 or 1 for each slot.
 
+        `values` has the amount that each slot brought in, if value is the goal.
         Give the `person` and `context` that it was shown to. The person learns from it too.
         One who has had far more pages than the others teaches only themselves.
         """
         state = self._state
-        state.learn(*checked_page(state, page, clicks), checked_visitor(state, person, context))
+        items, clicked = checked_page(state, page, clicks)
+        visitor = checked_visitor(state, person, context)
+        state.learn(items, clicked, visitor, checked_values(state, values, clicked))
+
+    def add_value(self, item: Id, value: float) -> None:
+        """A sale that came of an earlier click on `item`. A negative `value` is a refund."""
+        state = self._state
+        check_takes_values(state)
+        assert state.values is not None
+        if amount := checked_amount(value):
+            state.values.add_amount(state.ids.position(item), amount)
 
     def update_many(self, reports: Iterable[Sequence[Any]]) -> None:
         """Learn from `reports`: all of them or, if one is bad, none.
 
-        Each is (page, clicks), or (page, clicks, {"person": ..., "context": ...}).
+        Each is (page, clicks), or (page, clicks, options) with a mapping of `update`'s options.
         """
         for report in [checked_report(self._state, one) for one in as_list(reports, "reports")]:
             self._state.learn(*report)
@@ -161,6 +184,7 @@ class PageBandit:
         slot: str | None = None,
         click: str | None = None,
         impressions: str | None = None,
+        value: str | None = None,
         cap_clicks: bool = False,
         context: Iterable[str] | None = None,
         people: Mapping[Id, Recommender] | None = None,
@@ -172,6 +196,8 @@ class PageBandit:
         row's clicks to its impressions instead of refusing it. With a half-life, single impressions
         are taken to be in order, oldest first, and counts to be spread evenly.
 
+        `value` names a column of amounts, which a bandit whose goal is value needs.
+
         `context` names the columns that describe the visit. `people` maps ids in the column `user`
         to the persons who learn from those rows; other rows count as anonymous. With a column of
         users, someone who has far more rows than the others counts only for a sample of them.
@@ -180,8 +206,10 @@ class PageBandit:
 
         columns = {"item": item, "slot": slot, "click": click, "impressions": impressions}
         fields = [] if context is None else as_list(context, "context")
-        log = read_table(table, *columns.values(), user, *fields)
+        log = read_table(table, *columns.values(), value, user, *fields)
         rows = read_clicks(log, columns, cap_clicks)
+        if value is not None:
+            rows = rows._replace(values=read_values(log, value))
         persons = read_persons(self._state, log, rows, people, user)
         contexts = read_contexts(log, fields) if fields else None
         self._state.add_rows(rows, contexts, persons, read_shares(log, rows, user))
@@ -221,12 +249,13 @@ class PageBandit:
 
     def estimates(
         self, items: Iterable[Id] | None = None, *, level: float = 0.95
-    ) -> FieldEstimates:
+    ) -> ExtendedEstimates:
         """Intervals at this `level` for every slot and for `items`, by default all on offer.
 
         With a context, items are described for the average visitor.
         The result's attribute `fields` says how far each context field moves an item's log-odds of
-        a click, largest first.
+        a click, largest first. If value is the goal, `values` has each item's value for each
+        impression in the best slot.
         """
         level = checks.number("level", level, 0.01, 0.9999)
         at = (
@@ -238,12 +267,14 @@ class PageBandit:
         impressions = self._state.model.counts()[1].sum(axis=2)
         unlinked = [] if self._state.settings.examination else unlinked_slots(impressions)
         context = self._state.context
-        found = FieldEstimates(
+        found = ExtendedEstimates(
             intervals(self._state.named(at), by_item),
             intervals(self.slots, by_slot),
             [self._state.slots[slot] for slot in unlinked],
         )
         found.fields = {} if context is None else context.effects()
+        if (values := self._state.values) is not None:
+            found.values = intervals([*found.items], values.per_impression(at, by_item, level))
         return found
 
     def best_page(

@@ -12,6 +12,7 @@ from nearwise.data.io import shape
 from nearwise.data.io.roles import columns_for, naming
 from nearwise.data.io.table import Table
 from nearwise.pages.allowance import allowed_shares
+from nearwise.pages.models.amounts import LARGEST_AMOUNT
 from nearwise.pages.models.context.fields import (
     LARGEST_NUMBER,
     MOST_FIELDS,
@@ -21,6 +22,7 @@ from nearwise.pages.models.context.fields import (
 from nearwise.pages.models.kernels import OPEN
 
 MOST_SLOTS = 1_000
+FOR_AMOUNTS = "Name amounts of money with --value-column, or value= in Python"
 
 
 class ClickRows(NamedTuple):
@@ -32,12 +34,14 @@ class ClickRows(NamedTuple):
     slots: np.ndarray
     clicks: np.ndarray
     impressions: np.ndarray
+    values: np.ndarray | None = None
 
     def take(self, rows: np.ndarray) -> "ClickRows":
         used_items, items = np.unique(self.items[rows], return_inverse=True)
         used_slots, slots = np.unique(self.slots[rows], return_inverse=True)
         ids = self.item_ids[used_items], self.slot_ids[used_slots]
-        return ClickRows(*ids, items, slots, self.clicks[rows], self.impressions[rows])
+        values = None if self.values is None else self.values[rows]
+        return ClickRows(*ids, items, slots, self.clicks[rows], self.impressions[rows], values)
 
     def counts(self, weights: Any = 1.0) -> np.ndarray:
         """(items, slots, 2): clicks and non-clicks, with each row weighted."""
@@ -84,6 +88,12 @@ def read_clicks(table: Table, columns: Mapping[str, Any], cap_clicks: bool) -> C
         shape.refuse_subtotals(table, slot, slot_ids, slots, impressions, clicks)
     table.check(slots < MOST_SLOTS, slot, f"is past the limit of {MOST_SLOTS:,} different slots")
     return ClickRows(item_ids, slot_ids, items, slots, np.minimum(clicks, impressions), impressions)
+
+
+def read_values(table: Table, name: str) -> np.ndarray:
+    """Amounts of money. A blank is no sale."""
+    (column,) = table.require(value=name)
+    return table.numbers(column, -LARGEST_AMOUNT, LARGEST_AMOUNT, blank=0)
 
 
 def read_shares(table: Table, rows: ClickRows, user: str | None) -> np.ndarray:

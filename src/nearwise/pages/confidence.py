@@ -25,6 +25,7 @@ def confidence_in(
     """
     rng, size = np.random.default_rng(0), len(slots)  # the same counts always get the same answer
     ends, shares = np.array(items), np.maximum(impressions, 1e-9)
+    ends /= max(ends.max(), 1.0)  # values, unlike chances, may be above 1
     order = np.r_[:size, size + np.argsort(-ends[size:, 2], kind="stable")]
     drawn, rest = order[: size + MOST_RIVALS], order[size + MOST_RIVALS :]
     chances, seen = _draws(ends[drawn], rng), _draws(np.array(slots), rng)

@@ -21,7 +21,8 @@ def describe_page(bandit: PageBandit, most_items: int | None = None) -> dict[str
     if not separable:
         cells = [dict(zip(CELL, (*cell, *count), strict=True)) for cell, count in counts.items()]
         return summary | {"cells": cells[:most_items]}
-    ranked = sorted(estimates.items.items(), key=lambda pair: -pair[1].low)
+    aims = estimates.values or estimates.items
+    ranked = sorted(estimates.items.items(), key=lambda pair: -aims[pair[0]].low)
     best_slots = sorted(estimates.slots, key=lambda slot: -estimates.slots[slot].estimate)
     best = {slot: item for slot, (item, _) in zip(best_slots, ranked, strict=False)}
     page = [best[slot] for slot in bandit.slots]
@@ -30,14 +31,18 @@ def describe_page(bandit: PageBandit, most_items: int | None = None) -> dict[str
         shown[item] += times
     page_first = [*page, *(item for item, _ in ranked[len(page) :])]
     sure = confidence_in(
-        [estimates.items[item] for item in page_first],
+        [aims[item] for item in page_first],
         [shown[item] for item in page_first],
         list(estimates.slots.values()),
     )
     # Items that are known to be alike leave any page near the best, which is an answer too.
     can_choose = clicks > 0 and (sure.above_random >= 0.95 or sure.near_best >= 0.8)
+    items = [{"item": item, **found._asdict()} for item, found in ranked[:most_items]]
+    if estimates.values:
+        items = [row | {"value": estimates.values[row["item"]]._asdict()} for row in items]
+        summary["goal"] = "value"
     return summary | {
-        "items": [{"item": item, **found._asdict()} for item, found in ranked[:most_items]],
+        "items": items,
         "slots": [{"slot": slot, **found._asdict()} for slot, found in estimates.slots.items()],
         "unlinked_slots": estimates.unlinked,
         "best_page": page,
@@ -54,5 +59,5 @@ def verdict(result: dict[str, Any]) -> str:
     sure = "over 99%" if chance > 0.99 else "under 1%" if chance < 0.01 else f"about {chance:.0%}"
     return (
         f"The chance is {sure} that this page gets at least {NEAR_BEST:.0%} "
-        "of the clicks that the best possible page would."
+        f"of the {result.get('goal', 'clicks')} that the best possible page would."
     )

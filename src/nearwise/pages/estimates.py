@@ -1,5 +1,6 @@
 """What a page model reports."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,13 @@ class Estimates(NamedTuple):
     items: dict[Id, Interval]  # the chance of a click in the best slot
     slots: dict[Id, Interval]  # the chance of being examined, relative to the best slot
     unlinked: list[Id]  # slots that the counts cannot tell from their items
+
+
+class ExtendedEstimates(Estimates):
+    """Further findings are attributes, so that the three above still unpack."""
+
+    fields: Mapping[str, float] = {}  # how far each context field moves an item's log-odds
+    values: Mapping[Id, Interval] = {}  # of an impression in the best slot, if that is the goal
 
 
 class Uncertainty(NamedTuple):

@@ -6,6 +6,7 @@ are the ratio of the rates times the ratio of the groups' sizes. The interval is
 confidence sequence for that share (Robbins 1970; Howard, Ramdas, McAuliffe and Sekhon 2021). Rates
 are turned into as many single clicks as would scatter as much. That correction is estimated, so the
 guarantee is asymptotic in the sense of Waudby-Smith, Arbour, Sinha, Kennedy and Ramdas (2024).
+Money goes the same way: each person's value is turned into as many equal sales.
 """
 
 import math
@@ -46,7 +47,7 @@ NOBODY = Totals._make([0.0] * len(Totals._fields))
 
 
 class Lift(NamedTuple):
-    """A click rate over the control's, less 1. None stands for unknown, or no upper limit."""
+    """A rate or a value over the control's, less 1. None means unknown, or no upper limit."""
 
     estimate: float | None
     low: float
@@ -68,6 +69,12 @@ def totals_of(impressions: np.ndarray, clicks: np.ndarray, *, are_people: bool =
     squares = weights**2, outcomes**2, outcomes * weights, outcomes * per_click
     sums = impressions, clicks, weights, outcomes, *squares
     return Totals(len(clicks), *(float(terms.sum()) for terms in sums))
+
+
+def value_totals(units: float, total: float, squares: float) -> Totals:
+    """From the sums of the units' values and of their squares. Refunds cannot take it below 0."""
+    total, squares = max(total, 0.0), max(squares, 0.0)
+    return Totals(units, units, total, units, total, units, squares, total, squares)
 
 
 def lift(treated: Totals, control: Totals) -> Lift:

@@ -18,7 +18,7 @@ from nearwise.pages.state import PageSettings, PageState
 from nearwise.storage import archive
 from nearwise.storage.atomic import PathLike
 
-KIND, SET_KIND, FORMAT_VERSION = "page state", "set of page states", 2
+KIND, SET_KIND, FORMAT_VERSION = "page state", "set of page states", 3
 Facts = dict[str, Any]
 
 
@@ -61,7 +61,8 @@ def _written(state: PageState) -> tuple[Facts, dict[str, np.ndarray]]:
     (items, arrays), settings = state.counted().to_arrays(), state.settings
     arrays["items"] = pack_json(state.named(items))
     arrays["retired"] = pack_json(state.named(np.flatnonzero(~state.active)))
-    for part, model in {"context": state.context, "personal": state.personal}.items():
+    parts = {"context": state.context, "personal": state.personal, "value": state.values}
+    for part, model in parts.items():
         if model is not None:
             items, own = model.to_arrays()
             own = own | {"items": pack_json(state.named(items))}
@@ -75,6 +76,7 @@ def _written(state: PageState) -> tuple[Facts, dict[str, np.ndarray]]:
             "half_life": settings.half_life,
             "exploration": settings.exploration,
             "method": settings.method,
+            "goal": settings.goal,
         },
     }
     return facts, arrays
@@ -91,7 +93,11 @@ def _read(
         facts["settings"],
     )
     settings = PageSettings(
-        given["examination"], given["half_life"], given["exploration"], given["method"]
+        given["examination"],
+        given["half_life"],
+        given["exploration"],
+        given["method"],
+        given.get("goal", "clicks"),
     )
     state = PageState(catalog or Ids.of(items, "items"), tuple(facts["slots"]), settings, None)
     known = state.ids.index
@@ -99,13 +105,17 @@ def _read(
     if gone := np.sum(positions < 0):
         warnings.warn(f"{gone} items with counts are no longer in the catalogue", stacklevel=4)
     state.model.restore(positions, arrays, version)
-    for part in "context", "personal":
+    for part in "context", "personal", "value":
         own = {key.partition(".")[2]: arrays[key] for key in arrays if key.startswith(f"{part}.")}
         if own:
-            archive.require(state.on_catalog or part == "context", "its persons have no catalogue")
+            archive.require(state.on_catalog or part != "personal", "its persons have no catalogue")
             places = np.array([known.get(one, -1) for one in unpack_json(own["items"])], np.int64)
             if part == "personal":
                 state.personal_pages().restore(places, own)
+            elif part == "value":
+                archive.require(state.values is not None, "it has values, but not as its goal")
+                assert state.values is not None
+                state.values.restore(places, own)
             else:
                 state.context_model().restore(places, own, _anchors(state, positions, arrays))
     state.retire(np.array([known[item] for item in retired if item in known], np.int64))

@@ -17,8 +17,9 @@ from nearwise.pages.models.catalog import CatalogModel
 from nearwise.pages.models.context.fields import NO_FIELDS, Context
 from nearwise.pages.models.context.model import ContextModel
 from nearwise.pages.models.item import ItemModel
-from nearwise.pages.models.kernels import OPEN, arrange
+from nearwise.pages.models.kernels import NO_VALUES, OPEN, arrange
 from nearwise.pages.models.person import PersonalPages
+from nearwise.pages.models.value import ValueModel
 from nearwise.people.person import Person
 
 MOST_UNCOUNTED = 200  # persons' pages that an anonymous page may be drawn without
@@ -35,6 +36,7 @@ class PageSettings(NamedTuple):
     half_life: float | None
     exploration: float | None
     method: str
+    goal: str = "clicks"
 
 
 class PageState:
@@ -63,6 +65,7 @@ class PageState:
         self.unpinned = np.full(len(slots), OPEN)
         self.exploration = settings.exploration or self.model.usual_exploration
         self.catalog = items if isinstance(items, CatalogData) else None
+        self.values = ValueModel(len(self.active)) if settings.goal == "value" else None
         # Both are made on first use, so a page that needs neither pays nothing for them.
         self.context: ContextModel | None = None
         self.personal: PersonalPages | None = None
@@ -104,28 +107,43 @@ class PageState:
             )
         return self.personal
 
+    def log_values(self) -> np.ndarray:
+        """A draw of what a click on each item brings in, if value is the goal."""
+        return NO_VALUES if self.values is None else self.values.draw(self.model.stream)
+
     def draw(
         self, allowed: PageFilter, visitor: Visitor, count: int, repeat: bool = False
     ) -> Sequence[np.ndarray] | np.ndarray:
         (offered, pinned), (person, context) = allowed, visitor
         if person is not None:
-            return self._draw_for(person, context, allowed, self.exploration, count, repeat)
+            return self._draw_for(
+                person, context, allowed, self.exploration, count, repeat, self.log_values()
+            )
         if context is not None and self.context is not None:
             exploration, stream = self.settings.exploration, self.model.stream
-            return self.context.draw(context, offered, pinned, exploration, count, stream)
+            return self.context.draw(
+                context, offered, pinned, exploration, count, stream, self.log_values()
+            )
         if self._uncounted > MOST_UNCOUNTED:
             self.counted()
         if count == 1:
-            return (self.model.draw(offered, pinned, self.exploration),)
-        return [self.model.draw(offered, pinned, self.exploration) for _ in range(count)]
+            return (self.model.draw(offered, pinned, self.exploration, self.log_values()),)
+        return [
+            self.model.draw(offered, pinned, self.exploration, self.log_values())
+            for _ in range(count)
+        ]
 
     def best_page(self, visitor: Visitor) -> np.ndarray:
         (person, context), allowed = visitor, (self.active, self.unpinned)
+        values = NO_VALUES if self.values is None else self.values.posterior().means
         if person is not None:
-            return self._draw_for(person, context, allowed, 0.0, 1, False)[0]
+            return self._draw_for(person, context, allowed, 0.0, 1, False, values)[0]
         if context is not None and self.context is not None:
-            return self.context.draw(context, *allowed, 0.0, 1, self.model.stream.copy())[0]
-        by_item, by_slot = self.estimates(np.arange(len(self.active)), 0.95)
+            return self.context.draw(context, *allowed, 0.0, 1, self.model.stream.copy(), values)[0]
+        items = np.arange(len(self.active))
+        by_item, by_slot = self.estimates(items, 0.95)
+        if self.values is not None:
+            by_item = self.values.per_impression(items, by_item, 0.95)
         return arrange(by_item[:, 1].copy(), by_slot[:, 0].copy(), *allowed)
 
     def estimates(self, items: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
@@ -136,13 +154,21 @@ class PageState:
             return model.estimates(items, level)
         return context.estimates(items, level, high_end_widening(shown))
 
-    def learn(self, page: np.ndarray, clicks: np.ndarray, visitor: Visitor = ANYONE) -> None:
+    def learn(
+        self,
+        page: np.ndarray,
+        clicks: np.ndarray,
+        visitor: Visitor = ANYONE,
+        values: list[float] | None = None,
+    ) -> None:
         person, context = visitor
         if person is not None and not self._allowance.admit(self._identities.of(person, len(page))):
             self.personal_pages().learn(page, clicks, person, weight=0.0)
             return
         if self.fading.half_life:
             self._age(1)
+        if self.values is not None:
+            self.values.learn(page, clicks, values)
         if context is not None or self.context is not None:
             self.context_model().learn(page, clicks, context or NO_FIELDS)
         if person is None:
@@ -171,6 +197,9 @@ class PageState:
         """
         items = self.ids.positions(map(self.ids.resolve, rows.item_ids.tolist()), "items")
         slots = np.array([*map(self.slot_at, rows.slot_ids.tolist())])
+        if (self.values is None) != (rows.values is None):
+            needs = "takes no" if self.values is None else "needs a named"
+            raise InputError(f"the goal is {self.settings.goal}, so a log {needs} column of values")
         pages = float(np.sum(shares * rows.impressions)) / len(self.slots)
         if np.all(rows.impressions == 1):
             numbers = np.cumsum(shares * rows.impressions) / len(self.slots)
@@ -182,6 +211,10 @@ class PageState:
         self.counted()
         counts = np.zeros((len(items), len(self.slots), 2))
         counts[:, slots] = rows.counts(weights)
+        if self.values is not None:
+            self.values.add_clicks(items, counts[..., 0].sum(axis=1))
+            assert rows.values is not None
+            self.values.amounts.add_logged(items[rows.items], rows.values, rows.clicks, weights)
         if contexts is not None:
             outcomes = weights[:, None] * np.c_[rows.clicks, rows.impressions - rows.clicks]
             self.context_model().add_rows(items[rows.items], slots[rows.slots], outcomes, contexts)
@@ -196,6 +229,10 @@ class PageState:
         self.model.add(items, counts)
 
     def check_merge(self, other: "PageState") -> None:
+        if other.settings.goal != self.settings.goal:
+            raise InputError(
+                f"cannot merge the goals {other.settings.goal} and {self.settings.goal}"
+            )
         if other.context is not None and other.on_catalog != self.on_catalog:
             raise InputError("cannot merge what context taught on a catalogue and without one")
 
@@ -210,6 +247,9 @@ class PageState:
         else:
             self.context_model().merge(other.context, shown, items, counts)
             self.model.add(items, counts)
+        if self.values is not None and other.values is not None:
+            theirs, arrays = other.values.to_arrays()
+            self.values.restore(positions[theirs], arrays)
         if other.personal is not None and self.on_catalog:
             self.personal_pages().merge(other.personal, positions)
 
@@ -220,8 +260,9 @@ class PageState:
             self.ids = Ids.of([*self.ids.all, *new], "items")
             self.active = np.r_[self.active, np.zeros(len(new), bool)]
             self.model.grow(len(self.active))
-            if self.context is not None:
-                self.context.grow(len(self.active))
+            for model in self.context, self.values:
+                if model is not None:
+                    model.grow(len(self.active))
 
     def offer(self, positions: np.ndarray) -> None:
         self.active[positions] = True
@@ -257,16 +298,19 @@ class PageState:
         exploration: float,
         count: int,
         repeat: bool,
+        log_values: np.ndarray,
     ) -> np.ndarray:
         offered = None if allowed[0] is self.active and self._offers_catalog else allowed[0]
         shifts = None if context is None or self.context is None else self.context.shifts(context)
         pages = self.personal_pages()
-        return pages.draw(person, offered, allowed[1], exploration, count, repeat, shifts)
+        return pages.draw(
+            person, offered, allowed[1], exploration, count, repeat, shifts, log_values
+        )
 
     def _age(self, pages: float) -> None:
         share, self.fading = self.fading.after(pages)
         if share < 1:
-            for model in (self.model, self.context, self.personal):
+            for model in (self.model, self.context, self.personal, self.values):
                 if model is not None:
                     model.fade(share)
 

@@ -64,7 +64,7 @@ def groups_report(
     else:
         sections += details
     how_sure = (
-        f"The chance that a page gets at least {NEAR_BEST:.0%} of the clicks that the best "
+        f"The chance that a page gets at least {NEAR_BEST:.0%} of the {results[0].get('goal', 'clicks')} that the best "
         "possible page would. It stays low while some items have hardly been shown."
     )
     title, terms = f"What to show for each {clipped(by)}", {"How sure": how_sure} | TERMS
@@ -167,6 +167,19 @@ def _evidence(fit: PageFit, titles: Titles, top: int | None) -> list[Section]:
         Section("Which items attract clicks", [order, *_estimates("item", items, titles, shown)]),
         Section("Which slots get looked at", _estimates("slot", slots, {}, FIRST_ROWS)),
     ]
+    if result.get("goal") == "value":
+        ends = ([one["value"][end] for end in ("estimate", "low", "high")] for _, one, _ in items)
+        rows = [
+            [item_label(item, titles), *map(wording.figure, own)]
+            for (item, *_), own in zip(items, ends, strict=True)
+        ]
+        table = ReportTable(
+            ["item", "value per impression", "at least", "at most"], rows, shown=shown
+        )
+        sections[0] = Section(
+            "Which items attract clicks", _estimates("item", items, titles, shown)
+        )
+        sections.insert(0, Section("Which items earn most in the best slot", [order, table]))
     if _has_page(result):
         rows = [
             [str(slot), item_label(item, titles), *_counts(by_item[item])]

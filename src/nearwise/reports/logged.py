@@ -1,6 +1,8 @@
 """The reports of `evaluate --log`: a policy against the log, or a group against its control."""
 
 import shlex
+from collections.abc import Callable
+from typing import NamedTuple
 
 from nearwise.reports import wording
 from nearwise.reports.report import Part, Report, ReportTable, Result, Section, Span, Spans, Tone
@@ -24,13 +26,39 @@ TERMS = {
 }
 
 
+class Measure(NamedTuple):
+    """What a log is judged by, and how that is worded."""
+
+    noun: str
+    rate: str
+    shown: Callable[[float], str]
+    ends: tuple[str, str]
+
+    def range(self, low: float, high: float) -> str:
+        return (
+            percent_range(low, high)
+            if self is CLICKS
+            else f"{self.shown(low)} to {self.shown(high)}"
+        )
+
+
+CLICKS = Measure("clicks", "click rate", percent, ("fewer clicks", "more clicks"))
+VALUE = Measure("value", "value per impression", wording.figure, ("less value", "more value"))
+MEASURES = {"clicks": CLICKS, "value": VALUE}
+
+
 def policy_report(result: Result, titles: Titles) -> Report:
     estimates, page = result["estimates"], result["page"]
+    measure = MEASURES[result["measure"]]
     used = {one["estimator"] for one in estimates}
     names = [name for name in ESTIMATORS if name in used]  # the first gives the verdict
     deciding = [one for one in estimates if one["estimator"] == names[0]]
     subject, judged = "policy", f"The policy is {result['policy']}."
-    sections = [Section("Clicks with and without it", _comparison(result, deciding[0]))]
+    sections = [
+        Section(
+            f"{measure.noun.capitalize()} with and without it", _comparison(result, deciding[0])
+        )
+    ]
     if page:
         placed = [(one["slot"], one["item"]) for one in page]
         subject, judged = "page", f"The page has {wording.page_phrase(placed, titles)}."
@@ -44,13 +72,13 @@ def policy_report(result: Result, titles: Titles) -> Report:
             parts.insert(0, f"This is {result['policy']}.")
         sections.insert(0, Section("The page that was judged", parts))
     others = [one for one in estimates if one not in deciding]
-    by_slot: list[Part] = [_estimates(deciding)]
+    by_slot: list[Part] = [_estimates(deciding, measure)]
     if others:
         overall = [one for one in others if one["slot"] is None]
-        in_slots = _estimates([one for one in others if one["slot"] is not None])
-        by_slot = [_estimates([*deciding, *overall])]
+        in_slots = _estimates([one for one in others if one["slot"] is not None], measure)
+        by_slot = [_estimates([*deciding, *overall], measure)]
         by_slot.append(Section("The other estimates in each slot", [in_slots], True))
-    sections.append(Section(f"The {subject}'s click rate in detail", by_slot))
+    sections.append(Section(f"The {subject}'s {measure.rate} in detail", by_slot))
     answer, sureness = _policy_answer(result, deciding[0], subject)
     terms = TERMS | {
         "Policy": "A rule for what to show, such as one fixed page.",
@@ -59,25 +87,26 @@ def policy_report(result: Result, titles: Titles) -> Report:
         "Effective clicks are counted in the same way.",
     }
     terms |= {name.capitalize(): ESTIMATORS[name] for name in names}
-    title, tone = f"Would this {subject} get more clicks?", TONES[result["verdict"]]
+    title, tone = f"Would this {subject} get more {measure.noun}?", TONES[result["verdict"]]
     lines = [sureness, *result["notes"], judged]
     return Report(title, answer, lines, tone, sections, terms, result["read"])
 
 
 def _policy_answer(result: Result, overall: Result, subject: str) -> tuple[str, str]:
     logged, verdict = result["logged_rate"], result["verdict"]
+    noun, rate, shown, _ = MEASURES[result["measure"]]
     basis = f"The {subject} was judged on {wording.totals(result)}"
     if verdict == "no conclusion":
-        return UNDECIDED, f"{basis}, where the click rate was {percent(logged)}."
+        return UNDECIDED, f"{basis}, where the {rate} was {shown(logged)}."
     advice = f"Try this {subject}." if verdict == "better" else "Keep what you have."
     answer = (
-        f"{advice} It would have done {verdict}, with a click rate of about "
-        f"{percent(overall['estimate'])} against the {percent(logged)} in your log."
+        f"{advice} It would have done {verdict}, with a {rate} of about "
+        f"{shown(overall['estimate'])} against the {shown(logged)} in your log."
     )
     low, high = (_points(result["lead"][end]) for end in ("low", "high"))
     return answer, (
         f"{basis}, and the difference is beyond the noise: its 95% interval is {low} to {high} "
-        "clicks per 100 impressions."
+        f"{'in ' * (noun == 'value')}{noun} per 100 impressions."
     )
 
 
@@ -87,31 +116,32 @@ def _points(difference: float) -> str:
 
 def _comparison(result: Result, overall: Result) -> list[Part]:
     logged, rate = result["logged_rate"], overall["estimate"]
+    noun, name, shown, ends = MEASURES[result["measure"]]
     spans = [
-        Span("as logged", logged, logged, logged, percent(logged)),
-        Span("with this policy", rate, overall["low"], overall["high"], percent(rate)),
+        Span("as logged", logged, logged, logged, shown(logged)),
+        Span("with this policy", rate, overall["low"], overall["high"], shown(rate)),
     ]
-    charts: list[Part] = [Spans("Click rate, with the policy's 95% interval", spans)]
+    charts: list[Part] = [Spans(f"{name.capitalize()}, with the policy's 95% interval", spans)]
     if lead := result["lead"]:
         tone, size = TONES[result["verdict"]], lead["estimate"]
         span = Span("over the log", size, lead["low"], lead["high"], _points(size), tone)
-        heading = "Clicks gained per 100 impressions, with the 95% interval"
-        charts.insert(0, Spans(heading, [span], ("fewer clicks", "more clicks")))
+        heading = f"{noun.capitalize()} gained per 100 impressions, with the 95% interval"
+        charts.insert(0, Spans(heading, [span], ends))
     return charts
 
 
-def _estimates(estimates: list[Result]) -> ReportTable:
+def _estimates(estimates: list[Result], measure: Measure) -> ReportTable:
     rows = [
         [
             "all" if one["slot"] is None else str(one["slot"]),
             one["estimator"],
-            percent(one["estimate"]),
-            percent_range(one["low"], one["high"]),
+            measure.shown(one["estimate"]),
+            measure.range(one["low"], one["high"]),
             f"{one['effective_impressions']:,.0f}",
         ]
         for one in estimates
     ]
-    headings = ["slot", "estimate", "click rate", "95% interval", "effective impressions"]
+    headings = ["slot", "estimate", measure.rate, "95% interval", "effective impressions"]
     return ReportTable(headings, rows, 2)
 
 
@@ -119,17 +149,23 @@ def lift_report(result: Result) -> Report:
     treated, control = (quoted(one["group"]) for one in result["groups"])
     estimate, low, high = (result["lift"][key] for key in ("estimate", "low", "high"))
     verdict, tone = result["verdict"], TONES[result["verdict"]]
-    rates = " against ".join(percent(one["rate"]) for one in result["groups"])
+    has_people, is_value = result["groups"][0]["people"] is not None, result["measure"] == "value"
+    name = f"value per {'person' if has_people else 'row'}" if is_value else "click rate"
+    means = [
+        wording.figure(one["mean_value"]) if is_value else percent(one["rate"])
+        for one in result["groups"]
+    ]
+    rates = f"{name}{'s' * (not is_value)}: {' against '.join(means)}"
     if verdict == "no conclusion":
         answer = (
             f"Keep the test running. The log supports no conclusion yet on whether group "
-            f"{treated} does better than {control} (click rates: {rates})."
+            f"{treated} does better than {control} ({rates})."
         )
     else:
         size = "" if estimate is None else f", by {abs(estimate):.1%}"
         answer = (
             f"Give everyone what group {treated if verdict == 'better' else control} saw. "
-            f"Group {treated} did {verdict} than {control}{size} (click rates: {rates})."
+            f"Group {treated} did {verdict} than {control}{size} ({rates})."
         )
     span = f"{low:+.1%} or more" if high is None else f"{low:+.1%} to {high:+.1%}"
     sureness = (
@@ -140,18 +176,17 @@ def lift_report(result: Result) -> Report:
     if estimate is not None and high is not None:
         lift = Span(f"{treated} over {control}", estimate, low, high, f"{estimate:+.1%}", tone)
         parts.append(Spans("The lift, with its 95% interval", [lift], ("worse", "better")))
-    has_people = result["groups"][0]["people"] is not None
     counts = ["clicks", "impressions", *["people"] * has_people]
     rows = [
-        [str(one["group"]), percent(one["rate"]), *(f"{one[key]:,.0f}" for key in counts)]
-        for one in result["groups"]
+        [str(one["group"]), mean, *(f"{one[key]:,.0f}" for key in counts)]
+        for one, mean in zip(result["groups"], means, strict=True)
     ]
-    parts.append(ReportTable(["group", "click rate", *counts], rows))
+    parts.append(ReportTable(["group", name, *counts], rows))
     per_person = "Each person's clicks divided by their impressions, averaged over the people."
     terms = TERMS | ({"Click rate": per_person} if has_people else {})
     terms |= {
         "Control": "The group of visitors who kept the old page.",
-        "Lift": "How much higher the click rate is than the control's, as a share of the "
+        "Lift": f"How much higher the {name} is than the control's, as a share of the "
         "control's. From 4% to 5% is a lift of 25%.",
     }
     title, lines = "Did the change beat the control?", [sureness, *result["notes"]]

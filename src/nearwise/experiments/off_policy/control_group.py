@@ -6,7 +6,8 @@ import numpy as np
 
 from nearwise.core.errors import InputError
 from nearwise.data.io.table import Table
-from nearwise.pages.lift import FEWEST_UNITS, lift, totals_of
+from nearwise.pages.click_log import FOR_AMOUNTS, read_values
+from nearwise.pages.lift import FEWEST_UNITS, lift, totals_of, value_totals
 
 BY_ROW = (
     "Rows count as independent. If people return, or click several slots together, "
@@ -15,16 +16,21 @@ BY_ROW = (
 
 
 def compare_groups(
-    table: Table, group: str, control: Any, click: str | None, user: str | None
+    table: Table, group: str, control: Any, click: str | None, user: str | None, value: str | None
 ) -> dict[str, Any]:
     labels, (codes,) = table.ids(*table.require(group=group))
     names = labels.tolist()
     held_back = _control_of(names, control, group)
+    values = None if value is None else read_values(table, value)
     clicked, shown = table.find("click", click), table.find("impressions")
-    if clicked is None:
-        table.refuse_without("click")
-    clicks = table.numbers(clicked, 0, 1e15)
     impressions = np.ones(len(table)) if shown is None else table.numbers(shown, 0, 1e15)
+    if clicked is not None:
+        clicks = table.numbers(clicked, 0, 1e15)
+        table.check(clicks <= impressions, clicked, f"is more than its impressions. {FOR_AMOUNTS}")
+    elif values is not None:
+        clicks = 1.0 * (values > 0)
+    else:
+        table.refuse_without("click")
     people = table.find("user", user)
     units = _pages(table)
     if people is not None:
@@ -37,7 +43,6 @@ def compare_groups(
         owners = np.unique(units[rows], return_inverse=True)[1]
         counts = np.bincount(owners, impressions[rows]), np.bincount(owners, clicks[rows])
         sums = totals_of(*counts, are_people=people is not None)
-        totals.append(sums)
         groups.append(
             {
                 "group": names[code],
@@ -47,6 +52,15 @@ def compare_groups(
                 "rate": sums.rate or 0.0,
             }
         )
+        if values is not None:
+            own = np.bincount(owners, values[rows])
+            if people is None and shown is not None and np.any(impressions != 1):
+                raise InputError(
+                    "a lift in value needs a row or a name for each person, not counts"
+                )
+            groups[-1] |= {"value": float(own.sum()), "mean_value": float(own.mean())}
+            sums = value_totals(len(own), own.sum(), own @ own)
+        totals.append(sums)
     found, notes = lift(*totals), [BY_ROW] if people is None else []
     if min(sums.units for sums in totals) < FEWEST_UNITS:
         unit = "rows" if people is None else "people"
@@ -54,6 +68,7 @@ def compare_groups(
     return {
         "impressions": int(impressions.sum()),
         "clicks": int(clicks.sum()),
+        "measure": "clicks" if values is None else "value",
         "groups": groups,
         "lift": found._asdict(),
         "verdict": found.verdict,

@@ -82,7 +82,7 @@ def model_rates(clicks: np.ndarray, shown: np.ndarray, chances: np.ndarray) -> n
 
     The starting clicks are redrawn too, or an item without a click would look certain.
     """
-    rng, rates = np.random.default_rng(0), clicks / shown.clip(1)
+    rng, rates = np.random.default_rng(0), (clicks / shown.clip(1)).clip(max=1)
     models = (
         position_model(
             rng.binomial(shown.astype(int), rates), shown, rng.exponential(1, len(shown))

@@ -10,7 +10,9 @@ from nearwise.data.io import shape
 from nearwise.data.io.roles import columns_for
 from nearwise.data.io.source import option
 from nearwise.data.io.table import Table
-from nearwise.pages.click_log import ClickRows, read_clicks
+from nearwise.pages.click_log import FOR_AMOUNTS, ClickRows, read_clicks
+
+NOT_A_CLICK = f"is not 0 or 1. {FOR_AMOUNTS}"
 
 
 class Offers(NamedTuple):
@@ -57,14 +59,25 @@ def read_offers(table: Table, name: str | None, rows: ClickRows) -> Offers:
     return Offers(lists, of_row)
 
 
+def as_clicks(rows: ClickRows, values: np.ndarray) -> tuple[ClickRows, float]:
+    """Values in the place of clicks, and the amount that one click stands for.
+
+    In that unit they scatter as clicks would, so the same estimators and intervals serve. It is at
+    least ten times their mean, which leaves a policy room to do far better than the log.
+    """
+    sizes = np.abs(values)
+    unit = float(max(sizes @ sizes / sizes.sum(), 10 * sizes.mean())) if sizes.any() else 1.0
+    return rows._replace(clicks=values / unit), unit
+
+
 def part(rows: ClickRows, some: Any) -> ClickRows:
-    return ClickRows(rows.item_ids, rows.slot_ids, *(column[some] for column in rows[2:]))
+    return ClickRows(rows.item_ids, rows.slot_ids, *(column[some] for column in rows[2:6]))
 
 
 def counts(rows: ClickRows) -> tuple[np.ndarray, np.ndarray]:
     """(items, slots) clicks and impressions."""
     both = rows.counts()
-    return both[..., 0], both.sum(axis=2)
+    return both[..., 0].clip(0), both.sum(axis=2).round()  # values may be refunds, or fractions
 
 
 def _has_slots(table: Table, columns: dict[str, Any]) -> bool:
@@ -86,6 +99,6 @@ def _in_one_slot(table: Table, item: str | None, click: str | None) -> ClickRows
     table.leave_out_missing(None, item_column, click_column)
     clicks = table.numbers(click_column)
     impressions = np.ones(len(table)) if shown is None else table.numbers(shown)
-    table.check((clicks == 0) | (clicks == 1) | (impressions != 1), click_column, "is not 0 or 1")
+    table.check((clicks == 0) | (clicks == 1) | (impressions != 1), click_column, NOT_A_CLICK)
     ids, (items,) = table.ids(item_column)
     return ClickRows(ids, np.zeros(1, int), items, np.zeros_like(items), clicks, impressions)

@@ -18,6 +18,7 @@ from nearwise.experiments.off_policy.estimators import (
 from nearwise.experiments.off_policy.log_gaps import absent_shares, missing_share
 from nearwise.experiments.off_policy.log_policy import Target, read_policy
 from nearwise.experiments.off_policy.log_rows import (
+    as_clicks,
     counts,
     part,
     read_offers,
@@ -25,7 +26,7 @@ from nearwise.experiments.off_policy.log_rows import (
     read_rows,
 )
 from nearwise.inference.special import Z
-from nearwise.pages.click_log import ClickRows, read_shares, surplus_notes
+from nearwise.pages.click_log import ClickRows, read_shares, read_values, surplus_notes
 from nearwise.pages.estimates import unlinked_slots
 
 FEWEST_CLICKS, MOST_UNSEEN = 50, 0.05
@@ -55,6 +56,7 @@ def evaluate_log(
     item: str | None = None,
     slot: str | None = None,
     click: str | None = None,
+    value: str | None = None,
     propensity: str | None = None,
     offered: str | None = None,
     chance: str | None = None,
@@ -71,22 +73,26 @@ def evaluate_log(
     row's item in that slot. The result is ready for JSON.
 
     `item`, `slot`, `click` and `propensity` name the columns of `table`. `offered` names one that
-    lists the items on offer at the time.
+    lists the items on offer at the time. With `value`, a column of amounts of money, all rates are
+    values per impression, and a lift is that of the value per person.
 
     With `group`, a column that says which of two groups saw each row, the result is instead the
     lift over the group called `control`, with an interval that holds however often you look.
     `user` names the column of people. Each then counts once in a lift, and for a policy, someone
     who has far more rows than the others counts only for a sample of them.
     """
-    log = read_table(table, item, slot, click, propensity, offered, chance, group, user)
+    log = read_table(table, item, slot, click, value, propensity, offered, chance, group, user)
     has_policy = not (isinstance(policy, str) and policy == "best")
     if group is not None:
         if has_policy or chance is not None or offered is not None:
             raise InputError("groups are compared as they ran: give no policy, chances or offers")
-        return compare_groups(log, group, control, click, user)
+        return compare_groups(log, group, control, click, user, value)
     if control is not None:
         raise InputError("a control needs a column of groups: --group-column, or group= in Python")
     rows = read_rows(log, item, slot, click)  # first, as it may leave rows out
+    clicks, unit = rows.clicks, 1.0
+    if value is not None:
+        rows, unit = as_clicks(rows, read_values(log, value))
     propensities = read_propensities(log, propensity)
     notes = [] if "slot" in log.used else ["The log has no slot column, so one slot is assumed."]
     shares = read_shares(log, rows, user)
@@ -97,19 +103,31 @@ def evaluate_log(
         chances, known, first = read_policy(policy, part(rows, kept))
         whole = rows._replace(item_ids=known.item_ids)
         target = Target(chances, read_offers(log, offered, whole)).on(kept)
-        return _judge(known, target, propensities, first, notes)
+        result, judged = _judge(known, target, propensities, first, notes)
+        return _measured(result, clicks[kept][judged], value and unit)
     if has_policy or offered is not None:
         raise InputError("a column of chances is the whole policy: give no other, and no offers")
     if propensities is None:
         log.refuse_without("propensity")
     own = log.numbers(log.require(chance=chance)[0], 0, 1)[kept]
     rows = part(rows, kept)
-    return _result(rows, _by_weights(rows, _by_row(rows, own, propensities)), notes, propensities)
+    result = _result(rows, _by_weights(rows, _by_row(rows, own, propensities)), notes, propensities)
+    return _measured(result, clicks[kept], value and unit)
+
+
+def _measured(result: dict[str, Any], clicks: np.ndarray, unit: Any) -> dict[str, Any]:
+    """Rates back in money, if they were in a `unit` of it."""
+    if unit:
+        result["logged_rate"] *= unit
+        for span in *result["estimates"], result["lead"] or {}:
+            span |= {end: unit * span[end] for end in RateInterval._fields if end in span}
+    return result | {"clicks": int(clicks.sum()), "measure": "value" if unit else "clicks"}
 
 
 def _judge(
     rows: ClickRows, target: Target, propensities: np.ndarray | None, first: int, notes: list[str]
-) -> dict[str, Any]:
+) -> tuple[dict[str, Any], np.ndarray]:
+    """The result, and the rows that it rests on."""
     judged = first + np.flatnonzero(target.possible()[first:])
     if not len(judged):
         raise InputError("the policy's items were never on offer together, so no row can judge it")
@@ -130,7 +148,7 @@ def _judge(
     # Weights that add up show that nothing is amiss, and a column of offers explains the gaps.
     if (propensities is None or found.missing) and target.offers.lists.shape[0] == 1:
         found.doubts.extend(_came_and_went(rows, uses.sum(axis=1)))
-    return _result(rows, found, notes, propensities) | {"page": target.page(rows)}
+    return _result(rows, found, notes, propensities) | {"page": target.page(rows)}, judged
 
 
 def _result(
@@ -142,7 +160,7 @@ def _result(
     if found.missing > MOST_UNSEEN:
         doubts.append(
             f"The log cannot speak for this policy: {found.missing:.0%} of what it would show had "
-            "no chance of being shown at the time, so the rate could be anything from 0 to 1. "
+            "no chance of being shown at the time, so the rate could be anything. "
             "A control group can judge it."
         )
     elif low <= 0 <= high:
@@ -153,7 +171,6 @@ def _result(
         notes.append(REPLAY)
     return {
         "impressions": len(rows.clicks),
-        "clicks": int(rows.clicks.sum()),
         "logged_rate": float(rows.clicks.mean()),
         "estimates": found.estimates,
         "lead": lead if is_measured else None,

@@ -73,10 +73,10 @@ def play_pages(
         np.full(slots, OPEN),
         np.zeros(slots, np.int64),
     )
-    curve, regret, done = np.empty(len(checkpoints)), 0.0, 0
+    curve, regret, done, no_values = np.empty(len(checkpoints)), 0.0, 0, np.empty(0)
     for at, until in enumerate(checkpoints):
         for shown in range(done, until):
-            page = draw_page(state, exploration, offered, pinned)
+            page = draw_page(state, exploration, offered, pinned, no_values)
             regret += show_page(environment, page, clicks)
             share = share_left(half_life, float(shown), shown + 1.0) if half_life else 1.0
             if share < 1:

@@ -17,8 +17,13 @@ class PageModel(Protocol):
     def stream(self) -> np.ndarray:
         """Its source of random numbers."""
 
-    def draw(self, offered: np.ndarray, pinned: np.ndarray, exploration: float) -> np.ndarray:
-        """A page from the `offered` mask. `pinned` holds each slot's item, or OPEN."""
+    def draw(
+        self, offered: np.ndarray, pinned: np.ndarray, exploration: float, log_values: np.ndarray
+    ) -> np.ndarray:
+        """A page from the `offered` mask. `pinned` holds each slot's item, or OPEN.
+
+        Items rank by attraction times exp(`log_values`), or by attraction if that is NO_VALUES.
+        """
 
     def learn(self, page: np.ndarray, clicks: np.ndarray) -> None:
         """Learn from one page, at a cost that does not grow with their number."""

@@ -31,7 +31,7 @@ from nearwise.pages.estimates import (
 )
 from nearwise.pages.models.base import MOST_EVIDENCE
 from nearwise.pages.models.config import CATALOG
-from nearwise.pages.models.kernels import keep_best, place
+from nearwise.pages.models.kernels import keep_best, log_value, place
 from nearwise.ranking.search.quantised import BLOCK, decode
 from nearwise.storage.archive import checked, require, require_within
 
@@ -63,7 +63,9 @@ class CatalogModel:
         if examination is not None:
             self._state.slots[KNOWN] = checked_examination(examination, slots)
 
-    def draw(self, offered: np.ndarray, pinned: np.ndarray, exploration: float) -> np.ndarray:
+    def draw(
+        self, offered: np.ndarray, pinned: np.ndarray, exploration: float, log_values: np.ndarray
+    ) -> np.ndarray:
         state, catalog, width = self._state, self._catalog, exploration**0.5
         index = catalog.index.factor_index
         theta = _draw_theta(state.mean, state.root, self.stream, width)
@@ -86,6 +88,7 @@ class CatalogModel:
             width,
             offered,
             len(pinned),
+            log_values,
         )
         return place(ranked, _draw_slots(state.slots, self.stream), pinned)
 
@@ -228,8 +231,9 @@ def _best_draws(
     width: float,
     offered: np.ndarray,
     count: int,
+    log_values: np.ndarray,
 ) -> np.ndarray:
-    """The offered items with the highest drawn f.
+    """The offered items with the highest drawn f or, given values, the highest Φ(f) × value.
 
     xᵀθ comes from the catalogue's one-byte codes, whose error is far below the draw's own noise.
     """
@@ -249,8 +253,13 @@ def _best_draws(
                 k = 1 / (1 + OWN_VARIANCE * terms[row_of[item], probit.WEIGHT])
                 score = k * (score + OWN_VARIANCE * terms[row_of[item], NATURAL])
                 spread *= math.sqrt(k)
-            if level + score + CATALOG.reach * spread > values[count - 1] and offered[item]:
+            highest = level + score + CATALOG.reach * spread
+            if len(log_values):  # ln Φ(f) ≤ −f²/2 for f < 0
+                highest = log_values[item] - min(CATALOG.level + highest, 0.0) ** 2 / 2
+            if highest > values[count - 1] and offered[item]:
                 score += level + spread * normal(stream)
+                if len(log_values):
+                    score = log_value(CATALOG.level + score, log_values[item])
                 if score > values[count - 1]:
                     keep_best(values, ranked, score, item)
     return ranked

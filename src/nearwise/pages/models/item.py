@@ -40,8 +40,10 @@ class ItemModel:
     def stream(self) -> np.ndarray:
         return self.posterior.stream
 
-    def draw(self, offered: np.ndarray, pinned: np.ndarray, exploration: float) -> np.ndarray:
-        return draw_page(self.posterior, exploration, offered, pinned)
+    def draw(
+        self, offered: np.ndarray, pinned: np.ndarray, exploration: float, log_values: np.ndarray
+    ) -> np.ndarray:
+        return draw_page(self.posterior, exploration, offered, pinned, log_values)
 
     def learn(self, page: np.ndarray, clicks: np.ndarray) -> None:
         learn_page(self.posterior, self.pages, page, clicks)

@@ -4,11 +4,13 @@ import numpy as np
 
 from nearwise.core.compiling import kernel
 from nearwise.inference.layout import gather
+from nearwise.inference.probit import normal_cdf
 from nearwise.inference.rank_one import RankOneState, draw, observe, settle
 from nearwise.pages.models.config import ITEM
 from nearwise.pages.models.prior import learn_prior
 
 OPEN = -1  # a slot that is not pinned
+NO_VALUES = np.empty(0)  # every click counts the same
 
 
 @kernel
@@ -19,6 +21,12 @@ def keep_best(values: np.ndarray, items: np.ndarray, value: float, item: int) ->
         values[at], items[at] = values[at - 1], items[at - 1]
         at -= 1
     values[at], items[at] = value, item
+
+
+@kernel
+def log_value(probit: float, per_click: float) -> float:
+    """The logarithm of an impression's value, from its click's probit and log value."""
+    return np.log(max(normal_cdf(probit), 1e-300)) + per_click
 
 
 @kernel
@@ -49,12 +57,18 @@ def arrange(
 
 @kernel
 def draw_page(
-    state: RankOneState, exploration: float, offered: np.ndarray, pinned: np.ndarray
+    state: RankOneState,
+    exploration: float,
+    offered: np.ndarray,
+    pinned: np.ndarray,
+    log_values: np.ndarray,
 ) -> np.ndarray:
     """The odds that an item is drawn fall as items crowd, or a fluke would fill every slot."""
     crowding = max(1.0, np.count_nonzero(offered) / (ITEM.crowd * len(pinned)))
     share = exploration / (exploration + (1 - exploration) * crowding)
     chances, items = draw(state, share), len(state.cells)
+    for item in range(len(log_values)):
+        chances[item] *= np.exp(log_values[item])
     return arrange(chances[:items], chances[items:], offered, pinned)
 
 

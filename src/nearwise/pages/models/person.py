@@ -48,18 +48,29 @@ class PersonalPages:
         count: int,
         repeat: bool,
         shifts: Callable[[np.ndarray], np.ndarray] | None,
+        log_values: np.ndarray,
     ) -> np.ndarray:
         """`count` pages. `shifts` gives what a context adds to some items' log-odds."""
         taken = pinned[pinned != OPEN]
         allowed, open_slots = Filter(None, taken, repeat, offered), len(pinned) - len(taken)
-        spare = PERSON.spare if shifts is None else PERSON.spare_with_context
-        items, scores = self._candidates(person, allowed, open_slots + spare, exploration)
+        spare = (
+            PERSON.spare if shifts is None and not len(log_values) else PERSON.spare_with_context
+        )
+        items, scores = self._candidates(
+            person, allowed, open_slots + spare, exploration, log_values
+        )
+        unrepeated = len(items)
         if len(items) < open_slots:  # a page must be full, so what was clicked comes back, last
             again = allowed._replace(excluded=np.r_[taken, items], repeat=True)
-            more = self._candidates(person, again, open_slots, exploration)
+            more = self._candidates(person, again, open_slots, exploration, log_values)
             items, scores = np.r_[items, more[0]], np.r_[scores, more[1] - 100]
         chances = person.expected_rewards(items)
-        if shifts is not None:
+        if len(log_values):  # a value multiplies a chance, so the scores become log values
+            logs = np.log(chances.clip(PERSON.least_chance, 1)) + log_values[items]
+            scores = PERSON.log_odds_weight * (logs + (0 if shifts is None else shifts(items)))
+            scores[unrepeated:] -= 100
+            chances = np.ones_like(chances)
+        elif shifts is not None:
             # A context is learned from everyone, so it counts at least as it would for a stranger.
             weights = np.maximum(chances, self._usual_chances[items])
             scores = scores + weights.clip(PERSON.least_chance, PERSON.log_odds_weight) * shifts(
@@ -150,13 +161,24 @@ class PersonalPages:
         )
 
     def _candidates(
-        self, person: Person, allowed: Filter, count: int, exploration: float
+        self,
+        person: Person,
+        allowed: Filter,
+        count: int,
+        exploration: float,
+        log_values: np.ndarray,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The person's best items, and those that do surprisingly well on this page."""
+        """The person's best items, and those that do surprisingly well or earn most here."""
         exploring = person.exploration() if exploration else Exploration(0.0)
         items, scores = pipeline.rank(person.state, count, allowed, exploring)
         found = set(items.tolist())
-        others = [item for item in self._favourites.tolist() if item not in found]
+        others = self._favourites.tolist()
+        if len(log_values):
+            most = min(PERSON.spare_with_context, len(log_values))
+            others = np.union1d(
+                self._favourites, np.argpartition(log_values, -most)[-most:]
+            ).tolist()
+        others = [item for item in others if item not in found]
         if not others:
             return items, scores
         more = pipeline.rank(

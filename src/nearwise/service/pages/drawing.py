@@ -143,7 +143,9 @@ def _pool(
         shifts = None if model is None or context is None else model.shifts(context)
         pages = _for_person(fitted, person, (offered, fixed), visit.repeat, shifts)
     elif model is not None and context is not None:
-        pages = model.draw(context, offered, fixed, None, DRAWS, state.model.stream)
+        pages = model.draw(
+            context, offered, fixed, None, DRAWS, state.model.stream, state.log_values()
+        )
     elif is_limited or fitted.pool is None:
         pages = state.draw((offered, fixed), (None, None), DRAWS)
     else:
@@ -158,17 +160,20 @@ def _for_person(
     assert state is not None
     assert people is not None
     options = CatalogModel.usual_exploration, DRAWS, repeat
+    values = state.log_values()
     if not fitted.is_listed:
         return people.draw(
-            person, None if offered is state.active else offered, fixed, *options, shifts
+            person, None if offered is state.active else offered, fixed, *options, shifts, values
         )
     # A person's model knows the items by their places in the catalogue, not in the list.
     theirs, size = fitted.in_catalog, len(person.catalog.prior.mean)
     ours, allowed = np.zeros(size, np.int64), np.zeros(size, bool)
     ours[theirs[state.active]], allowed[theirs[offered]] = np.flatnonzero(state.active), True
+    if len(values):
+        values = np.where(allowed, values[ours], values.min())
     fixed = np.where(fixed == OPEN, OPEN, theirs[fixed])
     moved = None if shifts is None else lambda items: shifts(ours[items])
-    return ours[people.draw(person, allowed, fixed, *options, moved)]
+    return ours[people.draw(person, allowed, fixed, *options, moved, values)]
 
 
 def _shuffled(pinned: Items, items: list[Id]) -> PagePool:

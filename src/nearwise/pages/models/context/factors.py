@@ -41,8 +41,15 @@ class Factors:
     def shifts(self, items: np.ndarray, units: np.ndarray) -> np.ndarray:
         """These items' loads times `units`, without forming the loads."""
         preferences = self._scale * units[1:-1]
-        shared = units[0] - self._centre @ preferences
-        return self._factors[items] @ preferences + units[-1] * self._quality[items] + shared
+        return (
+            self._factors[items] @ preferences
+            + units[-1] * self._quality[items]
+            + self.shared(units)
+        )
+
+    def shared(self, units: np.ndarray) -> float:
+        """What `units` give every item alike."""
+        return units[0] - self._scale * self._centre @ units[1:-1]
 
     def scores(self, units: np.ndarray) -> np.ndarray:
         """Of every item, leaving out what they all share."""

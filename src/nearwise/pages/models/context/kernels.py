@@ -15,7 +15,7 @@ from nearwise.core.streams import normal, uniform
 from nearwise.inference.probit import OWN_VARIANCE, normal_cdf
 from nearwise.pages.models.config import CONTEXT
 from nearwise.pages.models.context.slots import count
-from nearwise.pages.models.kernels import OPEN, arrange
+from nearwise.pages.models.kernels import OPEN, arrange, log_value
 
 PRECISION, NATURAL = range(2)
 SEEN, MEAN, SQUARES, FIELD, IS_WORD = range(5)  # what `columns` holds
@@ -73,6 +73,7 @@ def draw_page(
     pinned: np.ndarray,
     exploration: float,
     stream: np.ndarray,
+    log_values: np.ndarray,
 ) -> np.ndarray:
     """An item is drawn with chance `exploration`, and otherwise set to its mean.
 
@@ -88,6 +89,8 @@ def draw_page(
             scores[item] += math.sqrt(variances[item]) * normal(stream)
         else:
             scores[item] += 1e-9 * uniform(stream)  # ties are broken fairly
+    for item in range(len(log_values)):
+        scores[item] = log_value(scores[item], log_values[item])
     for slot in range(len(seen) if exploration else 0):
         seen[slot] *= math.exp(math.sqrt(slots[1, slot]) * normal(stream))
     return arrange(scores, seen, offered, pinned)

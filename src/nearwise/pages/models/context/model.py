@@ -10,7 +10,7 @@ from scipy.special import ndtri
 from nearwise.catalog.data import CatalogData
 from nearwise.core.streams import normal
 from nearwise.inference.probit import OWN_VARIANCE
-from nearwise.pages.estimates import Estimates, slot_intervals
+from nearwise.pages.estimates import slot_intervals
 from nearwise.pages.models.config import CATALOG, CONTEXT
 from nearwise.pages.models.context import kernels
 from nearwise.pages.models.context import slots as slot_model
@@ -37,12 +37,6 @@ ITEMS_AT_ONCE = 2_000
 _NO_LOADS = np.empty((0, 0))
 
 
-class FieldEstimates(Estimates):
-    """`Estimates` that also say how far each context field moves an item's log-odds."""
-
-    fields: Mapping[str, float] = {}
-
-
 class ContextModel:
     """It has slots and item levels of its own: counts that ignore context would bias both."""
 
@@ -67,6 +61,7 @@ class ContextModel:
         exploration: float | None,
         count: int,
         stream: np.ndarray,
+        log_values: np.ndarray,
     ) -> list[np.ndarray]:
         """`count` pages. An exploration of 0 gives the best page, and None the usual amount."""
         sites, own, columns, fields, _, slots = self._store.weights
@@ -81,7 +76,17 @@ class ContextModel:
                 variances = 1 / (1 / OWN_VARIANCE + own[PRECISION])
                 means = self._factors.scores(scores[0] + np.sqrt(share * scores[1]) * noise)
                 means = means + variances * own[NATURAL]
-            pages.append(kernels.draw_page(means, variances, slots, offered, pinned, share, stream))
+            if len(log_values):  # then the level that all items share matters too
+                means = (
+                    means
+                    + CONTEXT.level
+                    + (scores[0, 0] if self._factors is None else self._factors.shared(scores[0]))
+                )
+            pages.append(
+                kernels.draw_page(
+                    means, variances, slots, offered, pinned, share, stream, log_values
+                )
+            )
         return pages
 
     def shifts(self, context: Context) -> Callable[[np.ndarray], np.ndarray]:
