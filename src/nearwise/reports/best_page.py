@@ -63,8 +63,9 @@ def groups_report(
         sections.append(Section("Details", [Section(which, details, is_folded=True)]))
     else:
         sections += details
+    goal = results[0].get("goal", "clicks")
     how_sure = (
-        f"The chance that a page gets at least {NEAR_BEST:.0%} of the {results[0].get('goal', 'clicks')} that the best "
+        f"The chance that a page gets at least {NEAR_BEST:.0%} of the {goal} that the best "
         "possible page would. It stays low while some items have hardly been shown."
     )
     title, terms = f"What to show for each {clipped(by)}", {"How sure": how_sure} | TERMS
