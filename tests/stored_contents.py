@@ -85,6 +85,20 @@ def of_site(client):
     ]
 
 
+def as_version_2(state):
+    """A person's state in one shape, whichever version wrote the folder."""
+    fields = {"reactions": ["reward"], "events": ["kind", "time"], "misses": ["looked"]}
+    rows = state.pop("rows")
+    return (
+        state
+        | {"version": 2}
+        | {
+            name: [[row["item"], *map(row.get, own)] for row in rows if own[0] in row]
+            for name, own in fields.items()
+        }
+    )
+
+
 def of_shop(folder):
     shop = Catalog.load(folder / "shop.nearwise")
     customer = Recommender.from_json(shop, (folder / "customer.json").read_text())
@@ -92,7 +106,10 @@ def of_shop(folder):
     model = semi_supervised.AutoClassifier.load(folder / "tickets.nearwise")
     return [
         of_catalog(shop),
-        [json.loads(customer.to_json()), customer.recommend(5, where={"kind": "mug"})],
+        [
+            as_version_2(json.loads(customer.to_json())),
+            customer.recommend(5, where={"kind": "mug"}),
+        ],
         [of_page(page), page.best_page(person=customer, context={"device": "phone"})],
         page.estimates().fields,
         model.predict_proba({name: cells[:4] for name, cells in TICKETS.items()}).tolist(),

@@ -204,7 +204,9 @@ def test_a_version_1_catalogue_answers_new_calls_or_says_to_rebuild():
     person = Recommender(films, popularity=0)
     person.add_events({"item": ["01é"], "time": ["2024-01-01"]})
     assert len(person.recommend(3)) == len(films.similar("01é", 3)) == 3
-    assert json.loads(person.to_json())["events"] == [["01é", "like", START.timestamp()]]
+    assert json.loads(person.to_json())["rows"] == [
+        {"item": "01é", "kind": "like", "time": START.timestamp()}
+    ]
     with pytest.raises(InputError, match="rebuild"):
         person.recommend(where={"year": 1})
 

@@ -8,8 +8,9 @@ import numpy as np
 from nearwise.catalog import saved
 from nearwise.catalog.data import UNKNOWN, CatalogData
 from nearwise.core import checks
+from nearwise.core.errors import InputError
 from nearwise.core.ids import Id, Ids
-from nearwise.ranking.similar import most_similar
+from nearwise.ranking.similar import most_similar, most_together
 from nearwise.storage.atomic import PathLike
 
 
@@ -215,6 +216,32 @@ class Catalog:
         wanted = inner.filter(among, exclude, where, checks.one_of("unknown", unknown, UNKNOWN))
         position = inner.items.ids.position(item)
         found = most_similar(inner.model, position, count, wanted, inner.cold_start is not None)
+        return [*map(inner.items.ids.at, found.tolist())]
+
+    def bought_together(
+        self,
+        item: Id,
+        count: int = 10,
+        *,
+        among: Iterable[Id] | None = None,
+        exclude: Iterable[Id] | None = None,
+        where: Mapping[str, Any] | None = None,
+        unknown: str = "error",
+    ) -> list[Id]:
+        """Up to `count` ids that share baskets with `item`, the most telling first.
+
+        Being chosen soon before or after it counts a little, so a log without baskets has an
+        answer too. `among`, `exclude`, `where` and `unknown` are as for `similar`.
+        """
+        inner, count = self._data, checks.whole("count", count, least=0)
+        wanted = inner.filter(among, exclude, where, checks.one_of("unknown", unknown, UNKNOWN))
+        if (transitions := inner.model.transitions) is None:
+            raise InputError(
+                "this catalogue does not know what is bought together; rebuild it from a history"
+            )
+        found = most_together(
+            inner.model, transitions, inner.items.ids.position(item), count, wanted
+        )
         return [*map(inner.items.ids.at, found.tolist())]
 
     @classmethod

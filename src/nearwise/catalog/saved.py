@@ -1,7 +1,7 @@
 """A catalogue's file. The names written out here are the format, and must stay.
 
 Version 1 has no checksums, edges, embeddings, attributes or topics. It opens as a model with no
-edges, whose ranker weighs the reward alone.
+edges, whose ranker weighs the reward alone. Version 2 has no transitions and no learned ranker.
 """
 
 import math
@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from nearwise.catalog import saved_ranker
 from nearwise.catalog.data import CatalogData
 from nearwise.catalog.items import CatalogItems
 from nearwise.core.ids import Ids
@@ -31,8 +32,8 @@ from nearwise.storage import archive
 from nearwise.storage.archive import checked, require, require_within
 from nearwise.storage.atomic import PathLike
 
-KIND, FORMAT_VERSION = "catalogue", 2
-ORIGIN = ("source", "users", "reactions", "calibrated_on", "edges", "weights")
+KIND, FORMAT_VERSION = "catalogue", 3
+ORIGIN = ("source", "users", "reactions", "calibrated_on", "ranker", "edges", "weights")
 LINEAR_TABLES = {
     "volunteered": "blend_brought",
     "repeating": "blend_again",
@@ -56,6 +57,7 @@ def save(data: CatalogData, path: PathLike) -> None:
     } | _index_arrays("", model.index.factor_index)
     arrays |= _implicit_arrays(model.implicit, model.index.embedding_index)
     arrays |= {name: getattr(model.linear, table) for table, name in LINEAR_TABLES.items()}
+    arrays |= saved_ranker.arrays_of(model)
     if data.attributes is not None:
         arrays |= data.attributes.arrays()
     if items.packed_titles is not None:
@@ -103,6 +105,9 @@ def load(path: PathLike, verify: bool = False) -> CatalogData:
             _read_linear(arrays),
             feedback,
             is_rated=origin.get("source", "").startswith("ratings"),
+            transitions=saved_ranker.read_transitions(arrays, len(prior.mean)),
+            ordered=saved_ranker.read_ranker(arrays, "ordered"),
+            unordered=saved_ranker.read_ranker(arrays, "unordered"),
             stored_index=_read_index(arrays, prior, implicit),
         )
         attributes = Attributes.read(arrays, len(prior.mean))

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from nearwise.core.compiling import bare_kernel, in_threads, kernel, slices
+from nearwise.core.compiling import in_threads, kernel, slices
 from nearwise.core.prefetch import prefetch
-from nearwise.models.edges import Edges
+from nearwise.models.edges import Edges, keep_highest
 from nearwise.models.implicit import EASE_SCALE
 from nearwise.models.sparse import per_entry, with_values
 
@@ -112,14 +112,7 @@ def _strongest(
                 shared[other] += value * values[entry] + np.float32(1e-30)
         for at in range(found):
             scores[at] = shared[met[at]] * discount[met[at]]
-        cut, count = _cut(bits[:found], most) if found > most else -1, 0
-        for at in range(found):  # with no branch, since the processor could not foresee it
-            kept[count] = met[at]
-            count += bits[at] > cut
-        for at in range(found if count < most else 0):
-            if bits[at] == cut and count < most:
-                kept[count] = met[at]
-                count += 1
+        count = keep_highest(met[:found], bits[:found], most, kept)
         for target in kept[:count]:  # so few are sorted soonest by counting
             place = filled
             for at in range(count):
@@ -130,21 +123,6 @@ def _strongest(
         for other in met[:found]:
             shared[other] = 0
     return counts, targets[:filled], weights[:filled]
-
-
-@bare_kernel
-def _cut(bits: np.ndarray, count: int) -> int:
-    """A value that `count` of them exceed or, with ties, reach. Found by bisection."""
-    low, high = 0, 2**31  # at least `count` reach `low`, and fewer `high`
-    while high - low > 1:
-        middle: Any = np.int32((low + high) // 2)
-        reaching = np.int32(0)  # so that a register holds twice as many
-        for at in range(len(bits)):
-            reaching = np.int32(reaching + (bits[at] >= middle))
-        if reaching == count:
-            return middle - 1
-        low, high = (middle, high) if reaching > count else (low, middle)
-    return low
 
 
 def _regress(likes: sp.csr_array, pattern: tuple, shared: np.ndarray, fans: np.ndarray) -> Any:

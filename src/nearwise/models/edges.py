@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from nearwise.core.compiling import kernel
+from nearwise.core.compiling import bare_kernel, kernel, part_of_kernel
 from nearwise.core.vectors import place_in
 
 
@@ -48,3 +48,35 @@ def weights_towards(target: int, items: np.ndarray, edges: Any) -> np.ndarray:
         if edge < starts[item + 1] and targets[edge] == target:
             found[at] = weights[edge]
     return found
+
+
+@bare_kernel
+def keep_highest(items: np.ndarray, bits: np.ndarray, most: int, kept: np.ndarray) -> int:
+    """Put the `most` best items in `kept`, which has a place to spare, and return their number.
+
+    `bits` are their positive float32 scores viewed as integers, which are in the same order.
+    """
+    cut, count = _cut(bits, most) if len(items) > most else -1, 0
+    for at in range(len(items)):  # with no branch, since the processor could not foresee it
+        kept[count] = items[at]
+        count += bits[at] > cut
+    for at in range(len(items) if count < most else 0):
+        if bits[at] == cut and count < most:
+            kept[count] = items[at]
+            count += 1
+    return count
+
+
+@part_of_kernel
+def _cut(bits: np.ndarray, count: int) -> int:
+    """A value that `count` of them exceed or, with ties, reach. Found by bisection."""
+    low, high = 0, 2**31  # at least `count` reach `low`, and fewer `high`
+    while high - low > 1:
+        middle: Any = np.int32((low + high) // 2)
+        reaching = np.int32(0)  # so that a register holds twice as many
+        for at in range(len(bits)):
+            reaching = np.int32(reaching + (bits[at] >= middle))
+        if reaching == count:
+            return middle - 1
+        low, high = (middle, high) if reaching > count else (low, middle)
+    return low

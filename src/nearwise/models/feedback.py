@@ -29,6 +29,8 @@ ITEM_TOTAL = np.dtype(
         ("rewards", "f8"),  # and weighted sum
         ("events", "f8"),  # the likes that events of named kinds add up to, faded
         ("overlooked", "f8"),  # the chance that every unclicked impression went unseen
+        ("count", "f8"),  # of the moments at which it was shown interest
+        ("latest", "f8"),  # and the time of the last of those, or −∞
         ("is_had", "?"),  # it has more than unclicked impressions
         ("reward", "f8"),  # all that as one reward
         ("precision", "f8"),  # of that reward, as a measurement of the person's taste
@@ -125,6 +127,7 @@ def sum_events(events: np.ndarray, prior: Any, noise: Any, feedback: Any) -> tup
         if slots[slot] == EMPTY:
             slots[slot], rows[slot] = event.item, found
             totals[found].item, totals[found].overlooked = event.item, 1.0
+            totals[found].latest = -np.inf
             found += 1
         row, mean = totals[rows[slot]], means[event.item]
         precision, pull = row.precision, row.precision * (row.reward - mean)
@@ -148,6 +151,9 @@ def row_of(index: Any, item: int) -> int:
 def _add(row: Any, event: Any, share_left: float) -> None:
     weight = event.weight * share_left
     row.is_had |= event.kind != UNCLICKED
+    if event.reward > 0 and event.weight > 0 and event.time != row.latest:
+        row.count += 1
+        row.latest = event.time if event.time > row.latest else row.latest
     if event.kind == REACTION:
         row.reactions += weight
         row.rewards += weight * event.reward

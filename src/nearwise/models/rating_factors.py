@@ -19,6 +19,7 @@ from nearwise.models.regression import (
     ridge,
     ridge_by_row,
 )
+from nearwise.models.sequence import ANY_RATING
 from nearwise.models.sparse import item_counts, per_entry, with_values
 
 
@@ -30,7 +31,6 @@ class RatingFactorConfig(NamedTuple):
     taste_steps: int = 6  # of expectation–maximisation
     guess_weight: int = 30  # users' worth of belief in the first guess of that covariance
     loading_penalty: float = 200  # on each item's own correction to its factors
-    any_rating: float = 0.3  # of a like that any rating counts for, since the user chose the item
 
 
 CONFIG = RatingFactorConfig()
@@ -156,5 +156,4 @@ def feedback_of(ratings: sp.csr_array) -> FeedbackConfig:
 
 
 def as_likes(ratings: sp.csr_array, feedback: FeedbackConfig) -> sp.csr_array:
-    least = CONFIG.any_rating
-    return with_values(ratings, least + (1 - least) * feedback.liking(ratings.data))
+    return with_values(ratings, ANY_RATING + (1 - ANY_RATING) * feedback.liking(ratings.data))

@@ -3,7 +3,7 @@
 from typing import Any
 
 from nearwise.core.ids import Id
-from nearwise.people.recommender import Recommender, person_of
+from nearwise.people.recommender import Reason, Recommender, person_of
 
 
 def describe_picks(person: Recommender, items: list[Id], reasons: int = 3) -> list[dict[str, Any]]:
@@ -21,7 +21,8 @@ def describe_picks(person: Recommender, items: list[Id], reasons: int = 3) -> li
         {"item": item, "title": name, "mean": mean, "deviation": deviation, "reasons": []}
         for item, name, (mean, deviation) in rows
     ]
-    for item, pick in zip(items if reasons else (), picks, strict=False):
-        strongest = person.reasons(item, reasons)
-        pick["reasons"] = [why._asdict() | {"title": title(why.item)} for why in strongest]
+    for pick, strongest in zip(
+        picks, inner.reasons(positions, reasons) if reasons else (), strict=False
+    ):
+        pick["reasons"] = [Reason(*why)._asdict() | {"title": title(why[0])} for why in strongest]
     return picks

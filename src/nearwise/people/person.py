@@ -1,5 +1,7 @@
 """One person inside nearwise: their events by id and name, and the user state that those feed."""
 
+import copy
+import math
 import time
 import warnings
 from collections.abc import Iterator, Sequence
@@ -14,6 +16,7 @@ from nearwise.core.ids import Id, plain
 from nearwise.data.interactions import RATING, Interactions
 from nearwise.models.feedback import FIRST_KIND, REACTION, UNCLICKED, make_events, reaction
 from nearwise.ranking import estimates
+from nearwise.ranking.explanations import strongest_effects
 from nearwise.ranking.query import Exploration
 from nearwise.ranking.user_state import UserState
 
@@ -29,6 +32,17 @@ class PersonConfig(NamedTuple):
     seed: int
     popularity: float | None = None
     unknown: str = "error"
+
+
+class Row(NamedTuple):
+    """An event has a kind, a reaction a reward, and an unclicked impression a chance of a look."""
+
+    item: Id
+    kind: str | None = None
+    reward: float | None = None
+    time: float | None = None
+    session: int | None = None
+    looked: float | None = None
 
 
 class Person:
@@ -55,9 +69,14 @@ class Person:
         return self.catalog.items.ids.at(position) if position >= 0 else self._strays[~position]
 
     def add(self, history: Interactions) -> None:
-        """All of its rows, whoever their users are."""
+        """All of its rows, whoever their users are. Its sessions are new ones."""
+        sessions = history.sessions
+        if sessions.max(initial=-1) >= 0:
+            sessions = sessions + (sessions >= 0) * (
+                self.state.events["session"].max(initial=-1) + 1
+            )
         ids = [*map(self.catalog.items.ids.resolve, history.item_ids.tolist())]
-        rows = history.kinds, history.rewards, history.times, history.sessions
+        rows = history.kinds, history.rewards, history.times, sessions
         self.add_rows(self.positions(ids)[history.items], history.kind_names, *rows)
 
     def add_rows(
@@ -86,8 +105,19 @@ class Person:
         self._discount_impossible(events)
         self.state.observe(events)
 
-    def react(self, position: int, reward: float) -> None:
-        self.state.observe(reaction(position, self._unit(reward)))
+    def copy(self) -> "Person":
+        twin = copy.copy(self)
+        twin.state, twin.rewards = self.state.with_events(self.state.events), [*self.rewards]
+        twin._strays, twin._stray_positions = [*self._strays], {**self._stray_positions}  # noqa: SLF001
+        twin._kinds = {**self._kinds}  # noqa: SLF001
+        return twin
+
+    def react(self, position: int, reward: float, when: float | None = None) -> None:
+        event = reaction(position, self._unit(reward))
+        if when is not None:
+            event["time"] = when
+            self._discount_impossible(event)
+        self.state.observe(event)
         self.rewards.append(reward)
 
     def add_reactions(self, positions: np.ndarray, rewards: np.ndarray) -> None:
@@ -141,14 +171,17 @@ class Person:
         items = self._of_kind(REACTION)["item"].tolist()
         return [*zip(map(self.item_at, items), self.rewards, strict=True)]
 
-    def unclicked(self) -> list[tuple[Id, float]]:
-        rows = self._of_kind(UNCLICKED)[["item", "weight"]].tolist()
-        return [(self.item_at(item), chance) for item, chance in rows]
-
-    def named_events(self) -> list[tuple[Id, str, float]]:
-        events, names = self.state.events, [*self._kinds]
-        rows = events[events["kind"] >= FIRST_KIND][["item", "kind", "time"]].tolist()
-        return [(self.item_at(item), names[kind - FIRST_KIND], at) for item, kind, at in rows]
+    def rows(self) -> list[Row]:
+        """Every event in the order in which it was recorded."""
+        names, rewards, rows = [*self._kinds], iter(self.rewards), list[Row]()
+        for item, _, weight, when, kind, session in self.state.events.tolist():
+            name = names[kind - FIRST_KIND] if kind >= FIRST_KIND else None
+            reward, looked = next(rewards) if kind == REACTION else None, weight
+            dated = None if math.isnan(when) else when, session if session >= 0 else None
+            rows.append(
+                Row(self.item_at(item), name, reward, *dated, looked if kind == UNCLICKED else None)
+            )
+        return rows
 
     def exploration(self) -> Exploration:
         strategy, width, seed = self.config[:3]
@@ -163,11 +196,38 @@ class Person:
 
     def estimates(self, positions: np.ndarray) -> list[tuple[float, float]]:
         """Means and deviations, on the catalogue's scale."""
-        (low, high), means = self.catalog.reward_range, self.expected_rewards(positions).tolist()
-        deviations = estimates.deviations(self.state, positions).tolist()
+        low, high = self.catalog.reward_range
+        means, deviations = (
+            each * (high - low) for each in estimates.estimates(self.state, positions)
+        )
+        return [*zip((low + means).tolist(), deviations.tolist(), strict=True)]
+
+    def scaled(self, scores: np.ndarray) -> list[float]:
+        """Scores on the catalogue's scale."""
+        low, high = self.catalog.reward_range
+        return (low + (high - low) * scores.astype(np.float64)).tolist()
+
+    def reasons(self, positions: np.ndarray, count: int) -> list[list[tuple[Id, float, float]]]:
+        """For each of these distinct items: other items, their mean rewards and their effects."""
+        (low, high), totals, (width, seed) = (
+            self.catalog.reward_range,
+            self.state.summary.totals,
+            self.exploration(),
+        )
         return [
-            (low + (high - low) * min(max(mean, 0), 1), (high - low) * deviation)
-            for mean, deviation in zip(means, deviations, strict=True)
+            [
+                (
+                    self.item_at(at),
+                    float(f"{low + (high - low) * reward:.12g}"),
+                    (high - low) * effect,
+                )
+                for (at, reward), effect in zip(
+                    totals[rows][["item", "reward"]].tolist(), effects.tolist(), strict=True
+                )
+            ]
+            for rows, effects in strongest_effects(
+                self.state, positions, count, 0 if seed else width
+            )
         ]
 
     def _unit(self, rewards: Any) -> Any:

@@ -1,5 +1,6 @@
 """Picks for one person."""
 
+import copy
 import secrets
 from array import array
 from collections.abc import Iterable, Mapping
@@ -15,8 +16,8 @@ from nearwise.core.errors import InputError
 from nearwise.core.ids import Id, as_list, plain
 from nearwise.people import saved
 from nearwise.people.person import Person, PersonConfig
-from nearwise.ranking import batches, pipeline
-from nearwise.ranking.explanations import strongest_effects
+from nearwise.ranking import batches, pipeline, ranker
+from nearwise.ranking.query import Filter, Query
 
 STRATEGIES = ("ucb", "thompson")
 
@@ -26,6 +27,13 @@ class Estimate(NamedTuple):
 
     mean: float
     deviation: float
+
+
+class Pick(NamedTuple):
+    """An item with the score that ordered it. Scores compare only within one person's picks."""
+
+    item: Id
+    score: float | None
 
 
 class Reason(NamedTuple):
@@ -91,8 +99,9 @@ class Recommender:
         diverse: bool = True,
         where: Mapping[str, Any] | None = None,
         now: Any = None,
-    ) -> list[Id]:
-        """Up to `count` ids, best first.
+        scores: bool = False,
+    ) -> list[Any]:
+        """Up to `count` ids, best first. With `scores`, each is an (item, score) pair instead.
 
         Items with a reaction or an event are left out unless `repeat`. With `diverse`, a near copy
         of an earlier pick is taken only when nothing else is left.
@@ -105,7 +114,41 @@ class Recommender:
         wanted = person.catalog.filter(among, exclude, where, person.config.unknown, repeat)
         with person.asking(moment_of(now)):
             best = pipeline.recommend(person.state, count, wanted, person.exploration(), diverse)
-        return [*map(self._ids.at, best.items.tolist())]
+        items = [*map(self._ids.at, best.items.tolist())]
+        return [*map(Pick, items, person.scaled(best.scores))] if scores else items
+
+    def rerank(self, items: Iterable[Id], *, now: Any = None, scores: bool = False) -> list[Any]:
+        """All of `items`, such as search results, in the order that suits the person.
+
+        What they have had and what is retired is ranked too. An id that the catalogue lacks keeps
+        its place, and has the score None. `now` and `scores` are as for `recommend`.
+        """
+        person, listed = self._person, [*map(plain, as_list(items, "items"))]
+        found = [*map(self._ids.find, listed)]
+        places = [place for place, position in enumerate(found) if position is not None]
+        distinct, rows = np.unique(np.array([found[at] for at in places], int), return_inverse=True)
+        with person.asking(moment_of(now)):
+            query = Query.of(person.state, len(distinct), Filter(repeat=True), person.exploration())
+            own = person.scaled(ranker.score(person.state, query, distinct)[rows])
+        picks = [Pick(item, None) for item in listed]
+        for place, row in zip(places, np.argsort(np.negative(own), kind="stable"), strict=True):
+            picks[place] = Pick(listed[places[row]], own[row])
+        return picks if scores else [pick.item for pick in picks]
+
+    def with_events(self, events: Any, **columns: str | None) -> "Recommender":
+        """A copy of the person who has also done these things. The person is left as they were.
+
+        `events` is a list of ids that were chosen just now, such as a basket. Or it is a table, as
+        for `add_events`, whose keywords are the `columns`.
+        """
+        twin = copy.copy(self)
+        twin._person = self._person.copy()  # noqa: SLF001
+        if isinstance(events, list | tuple | set | np.ndarray):
+            highest = self._person.catalog.reward_range[1]
+            twin.update_many([(item, highest) for item in as_list(events, "events")])
+        else:
+            twin.add_events(events, **columns)
+        return twin
 
     @staticmethod
     def recommend_many(
@@ -140,10 +183,13 @@ class Recommender:
         picks = dict(zip(distinct, found, strict=True))
         return [[*map(catalog.items.ids.at, picks[one].items.tolist())] for one in persons]
 
-    def update(self, item: Id, reward: float) -> None:
-        """Record a `reward` on the catalogue's scale. Repeats for one `item` are averaged."""
-        reward = self._checked(item, reward)
-        self._person.react(self._person.positions([item])[0], reward)
+    def update(self, item: Id, reward: float, *, time: Any = None) -> None:
+        """Record a `reward` on the catalogue's scale. Repeats for one `item` are averaged.
+
+        With its `time`, the order of the person's reactions counts too.
+        """
+        reward, when = self._checked(item, reward), moment_of(time, "time")
+        self._person.react(self._person.positions([item])[0], reward, when)
 
     def update_many(self, reactions: Iterable[tuple[Id, float]] | Mapping[Id, float]) -> None:
         """Record `reactions`, (item, reward) pairs: all of them or, if one is bad, none."""
@@ -187,19 +233,17 @@ class Recommender:
         self._person.forget(self._person.positions([item])[0])
 
     def estimate(self, item: Id) -> Estimate:
-        """The reward to expect for `item`, and the deviation of that expectation."""
+        """The reward to expect for `item`, and the deviation of that expectation.
+
+        On ratings, it is the expected rating. On events, it is the chance that the item is among
+        the person's next choices, and on likes that it is among the likes that they have not told.
+        """
         return Estimate(*self._person.estimates(np.array([self._ids.position(item)]))[0])
 
     def reasons(self, item: Id, count: int = 3) -> list[Reason]:
-        """The `count` reactions that moved `item` most against the average one, largest first."""
-        count, state = checks.whole("count", count, least=0), self._person.state
-        low, high = self._person.catalog.reward_range
-        rows, effects = strongest_effects(state, self._ids.position(item), count)
-        seen = state.summary.totals[rows][["item", "reward"]].tolist()
-        return [
-            Reason(self._ids.at(at), float(f"{low + (high - low) * reward:.12g}"), effect)
-            for (at, reward), effect in zip(seen, ((high - low) * effects).tolist(), strict=True)
-        ]
+        """Up to `count` of the person's items that moved `item`'s score most, largest first."""
+        count, position = checks.whole("count", count, least=0), self._ids.position(item)
+        return [Reason(*why) for why in self._person.reasons(np.array([position]), count)[0]]
 
     def to_json(self) -> str:
         """The whole state."""
@@ -213,12 +257,11 @@ class Recommender:
 
         `unknown` replaces that setting, for a catalogue that has lost some of the person's items.
         """
-        state = saved.parse(text)
+        settings, rows = saved.parse(text)
         if unknown is not None:
-            state.settings["unknown"] = unknown
-        person = cls(catalog, **state.settings)
-        person.update_many(state.reactions)
-        saved.restore_events(person_of(person), state)
+            settings["unknown"] = unknown
+        person = cls(catalog, **settings)
+        saved.restore(person_of(person), rows)
         return person
 
     def _checked(self, item: Any, reward: Any) -> float:
@@ -241,9 +284,9 @@ def _columns(reactions: Any) -> tuple[list[Any], list[Any]]:
     return [pair[0] for pair in pairs], [pair[1] for pair in pairs]
 
 
-def moment_of(now: Any) -> float | None:
+def moment_of(now: Any, name: str = "now") -> float | None:
     if now is None:
         return None
     from nearwise.data.io.times import moment
 
-    return moment("now", now)
+    return moment(name, now)

@@ -9,7 +9,9 @@ import numpy as np
 from nearwise.models.feedback import FeedbackConfig
 from nearwise.models.implicit import ImplicitModel
 from nearwise.models.prior import Prior, Tuning
+from nearwise.models.transitions import TransitionModel
 from nearwise.ranking.linear import REWARDS_ALONE, LinearRanker
+from nearwise.ranking.network import LearnedRanker
 from nearwise.ranking.search.quantised import NO_LAYER, Layer, QuantisedIndex, layer_of
 from nearwise.ranking.search.scan import EVERY_ITEM
 
@@ -35,11 +37,16 @@ class ModelParameters:
     linear: LinearRanker = REWARDS_ALONE
     feedback: FeedbackConfig = field(default_factory=FeedbackConfig)
     is_rated: bool = False  # whether a reward is a rating, and so says nothing of popularity
+    transitions: TransitionModel | None = None
+    ordered: LearnedRanker | None = None  # for people whose events have times
+    unordered: LearnedRanker | None = None  # for the others; without it, they get the first too
     allowed: np.ndarray = field(default_factory=lambda: EVERY_ITEM)  # False for retired items
     stored_index: SearchIndex | None = None  # if it need not be worked out
 
     def __post_init__(self) -> None:
         implicit = self.implicit
+        if self.transitions is not None:  # items that were added since have none
+            object.__setattr__(self, "transitions", self.transitions.grown(len(self)))
         for array in (
             *self.prior.arrays,
             implicit.popularity,
@@ -70,7 +77,15 @@ class ModelParameters:
     def take(self, order: np.ndarray) -> "ModelParameters":
         """With its items in another order, and none retired."""
         prior, implicit = self.prior.take(order), self.implicit.take(order)
-        return replace(self, prior=prior, implicit=implicit, allowed=EVERY_ITEM, stored_index=None)
+        transitions = self.transitions and self.transitions.take(order)
+        return replace(
+            self,
+            prior=prior,
+            implicit=implicit,
+            transitions=transitions,
+            allowed=EVERY_ITEM,
+            stored_index=None,
+        )
 
     def retiring(self, positions: np.ndarray) -> "ModelParameters":
         allowed = np.ones(len(self) if len(positions) else 0, bool)

@@ -45,8 +45,15 @@ def recommend(
     return Ranked(items[rows], scores[rows])
 
 
+def pool(user: UserState, query: Query, search: Source = candidates.from_scan) -> np.ndarray:
+    """What all the sources propose, each item once."""
+    sources = search, candidates.from_transitions, candidates.from_history
+    items = np.concatenate([source(user, query) for source in sources])
+    return np.unique(items) if query.is_wide else items
+
+
 def _ranked(user: UserState, query: Query, search: Source) -> Ranked:
-    items = np.concatenate([source(user, query) for source in (search, candidates.from_history)])
+    items = pool(user, query, search)
     scores = ranker.score(user, query, items)
     order = np.lexsort((items, -scores))[: query.count]
     return Ranked(items[order], scores[order])

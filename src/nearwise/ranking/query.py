@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from nearwise.inference.gaussian import cholesky
-from nearwise.ranking.linear import LinearWeights
+from nearwise.ranking.linear import LinearWeights, answering_share
+from nearwise.ranking.network import Network
 from nearwise.ranking.user_state import UserState
 
 NOTHING = np.empty(0, np.int64)
@@ -39,6 +40,9 @@ class Query(NamedTuple):
     prior_weight: float  # of the prior mean, beyond its part in the reward
     width: float  # of the upper confidence bounds
     draw: np.ndarray | None  # Thompson sampling's step away from the posterior mean
+    network: Network | None  # None if the linear weights alone decide
+    is_wide: bool  # whether the sources propose as many candidates as a network needs
+    trust: float  # how much of the network's correction to the linear score counts
 
     @classmethod
     def of(cls, user: UserState, count: int, filter: Filter, exploration: Exploration) -> "Query":
@@ -50,7 +54,20 @@ class Query(NamedTuple):
             draw, width = width * (cholesky(root @ root.T) @ normal), 0.0
         # For likes, the prior mean is the like rate, and so popularity by another name.
         prior_weight = 0.0 if user.model.is_rated else weights.reward * (user.popularity - 1)
-        return cls(count, filter, weights, prior_weight, width, draw)
+        ranker, trust = user.learned_ranker, 1 - answering_share(*user.summary[2:4])
+        trust *= user.popularity if user.model.is_rated else 1
+        network = ranker.network if ranker and trust else None
+        return cls(
+            min(count, len(user.model)),
+            filter,
+            weights,
+            prior_weight,
+            width,
+            draw,
+            network,
+            bool(network),
+            trust,
+        )
 
 
 def linear_weights(user: UserState, repeat: bool = False) -> LinearWeights:

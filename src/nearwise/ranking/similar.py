@@ -1,14 +1,26 @@
-"""The items that are most like one item, whatever their popularity."""
+"""The items that are most like one item, or are chosen with it, whatever their popularity."""
 
 import numpy as np
 
 from nearwise.core.vectors import highest
+from nearwise.models.transitions import AFTER, BEFORE, TOGETHER, TransitionModel
 from nearwise.ranking import rules
 from nearwise.ranking.parameters import ModelParameters
 from nearwise.ranking.query import Filter
 
 EDGE_WEIGHT = 0.3  # of asinh(an edge's weight), beside a cosine
 SHORTEST_EMBEDDING = 0.25  # one like gives 0.7; less than this is the noise of a guess
+NEARBY_WEIGHT = 0.1  # of being chosen soon before or after, beside being in one basket
+POPULAR_POWER = -0.35  # with the edges' own scaling, this makes their weights cosines
+
+
+def most_together(
+    model: ModelParameters, transitions: TransitionModel, item: int, count: int, filter: Filter
+) -> np.ndarray:
+    targets, weights = transitions.edges_from(item)
+    scores = weights[:, TOGETHER] + NEARBY_WEIGHT * (weights[:, AFTER] + weights[:, BEFORE])
+    scores *= np.exp(POPULAR_POWER * transitions.statistics[targets, 0])
+    return rules.admitted(model, filter, targets[np.lexsort((targets, -scores))])[:count]
 
 
 def most_similar(

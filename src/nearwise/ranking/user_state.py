@@ -8,6 +8,9 @@ import numpy as np
 from nearwise.models.feedback import NO_EVENTS, joined, present_for, sum_events
 from nearwise.models.implicit import fold_in_user
 from nearwise.models.posterior import MOST_STEPS, UserPosterior
+from nearwise.models.sequence import RECENT, SESSION, recent_history
+from nearwise.models.transitions import walk
+from nearwise.ranking.network import LearnedRanker
 from nearwise.ranking.parameters import ModelParameters
 
 
@@ -64,8 +67,35 @@ class UserState:
 
     @property
     def present(self) -> float:
-        feedback = self.model.feedback
-        return present_for(self.events, feedback) if self.now is None else self.now
+        if "present" not in self.cache:
+            self.cache["present"] = present_for(self.events, self.model.feedback)
+        return self.cache["present"] if self.now is None else self.now
+
+    @property
+    def sequence(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """What `recent_history` gives."""
+        if "sequence" not in self.cache:
+            feedback, summary = self.model.feedback, self.summary
+            reading = feedback.half_life, self.present, feedback.neutral, feedback.full
+            self.cache["sequence"] = recent_history(self.events, *summary[:2], reading)
+        return self.cache["sequence"]
+
+    @property
+    def reached(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """What `walk` gives from the sequence."""
+        if "reached" not in self.cache:
+            assert self.model.transitions is not None
+            recent, views, _ = self.sequence
+            weights = views[:, RECENT] + views[:, SESSION]
+            self.cache["reached"] = walk(recent, weights, self.model.transitions.edges)
+        return self.cache["reached"]
+
+    @property
+    def learned_ranker(self) -> LearnedRanker | None:
+        ordered, unordered = self.model.ordered, self.model.unordered
+        if ordered is None or unordered is None:
+            return ordered or unordered
+        return unordered if np.isnan(self.events["time"]).all() else ordered
 
     def _catch_up(self) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]:
         """Bring the posterior up to date. Returns the totals and their index."""

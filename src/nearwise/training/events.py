@@ -27,7 +27,7 @@ from nearwise.training.fitting import FittedModels, Fitter, Tuned
 from nearwise.training.linear import fit_weights, query_groups
 from nearwise.training.matrices import FAINTEST, event_weights, faded_likes
 from nearwise.training.outliers import time_span
-from nearwise.training.tuning import FEWEST_USERS, MOST_USERS, search
+from nearwise.training.tuning import FEWEST_USERS, MOST_USERS, Fold, search
 
 log = logging.getLogger("nearwise")
 
@@ -47,23 +47,25 @@ CONFIG = EventConfig()
 
 class Decay(NamedTuple):
     kind_weights: dict[str, float]
-    half_life: float  # of a person's events, and of what goes with what
+    half_life: float  # of a person's events
+    memory: float  # the half-life of what goes with what
     trend: float  # the half-life of popularity
 
 
 def tune_on_events(
     events: Interactions, fitter: Fitter, weights: Any, half_life: float | None, calibrate: bool
-) -> tuple[Decay, Tuned]:
-    """`weights` and `half_life` are what the user chose, if anything."""
+) -> tuple[Decay, Tuned, list[Fold]]:
+    """`weights` and `half_life` are what the user chose, if anything.
+
+    The fit on all but the last tenth comes too, if it was made with the settings that won.
+    """
     given, span = _checked_weights(weights, events.kind_names), time_span(events.times) or math.inf
-    usual = CONFIG.half_life * span
-    decay = Decay(
-        _usual_weights(events.kind_names, given), half_life or usual, half_life or usual / 4
-    )
-    tuned, is_past = Tuned(), events.times < time_cut(events.times)
+    memory = half_life or CONFIG.half_life * span
+    decay = Decay(_usual_weights(events.kind_names, given), memory, memory, half_life or memory / 4)
+    tuned, folds, is_past = Tuned(), list[Fold](), events.times < time_cut(events.times)
     if calibrate and event_weights(events, decay.kind_weights)[is_past].max(initial=0) > 0:
         free = [kind for kind in events.kind_names if kind not in given]
-        decay, tuned = _calibrate(events, is_past, fitter, decay, free, half_life is None)
+        decay, tuned, folds = _calibrate(events, is_past, fitter, decay, free, half_life is None)
     for kind in events.kind_names:
         if kind not in USUAL_WEIGHTS and kind not in given:
             warnings.warn(
@@ -72,11 +74,11 @@ def tune_on_events(
                 "Python",
                 stacklevel=2,
             )
-    return decay, tuned
+    return decay, tuned, folds
 
 
 def fit_events(events: Interactions, fitter: Fitter, decay: Decay) -> FittedModels:
-    fit = fitter.fit(faded_likes(events, decay.kind_weights, decay.half_life))
+    fit = fitter.fit(faded_likes(events, decay.kind_weights, decay.memory))
     recent = faded_likes(events, decay.kind_weights, decay.trend)
     implicit = replace(fit.implicit, popularity=recent_popularity(recent, fit.implicit.popularity))
     feedback = FeedbackConfig(decay.kind_weights, decay.half_life, float(events.times.max()))
@@ -119,22 +121,20 @@ def _calibrate(
     decay: Decay,
     free_kinds: list[str],
     is_half_life_free: bool,
-) -> tuple[Decay, Tuned]:
+) -> tuple[Decay, Tuned, list[Fold]]:
     """What is to be foreseen keeps its first weights, so that no setting moves its own goal."""
     past, span = events.take(is_past), time_span(events.times)
     goals = {kind: max(weight, 0) ** 2 for kind, weight in decay.kind_weights.items()}
     future = faded_likes(events.take(~is_past), goals, math.inf)
     active = np.flatnonzero(future.max(axis=1).toarray() > FAINTEST)
     if len(active) < FEWEST_USERS:
-        return decay, Tuned()
+        return decay, Tuned(), []
     users = np.sort(fitter.rng().permutation(active)[:MOST_USERS])
     log.info("Calibrating: fitting without the latest events")
     trend = _best_trend(past, future, decay, span)
     decay = decay._replace(trend=trend if is_half_life_free else min(trend, decay.half_life))
-    fitted, theirs = (
-        fitter.parameters(fit_events(past, fitter, decay), Tuned()),
-        past.of_users(users),
-    )
+    fold, first_weights = Fold(fit_events(past, fitter, decay), users), decay.kind_weights
+    fitted, theirs = fitter.parameters(fold.fit, Tuned()), past.of_users(users)
     wanted = [
         dict(zip(*map(np.ndarray.tolist, row), strict=True)) for row in entries(future[users])
     ]
@@ -167,7 +167,13 @@ def _calibrate(
         for repeat in (False, True)
     )
     linear = FOR_LIKES._replace(volunteered=volunteered, repeating=repeating)
-    return decay, Tuned(linear=linear, users=len(users))
+    feedback = fold.fit.feedback._replace(half_life=decay.half_life)
+    folds = [Fold(fold.fit._replace(feedback=feedback), users)]
+    return (
+        decay,
+        Tuned(linear=linear, users=len(users)),
+        folds * (decay.kind_weights == first_weights),
+    )
 
 
 def _accuracies(model: ModelParameters, cases: list[Case]) -> np.ndarray:

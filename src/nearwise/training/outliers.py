@@ -86,6 +86,8 @@ def _usual_period(times: np.ndarray) -> tuple[float, float]:
     gaps, fringe = np.diff(times), int(FRINGE * len(times))
     middle = gaps[fringe : len(gaps) - fringe]
     length, longest = middle.sum(), 3 * max(middle.max(initial=0), DAY)
+    if not length:
+        return times[0], times[-1]
     usual = length * np.arange(1, fringe + 1) / max(fringe, 1)
     early = np.flatnonzero(gaps[:fringe] > np.maximum(usual, max(longest, length)))
     late = np.flatnonzero(gaps[::-1][:fringe] > np.maximum(usual, longest))

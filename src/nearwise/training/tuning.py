@@ -42,32 +42,32 @@ LIKE_STEPS: Steps = {"noise": (0.35, 3), "mix": (0, 2)}
 
 class Fold(NamedTuple):
     fit: FittedModels
-    held_out: sp.csr_array
+    users: np.ndarray  # whose rows, or whose later rows, it has not seen
 
 
-def tune_on_users(matrix: sp.csr_array, fitter: Fitter) -> Tuned:
+def tune_on_users(matrix: sp.csr_array, fitter: Fitter) -> tuple[Tuned, list[Fold]]:
     least, rng, sizes = 10 if fitter.is_rated else 2, fitter.rng(), np.diff(matrix.indptr)
     if np.sum(sizes >= least) < FEWEST_USERS:
-        return Tuned()
+        return Tuned(), []
     folds, users = list[Fold](), 0
     for group in held_out_users(sizes, least, MOST_USERS, rng):
         log.info("Calibrating: fitting without held-out group %d", len(folds) + 1)
-        folds.append(Fold(fitter.fit(matrix[all_but(group, len(sizes))]), matrix[group]))
+        folds.append(Fold(fitter.fit(matrix[all_but(group, len(sizes))]), group))
         users += len(group)
         if users >= MOST_USERS / 2 and not fitter.is_rated:
             break
-    tuned, groups = Tuned(_for_newcomers(folds, fitter, users, rng), users=users), []
+    tuned, groups = Tuned(_for_newcomers(matrix, folds, fitter, rng), users=users), []
     log.info("Calibrating: weighing the signals")
     for fold in folds:
         model = fitter.parameters(fold.fit, tuned)
-        cases = _cases(fold.held_out, model.feedback, MOST_CASES // users, rng)
+        cases = _cases(matrix[fold.users], model.feedback, MOST_CASES // users, rng)
         groups += query_groups(model, cases, repeat=False)
     linear = folds[0].fit.linear
     weights = fit_weights(groups, linear.volunteered) * (
         1 if fitter.is_rated else np.array(EXPOSURE)
     )
     answering = weights if fitter.is_rated else linear.answering
-    return tuned._replace(linear=LinearRanker(weights, weights, answering))
+    return tuned._replace(linear=LinearRanker(weights, weights, answering)), folds
 
 
 def search(
@@ -93,13 +93,13 @@ def search(
 
 
 def _for_newcomers(
-    folds: list[Fold], fitter: Fitter, users: int, rng: np.random.Generator
+    matrix: sp.csr_array, folds: list[Fold], fitter: Fitter, rng: np.random.Generator
 ) -> dict[str, float]:
     if fitter.is_rated:
-        steps, groups = RATING_STEPS, [_raters(fold.held_out, rng) for fold in folds]
+        steps, groups = RATING_STEPS, [_raters(matrix[fold.users], rng) for fold in folds]
     else:
-        share = min(LIKE_USERS / users, 1)
-        steps, groups = LIKE_STEPS, [_likers(fold.held_out, share) for fold in folds]
+        share = min(LIKE_USERS / sum(len(fold.users) for fold in folds), 1)
+        steps, groups = LIKE_STEPS, [_likers(matrix[fold.users], share) for fold in folds]
     unused = {*fitter.fixed, *["mix"] * (folds[0].fit.prior_fit.tentative is None)}
 
     @cache

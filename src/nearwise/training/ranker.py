@@ -1,0 +1,142 @@
+"""Train the learned ranker on query groups, and keep it if it beats the linear weights."""
+
+import logging
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from nearwise.evaluation.metrics import TOP, discounted, ideal, sure_gain
+from nearwise.evaluation.replay import Case
+from nearwise.ranking import pipeline
+from nearwise.ranking.estimates import calibration_terms
+from nearwise.ranking.features import (
+    HAD,
+    IS_NEW,
+    LINEAR,
+    PAUSE,
+    USER,
+    linear_features,
+    network_features,
+)
+from nearwise.ranking.linear import LOG_ODDS
+from nearwise.ranking.network import LearnedRanker
+from nearwise.ranking.parameters import ModelParameters
+from nearwise.ranking.query import GREEDY, Filter, Query
+from nearwise.ranking.ranker import linear_score, usual_weights
+from nearwise.training.network import FEATURE_UNIT, Groups, fit_network
+
+log = logging.getLogger("nearwise")
+
+
+class RankerConfig(NamedTuple):
+    enough_cases: int = 8_000  # with fewer, the history is split again
+    most_cases: int = 20_000
+    most_folds: int = 4
+    fewest_groups: int = 100  # with a gain among their candidates
+    held_out: int = 6  # one user in this many is kept from the network, to judge it
+    newton_steps: int = 12
+    disguised: int = 25  # one item in this many is shown as if it had no history
+
+
+CONFIG = RankerConfig()
+
+
+class Group(NamedTuple):
+    """One case's candidates."""
+
+    user: int
+    features: np.ndarray  # as `Groups` holds them
+    gains: np.ndarray
+    is_had: np.ndarray
+    is_disguised: np.ndarray
+    linear: np.ndarray  # (2, candidates): log-odds by the linear weights, without and with repeats
+    terms: tuple[float, ...]  # for the calibration
+
+
+def query_groups(
+    model: ModelParameters, cases: Iterable[tuple[int, Case]], repeat: bool
+) -> list[Group]:
+    """Each case through the first three stages. `repeat` says whether users choose items again."""
+    groups = []
+    for name, case in cases:
+        if not (wanted := case.wanted if repeat else case.new_items()):
+            continue
+        user = case.user(model)
+        query = Query.of(user, 1, Filter(repeat=repeat), GREEDY)._replace(is_wide=True)
+        items = pipeline.pool(user, query)
+        gains = np.array([wanted.get(item, 0.0) for item in items.tolist()], np.float32)
+        gains *= max(wanted.values()) / ideal(wanted)
+        linear = linear_features(user, items)
+        features = np.rint(network_features(user, items, linear).clip(-31, 31) / FEATURE_UNIT)
+        scores = [linear_score(linear, usual_weights(user, again)) for again in (False, True)]
+        flags = linear[:, HAD] != 0, (items + name) % CONFIG.disguised == 0
+        judged = LOG_ODDS * np.array(scores, np.float32), calibration_terms(user)
+        groups.append(Group(name, features.astype(np.int16), gains, *flags, *judged))
+    return groups
+
+
+def fit_ranker(groups: list[Group], rng: np.random.Generator) -> LearnedRanker | None:
+    """A first network is judged and calibrated on held-out users. The one that is kept sees all."""
+    users = rng.permutation(np.unique([group.user for group in groups]))
+    held_users = set(users[:: CONFIG.held_out].tolist())
+    useful = [group for group in groups if group.gains.any()]
+    is_held = np.array([group.user in held_users for group in useful], bool)
+    if min(is_held.sum() * CONFIG.held_out, len(useful) - is_held.sum()) < CONFIG.fewest_groups:
+        return None
+    log.info("Training the ranker on %s groups", f"{len(useful):,}")
+    table, held = _stacked(useful), [group for group in groups if group.user in held_users]
+    network = fit_network(table, np.flatnonzero(~is_held), rng)
+    learned = [network.log_odds(group.features * np.float32(FEATURE_UNIT)) for group in held]
+    if not _is_better(held, learned):
+        return LearnedRanker(None, _calibration(held, [group.linear[1] for group in held]))
+    return LearnedRanker(
+        fit_network(table, np.arange(len(useful)), rng), _calibration(held, learned)
+    )
+
+
+def _stacked(groups: list[Group]) -> Groups:
+    """Disguised items teach the network what to make of one that is added after the build."""
+    features, gains, is_had, is_disguised = map(np.concatenate, [*zip(*groups, strict=True)][1:5])
+    features[is_disguised, : LINEAR + 1], features[is_disguised, IS_NEW] = 0, 1 / FEATURE_UNIT
+    # A newcomer's pause of 0 must not pass for one that the network has learned about.
+    pauses = features[:, PAUSE]
+    pauses.clip(pauses[features[:, USER] > 0].min(initial=pauses.max()), out=pauses)
+    return Groups(features, gains, is_had, np.cumsum([0, *(len(group.gains) for group in groups)]))
+
+
+def _is_better(groups: list[Group], learned: list[np.ndarray]) -> bool:
+    """By the likelihood of what was chosen, unless NDCG, which is noisier, is surely worse."""
+    leads = np.array(
+        [
+            _merits(group, scores, scores) - _merits(group, *group.linear)
+            for group, scores in zip(groups, learned, strict=True)
+            if group.gains.any()
+        ]
+    )
+    log.info("The ranker's lead in NDCG on held-out users: %+.4f", leads[:, 1].mean() / 2)
+    return bool(leads[:, 0].mean() > 0 and sure_gain(-leads[:, 1]) <= 0)
+
+
+def _merits(group: Group, for_new: np.ndarray, for_all: np.ndarray) -> np.ndarray:
+    """Log-likelihood and NDCG, each among the new candidates plus among all."""
+    merits, is_new = np.zeros(2), ~group.is_had
+    for scores, gains in (for_new[is_new], group.gains[is_new]), (for_all, group.gains):
+        if gains.any():
+            likelihood = gains @ (scores - np.logaddexp.reduce(scores))
+            merits += likelihood, discounted(gains[np.argsort(-scores)[:TOP]].tolist())
+    return merits
+
+
+def _calibration(groups: list[Group], scores: list[np.ndarray]) -> np.ndarray:
+    """A logistic regression of which candidates were chosen, by Newton's method."""
+    terms = np.repeat([group.terms for group in groups], [*map(len, scores)], axis=0)
+    design = np.c_[np.concatenate(scores), terms]
+    chosen = np.concatenate([group.gains for group in groups]) > 0
+    weights = np.zeros(design.shape[1])
+    for _ in range(CONFIG.newton_steps):
+        chances = expit(design @ weights)
+        curvature = (design.T * (chances * (1 - chances))) @ design + np.eye(len(weights))
+        weights += np.linalg.solve(curvature, (chosen - chances) @ design - weights)
+    return weights
