@@ -4,6 +4,7 @@ import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -183,6 +184,17 @@ def test_images_are_upright_opaque_and_not_clipped(tmp_path):
     assert images.load(tmp_path / "turned.jpg").size == (30, 40)
     assert images.load(tmp_path / "clear.png").getpixel((0, 0)) == (255, 255, 255)
     assert np.asarray(images.load(tmp_path / "deep.png"))[0, :, 0].tolist() == [51, 255]
+    Image.fromarray(np.full((2, 2), 128 * 257, np.uint16)).save(tmp_path / "flat.png")
+    assert images.load(tmp_path / "flat.png").getpixel((0, 0)) == (128, 128, 128)
+
+
+def test_a_photo_may_pass_pillows_limit_and_other_files_are_counted(tmp_path, monkeypatch):
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1_000_000)
+    (folder := tmp_path / "photos").mkdir()
+    Image.new("L", (2_100, 2_100)).save(folder / "phone.jfif")
+    (folder / "raw.dng").touch()
+    with pytest.warns(UserWarning, match=r"1 file not named as images skipped.*raw\.dng"):
+        assert images.readable_in(folder) == [folder / "phone.jfif"]
 
 
 @needs_extra
@@ -207,8 +219,23 @@ def test_a_real_image_model_tells_a_flower_from_a_temple(tmp_path):
 
 @needs_extra
 def test_a_wrong_name_is_refused():
-    with pytest.raises(InputError, match="is no folder, and the Hugging Face hub gave no such"):
+    with pytest.raises(InputError, match="is no folder, and the Hugging Face hub has no such"):
         embed_texts("./no/such/folder", TEXTS)
+
+
+@needs_extra
+@pytest.mark.parametrize(
+    ("status", "cause"), [(401, "private or gated"), (404, "no such model"), (None, "not answer")]
+)
+def test_the_hubs_answer_is_passed_on(monkeypatch, status, cause):
+    def answer(url, timeout):
+        error = OSError()
+        error.response = status and SimpleNamespace(status_code=status)
+        raise error
+
+    monkeypatch.setattr("huggingface_hub.get_hf_file_metadata", answer)
+    with pytest.raises(InputError, match=cause):
+        embed_texts("someone/private", TEXTS)
 
 
 @pytest.mark.slow

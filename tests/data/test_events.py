@@ -71,7 +71,7 @@ def test_bad_logs_are_explained(file, lines, message):
 
 
 def test_columns_without_names_are_taken_in_order(file):
-    log = read_interactions(file("1,1,5,View", "1,2,6,cart", "2,2,6,view"), "events")
+    log = read_interactions(file("1,1,5,View", "1,2,6,cart", "2,2,6,view"), "events", time="3")
     assert (kinds_of(log), log.times.tolist()) == (["view", "cart", "view"], [5, 6, 6])
 
 

@@ -126,3 +126,14 @@ def test_saved_files_take_the_same_weights_saved_anew_and_no_others(save):
     for use in lambda: catalog.revise(features=new), lambda: estimator.predict(rows):
         with pytest.raises(InputError, match="has changed since it was first used"):
             use()
+
+
+def test_a_model_runs_in_single_precision_with_its_default_prompt(save):
+    from sentence_transformers import SentenceTransformer
+
+    save("Bert")
+    network = SentenceTransformer("model", prompts={"ask": "why "}, default_prompt_name="ask")
+    network.half().save("prompted")
+    expected = network.float().encode([f"why {text}" for text in TEXTS], prompt="")
+    expected /= np.linalg.norm(expected, axis=1, keepdims=True)
+    np.testing.assert_allclose(embed_texts("prompted", TEXTS), expected, atol=1e-5)

@@ -1,9 +1,12 @@
+import sys
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
 from nearwise import InputError
-from nearwise.graph import neighbor_graph
+from nearwise.graph import neighbor_graph, neighbors
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
@@ -32,3 +35,13 @@ def test_copies_and_tiny_inputs_have_no_loops():
 def test_nan_is_named_by_row_and_column():
     with pytest.raises(InputError, match="row 1, column 0"):
         neighbor_graph([[0, 1], [np.nan, 2]])
+
+
+@pytest.mark.parametrize("exact", [True, False])
+def test_beside_torch_on_macos_the_search_does_without_faiss(monkeypatch, exact):
+    points = np.random.default_rng(0).normal(size=(300, 4))
+    expected = neighbor_graph(points, exact=exact).toarray()
+    monkeypatch.setattr(neighbors, "sys", SimpleNamespace(**vars(sys) | {"platform": "darwin"}))
+    monkeypatch.setattr(neighbors, "find_spec", bool)
+    monkeypatch.setitem(sys.modules, "faiss", None)
+    np.testing.assert_allclose(neighbor_graph(points, exact=exact).toarray(), expected, atol=1e-4)

@@ -13,12 +13,13 @@ from nearwise.catalog.data import CatalogParts
 from nearwise.core import checks
 from nearwise.core.errors import InputError, did_you_mean
 from nearwise.core.ids import as_list, comparable, locate
-from nearwise.data.features.item_features import ItemFeatures, item_column, read_item_features
+from nearwise.data.features.item_features import ItemFeatures, is_feature_table, read_item_features
 from nearwise.data.graphs import IdGraph
-from nearwise.data.interaction_tables import LARGEST_RATING
-from nearwise.data.interactions import Interactions, Range
+from nearwise.data.interaction_tables import LARGEST_RATING, read_interactions
+from nearwise.data.interactions import Feedback, Interactions, Range
 from nearwise.data.io.reader import read_table
 from nearwise.data.io.times import duration
+from nearwise.data.item_tables import item_column, name_in, titles_in_log, titles_of
 from nearwise.graph.adjacency import undirected
 from nearwise.graph.neighbors import METRICS
 from nearwise.models.cold_start import ColdStartModel
@@ -83,6 +84,30 @@ class BuildConfig:
 
     def rng(self) -> np.random.Generator:
         return np.random.default_rng(self.seed)
+
+
+def build_from_tables(
+    source: Any,
+    feedback: Feedback,
+    columns: Mapping[str, Any],
+    features: Any,
+    config: BuildConfig,
+    **decay: Any,
+) -> CatalogParts:
+    """A column that is named as the item or the title is that of whichever table has it."""
+    item, title = columns["item"], config.title if config.titles is None else None
+    table = read_table(source, *(name for name in columns.values() if isinstance(name, str)))
+    is_table = features is not None and is_feature_table(features)
+    items = read_table(features, item, title) if is_table else None
+    history = read_interactions(table, feedback, **{**columns, "item": name_in(table, item, items)})
+    if items is not None:
+        key = item_column(items, name_in(items, item, table), history.item_ids)
+        features, item = items, items.columns[key]
+        config = replace(config, title=name_in(items, title, table)) if title else config
+    parts = build_from_history(history, features, item, config, **decay)
+    if config.titles is None and (parts.titles is None or title != config.title):
+        parts = parts._replace(titles=titles_in_log(table, parts.ids.tolist(), title))
+    return parts
 
 
 def build_from_history(
@@ -177,13 +202,22 @@ def _finish(
     facts: dict[str, Any],
     described: ItemFeatures | None,
 ) -> CatalogParts:
-    titles = find_titles(ids, config, described)
+    titles = or_descriptions(find_titles(ids, config, described), ids, described)
     parts = CatalogParts(ids, titles, model, reward_range, facts, retired=config.retire)
     if described is None:
         return parts
     attributes = described.attributes and described.attributes.take(locate(ids, described.ids))
     cold_start = ColdStartModel.of(described, ids, config.rng())
     return parts._replace(cold_start=cold_start, attributes=attributes)
+
+
+def or_descriptions(
+    titles: list[str | None] | None, ids: np.ndarray, item_features: ItemFeatures | None
+) -> list[str | None] | None:
+    if item_features is None or not (descriptions := item_features.descriptions):
+        return titles
+    pairs = zip(titles or [None] * len(ids), locate(ids, item_features.ids), strict=True)
+    return [title or (descriptions[row] if row >= 0 else None) for title, row in pairs]
 
 
 def find_titles(
@@ -194,9 +228,8 @@ def find_titles(
         return [None if title is None else str(title) for title in found]
     if config.titles is not None:
         table = read_table(config.titles, config.title)
-        key = item_column(table, None)
-        column = table.require(item=table.columns[key], title=config.title)[1]
-        keys, titles = table.unique_ids(key), table.texts(column)
+        key = item_column(table, None, ids)
+        keys, titles = table.unique_ids(key), titles_of(table, config.title)
         if locate(ids, keys).max() < 0:
             warnings.warn(
                 f"{table.name} gives no item a title: its ids look like {keys.tolist()[0]!r}, "

@@ -310,12 +310,10 @@ def _from_history(
     time_format: str | None,
     **decay: Any,
 ) -> CatalogData:
-    from nearwise.catalog.building import BuildConfig, build_from_history
-    from nearwise.data.interaction_tables import read_interactions
+    from nearwise.catalog.building import BuildConfig, build_from_tables
 
-    config = BuildConfig.of(options)
-    history = read_interactions(table, feedback, time_format=time_format, **columns)
-    return CatalogData.of(build_from_history(history, features, columns["item"], config, **decay))
+    config, columns = BuildConfig.of(options), columns | {"time_format": time_format}
+    return CatalogData.of(build_from_tables(table, feedback, columns, features, config, **decay))
 
 
 def data_of(catalog: Catalog) -> CatalogData:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from nearwise.catalog.building import BuildConfig, find_titles
+from nearwise.catalog.building import BuildConfig, find_titles, or_descriptions
 from nearwise.catalog.data import CatalogData, CatalogParts
 from nearwise.catalog.fold_in import FoldedIn, FoldIn, placed_by_edges, with_folded_in
 from nearwise.catalog.records import ItemRecord, features_at
@@ -48,7 +48,7 @@ def revised(
         titles = titles or [None] * len(parts.ids)
         for row, position in enumerate(old.items.source_order.tolist()):
             titles[row] = titles[row] or old.items.titles[position]
-    return parts._replace(titles=titles)
+    return parts._replace(titles=or_descriptions(titles, parts.ids, item_features))
 
 
 def _in_source_order(old: CatalogData) -> CatalogParts:

@@ -15,6 +15,7 @@ from nearwise.cli import (
     export,
     import_,
     info,
+    inputs,
     label,
     pages,
     recommend,
@@ -69,6 +70,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings(), compiling_announced():
             warnings.showwarning = lambda message, *_: _complain(f"warning: {message}")
             options.run(options)
+            inputs.warn_of_idle_flags(options)
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,6 +1,7 @@
 """Flags about files that several commands share."""
 
 import os
+import warnings
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -25,7 +26,11 @@ def add_file_flags(parser: ArgumentParser, *roles: str) -> None:
     group.add_argument("--header", action=BooleanOptionalAction, help="the first row holds names")
     group.add_argument("--quote", default='"', metavar="MARK", help="around cells; '' for none")
     group.add_argument("--escape", metavar="MARK", help="before a quote inside a cell, such as \\")
-    group.add_argument("--list-separator", metavar="TEXT", help="inside a cell (default: |)")
+    group.add_argument(
+        "--list-separator", metavar="TEXT", help="between a cell's categories or items"
+    )
+    group.add_argument("--baskets", action="store_true", help="each line lists one user's items")
+    group.add_argument("--sheet", metavar="NAME", help="of a workbook that has several")
     group.add_argument(
         "--missing",
         action="append",
@@ -103,7 +108,8 @@ def check_report(path: str | None, *others: str | None) -> None:
 def source(path: str, options: Namespace) -> "Source":
     from nearwise.data.io.source import Source
 
-    return Source(
+    is_history = path not in (getattr(options, flag, None) for flag in ("features", "titles"))
+    made = Source(
         path,
         encoding=options.encoding,
         separator=options.separator and options.separator.replace("\\t", "\t"),
@@ -115,14 +121,45 @@ def source(path: str, options: Namespace) -> "Source":
         missing=options.missing,
         ignore=getattr(options, "ignore", None) or (),
         embed=getattr(options, "embed", None),
+        baskets=options.baskets and is_history,
+        sheet=options.sheet,
     )
+    vars(options).setdefault("sources", []).append(made)
+    return made
 
 
 def table(path: str, options: Namespace) -> "Table":
     from nearwise.data.io.reader import read_table
 
-    named = (name for flag, name in vars(options).items() if flag.endswith("_column"))
-    return read_table(source(path, options), *named)
+    named = [name for flag, name in vars(options).items() if flag.endswith("_column")]
+    loaded = read_table(source(path, options), *named)
+    vars(options).setdefault("tables", []).append(loaded)
+    return loaded
+
+
+def warn_of_idle_flags(options: Namespace) -> None:
+    """Name the flags about files that changed nothing in a command that has run."""
+    sources, tables = (getattr(options, name, []) for name in ("sources", "tables"))
+    if not sources:
+        return
+    from nearwise.data.io.source import JSON, PARQUET, SHEETS, suffix_of
+
+    suffixes = {*map(suffix_of, sources)}
+    idle = {} if suffixes & {*SHEETS} else {"sheet": "no file is a workbook"}
+    if suffixes <= {*PARQUET, *JSON, *SHEETS}:
+        idle |= dict.fromkeys(["separator", "escape"], "no file is delimited text")
+    if suffixes <= {*PARQUET, *JSON}:
+        idle |= dict.fromkeys(["header", "baskets"], "no file is delimited text")
+    if len(tables) == len(sources):  # or else the command has read some in its own way
+        if not any(loaded.cuts_lists for loaded in tables):
+            idle["list_separator"] = "no cell of items holds it"
+        used = {name.casefold() for loaded in tables for name in loaded.used.values()}
+        for flag, name in vars(options).items():
+            if flag.endswith("_column") and name and name.casefold() not in used:
+                idle[flag] = "no such role is read here"
+    for flag, reason in idle.items():
+        if getattr(options, flag, None):
+            warnings.warn(f"--{flag.replace('_', '-')} has no effect: {reason}", stacklevel=2)
 
 
 def describe(*sources: Any) -> list[str]:

@@ -76,11 +76,11 @@ def run(options: Namespace) -> None:
 def _person(catalog: "Catalog", events: "Table | None", options: Namespace) -> "Recommender":
     person = _newcomer(catalog, options)
     if options.reactions:
-        from nearwise.data.io.shape import tidy_history
+        from nearwise.data.interaction_tables import check_history
 
         table = inputs.table(options.reactions, options)
         columns = table.require(item=options.item_column, rating=options.rating_column)
-        tidy_history(table, None, *columns)
+        check_history(table, dict(zip(("item", "rating"), columns, strict=True)))
         person.update_many(_from_table(catalog, table, options, *columns))
         _say_how_read(table)
     if events:
@@ -119,14 +119,14 @@ def _for_many(
 
 def _reactions_by_person(catalog: "Catalog", table: "Table", options: Namespace) -> Histories:
     """Without a column of ratings, every row is a like."""
-    from nearwise.data.io.shape import tidy_history
+    from nearwise.data.interaction_tables import check_history
 
     named = {"user": options.user_column, "item": options.item_column}
     has_unnamed_third = table.columns[:3] == ["1", "2", "3"]
     if table.find("rating", options.rating_column) is not None or has_unnamed_third:
         named["rating"] = options.rating_column
     user, *columns = table.require(**named)
-    tidy_history(table, user, *columns)
+    check_history(table, dict(zip(named, (user, *columns), strict=True)))
     ids, (codes,) = table.ids(user)
     people: dict[Any, Reactions] = {}
     for person, reaction in zip(
@@ -211,7 +211,13 @@ def _from_table(
     import numpy as np
 
     low, high = catalog.reward_range
-    rewards = np.full(len(table), high) if rating is None else table.numbers(rating, low, high)
+    rewards = np.full(len(table), high) if rating is None else table.numbers(rating)
+    if rating is not None:
+        problem = (
+            f"is outside this catalogue's rewards, which run from {low:g} to {high:g}; "
+            f"for these ratings, build it with --reward-range {rewards.min():g} {rewards.max():g}"
+        )
+        table.check((rewards >= low) & (rewards <= high), rating, problem)
     return list(zip(_items(catalog, table, options, item), rewards.tolist(), strict=True))
 
 

@@ -52,6 +52,7 @@ def read_graph(
 def _from_table(
     table: Table, source: str | None, target: str | None, weight: str | None
 ) -> IdGraph:
+    table.find("weight", weight)  # which is then no end of an edge
     ends = table.require(source=source, target=target, by_position=True)
     shape.check_rows(table, ends)
     ids, (rows, columns) = table.ids(*ends)

@@ -13,12 +13,13 @@ from nearwise.core import checks
 from nearwise.core.errors import InputError
 from nearwise.data.interactions import Feedback, Interactions, Range
 from nearwise.data.io import scale, shape
+from nearwise.data.io.formats.small_frame import SmallFrame
 from nearwise.data.io.header import Header
 from nearwise.data.io.reader import read_table
 from nearwise.data.io.roles import columns_for
-from nearwise.data.io.small_frame import SmallFrame
 from nearwise.data.io.source import is_path, option
 from nearwise.data.io.table import Table
+from nearwise.data.item_lists import refuse_baskets, unnest_items
 
 ROLES = {  # besides the user
     "likes": ("item", "time", "session"),
@@ -57,10 +58,12 @@ def read_interactions(
     if not with_users and _has_no_rows(source):
         return Interactions.of(feedback, _ONE_USER, _ONE_USER[:0], items=[])
     table = read_table(source, *names.values())
-    if with_users and feedback != "events":
-        shape.refuse_matrix(table, names["item"])  # which has no roles to find
+    if with_users and feedback != "events":  # these have no roles to find
+        shape.refuse_matrix(table, names["item"])
+        if names["item"] is None:
+            refuse_baskets(table)
     found = _find_roles(table, feedback, names)
-    _check(table, feedback, found)
+    check_history(table, found, is_dated=feedback == "events")
     read: dict[str, Any] = {}
     if feedback == "ratings":
         read["rewards"] = _ratings(table, found["rating"], stated)
@@ -85,12 +88,11 @@ def _find_roles(header: Header, feedback: Feedback, names: Names) -> dict[str, i
         if names[role] is not None or len(free) == 1 or (free and role in ("event", "quantity")):
             name = names[role] or (header.columns[free[0]] if len(free) == 1 else None)
             found[role] = header.find(role, name, loosely=True)  # type: ignore[assignment]
-    extras, header.used = header.used, {}
     for role, at in zip(needed, header.require(**{r: names[r] for r in needed}), strict=True):
         if at in (found.get("event"), found.get("quantity")):
             header.refuse_without(role)
         found[role] = at
-    header.used |= extras | header.used
+    header.used = {role: header.used[role] for role in (*needed, *header.used)}
     last = len(needed)
     is_unnamed = header.columns[last:] == [str(last + 1)] and last not in found.values()
     if feedback == "events" and is_unnamed and "event" not in found:
@@ -110,10 +112,12 @@ def _roles_of_events(columns: tuple[str, ...], *names: tuple[str, str | None]) -
     return _find_roles(Header([*columns]), "events", dict(names))
 
 
-def _check(table: Table, feedback: Feedback, found: Found) -> None:
+def check_history(table: Table, found: Found, is_dated: bool = False) -> None:
     """Rows that are no interactions are refused. Those that lack a value may be left out."""
     ids = [found[role] for role in ("user", "item") if role in found]
-    numbers = [found[role] for role in _ALSO_NEEDED[feedback]]
+    numbers = [found[role] for role in ("time" if is_dated else "rating",) if role in found]
+    extras = [at for role, at in found.items() if role not in ("user", "item", "session")]
+    unnest_items(table, found["item"], extras)
     if "rating" in found:
         table.mark_missing(found["rating"])
     shape.check_rows(table, ids, numbers)

@@ -105,7 +105,8 @@ def _warn_of_lookalikes(classes: np.ndarray) -> None:
     """Labels are often typed, and a slip of the shift key would quietly make a new class."""
     spellings: dict[str, str] = {}
     for label in map(str, classes):
-        first = spellings.setdefault(unicodedata.normalize("NFKC", label).casefold(), label)
+        plain = unicodedata.normalize("NFKC", label).casefold()
+        first = spellings.setdefault(plain.rstrip(".,;:。").strip("\"'`* ") or plain, label)
         if first != label:
             warnings.warn(f"labels {first!r} and {label!r} count as two classes", stacklevel=2)
 

@@ -1,6 +1,10 @@
 """Nearest neighbours, and the graph that joins them."""
 
+import io
 import math
+import subprocess
+import sys
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -69,6 +73,9 @@ def find_neighbors(
     if exact is None:
         exact = len(points) * len(queries) <= MOST_EXACT_PAIRS or len(points) <= 10_000
     search = _search_all if exact else _search_cells
+    # On macOS, torch and faiss each bring an OpenMP runtime, and together they crash a process.
+    if sys.platform == "darwin" and find_spec("torch"):
+        search = _search_all_without_faiss if exact else _search_cells_apart
     # OpenMP's threads belong to the thread that started them, and break in a forked process.
     # From a thread of our own, they end with the search.
     ((squares, indices),) = in_threads(lambda rows: search(points, rows, count, seed), [queries])
@@ -99,3 +106,31 @@ def _search_cells(
     found = [index.search(queries[rows], count) for rows in slices(len(queries), QUERIES)]
     squares, indices = map(np.concatenate, zip(*found, strict=True))
     return squares, indices
+
+
+def _search_all_without_faiss(
+    points: np.ndarray, queries: np.ndarray, count: int, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    from sklearn.neighbors import NearestNeighbors
+
+    search = NearestNeighbors(n_neighbors=min(count, len(points)), algorithm="brute").fit(points)
+    distances, indices = search.kneighbors(queries)
+    absent = (0, 0), (0, count - indices.shape[1])
+    return np.pad(distances**2, absent).astype("f4"), np.pad(indices, absent, constant_values=-1)
+
+
+def _search_cells_apart(
+    points: np.ndarray, queries: np.ndarray, count: int, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """In a process of its own, which runs the end of this file."""
+    np.savez(given := io.BytesIO(), points, queries)
+    command = [sys.executable, "-P", __file__, str(count), str(seed)]
+    found = subprocess.run(command, input=given.getbuffer(), stdout=subprocess.PIPE, check=True)
+    squares, indices = np.load(io.BytesIO(found.stdout)).values()
+    return squares, indices
+
+
+if __name__ == "__main__":
+    _points, _queries = np.load(io.BytesIO(sys.stdin.buffer.read())).values()
+    np.savez(_found := io.BytesIO(), *_search_cells(_points, _queries, *map(int, sys.argv[1:])))
+    sys.stdout.buffer.write(_found.getbuffer())

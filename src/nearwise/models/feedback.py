@@ -46,6 +46,16 @@ USUAL_WEIGHTS = {
     **dict.fromkeys(["cart", "addtocart", "add_to_cart", "wishlist", "save"], 0.5),
     **dict.fromkeys(["view", "click"], 0.2),
     **dict.fromkeys(["return", "refund", "dislike"], -1.0),
+    # The standard names of Google Analytics 4, and then of Segment.
+    **dict.fromkeys(["add_to_wishlist", "begin_checkout"], 0.5),
+    **dict.fromkeys(["add_shipping_info", "add_payment_info"], 0.5),
+    **dict.fromkeys(["view_item", "select_item", "view_cart"], 0.2),
+    **dict.fromkeys(["view_item_list", "product list viewed"], 0.0),  # shown, and not chosen
+    **dict.fromkeys(["remove_from_cart", "product removed", "product removed from wishlist"], -0.5),
+    "order completed": 1.0,
+    **dict.fromkeys(["product added", "product added to wishlist", "checkout started"], 0.5),
+    **dict.fromkeys(["product viewed", "product clicked", "cart viewed"], 0.2),
+    **dict.fromkeys(["order refunded", "order cancelled"], -1.0),
 }
 
 

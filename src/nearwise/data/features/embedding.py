@@ -11,7 +11,7 @@ from nearwise.core.vectors import unit_rows
 from nearwise.data.features import pretrained
 from nearwise.data.features.pretrained import Model
 from nearwise.data.io import images
-from nearwise.data.io.vector_cache import cached_vectors, digest
+from nearwise.storage.vector_cache import cached_vectors, digest
 
 TEXTS_PER_STEP, IMAGES_PER_STEP = 512, 16
 # Saved files hold what their model made of a probe, so the probes must never change.
@@ -39,7 +39,7 @@ def embed_images(name: str, paths: Sequence[Path]) -> np.ndarray:
         return unit_rows(pretrained.image_encoder(model)([images.load(paths[at]) for at in some]))
 
     return cached_vectors(
-        f"pooled images {model}", [*map(images.key, paths)], compute, IMAGES_PER_STEP
+        f"images, version 3, {model}", [*map(images.key, paths)], compute, IMAGES_PER_STEP
     )
 
 

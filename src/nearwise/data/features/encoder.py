@@ -1,5 +1,6 @@
 """A table's columns as features, and what the user should hear about them."""
 
+import re
 from collections.abc import Container, Iterable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
@@ -161,7 +162,8 @@ def feature_columns(
             raise InputError(f"{table.name} has no column {name!r} to ignore; {hint}")
     if ignored:
         note(table, f"ignored: {', '.join(map(repr, ignored))}")
-    offered = [at for at in other_columns(table, skipped) if table.columns[at] not in ignored]
+    names = [{name, re.sub(r" \(\d+\)$", "", name)} for name in table.columns]  # with its repeats
+    offered = [at for at in other_columns(table, skipped) if names[at].isdisjoint(ignored)]
     if not offered and not (table.images or has_title):
         raise InputError(f"{table.name} has no feature columns")
     return offered

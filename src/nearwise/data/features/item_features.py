@@ -15,9 +15,9 @@ from nearwise.data.features.column_kinds import OneHot
 from nearwise.data.features.encoder import TableEncoder, feature_columns, other_columns
 from nearwise.data.features.topics import MOST_TERMS, Topics
 from nearwise.data.io.reader import read_table
-from nearwise.data.io.shape import refuse_total
 from nearwise.data.io.source import is_path, suffix_of
 from nearwise.data.io.table import Table
+from nearwise.data.item_tables import described, item_column
 
 MOST_COLUMNS = 128
 RARE = 0.005  # added to a category's variance, so that the rarest do not dominate
@@ -40,6 +40,7 @@ class ItemFeatures(NamedTuple):
     titles: list[str | None] | None
     encoder: FeatureEncoder
     attributes: Attributes | None  # a table's columns as they were given
+    descriptions: list[str | None] | None = None  # which stand in for titles, if it has none
 
 
 class _Read(NamedTuple):
@@ -49,6 +50,7 @@ class _Read(NamedTuple):
     encoder: TableEncoder | None
     matrix: Any
     texts: Any  # the features of texts and images, or None
+    descriptions: list[str | None] | None = None
 
 
 def is_feature_table(features: Any) -> bool:
@@ -70,7 +72,9 @@ def read_item_features(
         measured_share *= float(spread / (spread + topics.length**2))
         vectors = side_by_side(vectors, topics.of(read.texts))
     encoder = FeatureEncoder(read.encoder, cosine, centre, projection, topics)
-    return ItemFeatures(read.ids, vectors, measured_share, read.titles, encoder, read.attributes)
+    return ItemFeatures(
+        read.ids, vectors, measured_share, read.titles, encoder, read.attributes, read.descriptions
+    )
 
 
 def read_item_features_like(
@@ -84,7 +88,9 @@ def read_item_features_like(
     if (width := read.matrix.shape[1]) != len(encoder.centre):
         raise InputError(f"the features need {len(encoder.centre)} columns, not {width}")
     vectors = _projected(read.matrix, read.texts, encoder)
-    return ItemFeatures(read.ids, vectors, 0.0, read.titles, encoder, read.attributes)
+    return ItemFeatures(
+        read.ids, vectors, 0.0, read.titles, encoder, read.attributes, read.descriptions
+    )
 
 
 def vectors_like(table: Table, encoder: FeatureEncoder) -> np.ndarray:
@@ -113,8 +119,8 @@ def _read(
         table = read_table(features, item, title, *expected)
         table.respell(expected)
         key, titled = item_column(table, item), table.find("title", title, loosely=True)
-        refuse_total(table, key)
         ids, titles = table.unique_ids(key), None if titled is None else table.texts(titled)
+        descriptions = None if any(titles or ()) else described(table)
         spare = None if titled is None or table.columns[titled] in table.source.ignore else titled
         offered = feature_columns(table, {key, titled}, has_title=spare is not None)
         encoder = encoder or TableEncoder.fit(table, offered, most_terms=MOST_TERMS, title=spare)
@@ -130,15 +136,16 @@ def _read(
     else:
         matrix = _read_array(features)
         ids, titles, attributes, texts = np.arange(matrix.shape[0]), None, None, None
-    return _Read(ids, titles, attributes, encoder, _unit_rows(matrix) if cosine else matrix, texts)
-
-
-def item_column(table: Table, name: str | None) -> int:
-    """The column of item ids: by its name or, in a file, the first."""
-    for role in ("item", "id"):
-        if (found := table.find(role, name, loosely=True)) is not None:
-            return found
-    return table.use("item", 0) if table.from_file else table.require(item=None)[0]
+        descriptions = None
+    return _Read(
+        ids,
+        titles,
+        attributes,
+        encoder,
+        _unit_rows(matrix) if cosine else matrix,
+        texts,
+        descriptions,
+    )
 
 
 def _read_array(features: Any) -> Any:

@@ -5,8 +5,9 @@ import os
 import re
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from functools import lru_cache
+from contextlib import ExitStack, contextmanager, suppress
+from functools import lru_cache, partial
+from http import HTTPStatus
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,7 +19,9 @@ from nearwise.core.errors import InputError, import_extra
 log = logging.getLogger("nearwise")
 TEXT_MODEL, IMAGE_MODEL = "sentence-transformers/all-MiniLM-L6-v2", "facebook/dinov2-small"
 _LIBRARIES = ("huggingface_hub", "sentence_transformers", "transformers")
-_LOADING = {"use_safetensors": True, "ignore_mismatched_sizes": True}  # see _require_weights
+HUB_PATIENCE = 10  # seconds
+# Half precision is several times slower on a processor. For the sizes, see _require_weights.
+_LOADING = {"use_safetensors": True, "dtype": "float32", "ignore_mismatched_sizes": True}
 _UNUSED_WEIGHTS = re.compile(r"(^|\.)(pooler\.dense\.|mask_token$)")  # which many checkpoints lack
 
 Encode = Callable[[list[Any]], np.ndarray]
@@ -35,21 +38,62 @@ class Model(NamedTuple):
             return cls(lasting_name(name), _listing(Path(name).resolve()))
         hub = import_extra("huggingface_hub", "embed")
         names = [name] if "/" in name else [f"sentence-transformers/{name}", name]
-        for is_local, known, file in product((True, False), names, ("config.json", "modules.json")):
-            try:
+        candidates = [*product(names, ("config.json", "modules.json"))]
+        for known, file in candidates:
+            with suppress(hub.errors.HFValidationError):
+                if isinstance(path := hub.try_to_load_from_cache(known, file), str):
+                    return cls(known, Path(path).parent.name)
+        statuses = set()
+        for known, file in candidates:
+            statuses.add(status := _hub_status(known, file))
+            if status == HTTPStatus.OK:
                 with _quiet():
-                    path = hub.hf_hub_download(known, file, local_files_only=is_local)
-                return cls(known, Path(path).parent.name)
-            except Exception as error:  # the hub's client has no common class of errors
-                cause = error
-        raise InputError(
-            f"{name!r} is no folder, and the Hugging Face hub gave no such model; check the name "
-            f"(such as {TEXT_MODEL} or {IMAGE_MODEL}) and the connection"
-        ) from cause
+                    return cls(known, Path(hub.hf_hub_download(known, file)).parent.name)
+            if status is None:
+                break
+        raise InputError(f"{name!r} is no folder, and the Hugging Face hub {_refusal(statuses)}")
 
-    def options(self) -> dict[str, Any]:
-        revision = None if Path(self.name).is_dir() else self.version
-        return {"revision": revision, "trust_remote_code": False}
+    def load(self, loader: Callable[..., Any], *needed: str, **options: Any) -> Any:
+        """From this machine's files if they are whole, and otherwise with the hub's help.
+
+        Without the `needed` files, or the knowledge that there are none, a loader would improvise.
+        """
+        if Path(self.name).is_dir():
+            return loader(self.name, trust_remote_code=False, local_files_only=True, **options)
+        hub = import_extra("huggingface_hub", "embed")
+        load = partial(loader, self.name, revision=self.version, trust_remote_code=False, **options)
+        if all(
+            hub.try_to_load_from_cache(self.name, file, revision=self.version) for file in needed
+        ):
+            with suppress(Exception):  # a file is missing, or else the error comes again below
+                return load(local_files_only=True)
+        return load(local_files_only=_hub_status(self.name, "config.json") is None)
+
+
+def _hub_status(name: str, file: str) -> int | None:
+    """None if the hub does not answer in time. The loaders would wait without a limit."""
+    hub = import_extra("huggingface_hub", "embed")
+    try:
+        with _quiet():
+            hub.get_hf_file_metadata(hub.hf_hub_url(name, file), timeout=HUB_PATIENCE)
+    except hub.errors.HFValidationError:
+        return HTTPStatus.NOT_FOUND
+    except Exception as error:  # the hub's client has no common class of errors
+        return getattr(getattr(error, "response", None), "status_code", None)
+    return HTTPStatus.OK
+
+
+def _refusal(statuses: set[int | None]) -> str:
+    if None in statuses:
+        return "does not answer; check the connection"
+    if denied := statuses & {HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN}:
+        return (
+            f"refused access ({denied.pop()}). The model may be private or gated, or your token "
+            "may have expired: run `hf auth login`. The hub also says this of a misspelt name"
+        )
+    if failed := statuses - {HTTPStatus.NOT_FOUND}:
+        return f"failed with status {failed.pop()}; try again later"
+    return f"has no such model; check the name (such as {TEXT_MODEL} or {IMAGE_MODEL})"
 
 
 def lasting_name(name: str) -> str:
@@ -62,9 +106,8 @@ def text_encoder(model: Model) -> Encode:
     log.info("Loading %s", model.name)
     library = import_extra("sentence_transformers", "embed")
     with _using(model, "texts", TEXT_MODEL):
-        network = library.SentenceTransformer(
-            model.name, **model.options(), model_kwargs=dict(_LOADING)
-        )
+        needed = "modules.json", "tokenizer_config.json", "tokenizer.json"
+        network = model.load(library.SentenceTransformer, *needed, model_kwargs=dict(_LOADING))
     _require_weights(model, network)
 
     def encode(texts: list[str]) -> np.ndarray:
@@ -96,10 +139,9 @@ def _image_network(model: Model) -> tuple[Any, Any]:
     log.info("Loading %s", model.name)
     torch, library = import_extra("torch", "embed"), import_extra("transformers", "embed")
     with _using(model, "images", IMAGE_MODEL):
-        prepare = library.AutoImageProcessor.from_pretrained(model.name, **model.options())
-        network = library.AutoModel.from_pretrained(
-            model.name, **model.options(), **_LOADING, dtype=torch.float32
-        ).to(torch.accelerator.current_accelerator(check_available=True) or "cpu")
+        prepare = model.load(library.AutoImageProcessor.from_pretrained)
+        network = model.load(library.AutoModel.from_pretrained, **_LOADING)
+        network.to(torch.accelerator.current_accelerator(check_available=True) or "cpu")
     _require_weights(model, getattr(network, "vision_model", network))
     return prepare, network
 

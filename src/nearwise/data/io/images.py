@@ -12,12 +12,15 @@ import numpy as np
 from nearwise.core.compiling import in_threads
 from nearwise.core.errors import InputError, import_extra
 from nearwise.data.io.table import Table
-from nearwise.data.io.vector_cache import cached_vectors, digest
+from nearwise.storage.vector_cache import cached_vectors, digest
 
-SUFFIXES = {".avif", ".bmp", ".gif", ".heic", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
+SUFFIXES = {".avif", ".bmp", ".gif", ".heic", ".png", ".tif", ".tiff", ".webp"}
+SUFFIXES |= {".jfif", ".jpe", ".jpeg", ".jpg"}
+NOTES = {".csv", ".tsv", ".txt", ".md", ".json", ".jsonl", ".xlsx", ".db", ".ini", ".nearwise"}
 FORMATS = ("AVIF", "BMP", "GIF", "JPEG", "PNG", "TIFF", "WEBP")  # whatever the suffix claims
 UNLABELLED = ("unlabelled", "unlabeled")
 ENOUGH_PIXELS = 1_024, 1_024  # models look at fewer, and a JPEG decodes faster at a smaller size
+MOST_JPEG_PIXELS = 300_000_000  # phones take 200 million
 CHECKED_PER_STEP = 256
 
 
@@ -37,8 +40,11 @@ def is_image(path: Path) -> bool:
 def readable_in(folder: Path) -> list[Path]:
     """The others are named in warnings. The cache remembers which files were whole."""
     import_extra("PIL", "embed")
-    keys = {}
-    for path in filter(is_image, files_in(folder)):
+    keys, files = {}, files_in(folder)
+    if others := [path for path in files if path.suffix.lower() not in SUFFIXES | NOTES]:
+        count = f"{len(others):,} file{'s' * (len(others) > 1)}"
+        warnings.warn(f"{count} not named as images skipped, such as {others[0]}", stacklevel=2)
+    for path in filter(is_image, files):
         try:
             str(path.relative_to(folder)).encode()
             keys[path] = key(path)
@@ -92,15 +98,37 @@ def load(path: Path) -> Any:
     """Upright and in RGB, with white behind whatever is transparent."""
     from PIL import Image, ImageOps
 
-    with Image.open(path, formats=FORMATS) as stored:
+    with _opened(path) as stored:
         stored.draft("RGB", ENOUGH_PIXELS)
         image = ImageOps.exif_transpose(stored)
     if image.mode.startswith(("I", "F")):  # more than 8 bits, which a conversion would clip
-        values = np.nan_to_num(np.asarray(image, np.float32)).clip(0)
-        image = Image.fromarray((values * (255 / (values.max() or 1))).astype(np.uint8))
+        image = Image.fromarray(_as_bytes(np.asarray(image)))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image.convert("RGB")
+
+
+def _opened(path: Path) -> Any:
+    """Pillow's limit on pixels is global, and too low for a JPEG, which we decode at an eighth."""
+    from PIL import Image, JpegImagePlugin
+
+    with path.open("rb") as file:
+        if file.read(3) != b"\xff\xd8\xff":
+            return Image.open(path, formats=FORMATS)
+    photo = JpegImagePlugin.JpegImageFile(path)
+    if photo.width * photo.height > MOST_JPEG_PIXELS:
+        photo.close()
+        raise ValueError(f"it has more than the limit of {MOST_JPEG_PIXELS:,} pixels")
+    return photo
+
+
+def _as_bytes(pixels: np.ndarray) -> np.ndarray:
+    """A sensor may use few of the bits, so the brightest pixel is white, if it stands out."""
+    values = np.nan_to_num(pixels.astype(np.float32)).clip(0)
+    white = float(values.max())
+    if values.min() >= white / 2:
+        white = max(white, 1 if pixels.dtype.kind == "f" and white <= 1 else 65_535)
+    return (values * (255 / white)).round().astype(np.uint8)
 
 
 def _problem(path: Path) -> str | None:

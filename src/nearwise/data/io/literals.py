@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from nearwise.data.io.database import literal
+
 # How R, pandas, databases and spreadsheets write a blank. As a category, NA may be Namibia, so
 # these count only among numbers and dates, and the words also among ids that are codes.
 MISSING_WORDS = ["NA", "N/A", "#N/A", "<NA>", "n.a.", "NaN", "nan", "-nan", "NaT"]
@@ -33,8 +35,7 @@ def mean_words(texts: list[str]) -> float:
 
 
 def is_among(cell: str, texts: Iterable[str]) -> str:
-    listed = ", ".join("'" + text.replace("'", "''") + "'" for text in sorted(texts))
-    return f"({cell} IN ({listed}))"
+    return f"({cell} IN ({', '.join(map(literal, sorted(texts)))}))"
 
 
 def is_missing(cell: str) -> str:

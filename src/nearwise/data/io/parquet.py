@@ -9,8 +9,8 @@ import numpy as np
 
 from nearwise.core.errors import InputError
 from nearwise.data.chunks import CHUNK_VALUES, Chunks
-from nearwise.data.io.database import cause_of, connect, load_query, quoted
-from nearwise.data.io.reader import PARQUET_QUERY, parquet_parts
+from nearwise.data.io.database import cause_of, connect, load_query, quoted, within_memory
+from nearwise.data.io.formats import parquet_parts
 from nearwise.data.io.source import Source
 from nearwise.data.io.table import Table
 
@@ -23,16 +23,22 @@ class ParquetFile:
 
     def __init__(self, path: Any) -> None:
         self._source = path if isinstance(path, Source) else Source(path)
-        self._name, self._parts = str(path), parquet_parts(path)
-        self.head = self._table("*", "LIMIT 1000")
-        self._types = [kind.partition("(")[0] for kind in self.head.types]
+        self._name, self._parts = str(path), parquet_parts.find(path)
+        self.head = self._table(None, "LIMIT 1000")
+        # Only outer columns are streamed, so the fields of an object count as that object.
+        outer = self.head.query(f"DESCRIBE FROM {parquet_parts.query(self._parts[:1])}")
+        objects = tuple(f"{name}." for name, kind, *_ in outer if kind.startswith("STRUCT"))
+        self._types = [
+            "STRUCT" if name.startswith(objects) else kind.partition("(")[0]
+            for name, kind in zip(self.head.columns, self.head.types, strict=True)
+        ]
 
     def is_numeric(self, column: int) -> bool:
         return self._types[column] in _SMALL + _LARGE
 
     def table(self, columns: Sequence[int]) -> Table:
         """Every row of a few columns."""
-        return self._table(", ".join(f"#{at + 1}" for at in columns), "")
+        return self._table(columns, "")
 
     def chunks(self, columns: Sequence[int] | None = None) -> Chunks:
         columns = range(len(self._types)) if columns is None else columns
@@ -46,15 +52,16 @@ class ParquetFile:
         )
         parts, spans, done = [], [], 0
         for part in self._parts:
-            for span in _spans(part, len(names)):
+            for span in _spans(part.path, len(names)):
                 parts.append(partial(_read, self._name, part, cells, span))
                 spans.append(slice(done, done := done + span.stop - span.start))
         return Chunks(parts, spans, len(names), names)
 
-    def _table(self, cells: str, limit: str) -> Table:
-        database, source = connect(), PARQUET_QUERY.format(", union_by_name = true")
+    def _table(self, wanted: Sequence[int] | None, limit: str) -> Table:
+        database, source = connect(), f"(FROM {parquet_parts.query(self._parts)} {limit})"
         try:
-            columns = load_query(database, f"(SELECT {cells} FROM {source} {limit})", self._parts)
+            with within_memory(self._name):
+                columns = load_query(database, source, wanted=wanted)
         except duckdb.Error as error:
             raise InputError(f"{self._name}: {cause_of(error)}") from error
         return Table(columns, self._name, database=database, from_file=True, source=self._source)
@@ -73,11 +80,11 @@ def _spans(part: str, width: int) -> list[slice]:
     return spans + [slice(start, stop)] * (stop > start)
 
 
-def _read(name: str, part: str, cells: str, span: slice) -> np.ndarray:
-    query = f"""SELECT {cells} FROM {PARQUET_QUERY.format(", file_row_number = true")}
+def _read(name: str, part: parquet_parts.ParquetPart, cells: str, span: slice) -> np.ndarray:
+    query = f"""SELECT {cells} FROM {parquet_parts.query([part], "file_row_number = true")}
         WHERE file_row_number >= {span.start} AND file_row_number < {span.stop}"""
     try:
-        with connect(threads=1) as database:
-            return np.stack([*database.execute(query, [part]).fetchnumpy().values()], axis=1)
+        with connect(threads=1) as database, within_memory(name):
+            return np.stack([*database.execute(query).fetchnumpy().values()], axis=1)
     except duckdb.Error as error:
         raise InputError(f"{name}: {cause_of(error)}") from error

@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Sequence
+from itertools import pairwise
 from shlex import quote
 
 import numpy as np
@@ -11,13 +12,14 @@ from nearwise.core.errors import InputError
 from nearwise.data.io.literals import MISSING, MISSING_WORDS, is_among, is_number
 from nearwise.data.io.roles import ID_NAMES, columns_for, naming, role_of
 from nearwise.data.io.source import option
-from nearwise.data.io.table import SAMPLE, Table
+from nearwise.data.io.sql_table import SAMPLE
+from nearwise.data.io.table import Table
 
 FEW = 5
 _TOTAL = re.compile(
     r"\W*((grand |sub-?|overall )?totals?|totale|sum|summe|gesamt(summe|ergebnis)?)\W*(:.*)?", re.I
 )
-_SECOND_TABLE = "looks like the header of a second table; give each table its own file"
+_SECOND_TABLE = "looks like the header of a second table; give each its own file, without totals"
 _SUMS = "marks a row of totals, which would count everything twice; remove such rows"
 
 
@@ -53,11 +55,15 @@ def refuse_matrix(table: Table, item: str | None) -> None:
 def check_rows(table: Table, ids: Sequence[int], numbers: Sequence[int] = ()) -> None:
     """Notice totals and further tables, given the columns that hold ids and numbers."""
     columns = [*ids, *numbers]
+    for column in (at for at in ids if table.types[at].startswith("MAP") or table.is_list(at)):
+        table.refuse_any(column, f"c{column} IS NOT NULL", "is a list or an object, not an id")
     if len(table) < 3 or not any(table.types[at] == "VARCHAR" for at in columns):
         return
     head = table.head(columns)
     _refuse_labelled_total(table, ids, head[0][0])
     _refuse_repeated_header(table, columns)
+    _refuse_table_below(table, columns)
+    _refuse_blank_total(table, ids, numbers)
     _refuse_comment(table, ids[0], [(rowid, cells[0]) for rowid, cells in head])
     _settle_null_ids(table, ids)
     numeric = [
@@ -75,15 +81,7 @@ def refuse_total(table: Table, key: int) -> None:
     """For a table with one row for each id."""
     if len(table) >= 3 and table.types[key] == "VARCHAR":
         _refuse_labelled_total(table, [key], table.head([key], most=1)[0][0])
-
-
-def tidy_history(table: Table, user: int | None, item: int, rating: int | None = None) -> None:
-    """Refuse foreign rows among likes or ratings, and leave out those that lack a value."""
-    ids, ratings = [at for at in (user, item) if at is not None], [] if rating is None else [rating]
-    for column in ratings:
-        table.mark_missing(column)
-    check_rows(table, ids, ratings)
-    table.leave_out_missing(user, item, *ratings)
+        _refuse_table_below(table, [key])
 
 
 def refuse_summed_row(table: Table, ids: Sequence[int], *counts: np.ndarray) -> None:
@@ -144,6 +142,40 @@ def _refuse_labelled_total(table: Table, ids: Sequence[int], first: int) -> None
         for column, cell in filled[:1]:
             if _TOTAL.fullmatch(cell) and _count(table, column, cell) == 1:
                 table.refuse(_place(table, rowid), column, _SUMS)
+
+
+def _refuse_blank_total(table: Table, ids: Sequence[int], numbers: Sequence[int]) -> None:
+    """The only row without ids, if it is the last and has numbers."""
+    if len(ids) > 1 and numbers and not table.source.missing:
+        found = table.head(numbers, " AND ".join(f"c{at} IS NULL" for at in ids), most=2)
+        if len(found) == 1 and found[0][0] == table.aggregate("max(rowid)") and all(found[0][1]):
+            table.refuse(_place(table, found[0][0]), numbers[0], f"has no ids, and so {_SUMS}")
+
+
+def _refuse_table_below(table: Table, columns: Sequence[int]) -> None:
+    """Analytics tools end a table with unlabelled totals, and may go on with another.
+
+    Its header is words that stand nowhere else, with numbers below them, at or just after a blank.
+    """
+    blank, every = (
+        " OR ".join(f"c{at} IS NULL" for at in columns),
+        range(len(table.columns))[:SAMPLE],
+    )
+    if not table.source.separator or not table.any(blank):
+        return
+    gaps = table.query(f"SELECT rowid FROM t WHERE {blank} LIMIT {FEW}")
+    for (gap,) in gaps + table.query(f"SELECT max(rowid) - {FEW} FROM t WHERE {blank}"):
+        for (rowid, cells), (_, below) in pairwise(table.head(every, f"rowid >= {gap}", most=8)):
+            words = {at: cell for at, cell in enumerate(cells) if cell.lower() not in MISSING}
+            filled = {at: cell for at, cell in enumerate(below) if cell}
+            if (
+                len(words) > 1
+                and not re.search(r"\d", "".join(words.values()))
+                and filled.keys() <= words.keys()
+                and any(map(is_number, filled.values()))
+                and all(_count(table, at, word) == 1 for at, word in words.items())
+            ):
+                table.refuse(_place(table, rowid), min(words), _SECOND_TABLE)
 
 
 def _refuse_repeated_header(table: Table, columns: Sequence[int]) -> None:

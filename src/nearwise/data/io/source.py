@@ -19,13 +19,14 @@ class Source:
 
     For text files: `encoding` is UTF-8 unless given. `separator` stands between cells, and " " is
     any run of blanks. `header` says whether the first row holds names. `quote` encloses cells,
-    unless it is "". `escape` comes before a quote inside a cell, if that is not doubled.
+    unless it is "". `escape` comes before a quote inside a cell, if that is not doubled. With
+    `baskets`, each line lists one user's items. For a workbook, `sheet` names the one to read.
 
-    For any table: `decimal` is "." or ",". `list_separator` stands between the categories in one
-    cell. `missing` lists the values that mean "no value", each alone or as "column=value". Once it
-    is given, rows of a history that lack an item or a rating are left out. `ignore` lists columns
-    that are not features. `embed` is a pretrained model's hub name or folder. It reads the columns
-    of free text in place of TF-IDF, and lets `table` be a folder of images.
+    For any table: `decimal` is "." or ",". `list_separator` stands between the categories or items
+    in one cell. `missing` lists the values that mean "no value", each alone or as "column=value".
+    Once it is given, rows of a history that lack an item or a rating are left out. `ignore` lists
+    columns that are not features. `embed` is a pretrained model's hub name or folder. It reads the
+    columns of free text in place of TF-IDF, and lets `table` be a folder of images.
 
     >>> rows = {"item": ["tea", "mug"], "price": [3, 9], "code": [7021, 4410]}
     >>> Catalog.from_features(Source(rows, ignore=["code"])).ids
@@ -44,6 +45,8 @@ class Source:
     missing: Any = ()
     ignore: Any = ()
     embed: str | None = None
+    baskets: bool = False
+    sheet: str | None = None
 
     def __post_init__(self) -> None:
         for name in "missing", "ignore":
@@ -59,7 +62,8 @@ class Source:
                 raise InputError(f"{name} must be one ASCII character or none, not {mark!r}")
         if self.decimal not in (None, ".", ","):
             raise InputError(f"decimal must be '.' or ',', not {self.decimal!r}")
-        for name, text in ("separator", self.separator), ("list_separator", self.list_separator):
+        for name in "separator", "list_separator", "sheet":
+            text = getattr(self, name)
             if text is not None and (not isinstance(text, str) or not text or "\n" in text):
                 raise InputError(f"{name} must be some text without a line break, not {text!r}")
 

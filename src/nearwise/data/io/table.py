@@ -2,73 +2,53 @@
 
 import re
 import warnings
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
 from nearwise.core.errors import InputError
 from nearwise.data.io import literals, times
-from nearwise.data.io.database import Database
-from nearwise.data.io.header import Header, listed
+from nearwise.data.io.database import literal
+from nearwise.data.io.header import listed
+from nearwise.data.io.id_damage import ID_ROLES, damage_in
 from nearwise.data.io.literals import as_double
-from nearwise.data.io.roles import naming
+from nearwise.data.io.roles import misfit, naming
 from nearwise.data.io.source import Source, option
-
-SAMPLE = 200  # rows
+from nearwise.data.io.sql_table import SqlTable
 
 
 @dataclass(eq=False, kw_only=True)
-class Table(Header):
-    """Rows in DuckDB's table `t`. Columns are addressed by position, so no name enters SQL."""
-
-    database: Database
+class Table(SqlTable):
     source: Source = field(default_factory=lambda: Source(None))  # how it was read
     title_rows: int = 0
     features: list[int] = field(default_factory=list)  # the columns that were used as such
-    notes: list[str] = field(default_factory=list)
     images: list[Path] | None = None  # each row's file, if this is a folder of images
     warns: bool = True  # whether anyone is there to hear of columns that are left out
 
+    cuts_lists: bool = False  # whether a separator for lists has had any effect
+
     def __post_init__(self) -> None:
-        self.types = [str(kind) for kind in self.database.table("t").types]
-        self._rows = self.aggregate("count(*)")
-        self._kept: np.ndarray | None = None  # each row's first place, once some are left out
-        if not self._rows:
-            raise InputError(f"{self.name} is empty: it has no rows")
+        super().__post_init__()
         for column in range(len(self.columns) if self.source.missing else 0):
             self.mark_missing(column, may_be_id=True)
 
-    def __len__(self) -> int:
-        return self._rows
+    def misfit(self, role: str, column: int) -> str | None:
+        what = misfit(role, cells) if (cells := self.sample(column)) else None
+        return what and f"column {self.columns[column]!r} holds {what}, such as {cells[0][:40]!r}"
 
     def leave_out_blanks(self, *columns: int) -> None:
-        """Drop the rows where any of these is blank, with a warning. Rows keep their numbers."""
-        gaps = {at: self._blank(at) for at in columns if self._any(self._blank(at))}
-        if not gaps:
-            return
-        blank, names = (
-            " OR ".join(gaps.values()),
-            " or ".join(repr(self.columns[at]) for at in gaps),
-        )
-        kept = np.flatnonzero(~self._array(f"SELECT {blank} FROM t"))
-        if not len(kept):
-            raise InputError(f"{self.name}: no row is left, as column {names} is blank in all")
-        count = self._rows - len(kept)
-        note = f"{count:,} row{'s' * (count > 1)} left out where column {names} is blank"
-        note += " or marked as missing" * any(self.source.missing)
-        warnings.warn(f"{self.name}: {note}", stacklevel=2)
-        self.query(f"DELETE FROM t WHERE {blank}")
-        self._kept, self._rows = kept if self._kept is None else self._kept[kept], len(kept)
-        self.notes.append(note)
+        if gaps := {at: self._blank(at) for at in columns if self.any(self._blank(at))}:
+            names = " or ".join(repr(self.columns[at]) for at in gaps)
+            marked = " or marked as missing" * any(self.source.missing)
+            self.leave_out(" OR ".join(gaps.values()), f"column {names} is blank{marked}")
 
     def leave_out_missing(self, user: int | None, *others: int) -> None:
         """For a history. Guests are ordinary, while other gaps are left out only on request."""
         for column in () if self.source.missing else others:
             hint = option("--missing ''", "missing=''")
-            self._refuse_any(column, self._blank(column), f"; to leave such rows out, give {hint}")
+            self.refuse_any(column, self._blank(column), f"; to leave such rows out, give {hint}")
         self.leave_out_blanks(
             *([] if user is None else [user]), *(others if self.source.missing else ())
         )
@@ -104,17 +84,17 @@ class Table(Header):
         `blanks` are allowed, their index is −1.
         """
         for column in () if blanks else columns:
-            self._refuse_any(column, f"c{column} IS NULL", "is missing")
-        as_integers = [self._as_integer(column) for column in columns]
-        if not all(as_integers):
-            return self._distinct([f"c{at}::VARCHAR" for at in columns])
-        if not blanks:
-            values = np.stack([self._array(f"SELECT {key} FROM t") for key in as_integers])
-            if values.min() >= 0 and values.max() < 4 * values.size:  # a lookup beats a join
-                is_id = np.zeros(values.max() + 1, bool)
-                is_id[values] = True
-                return np.flatnonzero(is_id), (np.cumsum(is_id, dtype=np.int32) - 1)[values]
-        return self._distinct(as_integers)
+            self.refuse_any(column, f"c{column} IS NULL", "is missing")
+        ids, codes = self._coded(columns, blanks)
+        roles = [role for role in ID_ROLES if self.used.get(role) == self.columns[columns[0]]]
+        if roles and (damage := damage_in(ids)):
+            for column in columns if damage.is_certain else ():
+                self.refuse_any(
+                    column, f"c{column}::VARCHAR = {literal(damage.id)}", damage.problem
+                )
+            name = f"{self.name}, column {self.columns[columns[0]]!r}"
+            warnings.warn(f"{name}: {damage.id!r} {damage.problem}", stacklevel=2)
+        return ids, codes
 
     def unique_ids(self, column: int) -> np.ndarray:
         """Each row's id, in the rows' order."""
@@ -131,9 +111,6 @@ class Table(Header):
         if not self.from_file:
             return False
         return self._parses(column, literals.without_marks(f"c{column}")) >= 0.9
-
-    def is_list(self, column: int) -> bool:
-        return self.types[column].endswith("]")
 
     def numbers(
         self, column: int, least: float = -np.inf, most: float = np.inf, blank: float = np.nan
@@ -185,36 +162,21 @@ class Table(Header):
         except times.TimeError as error:
             self.refuse(int(error.bad[rows].argmax()), column, error.problem)
 
-    def computed(self, expression: str) -> np.ndarray:
-        """Our own SQL for each row, as float64 with NaN where it gives no number."""
-        return self._array(f"SELECT coalesce(try_cast({expression} AS DOUBLE), 'nan') FROM t")
-
     def distinct_texts(self, column: int) -> tuple[list[str], np.ndarray]:
         """The distinct cells as text, and each row's index into them. None may be blank."""
-        self._refuse_any(column, self._blank(column), "is missing")
+        self.refuse_any(column, self._blank(column), "is missing")
         cells, (rows,) = self._distinct([f"c{column}::VARCHAR"])
         return cells.tolist(), rows
 
     def texts(self, column: int) -> list[str | None]:
         return [text for (text,) in self.query(f"SELECT c{column}::VARCHAR FROM t")]
 
-    def cells(self, rows: list[int], columns: list[int]) -> list[tuple[str, ...]]:
-        """These rows' cells as text, with "" for a blank. Any thread may call it."""
-        listed = ", ".join(f"coalesce(c{at}::VARCHAR, '')" for at in columns)
-        with self.database.cursor() as cursor:
-            row_ids = cursor.execute("SELECT rowid FROM t").fetchnumpy()["rowid"][rows].tolist()
-            query = f"SELECT rowid, {listed} FROM t WHERE rowid IN ({','.join(map(str, row_ids))})"
-            found = {row[0]: row[1:] for row in cursor.execute(query).fetchall()}
-        return [found[row_id] for row_id in row_ids]
-
     def tags(self, column: int, separator: str | None = None) -> tuple[list[set[str]], np.ndarray]:
         """The distinct cells as sets of categories, and each row's index into them.
 
         A cell's categories are a list's entries, or its text cut at the separator.
         """
-        mark = " || ".join(
-            f"chr({ord(letter)})" for letter in separator or self.source.list_separator or "|"
-        )
+        mark, self.cuts_lists = literal(separator or self.source.list_separator or "|"), True
         cut = (
             f"c{column}::VARCHAR[]"
             if self.is_list(column)
@@ -223,29 +185,32 @@ class Table(Header):
         cells, (rows,) = self._distinct([f"coalesce({cut}, [])"])
         return [{tag.strip() for tag in cell.tolist() if tag} - {""} for cell in cells], rows
 
-    def check(self, good: np.ndarray, column: int, problem: str) -> None:
-        if not good.all():
-            self.refuse(int(good.argmin()), column, problem)
-
-    def refuse(self, row: int, column: int, problem: str) -> NoReturn:
-        cell = f"SELECT c{column}::VARCHAR FROM t LIMIT 1 OFFSET {int(row)}"
-        value = self.query(cell)[0][0]
-        hint = problem if problem.startswith(";") else ""
-        what = f"is missing or NaN{hint}" if value is None or hint else f"{value[:80]!r} {problem}"
-        raise InputError(
-            f"{self.name}, row {self.row_number(row)}, column {self.columns[column]!r}: {what}"
-        )
-
-    def row_number(self, row: int) -> int:
-        """For messages: from 1, and counting the rows that were left out."""
-        return int(row if self._kept is None else self._kept[row]) + 1
-
-    def row_numbers(self) -> np.ndarray:
-        return (np.arange(self._rows) if self._kept is None else self._kept).astype(np.int32) + 1
-
     def _blank(self, column: int) -> str:
         is_float = self.types[column] in ("FLOAT", "DOUBLE")
         return f"coalesce(isnan(c{column}), true)" if is_float else f"c{column} IS NULL"
+
+    def _coded(self, columns: tuple[int, ...], blanks: bool) -> tuple[np.ndarray, np.ndarray]:
+        if not blanks and (values := self._small_integers(columns)) is not None:
+            is_id = np.zeros(values.max() + 1, bool)  # a lookup beats a join
+            is_id[values] = True
+            return np.flatnonzero(is_id), (np.cumsum(is_id, dtype=np.int32) - 1)[values]
+        as_integers = [self._as_integer(column) for column in columns]
+        is_whole = all(as_integers)
+        return self._distinct(as_integers if is_whole else [f"c{at}::VARCHAR" for at in columns])
+
+    def _small_integers(self, columns: tuple[int, ...]) -> np.ndarray | None:
+        """The usual ids, converted and checked in one pass."""
+        most, keys = 4 * len(self) * len(columns), []
+        for at in columns:
+            kind, cast = self.types[at], f"try_cast(c{at} AS INT)"
+            is_text = kind == "VARCHAR" and self.from_file
+            if not (is_text or kind.endswith(("INT", "INTEGER"))) or not all(
+                cell.isdecimal() and len(cell) < 11 and int(cell) < most for cell in self.sample(at)
+            ):
+                return None
+            keys.append(f"if({cast}::VARCHAR = c{at}, {cast}, NULL)" if is_text else cast)
+        values = np.stack([self._array(f"SELECT coalesce({key}, -1) FROM t") for key in keys])
+        return values if values.min() >= 0 and values.max() < most else None
 
     def _distinct(self, keys: list[Any]) -> tuple[np.ndarray, np.ndarray]:
         """The sorted values of these SQL expressions, and each one's index into them by row."""
@@ -266,13 +231,16 @@ class Table(Header):
         """SQL for the column as integers, if that loses nothing."""
         kind, cast = self.types[column], f"try_cast(c{column} AS BIGINT)"
         if kind in ("FLOAT", "DOUBLE"):
-            self._refuse_any(column, f"{cast} IS DISTINCT FROM c{column}", "is not a valid id")
+            self.refuse_any(column, f"{cast} IS DISTINCT FROM c{column}", "is not a valid id")
+            exact = 2**24 if kind == "FLOAT" else 2**53
+            problem = "is too long for a float, so it has lost digits; keep ids as text or integers"
+            self.refuse_any(column, f"abs({cast}) > {exact}", problem)
             return cast
         if kind.startswith(("VARCHAR", "ENUM")) and not self.from_file:
             return None  # a frame's text was typed as text on purpose
         for ending in ("", ".0"):  # pandas writes 7.0 for 7 once a column has held a gap
-            written = f"({cast}::VARCHAR || '{ending}') IS NOT DISTINCT FROM c{column}::VARCHAR"
-            if self.aggregate(f"bool_and({written})"):
+            differs = f"({cast}::VARCHAR || '{ending}') IS DISTINCT FROM c{column}::VARCHAR"
+            if not self.any(differs):
                 return cast
         return None
 
@@ -283,10 +251,10 @@ class Table(Header):
             return f"try_cast({cell} AS DOUBLE)"
         has_points_only = self.source.separator not in (";", "\t") and self.source.decimal != ","
         if self._parses(column, cell) == 1 and (
-            has_points_only or not self._any(f"contains({cell}, '.')")
+            has_points_only or not self.any(f"contains({cell}, '.')")
         ):
             return f"try_cast({cell} AS DOUBLE)"
-        if self._any(f"lower({cell}) IN ('true', 'false')"):
+        if self.any(f"lower({cell}) IN ('true', 'false')"):
             return f"try_cast({cell} AS BOOLEAN)::DOUBLE"
         cell = literals.without_spaces(cell)
         return as_double(
@@ -296,9 +264,9 @@ class Table(Header):
     def _decimal_mark(self, column: int, cell: str) -> str:
         """What the column proves, or else what the table's other columns agree on."""
         for mark in ",.":
-            if self._any(literals.proves(cell, mark)):
+            if self.any(literals.proves(cell, mark)):
                 return mark
-        if not self._any(literals.is_ambiguous(cell)):
+        if not self.any(literals.is_ambiguous(cell)):
             return "."
         others = [
             f"c{at}"
@@ -306,13 +274,11 @@ class Table(Header):
             if self.types[at] == "VARCHAR" and self.is_numeric(at)
         ]
         marks = [
-            mark
-            for mark in ",."
-            if any(self._any(literals.proves(other, mark)) for other in others)
+            mark for mark in ",." if any(self.any(literals.proves(other, mark)) for other in others)
         ]
         if len(marks) != 1:
             hint = option("--decimal , or --decimal .", "decimal=...")
-            self._refuse_any(
+            self.refuse_any(
                 column, literals.is_ambiguous(cell), f"could be read two ways; give {hint}"
             )
         return marks[0]
@@ -328,32 +294,3 @@ class Table(Header):
     def _sample(self, name: str) -> str:
         found = self.sample(self.columns.index(name), 1) if name in self.columns else []
         return f" (such as {found[0][:30]!r})" if found else ""
-
-    def _any(self, condition: str) -> bool:
-        return bool(self.query(f"SELECT 1 FROM t WHERE {condition} LIMIT 1"))
-
-    def _refuse_any(self, column: int, condition: str, problem: str) -> None:
-        if self._any(condition):
-            self.check(~self._array(f"SELECT coalesce({condition}, false) FROM t"), column, problem)
-
-    def aggregate(self, expression: str, *values: Any) -> Any:
-        return self.query(f"SELECT {expression} FROM t", *values)[0][0]
-
-    def query(self, statement: str, *values: Any) -> list[Any]:
-        return self.database.execute(statement, values).fetchall()
-
-    def head(
-        self, columns: Iterable[int], where: str = "true", *values: Any, most: int = SAMPLE
-    ) -> list[tuple[int, list[str]]]:
-        """The first rows that meet a condition, each as its rowid and its cells as text."""
-        cells = ", ".join(f"coalesce(c{at}::VARCHAR, '')" for at in columns)
-        found = self.query(f"SELECT rowid, {cells} FROM t WHERE {where} LIMIT {most}", *values)
-        return [(rowid, rest) for rowid, *rest in found]
-
-    def sample(self, column: int, most: int = SAMPLE) -> list[str]:
-        """The first cells that are not blank."""
-        return [cell for _, (cell,) in self.head([column], f"c{column} IS NOT NULL", most=most)]
-
-    def _array(self, query: str) -> np.ndarray:
-        (array,) = self.database.execute(query).fetchnumpy().values()
-        return np.asarray(array)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from nearwise.core.errors import InputError
-from nearwise.data.io.guarding import guarded, guarded_sql
+from nearwise.data.io.formats.guarding import guarded, guarded_sql
 from nearwise.data.io.source import JSON, PARQUET, SHEETS, is_gzipped, suffix_of
 from nearwise.storage.atomic import PathLike, replacing
 
@@ -45,7 +45,7 @@ def write_columns(path: PathLike, columns: dict[str, np.ndarray]) -> None:
     """For millions of rows: CSV, or Parquet if the name ends so."""
     import duckdb
 
-    from nearwise.data.io.database import connect, quoted
+    from nearwise.data.io.database import connect, quoted, within_memory
 
     check_name(path)
     as_parquet, cells = suffix_of(path) in PARQUET, []
@@ -54,7 +54,7 @@ def write_columns(path: PathLike, columns: dict[str, np.ndarray]) -> None:
         if column.dtype.kind in "OU":
             cell = f"{cell}::VARCHAR" if as_parquet else _cell_sql(f"{cell}::VARCHAR")
         cells.append(f"{cell} AS {quoted(name if as_parquet else _cell(name))}")
-    with replacing(path) as scratch, connect() as database:
+    with replacing(path) as scratch, connect() as database, within_memory(str(path)):
         database.register("t", {f"c{at}": column for at, column in enumerate(columns.values())})
         table = database.sql(f"SELECT {', '.join(cells)} FROM t")
         try:

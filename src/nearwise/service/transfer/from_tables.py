@@ -13,11 +13,10 @@ from nearwise.core.errors import InputError
 from nearwise.data.features import cells
 from nearwise.data.features.attributes import Attributes
 from nearwise.data.features.column_fitting import has_code_name
-from nearwise.data.features.item_features import item_column
 from nearwise.data.interaction_tables import read_interactions
 from nearwise.data.interactions import NO_SESSION, RATING, Feedback
-from nearwise.data.io import shape
 from nearwise.data.io.table import Table
+from nearwise.data.item_tables import item_column
 from nearwise.service.bodies import LONGEST_ID
 from nearwise.service.database.keys import digest_of
 from nearwise.service.database.schema import SECOND, now
@@ -33,13 +32,13 @@ LONGEST_ITEM = 2_000
 def items_in(table: Table, item: str | None, title: str | None) -> list[item_store.StoredItem]:
     """A blank cell clears that feature, so that the latest file says what an item is."""
     key, titled = item_column(table, item), table.find("title", title, loosely=True)
-    shape.refuse_total(table, key)
     _check_text(table, key, LONGEST_ITEM)
     ids = table.unique_ids(key).tolist()
     titles = [None] * len(ids) if titled is None else [one or "" for one in table.texts(titled)]
     if titled is not None:
         fits = np.array([len(one or "") <= LONGEST_TITLE for one in titles])
         table.check(fits, titled, f"is longer than {LONGEST_TITLE:,} characters")
+        table.check(np.array(["\0" not in (one or "") for one in titles]), titled, "holds a NUL")
     if unknown := set(table.source.ignore) - set(table.columns):
         raise InputError(f"{table.name} has no column {min(unknown)!r} to ignore")
     table.features = [

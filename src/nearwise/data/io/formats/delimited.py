@@ -10,7 +10,7 @@ import duckdb
 
 from nearwise.core.errors import InputError
 from nearwise.data.io.formats.dialect import BLANKS, COMMENT, Dialect
-from nearwise.data.io.guarding import unguarding_sql
+from nearwise.data.io.formats.guarding import unguarding_sql
 from nearwise.data.io.source import option
 
 LONGEST_ROW, CHUNK = 2_000_000, 1 << 22
@@ -95,7 +95,8 @@ def _pieces(head: str, rest: TextIO, dialect: Dialect) -> Iterator[tuple[str, bo
 def _plain(text: str, dialect: Dialect) -> str:
     """With one kind of line end, no comments, and a tab for each run of blanks."""
     text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-    if text.startswith(("#", "%")) or "\n#" in text or "\n%" in text:
+    # A single character is found far more quickly than two.
+    if any(mark in text and (text[0] == mark or f"\n{mark}" in text) for mark in "#%"):
         text = re.sub(COMMENT, "", text)
     if dialect.separator != BLANKS:
         return text

@@ -9,6 +9,7 @@ from nearwise.data.io.roles import role_of
 
 Row = Sequence[str]
 MOST_TITLE_ROWS = 30
+_CELL_BREAK = re.compile(r"\t|::|\||[,;](\S|$)|^[^\s,;]*\d[^\s,;]*[,;]")
 _DIGIT = re.compile(r".*\d.*", re.DOTALL)
 
 
@@ -35,7 +36,7 @@ def first_row(rows: Sequence[Row]) -> int:
 def has_header(rows: Sequence[Row], named: Collection[str]) -> bool | None:
     """Whether the first row names the columns; None if these rows do not tell."""
     first, *rest = rows
-    if any(cell in named for cell in first):
+    if {*map(str.casefold, named)} & {*map(str.casefold, first)}:
         return True
     if sum(role_of(cell) is not None for cell in first) >= 2:
         rest = [row for row in rest if row != first]  # joined files repeat their header
@@ -58,3 +59,25 @@ def _names_sentences(top: str, below: list[str]) -> bool:
     if not 0 < words <= 2 or len(below) < 3 or mean_words(below) < 4:
         return False
     return sum(mean_words([cell]) <= words for cell in below) <= len(below) / 20
+
+
+def are_texts(lines: list[str]) -> bool:
+    """Whether each line is one text. In prose, a blank follows each comma and semicolon."""
+    lines = [line.strip() for line in lines if line.strip()]
+    words = [line.split() for line in lines]
+    has_names = any(
+        sum(role_of(cell) is not None for cell in re.split("[,;\t|]", line)) >= 2
+        for line in lines[:MOST_TITLE_ROWS]
+    )
+    has_cells = sum(bool(_CELL_BREAK.search(line)) for line in lines) > 0.8 * len(lines)
+    if has_names or has_cells or mean_words(lines) < 2:
+        return False
+    width = usual_width(words)  # runs of blanks may separate cells too
+    is_even = sum(len(line) == width for line in words) > 0.8 * len(words)
+    return not is_even or (width > 4 and mean_words(lines) > 0.7 * width)
+
+
+def are_numbered(names: Row) -> bool:
+    """Whether they are a header such as `Item 1, Item 2, Item 3`."""
+    last = rf"(?i)(item|product)[\W_]?0*({len(names)}|{len(names) - 1})"
+    return len(names) > 1 and bool(re.fullmatch(last, names[-1]))
