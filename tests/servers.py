@@ -60,9 +60,9 @@ class Postgres:
     def stop(self):
         self.run("pg_ctl", "stop", "-D", "data", "-m", "immediate")
 
-    def new_database(self):
+    def new_database(self, *options):
         name, server = f"d{secrets.token_hex(4)}", f"postgresql://nearwise@127.0.0.1:{self.port}"
-        self.run("createdb", "--maintenance-db", f"{server}/postgres", name)
+        self.run("createdb", "--maintenance-db", f"{server}/postgres", *options, name)
         return f"{server}/{name}"
 
     def run(self, program, *arguments, given=None):

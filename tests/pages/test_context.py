@@ -1,12 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from nearwise.pages.models.config import CONTEXT
 from scipy.special import ndtr
 
 from nearwise import Catalog, InputError, PageBandit, Recommender
 from nearwise.pages import saved
 from nearwise.pages.bandit import state_of
+from nearwise.pages.models.config import CONTEXT
 from nearwise.pages.models.context import kernels
 from nearwise.pages.models.context.fields import MOST_COLUMNS, checked_context
 from nearwise.storage import archive

@@ -1,6 +1,7 @@
 from datetime import UTC, datetime, timedelta
 
 from nearwise.service import site_traffic
+from nearwise.service.database import engines, schema
 
 
 def view(client, person, hours_ago):
@@ -30,3 +31,14 @@ def test_a_busy_period_is_shortened_and_says_so(start, monkeypatch):
         client.post("/v1/people/bo/reactions", json={"item": item, "reward": 4})
     found = client.get("/v1/traffic").json()
     assert (found["shortened"], found["reactions"]) == (True, 2)
+
+
+def test_gaps_among_the_ids_shorten_nothing(start, address):
+    client = start()
+    for item in 100, 101, 102:
+        client.post("/v1/people/bo/reactions", json={"item": item, "reward": 4})
+    ids = schema.interactions.c.id
+    with engines.opened(address) as engine, engines.transaction(engine) as connection:
+        connection.execute(schema.interactions.update().values(id=ids * 10**7))
+    found = client.get("/v1/traffic").json()
+    assert (found["shortened"], found["reactions"]) == (False, 3)

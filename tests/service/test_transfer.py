@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 
 from nearwise import Catalog
+from nearwise.cli import main
+from nearwise.service.database import engines, schema
 from nearwise.service.people import bodies
 from nearwise.service.transfer import from_tables
 
@@ -149,3 +151,16 @@ def test_text_among_an_items_numbers_is_never_dropped_in_silence(start, cli):
     client = start("nearwise.db", catalog=None)
     assert client.get("/v1/items/odd").json()["features"] == {"isbn": "12X"}
     assert client.get("/v1/items/m3").json()["features"] == {"price": 3.5, "isbn": "03"}
+
+
+def test_a_nul_in_a_title_is_refused_and_one_that_was_stored_is_not_copied(tmp_path, capsys):
+    first, second = (str(tmp_path / name) for name in ("first.db", "second.db"))
+    for title, status in ("M\0ug", 1), ("Mug", 0):
+        (feed := tmp_path / "items.jsonl").write_text(json.dumps({"item": 1, "title": title}))
+        assert main(["import", "--features", str(feed), "--database", first]) == status
+    assert "row 1, column 'title': 'M\\x00ug' holds a NUL" in capsys.readouterr().err
+    with engines.opened(first) as engine, engines.transaction(engine) as connection:
+        connection.execute(schema.items.update().values(title="M\0ug"))
+    assert main(["import", "--from-database", first, "--database", second]) == 0
+    with engines.opened(second) as engine, engines.snapshot(engine) as connection:
+        assert [row.title for row in engines.all_rows(connection, schema.items)] == ["Mug"]

@@ -176,3 +176,10 @@ def test_warnings_are_lines_of_json(monkeypatch, capsys):
         server._log_as_json(["s3cret"])
         warnings.warn("mind the s3cret", stacklevel=1)
     assert json.loads(capsys.readouterr().err)["message"] == "mind the ***"
+
+
+@pytest.mark.parametrize("encoding", ["SQL_ASCII", "WIN1252"])
+def test_a_database_in_another_encoding_is_refused(postgres, encoding):
+    address = postgres.new_database(f"--encoding={encoding}", "--locale=C", "--template=template0")
+    with pytest.raises(InputError, match=f"{encoding}.*UTF8"):
+        Database(engines.parse_address(address))

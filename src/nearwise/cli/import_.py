@@ -71,6 +71,7 @@ def _store(options: Namespace) -> list[str]:
 
 
 def _read(options: Namespace) -> tuple["ImportSource", list[str]]:
+    from nearwise.data.item_tables import item_column, name_in
     from nearwise.service.transfer import from_tables
     from nearwise.service.transfer.importing import ImportSource
 
@@ -78,13 +79,19 @@ def _read(options: Namespace) -> tuple["ImportSource", list[str]]:
     tables = {kind: inputs.table(path, options) for kind in kinds if (path := vars(options)[kind])}
     named = {role: vars(options)[f"{role}_column"] for role in ("user", "item", "rating", "value")}
     named |= inputs.event_columns(options) | {"reward_range": options.reward_range}
+    features = inputs.table(options.features, options) if options.features else None
+    item, items = named.pop("item"), []
     files = {
-        kind: from_tables.InteractionFile(table, kind, **named) for kind, table in tables.items()
+        kind: from_tables.InteractionFile(table, kind, item=name_in(table, item, features), **named)
+        for kind, table in tables.items()
     }
+    if features is not None:
+        known = next((file.rows.item_ids for file in files.values()), None)
+        own = name_in(features, item, next(iter(tables.values()), None))
+        key = features.columns[item_column(features, own, known)]
+        items = from_tables.items_in(features, key, options.title_column)
     is_unchecked = options.ratings and not options.reward_range
     rewards = files["ratings"].rows.rewards if is_unchecked else None
-    features = options.features and inputs.table(options.features, options)
-    items = features and from_tables.items_in(features, options.item_column, options.title_column)
     extremes = None if rewards is None else (rewards.min(), rewards.max())
-    source = ImportSource(items or [], lambda: chain(*files.values()), rewards=extremes)
+    source = ImportSource(items, lambda: chain(*files.values()), rewards=extremes)
     return source, inputs.describe(*tables.values(), features)

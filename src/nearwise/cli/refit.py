@@ -90,8 +90,13 @@ def _refit_or_restore(options: Namespace) -> Any:
 def _become_a_servers_child() -> None:
     """Yield the processor to the server, and end with it, which closes our input."""
 
+    # On Windows, loading NumPy asks about standard input, and waits for any read of it to end.
+    pipe = os.dup(sys.stdin.fileno())
+    with Path(os.devnull).open() as nothing:
+        os.dup2(nothing.fileno(), sys.stdin.fileno())
+
     def end_with_input() -> None:
-        while os.read(sys.stdin.fileno(), 1):
+        while os.read(pipe, 1):
             pass
         os._exit(1)
 

@@ -1,5 +1,6 @@
 """Tables that describe items: their column of ids, their variants' rows, and their titles."""
 
+import re
 import warnings
 from contextlib import suppress
 
@@ -13,6 +14,7 @@ from nearwise.data.io.table import Table
 
 LONGEST_DESCRIPTION = 100  # characters of it that stand for a title
 USUAL_TITLE = 0.8  # the share of a log's rows that must have their item's commonest title
+_VARIANT = re.compile(r"(?i)varia(nt|tion)|option|sku|size|colou?r|title|name|descr|image|handle")
 
 
 def name_in(table: Table, name: str | None, other: Table | None) -> str | None:
@@ -49,6 +51,8 @@ def item_column(table: Table, name: str | None, known: np.ndarray | None = None)
     is_further = f"rowid NOT IN (SELECT min(rowid) FROM t GROUP BY c{key})"
     if is_guess and table.any(is_further):
         table.refuse_any(key, is_further, f"is in an earlier row too. {naming('item')}")
+    if not any(map(_VARIANT.search, table.columns)):
+        table.unique_ids(key)  # nothing suggests products, so a repeated id is a mistake
     table.leave_out(is_further, f"{table.columns[key]!r} repeats; each item has its first row")
     return key
 

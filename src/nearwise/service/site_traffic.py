@@ -87,8 +87,7 @@ def _traffic(connection: sa.Connection, start: int, end: int) -> dict[str, Any]:
 
 def _last_unread(connection: sa.Connection) -> sa.Row | None:
     """The row before the newest ones. All that was stored after it gets counted."""
-    newest = connection.scalar(sa.select(sa.func.max(interactions.c.id))) or 0
-    earlier = sa.select(interactions.c.id, interactions.c.at).where(
-        interactions.c.id <= newest - NEWEST
+    newest_first = sa.select(interactions.c.id, interactions.c.at).order_by(
+        interactions.c.id.desc()
     )
-    return connection.execute(earlier.order_by(interactions.c.id.desc()).limit(1)).first()
+    return connection.execute(newest_first.offset(NEWEST).limit(1)).first()  # ids have gaps

@@ -40,7 +40,7 @@ class Model(NamedTuple):
         names = [name] if "/" in name else [f"sentence-transformers/{name}", name]
         candidates = [*product(names, ("config.json", "modules.json"))]
         for known, file in candidates:
-            with suppress(hub.errors.HFValidationError):
+            with suppress(ValueError):  # which a name that no model can have raises
                 if isinstance(path := hub.try_to_load_from_cache(known, file), str):
                     return cls(known, Path(path).parent.name)
         statuses = set()
@@ -76,7 +76,7 @@ def _hub_status(name: str, file: str) -> int | None:
     try:
         with _quiet():
             hub.get_hf_file_metadata(hub.hf_hub_url(name, file), timeout=HUB_PATIENCE)
-    except hub.errors.HFValidationError:
+    except ValueError:
         return HTTPStatus.NOT_FOUND
     except Exception as error:  # the hub's client has no common class of errors
         return getattr(getattr(error, "response", None), "status_code", None)

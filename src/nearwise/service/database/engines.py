@@ -63,8 +63,9 @@ def open_engine(url: sa.URL) -> sa.Engine:
         limits = {"connect_timeout": "3", "tcp_user_timeout": "10000", "keepalives_idle": "10"}
         url = url.set(query=limits | dict(url.query))
         # Behind PgBouncer, a prepared statement would be missing on the next connection.
-        settings = {"prepare_threshold": None}
+        settings = {"prepare_threshold": None, "client_encoding": "utf8"}
         engine = sa.create_engine(url, connect_args=settings, pool_pre_ping=True, **shared)
+        sa.event.listen(engine, "connect", _require_utf8, insert=True)
     sa.event.listen(engine, "handle_error", drop_spoiled_connections)
     return engine
 
@@ -154,6 +155,15 @@ def migrate(engine: sa.Engine) -> None:
             )
         config.attributes.update(connection=connection, version_table=VERSION_TABLE)
         command.upgrade(config, "head")
+
+
+def _require_utf8(connection: Any, _: Any) -> None:
+    if (encoding := connection.info.parameter_status("server_encoding")) not in ("UTF8", None):
+        connection.close()
+        raise InputError(
+            f"the database's encoding is {encoding}, and ids and titles need UTF8; make one with "
+            "`createdb --encoding UTF8 --template template0`, and move any data there with pg_dump"
+        )
 
 
 def _prepare_sqlite(connection: sqlite3.Connection, _: Any) -> None:

@@ -24,6 +24,9 @@ def copy(source: sa.Engine, target: sa.Engine) -> int:
             log.info("Copying %s", table.name)
             rows = engines.all_rows(reading, table)
             while batch := [row._asdict() for row in islice(rows, engines.rows_at_once(table))]:
+                for row in batch if table is schema.items else ():
+                    # PostgreSQL cannot hold a NUL, which earlier releases let into a title.
+                    row["title"] = row["title"] and row["title"].replace("\0", "")
                 writing.execute(table.insert(), batch)
                 total += len(batch)
             if target.name == "postgresql" and (serial := table.autoincrement_column) is not None:
