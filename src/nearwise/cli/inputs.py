@@ -124,7 +124,8 @@ def source(path: str, options: Namespace) -> "Source":
         baskets=options.baskets and is_history,
         sheet=options.sheet,
     )
-    vars(options).setdefault("sources", []).append(made)
+    if path:
+        vars(options).setdefault("sources", []).append(made)
     return made
 
 
