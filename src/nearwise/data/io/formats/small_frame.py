@@ -30,7 +30,7 @@ class SmallFrame:
 
     def ids(self, column: int, blanks: bool = False) -> tuple[np.ndarray, np.ndarray]:
         cells = self._cells(column)
-        if {*map(type, cells)} != {int}:
+        if not {*map(type, cells)} <= {int, np.int64, np.int32}:
             texts, rows = _distinct_texts(cells)
             return np.array(texts, object), rows[None]
         values = np.array(cells, np.int64)
@@ -67,12 +67,14 @@ class SmallFrame:
 
     def _column(self, column: int) -> Any:
         cells = self._frame[self.columns[column]]
-        if not isinstance(cells, list | np.ndarray) and not self._is_pandas:
+        cells = [*cells] if isinstance(cells, tuple | range) else cells
+        is_pandas = type(cells).__module__.startswith("pandas")
+        if not isinstance(cells, list | np.ndarray) and not is_pandas:
             raise NotPlainError
         self._rows = self._rows or len(cells)
         if not 0 < len(cells) == self._rows <= MOST_ROWS:
             raise NotPlainError
-        if not self._is_pandas:
+        if not is_pandas:
             return cells
         is_zoned = getattr(cells.dtype, "tz", None) is not None
         return np.asarray(cells.array.tz_convert(None) if is_zoned else cells.array)
