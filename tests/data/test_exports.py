@@ -106,7 +106,7 @@ def test_analytics_events_have_a_list_of_objects(file, tmp_path, form):
     items = [{"item_id": "a", "item_name": "A", "quantity": None}]
     items += [{"item_id": "b", "item_name": "B", "quantity": -1}]
     record = {"event_date": "20240103", "event_timestamp": 1704305400 * 10**6, "items": items}
-    record |= {"event_name": "view_item", "user_pseudo_id": "1.2e"}
+    record |= {"event_name": "view_item", "user_id": None, "user_pseudo_id": "1.2e"}
     pl.DataFrame([record]).write_parquet(tmp_path / "a.parquet")
     path = file(record, name="a.jsonl") if form == "json" else tmp_path / "a.parquet"
     catalog = Catalog.from_events(path, calibrate=False)
@@ -132,7 +132,13 @@ def test_real_and_written_lists_need_no_flag(tmp_path):
         assert pairs_of(source) == PAIRS
 
 
+def test_a_woocommerce_line_number_is_not_the_item(file):
+    assert pairs_of(file("Email (Billing),Item #,SKU", "a@b.org,1,mug")) == [("a@b.org", "mug")]
+
+
 def test_an_id_may_have_parts(file):
+    films = [*enumerate(["Matrix, The", "Good, the Bad and the Ugly, The", "Fly, The", "Heat"])]
+    assert pairs_of(file("user,item", *(f'{user},"{film}"' for user, film in films))) == films
     pairs = [(user, f"v1|{user % 4 + 10}|0") for user in range(9)]
     assert pairs_of(file("user,item", *(f"{user},{item}" for user, item in pairs))) == pairs
 
@@ -143,6 +149,8 @@ def test_a_basket_on_each_line_is_read_when_asked(file, width):
     assert pairs_of(Source(path, baskets=True)) == PAIRS
     with pytest.raises(InputError, match="--baskets"):
         pairs_of(path)
+    titled = file("```csv", "Baskets of May,,", ",,", path.read_text(), "```", name="titled.csv")
+    assert pairs_of(Source(titled, baskets=True)) == PAIRS
 
 
 @pytest.mark.parametrize(
@@ -219,6 +227,12 @@ def test_totals_with_a_table_below_are_not_missing_values(file, missing):
     roles = dict.fromkeys(["item", "slot", "click", "impressions"])
     with pytest.raises(InputError, match=r"row 5.*second table.*totals"):
         read_clicks(read_table(Source(path, missing=missing)), roles, cap_clicks=False)
+
+
+def test_totals_may_have_their_label_in_an_unused_column(file):
+    rows = ["Name,user,item,Total", "#1,ann,tea,3", "#2,bo,mug,4", "Total,,,7"]
+    with pytest.raises(InputError, match=r"row 3.*totals"):
+        pairs_of(file(*rows))
 
 
 def test_zoned_times_as_text_are_in_utc():

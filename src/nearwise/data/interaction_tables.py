@@ -88,7 +88,10 @@ def _find_roles(header: Header, feedback: Feedback, names: Names) -> dict[str, i
         if names[role] is not None or len(free) == 1 or (free and role in ("event", "quantity")):
             name = names[role] or (header.columns[free[0]] if len(free) == 1 else None)
             found[role] = header.find(role, name, loosely=True)  # type: ignore[assignment]
-    for role, at in zip(needed, header.require(**{r: names[r] for r in needed}), strict=True):
+    named = {role: names[role] for role in needed}
+    if isinstance(header, Table) and named.get("user", "") is None:
+        named["user"] = _filled_user(header)
+    for role, at in zip(needed, header.require(by_position=False, **named), strict=True):
         if at in (found.get("event"), found.get("quantity")):
             header.refuse_without(role)
         found[role] = at
@@ -101,6 +104,14 @@ def _find_roles(header: Header, feedback: Feedback, names: Names) -> dict[str, i
         elif names["time"] is None:  # as in user, item, rating, time
             header.refuse_without("time")
     return found
+
+
+def _filled_user(table: Table) -> str | None:
+    """A tracker's `user_id` is blank on a site without accounts, so its visitor's id serves."""
+    blank = [at for at in _likely(table, "user") if not table.sample(at, 1)]
+    others = ["" if at in blank else name for at, name in enumerate(table.columns)]
+    found = columns_for("user", others, loosely=True) if blank else []
+    return others[found[0]] if len(found) == 1 else None
 
 
 def _likely(header: Header, role: str) -> list[int]:

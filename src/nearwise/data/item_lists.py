@@ -106,9 +106,11 @@ def _refuse_uncut(table: Table, item: int) -> None:
             for at, piece in enumerate(pieces):
                 places.setdefault(piece, set()).add(at)
         several = [cell for cell, pieces in cut.items() if len(pieces) > 1]
-        moving = [cell for cell in several if any(len(places[one]) > 1 for one in cut[cell])]
+        loose = {piece for piece, found in places.items() if len(found) > 1}
+        moving = [cell for cell in several if not loose.isdisjoint(cut[cell])]
+        is_varied = len(loose) > max(2, len(moving) / 10)  # unlike the article of `Matrix, The`
         are_codes = mark != " " or all(re.search(r"\d", piece) for piece in places)
-        if are_codes and len(moving) > max(len(several) / 2, len(cells) / 5, 2):
+        if are_codes and is_varied and len(moving) > max(len(several) / 2, len(cells) / 5, 2):
             hint = option(f"--list-separator {mark!r}", f"list_separator={mark!r}")
             raise InputError(
                 f"{table.name}, column {table.columns[item]!r} holds lists of items, such as "

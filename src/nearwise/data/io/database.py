@@ -43,7 +43,7 @@ def load_query(
     Each field of an object becomes a column with a dotted name.
     """
     described = database.execute(f"DESCRIBE FROM {source}", parameters).fetchall()
-    columns = []
+    columns: list[tuple[str, str]] = []
     for at, (name, kind, *_) in enumerate(described):
         cell = f"#{at + 1}"  # by position, so that users' names never enter SQL
         if kind.startswith("STRUCT"):

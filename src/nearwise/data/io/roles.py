@@ -58,10 +58,10 @@ _LOOSE = {
         "type",
     ],
     "value": ["(event|line)?value|revenue"],
-    "quantity": ["quantity|qty", "(line)?item(quantity|qty)"],
+    "quantity": ["quantity|qty", "(line)?item(quantity|qty)|quantityrefund"],
     "session": ["(order|invoice|basket|cart|transaction)(id|no|number)", "(ga)?session(id|key)?"],
 }
-_INNER_ROLES = ("user", "item", "rating", "time", "quantity", "value", "session")
+_INNER_ROLES = ("user", "item", "rating", "time", "quantity")
 _MOMENT = re.compile(r"\d{4}[-/]\d\d?[-/]\d\d?(\b|T)|\d\d?[-/.]\d\d?[-/.]\d{4}\b|.*\b\d\d?:\d\d\b")
 _EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.\w+$")
 _FRACTION = re.compile(r"-?\d+[.,]\d*[1-9]\d*$")
@@ -148,4 +148,5 @@ def naming(role: str) -> str:
 def _word(column: str) -> str:
     """Without a type, as in `user_id:token`, or the number of a repeated name."""
     ending = r":(token|float|int|str|string)(_seq)?$| \(\d+\)$"
-    return re.sub(rf"{ending}|[\W_]", "", column.casefold())
+    name = re.sub(r"^item ?#$", "itemno", column.casefold())  # which may count an order's lines
+    return re.sub(rf"{ending}|[\W_]", "", name)

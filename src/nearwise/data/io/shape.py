@@ -63,7 +63,7 @@ def check_rows(table: Table, ids: Sequence[int], numbers: Sequence[int] = ()) ->
     _refuse_labelled_total(table, ids, head[0][0])
     _refuse_repeated_header(table, columns)
     _refuse_table_below(table, columns)
-    _refuse_blank_total(table, ids, numbers)
+    _refuse_blank_total(table, ids)
     _refuse_comment(table, ids[0], [(rowid, cells[0]) for rowid, cells in head])
     _settle_null_ids(table, ids)
     numeric = [
@@ -144,12 +144,14 @@ def _refuse_labelled_total(table: Table, ids: Sequence[int], first: int) -> None
                 table.refuse(_place(table, rowid), column, _SUMS)
 
 
-def _refuse_blank_total(table: Table, ids: Sequence[int], numbers: Sequence[int]) -> None:
+def _refuse_blank_total(table: Table, ids: Sequence[int]) -> None:
     """The only row without ids, if it is the last and has numbers."""
-    if len(ids) > 1 and numbers and not table.source.missing:
-        found = table.head(numbers, " AND ".join(f"c{at} IS NULL" for at in ids), most=2)
-        if len(found) == 1 and found[0][0] == table.aggregate("max(rowid)") and all(found[0][1]):
-            table.refuse(_place(table, found[0][0]), numbers[0], f"has no ids, and so {_SUMS}")
+    if len(ids) > 1 and not table.source.missing:
+        without_ids = " AND ".join(f"c{at} IS NULL" for at in ids)
+        found = table.head(range(len(table.columns))[:SAMPLE], without_ids, most=2)
+        if len(found) == 1 and found[0][0] == table.aggregate("max(rowid)"):
+            for column in (at for at, cell in enumerate(found[0][1]) if is_number(cell)):
+                table.refuse(len(table) - 1, column, f"without ids {_SUMS}")
 
 
 def _refuse_table_below(table: Table, columns: Sequence[int]) -> None:

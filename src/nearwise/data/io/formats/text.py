@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -34,10 +34,11 @@ def load(
 ) -> tuple[list[str], int, Source]:
     """The columns' names, how many title rows stood above them, and the source as it was read."""
     sample = head[: _line_end(head, SAMPLE)]
+    above = _titles_above_baskets(sample) if source.baskets else 0
     may_be_texts = suffix_of(source) == ".txt" and not source.separator
     if source.baskets or (may_be_texts and layout.are_texts(sample.splitlines()[:SAMPLE_ROWS])):
         lines = (line.rstrip("\r\n") for line in chain(io.StringIO(head, newline=""), rest))
-        rows = _baskets(lines, sample, source) if source.baskets else ([line] for line in lines)
+        rows = _baskets(lines, above, sample, source) if source.baskets else ([x] for x in lines)
         header = source.baskets or source.header or _starts_with_name(sample, named)
         rest, source = as_csv(rows), replace(source, header=header, **PLAIN_CSV)
         head = delimited.read_lines(rest)
@@ -53,7 +54,7 @@ def load(
     padding = "\n" * len(head[:start].splitlines())  # so that messages count lines rightly
     delimited.load(database, padding + head[start:], rest, dialect, len(first), copy)
     columns = _take_header(database, source.header, named)
-    return columns, titles, replace(source, separator=dialect.separator)
+    return columns, above + titles, replace(source, separator=dialect.separator)
 
 
 def as_csv(rows: Iterable[Sequence[Any]]) -> TextIO:
@@ -64,14 +65,31 @@ def as_csv(rows: Iterable[Sequence[Any]]) -> TextIO:
     return text
 
 
-def _baskets(lines: Iterator[str], sample: str, source: Source) -> Iterator[Sequence[Any]]:
+def _titles_above_baskets(sample: str) -> int:
+    """A title is one cell of several words that no basket has. Excel may add `sep=,`."""
+    lines = list(_filled(sample.splitlines()))[: layout.MOST_TITLE_ROWS]
+    for count, line in enumerate(lines):
+        text = line.strip(' \t,;|"')
+        is_title = " " in text and not re.search(r"\t|[,;|]\S", text) and sample.count(text) == 1
+        if not (line.startswith("sep=") or (is_title and any(map(sample.count, SEPARATORS)))):
+            return count
+    return 0
+
+
+def _filled(lines: Iterable[str]) -> Iterator[str]:
+    is_other = re.compile(rf"{COMMENT}|{_FENCE}|[\s,;|]*$").match
+    return (line for line in lines if not is_other(line))
+
+
+def _baskets(
+    lines: Iterator[str], titles: int, sample: str, source: Source
+) -> Iterator[Sequence[Any]]:
     """Rows of user and item, where the user is the basket's number."""
     usual = max(SEPARATORS, key=sample.count)
     separator = source.separator or (usual if usual in sample else BLANKS)
     dialect = dialect_of(separator, source.quote, source.escape)
     yield "user", "item"
-    filled = (line for line in lines if line.strip() and not re.match(COMMENT, line))
-    for number, line in enumerate(filled, 1):
+    for number, line in enumerate(islice(_filled(lines), titles, None), 1):
         if dialect.quote and dialect.quote in line:
             cells = dialect.rows(line)[0][1]
         else:
