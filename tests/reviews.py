@@ -30,12 +30,12 @@ def write_table(path, labels=None):
 
 
 @contextmanager
-def reviewing(path, **changed):
+def reviewing(path, estimator=AutoClassifier, find=None, **changed):
     """`changed` replaces fields of the rows that were read."""
     rows, given = read_rows(Source(str(path)), None, LabelColumns(), need_labels=False)
     rows, files = rows._replace(**changed), ReviewFiles.beside(path.with_name("out.csv"))
     with ExitStack() as stack:
         labels = ReviewLabels(rows, given, stack.enter_context(closing(AnswerFile(files.answers))))
-        review = Review(path.name, rows, labels, AutoClassifier(), files)
+        review = Review(path.name, rows, labels, estimator(), files, find)
         stack.callback(review.trainer.close)
         yield review

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from reviews import SIZE, reviewing, truth, write_table
 
 from nearwise.review.app import make_app
+from nearwise.semi_supervised import AutoMultiLabelClassifier
 from nearwise.service.listening import address_of, listen
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -105,6 +106,75 @@ def test_a_held_key_and_a_lost_connection_label_nothing_unseen(visit):
 def test_images_are_shown_behind_a_token(visit, tmp_path):
     pytest.importorskip("PIL.Image").new("RGB", (30, 20)).save(tmp_path / "one.png")
     _, page = visit(token="secret", images=[tmp_path / "one.png"] * SIZE)
+    page.get_by_label("Token").fill("“secret”")
+    page.keyboard.press("Enter")
+    expect(page.locator("#problem")).to_have_text("Wrong token.")
     page.get_by_label("Token").fill("secret")
     page.keyboard.press("Enter")
     expect(page.locator("#card img")).to_have_js_property("naturalWidth", 30)
+
+
+def test_several_labels_are_ticked_and_saved_together(visit):
+    labels = {row: ("low|small", "high")[row % 2] for row in range(12)}
+    review, page = visit(labels, estimator=AutoMultiLabelClassifier)
+    card = review.state()["card"]
+    guessed = labels[card["row"] % 2].split("|")
+    expect(page.locator("#choices [aria-pressed=true] .name")).to_have_count(len(guessed))
+    press(page, *"odd", "Enter", "Enter")
+    expect(page.locator("#progress")).to_have_text("13 of 60 rows labelled")
+    assert review.card(card["row"])["label"] == "|".join(sorted([*guessed, "odd"]))
+    review.export()
+    assert review.files.out.read_text().startswith("id,label,score,score_high,score_low,score_odd")
+
+
+def test_a_search_shows_its_class_first_and_how_many_are_left(visit):
+    review, page = visit({row: truth(row) for row in range(8)}, find="high")
+    assert truth(review.state()["card"]["row"]) == "high"
+    expect(page.locator("#finding")).to_contain_text("Found 4 of high. About")
+
+
+def test_keys_and_letters_keep_their_meaning_and_old_work_can_be_mended(visit):
+    review, page = visit({row: f"class {row}" for row in range(9)})
+    first, held = review.state()["card"], []
+    page.route("**/api/answer", lambda route: held.append(route), times=1)
+    press(page, *"tpyo", "Enter", *"exc")
+    expect(page.locator("#search")).to_have_value("exc")
+    held[0].continue_()
+    expect(page.locator("#progress")).to_have_text("10 of 60 rows labelled")
+    press(page, *"hange", "Enter")
+    expect(page.locator("#saved")).to_contain_text("Saved: exchange for")
+    press(page, "3")
+    expect(page.locator("#saved")).to_contain_text("Saved: class 2 for")
+
+    page.locator("#class-count").click()
+    page.get_by_label("Class to rename").select_option("tpyo")
+    page.get_by_label("New name").fill("typo")
+    press(page, "Enter")
+    expect(page.locator("#saved")).to_have_text("Saved: renaming tpyo to typo")
+    assert "tpyo" not in dict(review.state()["classes"])
+    page.get_by_text("Your answers", exact=True).click()
+    page.get_by_label("Search your answers").fill("typo")
+    expect(page.locator("#answers li")).to_have_count(1)
+    page.get_by_role("button", name="Change", exact=True).click()
+    press(page, "1")
+    expect(page.locator("#saved")).to_have_text(f"Saved: class 0 for row {first['id']}")
+
+
+def test_a_lost_answer_brings_its_row_back_and_doubts_hold_still(visit):
+    review, page = visit({row: truth(row) for row in range(30)} | {4: "high", 7: "low"})
+    state = review.state()
+    other = review.card(59 if state["card"]["row"] != 59 else 58)
+    order = page.locator("#doubts .doubt > p:first-child")
+    expect(order).to_have_count(2)
+    before = order.all_text_contents()
+    page.route("**/api/answer", lambda route: route.abort())
+    restarted = state | {"version": "anew", "card": other, "doubts": state["doubts"][::-1]}
+    press(page, "Enter")
+    page.route("**/api/state", lambda route: route.fulfill(json=restarted))
+    expect(page.locator("#problem")).to_contain_text("Please answer again")
+    press(page)
+    page.wait_for_timeout(1_200)  # a poll
+    expect(page.locator("#card .note").first).to_contain_text(f"Row {state['card']['id']}")
+    assert order.all_text_contents() == before
+    page.get_by_role("button", name="Open").first.click()
+    expect(page.locator("#choices .chosen .name")).to_have_text(state["doubts"][0]["likelier"])

@@ -11,7 +11,7 @@ from sklearn.utils.estimator_checks import estimator_checks_generator
 
 from nearwise import InputError
 from nearwise.semi_supervised import AutoClassifier, SpectralClassifier
-from nearwise.semi_supervised.auto import classifier
+from nearwise.semi_supervised.auto import estimator
 from nearwise.semi_supervised.base import suggestions
 from nearwise.semi_supervised.base.labels import LabelSet
 from nearwise.semi_supervised.ensemble import forest, learners, stacking
@@ -86,7 +86,7 @@ def test_stacking_finds_the_mixture_that_made_the_labels():
     predictions = rng.dirichlet([0.3] * 3, (3, 5_000))
     chances = np.tensordot([0.7, 0.3, 0], predictions, 1)
     values = (rng.random((5_000, 1)) > chances.cumsum(axis=1)).sum(axis=1)
-    weights = stacking._stack(predictions, labels_of(values), np.ones(3) / 3)
+    weights = stacking.stack(predictions, labels_of(values), np.ones(3) / 3)
     np.testing.assert_allclose(weights, [0.7, 0.3, 0], atol=0.04)  # three standard errors
 
 
@@ -175,7 +175,7 @@ def test_a_wrong_label_is_doubted():
 
 
 def test_rows_beyond_the_graphs_sample_are_labelled_too(monkeypatch):
-    monkeypatch.setattr(classifier, "CONFIG", classifier.AutoConfig(most_held=120))
+    monkeypatch.setattr(estimator, "CONFIG", estimator.AutoConfig(most_held=120))
     for rows in X, pd.DataFrame(X, columns=[*"abc"]):
         model = AutoClassifier().fit(rows, Y)
         assert np.mean(model.transduction_ == CLASSES) > 0.9

@@ -8,11 +8,11 @@ from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack, closing
 from pathlib import Path
 from threading import Thread
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from nearwise.cli import inputs
 from nearwise.cli.output import print_json, printable, progress
-from nearwise.core.errors import InputError, import_extra
+from nearwise.core.errors import InputError, did_you_mean, import_extra
 
 if TYPE_CHECKING:
     from nearwise.data.labelled import Given, Rows
@@ -34,14 +34,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
 
 
-def run(options: Namespace, rows: "Rows", given: "Given") -> None:
+def run(options: Namespace, rows: "Rows", given: "Given", model: Any) -> None:
     for module in "fastapi", "filelock", "uvicorn":
         import_extra(module, "serve")
+    from nearwise.data.label_lists import split
     from nearwise.review.answers import AnswerFile
     from nearwise.review.app import make_app
     from nearwise.review.labels import ReviewLabels
     from nearwise.review.loop import Review
-    from nearwise.semi_supervised import AutoClassifier
     from nearwise.service.listening import address_of, listen, run_until_stopped
 
     files, title = _files(options), Path(options.rows).resolve().name
@@ -53,9 +53,13 @@ def run(options: Namespace, rows: "Rows", given: "Given") -> None:
                 f"since their rows in {options.rows} have changed, been relabelled or gone",
                 stacklevel=2,
             )
+        known = {part for name in labels.names for part in (name, *split(name))}
+        if known and options.find not in (None, *known):
+            hint = did_you_mean(options.find, sorted(known))
+            warnings.warn(f"no row is labelled {options.find!r} yet; {hint}", stacklevel=2)
         listener = stack.enter_context(listen(options.host, options.port, options.token))
         with progress("Learning"):
-            review = Review(title, rows, labels, AutoClassifier(seed=options.seed), files)
+            review = Review(title, rows, labels, model, files, options.find)
         stack.callback(review.trainer.close)
 
         def announce() -> None:

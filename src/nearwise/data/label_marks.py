@@ -13,7 +13,11 @@ def as_written(classes: np.ndarray) -> np.ndarray:
     """A class that would be read as no label gets an apostrophe in front."""
     if classes.dtype.kind not in "OU":
         return classes
-    return np.array([f"'{name}" if _is_like_mark(name) else name for name in classes], object)
+    escaped = {name: f"'{name}" for name in set(classes.tolist()) if _is_like_mark(name)}
+    written = classes.astype(object)
+    for name, spelling in escaped.items():
+        written[classes == name] = spelling
+    return written
 
 
 def without_marks(

@@ -11,13 +11,14 @@ import numpy as np
 from nearwise.core.errors import InputError
 from nearwise.core.ids import locate
 from nearwise.data.chunks import Chunks, load_npy
+from nearwise.data.features import cells
 from nearwise.data.features.column_fitting import (
     has_code_name,
     has_id_name,
     may_name_rows,
     warn_of_counter,
 )
-from nearwise.data.features.column_kinds import Embedded
+from nearwise.data.features.column_kinds import Embedded, Quantities
 from nearwise.data.features.encoder import (
     EMBED_FLAG,
     Encoded,
@@ -35,7 +36,9 @@ from nearwise.data.io.reader import is_image_folder, read_table
 from nearwise.data.io.shape import refuse_total
 from nearwise.data.io.source import PARQUET, Source, suffix_of
 from nearwise.data.io.table import Table
-from nearwise.data.label_marks import without_marks
+from nearwise.data.io.writer import write_columns
+from nearwise.data.label_marks import as_written, without_marks
+from nearwise.storage.atomic import PathLike
 
 MOST_CATEGORIES = 100
 
@@ -44,6 +47,7 @@ class LabelColumns(NamedTuple):
     id: str | None = None
     label: str | None = None
     confidence: str | None = None
+    are_numbers: bool = False  # whether the labels are amounts, so that −1 is one too
 
 
 class Given(NamedTuple):
@@ -75,6 +79,45 @@ def read_rows(
     return rows, given
 
 
+def read_new_rows(source: Source, id_column: str | None, encoder: TableEncoder | None) -> Rows:
+    """Rows for a saved model, read by its encoder. A model without one takes only numbers."""
+    if encoder is None:
+        rows = _read_features(source, LabelColumns(id_column), has_labels=False)
+        if isinstance(rows.features, Chunks):
+            return rows
+        if not all(isinstance(column, Quantities) for column in rows.features.encoder.columns):
+            raise InputError(
+                f"this model takes only columns of numbers, and {source} has others; "
+                "fit it on a table, with the default --method"
+            )
+        names = [column.name for column in rows.features.encoder.columns]
+        matrix = np.hstack(rows.features.blocks)
+        return rows._replace(
+            features=Chunks.of_array(matrix, names if len(names) == matrix.shape[1] else None)
+        )
+    if suffix_of(source) == ".npy":
+        raise InputError(f"this model was fitted on a table, and {source} has no named columns")
+    table = read_table(source, id_column, *(column.name for column in encoder.columns))
+    features = encoder.encode(table)
+    key = 0 if table.images else _id_column(table, id_column, [*table.features])
+    if key is None or (key in table.features and not (id_column or table.images)):
+        return Rows(features, "row", np.arange(len(table)), None, [table.summary()], table)
+    name, ids = table.columns[key] or "row", table.unique_ids(key)
+    return Rows(features, name, ids, None, [table.summary()], table, table.images or None)
+
+
+def write_results(
+    path: PathLike, id_name: str, ids: np.ndarray, results: dict[str, np.ndarray]
+) -> None:
+    """Each row's id, and then what a model or a person said of it."""
+    columns = {
+        name: at.astype("f4").round(3) if name.startswith("score") else at
+        for name, at in results.items()
+    }
+    columns["label"] = as_written(results["label"])
+    write_columns(path, {"id" if id_name in columns else id_name: ids, **columns})
+
+
 def encoder_for(table: Table, offered: list[int]) -> TableEncoder:
     """An embedded text keeps its words too, which catch the terms that the model has not met."""
     columns = TableEncoder.fit(table, offered, MOST_CATEGORIES).columns
@@ -98,7 +141,7 @@ def shown(rows: Rows, positions: Iterable[int]) -> list[dict[str, str]]:
     table = rows.table
     own = [at for at, name in enumerate(table.columns) if name not in ("", *table.used.values())]
     names = [table.columns[at] for at in own]
-    return [dict(zip(names, cells, strict=True)) for cells in table.cells(wanted, own)]
+    return [dict(zip(names, row, strict=True)) for row in table.cells(wanted, own)]
 
 
 def _warn_of_lookalikes(classes: np.ndarray) -> None:
@@ -123,7 +166,7 @@ def _read_features(source: Source, columns: LabelColumns, has_labels: bool) -> R
     if is_image_folder(source):
         return _read_images(source, has_labels)
     parquet = ParquetFile(source) if suffix_of(source) in PARQUET else None
-    table = parquet.head if parquet else read_table(source, *columns)
+    table = parquet.head if parquet else read_table(source, *columns[:3])
     own = columns if has_labels else columns._replace(label=None, confidence=None)
     others = [table.find("label", own.label), table.find("confidence", own.confidence)]
     roles = [_id_column(table, own.id, others), *others]
@@ -141,7 +184,7 @@ def _read_features(source: Source, columns: LabelColumns, has_labels: bool) -> R
     key, label, confidence = roles
     if key is not None:
         refuse_total(table, key)
-    given = _given(table, label, confidence) if has_labels and label is not None else None
+    given = _given(table, label, confidence, columns) if has_labels and label is not None else None
     # A streamed file is described by its first rows, but counted in full.
     read = [
         summarised.summary().replace(f": {len(summarised):,} rows", f": {len(table):,} rows", 1)
@@ -198,26 +241,45 @@ def _streamed(parquet: ParquetFile, columns: list[int]) -> Chunks:
     return features
 
 
-def _given(table: Table, label: int, confidence: int | None, is_partial: bool = False) -> Given:
+def _given(
+    table: Table,
+    label: int,
+    confidence: int | None,
+    columns: LabelColumns,
+    is_partial: bool = False,
+) -> Given:
     table.mark_missing(label)
-    classes, (codes,) = table.ids(label, blanks=True)
     weights = None if confidence is None else table.numbers(confidence, 0, 1, blank=1)
+    if columns.are_numbers:
+        return _given_numbers(cells.numbers(table, label), weights)
+    classes, (codes,) = table.ids(label, blanks=True)
     return Given(
         *without_marks(classes, codes, table.source, table.columns[label], is_partial), weights
     )
 
 
+def _given_numbers(values: np.ndarray, weights: np.ndarray | None) -> Given:
+    distinct = np.unique(values[~np.isnan(values)])
+    return Given(
+        distinct, np.where(np.isnan(values), -1, np.searchsorted(distinct, values)), weights
+    )
+
+
 def _read_labels(source: Source, rows: Rows, columns: LabelColumns) -> Given:
     size = len(rows.ids)
-    if suffix_of(source) == ".npy":
+    if suffix_of(source) == ".npy" and columns.are_numbers:
+        if (values := np.ravel(load_npy(source))).dtype.kind not in "biuf":
+            raise InputError(f"{source} must hold numbers, with NaN for a row without one")
+        given = _given_numbers(values.astype(np.float64), None)
+    elif suffix_of(source) == ".npy":
         values = np.ravel(load_npy(source))
         classes = np.unique(values)
         given = Given(*without_marks(classes, np.searchsorted(classes, values), source), None)
     else:
-        table = read_table(source, *columns, rows.id_name)
+        table = read_table(source, *columns[:3], rows.id_name)
         if len(table.columns) > 1:
             return _join(table, rows, columns)
-        given = _given(table, 0, None)
+        given = _given(table, 0, None, columns)
     if len(given.codes) != size:
         raise InputError(
             f"{source} has {len(given.codes):,} labels for {size:,} rows; "
@@ -230,7 +292,7 @@ def _join(table: Table, rows: Rows, columns: LabelColumns) -> Given:
     named = rows.id_name if rows.id_name in table.columns else None
     key, label = table.require(id=named, label=columns.label)
     is_partial = len(table) < len(rows.ids)
-    given = _given(table, label, table.find("confidence", columns.confidence), is_partial)
+    given = _given(table, label, table.find("confidence", columns.confidence), columns, is_partial)
     if rows.table and rows.images:  # −1 for an image that was skipped
         places = locate(images.ids_named(Path(rows.table.source), table, key), rows.ids)
     else:

@@ -52,9 +52,9 @@ class AnswerFile:
                 self._write(HEADINGS[VERSION])
             self.close = stack.pop_all().close
 
-    def add(self, answer: Answer) -> int:
-        """Returns the answer's line number, once it is on the disk."""
-        self._append(answer._asdict())
+    def add(self, *answers: Answer) -> int:
+        """Returns the last answer's line number, once all are on the disk."""
+        self._append(*(answer._asdict() for answer in answers))
         return self.lines
 
     def undo(self, line: int) -> None:

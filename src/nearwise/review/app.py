@@ -41,6 +41,11 @@ class Answered(Change):
     guess: Label | None = None
 
 
+class Renamed(Change):
+    old: Label
+    new: Label
+
+
 def make_app(review: Review, token: str | None = None) -> FastAPI:
     app = FastAPI(openapi_url=None)
     app.router.route_class = StrictRoute
@@ -53,6 +58,19 @@ def make_app(review: Review, token: str | None = None) -> FastAPI:
     def answer(body: Answered) -> Response:
         review.answer(body.version, body.row, body.label, body.guess)
         return state()
+
+    @app.post("/api/rename")
+    def rename(body: Renamed) -> Response:
+        review.rename(body.version, body.old, body.new)
+        return state()
+
+    @app.get("/api/answers")
+    def answers(holding: str = "") -> Response:
+        return _json(review.answered(holding))
+
+    @app.get("/api/rows/{row}")
+    def card(row: int) -> Response:
+        return _json(review.card(row))
 
     @app.post("/api/undo")
     def undo(body: Change) -> Response:

@@ -1,14 +1,9 @@
 """The files that a review writes."""
 
-import copy
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
-from nearwise.data.io.writer import write_columns
-from nearwise.data.label_marks import as_written
-from nearwise.data.labelled import Given, Rows
+from nearwise.data.labelled import Given, Rows, write_results
 from nearwise.review.trainer import ReviewFit
 from nearwise.storage import receipts
 
@@ -36,22 +31,16 @@ class ReviewFiles(NamedTuple):
 
 def write_given(files: ReviewFiles, rows: Rows, given: Given) -> None:
     known = given.codes >= 0
-    columns = {"label": as_written(given.classes)[given.codes[known]]}
+    columns = {"label": given.classes[given.codes[known]]}
     if given.confidence is not None:
         columns["confidence"] = given.confidence[known]
-    write_columns(files.given, _with_ids(rows.id_name, rows.ids[known], columns))
+    write_results(files.given, rows.id_name, rows.ids[known], columns)
 
 
-def write_results(files: ReviewFiles, rows: Rows, fit: ReviewFit) -> None:
-    classes, model = fit.snapshot.given.classes, copy.copy(fit.model)
-    columns = {
-        "label": as_written(classes)[model.transduction_],
-        "score": model.certainty_.astype("f4").round(3),
-    }
-    write_columns(files.out, _with_ids(rows.id_name, rows.ids, columns))
+def write_fit(files: ReviewFiles, rows: Rows, fit: ReviewFit) -> None:
+    write_results(files.out, rows.id_name, rows.ids, fit.model.results())
     if files.model:
-        model.classes_ = classes[model.classes_]
-        model.save(files.model)
+        fit.model.save(files.model)
 
 
 def remove_results(files: ReviewFiles) -> None:
@@ -61,7 +50,3 @@ def remove_results(files: ReviewFiles) -> None:
         for path in filter(None, (files.out, files.model)):
             if path.exists() and path.stat().st_mtime_ns >= exported:
                 path.unlink()
-
-
-def _with_ids(name: str, ids: np.ndarray, columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    return {"id" if name in columns else name: ids, **columns}

@@ -45,12 +45,21 @@ class ReviewLabels:
         self._cells.update(zip(missing, shown(self._rows, missing), strict=True))
         return [self._cells[row] for row in positions]
 
-    def answer(self, row: int, label: str | None, guess: str | None) -> None:
-        (cells,) = self.cells([row])
-        answer = Answer(
-            str(self._rows.ids[row]), label, guess, self._given_name(row), self._digests(row, cells)
-        )
-        self._apply(self.file.add(answer), row, answer)
+    def answer(self, labels: dict[int, str | None], guess: str | None = None) -> None:
+        """By row. They are saved together, or not at all."""
+        answers = [
+            Answer(
+                str(self._rows.ids[row]),
+                label,
+                guess,
+                self._given_name(row),
+                self._digests(row, cells),
+            )
+            for (row, label), cells in zip(labels.items(), self.cells([*labels]), strict=True)
+        ]
+        first = self.file.add(*answers) - len(answers) + 1
+        for line, (row, answer) in enumerate(zip(labels, answers, strict=True), first):
+            self._apply(line, row, answer)
 
     def undo(self) -> AppliedAnswer:
         self.file.undo(self.steps[-1].line)

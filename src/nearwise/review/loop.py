@@ -2,6 +2,7 @@
 
 import secrets
 import threading
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
@@ -11,14 +12,17 @@ from typing import Any
 import numpy as np
 
 from nearwise.core.errors import InputError
+from nearwise.data import label_lists
 from nearwise.data.labelled import Rows
-from nearwise.review.export import ReviewFiles, remove_results, write_given, write_results
+from nearwise.review.export import ReviewFiles, remove_results, write_fit, write_given
 from nearwise.review.labels import ReviewLabels
 from nearwise.review.trainer import BackgroundTrainer, LabelSnapshot
+from nearwise.semi_supervised import AutoMultiLabelClassifier
+from nearwise.semi_supervised.targets import can_label
 from nearwise.service.refusals import Conflict, NotFound, Unavailable
 from nearwise.storage import receipts
 
-MOST_DOUBTS = 10
+MOST_LISTED = 10
 RECENT = 50
 LONGEST_CELL = 20_000
 MOST_CELLS = 200
@@ -30,14 +34,21 @@ class Review:
     """Safe on any thread. A change names the `version` that its page showed, so it counts once."""
 
     def __init__(
-        self, title: str, rows: Rows, labels: ReviewLabels, model: Any, files: ReviewFiles
+        self,
+        title: str,
+        rows: Rows,
+        labels: ReviewLabels,
+        model: Any,
+        files: ReviewFiles,
+        find: str | None = None,
     ) -> None:
         self.rows, self.files, self._title, self._labels = rows, files, title, labels
         self._lock, self._exporting = threading.RLock(), threading.Lock()
         self._run = secrets.token_hex(4)  # a page left open may meet another input on this port
         self._shuffled = np.random.default_rng(0).permutation(len(rows.ids))
         self._offered: dict[int, dict[str, float]] = {}  # for undo: later fits know the answer
-        self.trainer = BackgroundTrainer(model, rows.features, self._snapshot)
+        self._find, self._is_multi_label = find, isinstance(model, AutoMultiLabelClassifier)
+        self.trainer = BackgroundTrainer(model, rows.features, self._snapshot, find)
         self._current = self._next_row()
         self._exported: dict[Path, int] = {}  # the version that each file holds
 
@@ -45,10 +56,48 @@ class Review:
         """A label of None skips the row."""
         with self._changing(version):
             self.check_row(row)
-            self._labels.answer(row, label, guess)
+            self._labels.answer({row: self._tidied(label)}, self._tidied(guess))
             self._offered[row] = self._chances(row)
             if row == self._current:
                 self._current = self._next_row()
+
+    def rename(self, version: str, old: str, new: str) -> None:
+        """Answers again for each row of the class. A name that is in use merges the two."""
+        with self._changing(version):
+            labels, renamed = self._labels, {}
+            for code, cell in enumerate(labels.names):
+                if old in (parts := self._parts(cell)):
+                    parts = [new if part == old else part for part in parts]
+                    rows = np.flatnonzero(labels.codes == code).tolist()
+                    renamed |= dict.fromkeys(
+                        rows, label_lists.join({*parts}) if self._is_multi_label else new
+                    )
+            if not renamed:
+                raise NotFound(f"no row is labelled {old!r}")
+            labels.answer({**renamed})
+
+    def answered(self, wanted: str) -> list[Json]:
+        """The latest answers whose id, label or cells hold every word of `wanted`."""
+        with self._lock:
+            labels, words = self._labels, wanted.casefold().split()
+            rows = [*dict.fromkeys(step.row for step in labels.steps[::-1] if step.answer.label)]
+            texts = (
+                " ".join(
+                    [str(self.rows.ids[row]), labels.name_of(row) or "", *cells.values()]
+                ).casefold()
+                for row, cells in zip(rows, labels.cells(rows), strict=True)
+            )
+            found = (
+                row
+                for row, text in zip(rows, texts, strict=True)
+                if all(word in text for word in words)
+            )
+            return self._cards([*islice(found, MOST_LISTED)])
+
+    def card(self, row: int) -> Json:
+        self.check_row(row)
+        with self._lock:
+            return self._cards([row])[0]
 
     def undo(self, version: str) -> None:
         with self._changing(version):
@@ -64,15 +113,16 @@ class Review:
             version, given, _ = self._snapshot()
             classes = len(np.unique(given.codes[given.codes >= 0]))
             written, has_undone = [], self._labels.file.has_undone
-            if classes < 2 and has_undone:  # nothing will replace what undone answers produced
+            is_enough = np.sum(given.codes >= 0) > 1 if self._is_multi_label else classes > 1
+            if not is_enough and has_undone:  # nothing will replace what undone answers produced
                 remove_results(self.files)
             if classes:
                 write_given(self.files, self.rows, given)
                 self._exported[self.files.given], written = version, [self.files.given]
             elif has_undone:
                 self.files.given.unlink(missing_ok=True)
-            if classes > 1 and len((fit := self.trainer.catch_up().result()).model.classes_) > 1:
-                write_results(self.files, self.rows, fit)
+            if is_enough and can_label((fit := self.trainer.catch_up().result()).model):
+                write_fit(self.files, self.rows, fit)
                 self._exported[self.files.out] = fit.snapshot.version
                 written = [*filter(None, (self.files.out, self.files.given, self.files.model))]
             return written
@@ -93,7 +143,8 @@ class Review:
     def state(self) -> Json:
         with self._lock:
             labels, fit = self._labels, self.trainer.fit
-            counts = np.bincount(labels.codes[labels.codes >= 0], minlength=len(labels.names))
+            counts = self._counts()
+            search = {"name": self._find, "left": fit.left, "may_stop": fit.may_stop}
             answers = [step.answer for step in labels.steps]
             guessed = [one for one in answers if one.label and one.guess][-RECENT:]
             return {
@@ -105,7 +156,11 @@ class Review:
                 "answers": len(answers),
                 "set_aside": labels.set_aside,
                 "last": {"id": answers[-1].id, "label": answers[-1].label} if answers else None,
-                "classes": [*zip(labels.names, counts.tolist(), strict=True)],
+                "labelled": int(np.count_nonzero(labels.codes >= 0)),
+                "classes": [*counts.items()],
+                "multi_label": self._is_multi_label,
+                "threshold": getattr(fit.model, "threshold_", None),
+                "search": None if self._find is None else search | {"found": counts[self._find]},
                 "card": None if self._current is None else self._cards([self._current])[0],
                 "accuracy": fit.accuracy,
                 "guessed": len(guessed),
@@ -114,6 +169,20 @@ class Review:
                 "learning": fit.snapshot.version != labels.file.lines,
                 "failure": self.trainer.failure,
             }
+
+    def _parts(self, label: str) -> list[str]:
+        return label_lists.split(label) if self._is_multi_label else [label]
+
+    def _tidied(self, label: str | None) -> str | None:
+        return label and (label_lists.join(self._parts(label)) if self._is_multi_label else label)
+
+    def _counts(self) -> Counter[str]:
+        """Rows by class. The class that is looked for is on offer before any row has it."""
+        labels, counts = self._labels, Counter({} if self._find is None else {self._find: 0})
+        sizes = np.bincount(labels.codes[labels.codes >= 0], minlength=len(labels.names))
+        for cell, size in zip(labels.names, sizes.tolist(), strict=True):
+            counts.update(dict.fromkeys(self._parts(cell) if size else (), size))
+        return counts
 
     def _version(self) -> str:
         return f"{self._run}-{self._labels.file.lines}"
@@ -154,6 +223,8 @@ class Review:
                 "more_cells": max(len(cells) - MOST_CELLS, 0),
                 "image": self.rows.images is not None,
                 "label": self._labels.name_of(row),
+                "labels": self._parts(name) if (name := self._labels.name_of(row)) else [],
+                "stray": name is None and self.trainer.fit.is_stray(row),
                 "chances": [*self._chances(row).items()] if self._labels.codes[row] < 0 else [],
             }
             for row, cells in zip(positions, self._labels.cells(positions), strict=True)
@@ -161,16 +232,20 @@ class Review:
 
     def _doubts(self) -> list[Json]:
         fit, labels, checked = self.trainer.fit, self._labels, self._labels.checked()
-        names = [str(name) for name in fit.snapshot.given.classes.tolist()]
         standing = (
             doubt
             for doubt in fit.doubts
-            if doubt.row not in checked and labels.name_of(doubt.row) == names[doubt.given]
+            if doubt.row not in checked and labels.name_of(doubt.row) == str(doubt.given)
         )
-        doubts = [*islice(standing, MOST_DOUBTS)]
+        doubts = [*islice(standing, MOST_LISTED)]
         cards = self._cards([int(doubt.row) for doubt in doubts])
         return [
-            card | {"likelier": names[doubt.likelier], "chance": float(doubt.chance)}
+            card
+            | {
+                "likelier": str(doubt.likelier),
+                "chance": float(doubt.chance),
+                "chances": [(name, doubt.chance) for name in self._parts(str(doubt.likelier))],
+            }
             for card, doubt in zip(cards, doubts, strict=True)
         ]
 

@@ -17,6 +17,7 @@ from nearwise.semi_supervised.ensemble.stacking import Accuracy
 from nearwise.semi_supervised.graphs.harmonic import HarmonicClassifier
 from nearwise.semi_supervised.graphs.spectral import SpectralClassifier
 from nearwise.semi_supervised.streaming.estimators import EigenfunctionClassifier
+from nearwise.semi_supervised.targets import targets_for
 
 LARGE, TRIAL_ROWS = 2_000_000, 20_000
 
@@ -29,8 +30,20 @@ class FittedMethod(NamedTuple):
 
 
 def fit_method(
-    method: str, features: Encoded | Chunks, given: Given, seed: int, on_dask: bool
+    method: str,
+    model: Any,
+    features: Encoded | Chunks,
+    given: Given,
+    on_dask: bool,
+    may_stream: bool,
 ) -> FittedMethod:
+    """`model` is the automatic estimator for the job, not yet fitted."""
+    seed = model.seed
+    if not isinstance(model, AutoClassifier):
+        if method != "auto" or on_dask:
+            raise InputError("--multi-label and --regression take no --method or --scheduler")
+        model.fit(features, targets_for(model, given), given.confidence)
+        return FittedMethod(method, model, features, getattr(model, "accuracy_", Accuracy()))
     if on_dask and method not in ("auto", "eigenfunctions"):
         raise InputError("only --method auto and eigenfunctions run on Dask")
     rows: Any = features
@@ -40,11 +53,16 @@ def fit_method(
     if sp.issparse(rows) and (method == "eigenfunctions" or on_dask):
         raise InputError("words cannot be streamed; give --embed, or --ignore the text columns")
     rivals = Accuracy()
-    if method == "auto" and isinstance(rows, Chunks) and (on_dask or rows.shape[0] > LARGE):
+    if (
+        method == "auto"
+        and may_stream
+        and isinstance(rows, Chunks)
+        and (on_dask or rows.shape[0] > LARGE)
+    ):
         method, rivals = _try_on_a_sample(rows, given, seed)
     if method == "auto":
         rows = rows.through_dask() if on_dask else features
-        model = AutoClassifier(seed=seed).fit(rows, given.codes, given.confidence)
+        model.fit(rows, given.codes, given.confidence)
         return FittedMethod(method, model, rows, model.accuracy_)
     if method == "eigenfunctions":
         model, rows = EigenfunctionClassifier(seed=seed), rows.through_dask() if on_dask else rows

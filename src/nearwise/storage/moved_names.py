@@ -17,8 +17,8 @@ MOVED = {
     "graph._additive": {"Additive": "graph.additive.Additive"},
     "graph._eigenfunctions": {"EigenfunctionBasis": "graph.eigenfunctions.EigenfunctionBasis"},
     "semi_supervised._auto": {
-        "Doubt": "semi_supervised.auto.classifier.Doubt",
-        "Taken": "semi_supervised.auto.classifier.MultiViewRows",
+        "Doubt": "semi_supervised.auto.searching.Doubt",
+        "Taken": "semi_supervised.auto.estimator.MultiViewRows",
         "AutoClassifier": "semi_supervised.auto.classifier.AutoClassifier",
     },
     "semi_supervised._auto_saving": {"Basis": "semi_supervised.auto.schemas.ViewBasis"},

@@ -48,13 +48,16 @@ class Vocabulary(NamedTuple):
     def saved(self) -> dict[str, Any]:
         return {"terms": self.terms, "holders": self.document_frequencies, "texts": self.texts}
 
+    def idf(self) -> np.ndarray:
+        frequencies = np.array(self.document_frequencies, np.float32)
+        return 1 + np.log((1 + self.texts) / (1 + frequencies))
+
     def weigh(self, count: Counting, texts: Sequence[str]) -> sp.csr_array:
         """Unit rows of (1 + log count) × smoothed inverse document frequency."""
         from sklearn.feature_extraction.text import TfidfTransformer
 
         counts, tfidf = count(texts, self.terms)[0], TfidfTransformer(sublinear_tf=True)
-        frequencies = np.array(self.document_frequencies, np.float32)
-        tfidf.idf_ = 1 + np.log((1 + self.texts) / (1 + frequencies))
+        tfidf.idf_ = self.idf()
         return sp.csr_array(tfidf.transform(counts, copy=False)) if self.terms else counts
 
 
@@ -65,7 +68,7 @@ def sample_of(texts: Sequence[str]) -> Sequence[str]:
 
 
 def count_words(texts: Sequence[str], terms: list[str] | None) -> Counts:
-    return _count(_words_and_pairs, texts, terms)
+    return _count(words_and_pairs, texts, terms)
 
 
 def count_runs(texts: Sequence[str], terms: list[str] | None) -> Counts:
@@ -81,10 +84,15 @@ def unit_rows(matrix: sp.csr_array) -> sp.csr_array:
     return sp.csr_array(normalize(matrix, copy=False)) if matrix.nnz else matrix
 
 
-def _words_and_pairs(text: str) -> list[str]:
+def words_and_pairs(text: str) -> list[str]:
     """In a script without blanks, each character counts as a word."""
     words = _WORD.findall(_plain(text))
     return [*words, *map(" ".join, pairwise(words))]
+
+
+def runs_in(text: str) -> list[str]:
+    """What `count_runs` counts."""
+    return [run for stretch in _STRETCH.findall(_plain(text)) for run in _runs(stretch)]
 
 
 def _plain(text: str) -> str:

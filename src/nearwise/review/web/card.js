@@ -28,7 +28,8 @@ export async function showCard(card) {
 }
 
 async function partsOf(card) {
-  const heading = note(`Row ${card.id}${card.label === null ? "" : `, now labelled ${card.label}`}`);
+  const remark = card.stray ? ". It may be of a class that has no name yet." : "";
+  const heading = note(`Row ${card.id}${card.label === null ? remark : `, now labelled ${card.label}`}`);
   if (card.image) return [heading, await picture(card)];
   const { texts, others } = split(card);
   const paragraphs = texts.flatMap(([name, text]) => [

@@ -10,15 +10,19 @@ export class Choices {
   #all = []; // every class, likeliest first
   #listed = [];
   #chosen = -1;
-  #pick;
+  #ticked = null; // the labels so far, if a row may have several
+  #guess = null;
+  #keysAreFixed = null; // decided once, so that no key changes its meaning when a class is added
+  #submit;
 
-  constructor(pick) {
-    this.#pick = pick;
+  constructor(submit) {
+    this.#submit = submit;
     byId("search").oninput = () => this.#list();
+    byId("save").onclick = () => this.#save();
   }
 
   get guess() {
-    return this.#all[0]?.chance === undefined ? null : this.#all[0].name;
+    return this.#guess;
   }
 
   get chosen() {
@@ -29,23 +33,47 @@ export class Choices {
     return this.#listed.find((choice) => choice.key === key)?.name;
   }
 
-  offer(card, classes) {
+  // Gives the label, or ticks it if a row may have several.
+  pick(name) {
+    if (!this.#ticked) return this.#submit(name);
+    if (!this.#ticked.delete(name)) this.#ticked.add(name);
+    if (!this.#all.some((choice) => choice.name === name)) this.#all.push({ name });
+    this.clear();
+    byId("work").focus({ preventScroll: true });
+  }
+
+  enter() {
+    if (this.chosen !== undefined) this.pick(this.chosen);
+    else if (this.#ticked) this.#save();
+  }
+
+  // Letters that were typed while the row was on its way are kept.
+  offer(card, { classes, multi_label, threshold }) {
     const chances = new Map(card.chances);
     this.#all = classes
       .map(([name, size], place) => ({ name, size, place, chance: chances.get(name) }))
       .sort((a, b) => (b.chance ?? -1) - (a.chance ?? -1) || b.size - a.size);
-    // A few classes keep their keys from row to row, and a digit is its own key.
-    const areDigits = classes.every(([name]) => /^\d$/.test(name));
+    const likely = this.#all.filter(({ chance }) => chance > (threshold ?? -1)).map(({ name }) => name);
+    const isGuessed = card.label === null && chances.size > 0;
+    this.#guess = isGuessed ? (multi_label ? JSON.stringify(likely) : likely[0]) : null;
+    this.#ticked = multi_label ? new Set(card.label === null ? likely : card.labels) : null;
+    this.#keysAreFixed ??= classes.length <= MOST;
+    const areDigits = classes.every(([name]) => /^\d$/.test(name)); // each is then its own key
     this.#all.forEach((choice, rank) => {
+      const place = this.#keysAreFixed ? choice.place : rank;
       if (areDigits) choice.key = choice.name;
-      else if (rank < MOST) choice.key = String(1 + (classes.length <= MOST ? choice.place : rank));
+      else if (place < MOST) choice.key = String(1 + place);
     });
-    this.clear();
+    this.#list();
   }
 
-  clear() {
-    byId("search").value = "";
+  clear(text = "") {
+    byId("search").value = text;
     this.#list();
+  }
+
+  #save() {
+    this.#submit(JSON.stringify([...this.#ticked]));
   }
 
   move(step) {
@@ -57,8 +85,9 @@ export class Choices {
 
   #list() {
     const typed = byId("search").value.trim();
-    this.#listed = typed ? this.#matches(typed) : this.#all.filter((choice) => choice.key);
-    this.#chosen = typed || this.guess !== null ? 0 : -1;
+    const isShown = ({ key, name }, rank) => key || rank < MOST || this.#ticked?.has(name);
+    this.#listed = typed ? this.#matches(typed) : this.#all.filter(isShown);
+    this.#chosen = typed || (!this.#ticked && this.#all[0]?.chance !== undefined) ? 0 : -1;
     this.#draw();
   }
 
@@ -82,7 +111,7 @@ export class Choices {
       const isChosen = place === this.#chosen;
       const button = element(
         "button",
-        { className: isChosen ? "chosen" : "", onclick: () => this.#pick(name) },
+        { className: isChosen ? "chosen" : "", onclick: () => this.pick(name), ariaPressed: this.#ticked && String(this.#ticked.has(name)) },
         element("kbd", { ariaHidden: "true" }, key),
         element("span", { className: "name", dir: "auto" }, name),
         isChosen && element("kbd", { ariaHidden: "true" }, "Enter"),
@@ -92,6 +121,9 @@ export class Choices {
       return button;
     });
     byId("choices").replaceChildren(...buttons);
+    byId("save").hidden = !this.#ticked;
+    byId("save").className = this.chosen === undefined ? "chosen" : "";
+    byId("save-name").textContent = this.#ticked?.size ? `Save ${[...this.#ticked].join(", ")}` : "Save with no label";
     byId("chosen").textContent = this.chosen === undefined ? "" : `Enter chooses ${this.chosen}`;
   }
 }

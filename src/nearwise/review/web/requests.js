@@ -4,6 +4,8 @@ const PATIENCE = 15_000;
 
 async function request(path, options = {}) {
   const headers = { "Content-Type": "application/json" };
+  // A header cannot hold a curly quote, and no token does.
+  if (/[^!-~]/.test(sessionStorage.token ?? "")) throw Object.assign(new Error("Wrong token"), { status: 401 });
   if (sessionStorage.token) headers.Authorization = `Bearer ${sessionStorage.token}`;
   const response = await fetch(`api/${path}`, { headers, ...options });
   if (response.ok) return response;

@@ -3,6 +3,7 @@
 import { showCard } from "./card.js";
 import { Choices } from "./choices.js";
 import { byId, count } from "./elements.js";
+import { setUpHistory, showAnswers } from "./history.js";
 import { ask } from "./requests.js";
 import { showDoubts, showSummary } from "./summary.js";
 
@@ -19,12 +20,18 @@ let readyAt = 0;
 const search = byId("search");
 const choices = new Choices((label) => answer(card, label, choices.guess));
 const complain = (text) => (byId("problem").textContent = text);
-const describe = ({ id, label }) => (label === null ? `skipping row ${id}` : `${label} for row ${id}`);
+const describe = ({ id, label }) => (label === null ? `skipping row ${id}` : `${spoken(label)} for row ${id}`);
+const spoken = (label) => (state.multi_label && /^\[(".*")?\]$/.test(label) ? JSON.parse(label).join("|") || "no label" : label);
 
 function answer(about, label, guess = null) {
   const what = describe({ id: about.id, label });
-  const isIn = ({ last }) => last?.id === about.id && last.label === label;
-  return change("answer", { row: about.row, label, guess }, what, isIn);
+  const isIn = ({ last }) => last?.id === about.id && (last.label === null) === (label === null);
+  return change("answer", { row: about.row, label, guess }, what, isIn, about);
+}
+
+function rename(old, name) {
+  const isIn = ({ classes }) => classes.every(([one]) => one !== old);
+  return change("rename", { old, new: name }, `renaming ${old} to ${name}`, isIn);
 }
 
 function undo() {
@@ -37,10 +44,12 @@ function skip() {
   else if (card) open(state.card);
 }
 
-async function change(path, body, what, isIn) {
+async function change(path, body, what, isIn, about = null) {
   if (isBusy || performance.now() < readyAt) return;
   hold();
   const { version, lines } = state;
+  const typed = search.value;
+  search.value = ""; // now, since any later letters are for the next row
   try {
     await show(await ask(path, { version, ...body }));
     byId("saved").textContent = `Saved: ${what}`;
@@ -48,10 +57,11 @@ async function change(path, body, what, isIn) {
     unconfirmed = null;
   } catch (error) {
     byId("saved").textContent = "";
+    choices.clear(typed);
     if (error.status) {
       if (!unconfirmed) complain(`Not saved: ${what}. The cause: ${error.message}.`);
     } else {
-      unconfirmed = { what, isIn: (next) => next.lines > lines && isIn(next) };
+      unconfirmed = { what, about, isIn: (next) => next.lines > lines && isIn(next) };
       goOffline();
     }
   }
@@ -76,6 +86,7 @@ async function show(next) {
   byId("undo").disabled = !state.last;
   showSummary(state);
   showDoubts(state.doubts, hasMoved, { answer, open });
+  if (hasMoved) showAnswers();
   if (hasMoved) await present(state.card, !byId("doubts").matches(":focus-within"));
 }
 
@@ -86,13 +97,14 @@ async function present(next, takesFocus) {
   byId("choosing").hidden = byId("skip").hidden = !card;
   byId("skip-name").textContent = card?.label === null ? "Skip" : "Back";
   search.placeholder = state.classes.length ? "Type to find or create a class" : "Type this row's class, then Enter";
-  if (card) choices.offer(card, state.classes);
-  if (takesFocus) (state.classes.length ? byId("work") : search).focus({ preventScroll: true });
+  if (card) choices.offer(card, state);
+  if (takesFocus) (state.classes.length && !search.value ? byId("work") : search).focus({ preventScroll: true });
 }
 
 async function open(next) {
   if (isBusy) return;
   hold();
+  search.value = "";
   await present(next, true);
   release();
 }
@@ -110,12 +122,16 @@ async function refresh() {
   const next = await ask("state");
   if (isBusy || state !== before) return;
   if (isOffline || unconfirmed) complain("");
+  const lost = unconfirmed && !unconfirmed.isIn(next) ? unconfirmed.about : null;
   if (unconfirmed?.isIn(next)) byId("saved").textContent = `Saved: ${unconfirmed.what}`;
   else if (unconfirmed) complain(`nearwise is back. Not saved: ${unconfirmed.what}. Please answer again.`);
   [isOffline, unconfirmed] = [false, null];
   if (next.version === state?.version) return show(next);
   hold();
   await show(next);
+  // A server that was started again may have chosen another row, or even another file.
+  const again = lost && (await ask(`rows/${lost.row}`).catch(() => null));
+  if (again && again.id === lost.id) await present(again, true);
   release();
 }
 
@@ -131,7 +147,7 @@ async function poll() {
 }
 
 function askForToken() {
-  complain(sessionStorage.token ? "That token was refused." : "");
+  complain(sessionStorage.token ? "Wrong token." : "");
   byId("review").hidden = true;
   byId("sign-in").hidden = false;
   byId("token").focus();
@@ -149,13 +165,13 @@ function actionOf({ key, target, ctrlKey, metaKey, altKey, shiftKey }) {
   const isOnControl = target.matches("button, summary, #card");
   if (key === "ArrowDown" && !isOnControl) return () => choices.move(1);
   if (key === "ArrowUp" && !isOnControl) return () => choices.move(-1);
-  const pick = (label) => label !== undefined && (() => answer(card, label, choices.guess));
-  if (key === "Enter") return !isOnControl && pick(choices.chosen);
-  return target !== search && pick(choices.withKey(key));
+  if (key === "Enter") return !isOnControl && (() => choices.enter());
+  const label = choices.withKey(key);
+  return target !== search && label !== undefined && (() => isBusy || choices.pick(label));
 }
 
 document.onkeydown = (event) => {
-  if (byId("review").hidden || event.isComposing) return;
+  if (byId("review").hidden || event.isComposing || event.target.matches("aside input, aside select")) return;
   const action = actionOf(event);
   const isHeld = event.repeat && !["ArrowDown", "ArrowUp"].includes(event.key);
   if (action || (isHeld && event.key === "Enter")) event.preventDefault();
@@ -168,6 +184,7 @@ document.onclick = ({ detail, target }) => {
   if (detail && target.closest("button, summary")) byId("work").focus({ preventScroll: true });
 };
 
+setUpHistory({ open, rename });
 byId("undo").onclick = undo;
 byId("skip").onclick = skip;
 byId("sign-in").onsubmit = (event) => {

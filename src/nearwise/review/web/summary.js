@@ -2,43 +2,57 @@
 
 import { inBrief, picture } from "./card.js";
 import { byId, chanceText, count, element, note, pairs, percent } from "./elements.js";
+import { showClassNames } from "./history.js";
 import { addressOf, exportAll } from "./requests.js";
 
 export function showSummary(state) {
-  const labelled = state.classes.reduce((sum, [, size]) => sum + size, 0);
   document.title = `${state.title} · nearwise review`;
   byId("title").textContent = state.title;
-  byId("progress").textContent = `${labelled.toLocaleString("en")} of ${count(state.rows, "row")} labelled`;
+  byId("progress").textContent = `${state.labelled.toLocaleString("en")} of ${count(state.rows, "row")} labelled`;
   byId("learning").hidden = !state.learning || state.failure !== null;
   byId("accuracy").replaceChildren(...accuracyOf(state));
   byId("class-count").textContent = count(state.classes.length, "class", "classes");
   byId("classes").replaceChildren(...pairs(state.classes.toSorted((a, b) => b[1] - a[1])));
+  showClassNames(state.classes.filter(([, size]) => size).map(([name]) => name));
+  byId("measure").textContent = state.multi_label ? "F1" : "Accuracy";
+  byId("finding").hidden = !state.search;
+  if (state.search) byId("finding").textContent = searchText(state.search);
   byId("warning").textContent = [
     state.set_aside && `Not used, since their rows have changed, been relabelled or gone: ${count(state.set_aside, "earlier answer")}.`,
     state.failure && `Your answers are saved, but the model could not learn from the latest: ${state.failure}`,
   ].filter((text) => text).join(" ");
 }
 
-function accuracyOf({ accuracy: { model, error, commonest }, guessed, guessed_right, answers }) {
+function searchText({ name, found, left, may_stop }) {
+  const sofar = `Found ${found.toLocaleString("en")} of ${name}.`;
+  if (left === null) return `${sofar} It is too early to tell how many are left.`;
+  const rest = left < 1.5 ? "Probably one or none is left." : `About ${Math.round(left).toLocaleString("en")} are probably left.`;
+  return `${sofar} ${rest}${may_stop ? " You may stop: 95% of them are very likely found." : ""}`;
+}
+
+function accuracyOf({ accuracy: { model, error, commonest, strays }, guessed, guessed_right, answers, multi_label, search }) {
   if (model === null) return [note("Unknown so far. It takes two classes, and a few labels of each.")];
   const margin = error ? ` give or take ${Math.round(200 * error)} points` : "";
   return [
     element("p", {}, element("span", { className: "figure" }, percent(model)), element("span", { className: "note" }, margin)),
-    note(`The model gets this share of the labels right when they are hidden from it. Always guessing the commonest class gets ${percent(commonest)}.`),
+    note(`${multi_label ? "This counts both missed and wrong labels, on rows whose labels are hidden from the model." : "The model gets this share of the labels right when they are hidden from it."} Always guessing the commonest class gets ${percent(commonest)}.`),
+    strays ? note(`About ${percent(strays)} of the other rows seem to be of no class so far, which this figure cannot see.`) : "",
     guessed ? note(`Its first guess matched ${guessed_right} of your last ${count(guessed, "answer")}.`) : "",
-    answers ? note("You are shown the rows that teach it most. They tend to be hard, so this figure can fall while the model improves.") : "",
+    answers && !search ? note("You are shown the rows that teach it most. They tend to be hard, so this figure can fall while the model improves.") : "",
   ];
 }
 
-let doubtsShown = null;
+let shown = [];
 
-// The list holds still under the pointer or the focus, unless the person has just acted.
-export function showDoubts(doubts, hasActed, { answer, open }) {
+// The list holds still under a finger: until the person acts, it only grows at its end.
+export function showDoubts(latest, hasActed, { answer, open }) {
   const list = byId("doubts");
-  const content = JSON.stringify(doubts);
-  const isInUse = list.matches(":focus-within") || (list.matches(":hover") && matchMedia("(hover)").matches);
-  if (content === doubtsShown || (isInUse && !hasActed)) return;
-  doubtsShown = content;
+  const standing = (doubt) => latest.find(({ row }) => row === doubt.row);
+  const kept = hasActed ? shown.map(standing).filter((doubt) => doubt) : shown;
+  const added = latest.filter(({ row }) => kept.every((doubt) => doubt.row !== row));
+  const doubts = [...kept, ...added];
+  if (list.firstChild && JSON.stringify(doubts) === JSON.stringify(shown)) return;
+  shown = doubts;
   const hadFocus = list.matches(":focus-within");
   const button = (name, onclick) => element("button", { onclick }, name);
   const items = doubts.map((doubt) => {

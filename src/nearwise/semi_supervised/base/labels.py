@@ -6,15 +6,19 @@ import numpy as np
 from sklearn.utils.validation import column_or_1d
 
 from nearwise.core.errors import InputError
+from nearwise.data.label_lists import split
+from nearwise.semi_supervised.base.matrices import dense, sample_of
 
 _NO_LABEL = ("-1", "-1.0", "", "nan", "<NA>")
+_LISTS = list, tuple, set, frozenset, np.ndarray
+MOST_LABEL_NAMES = 1_000
 
 
 class LabelSet(NamedTuple):
     rows: np.ndarray  # ascending
-    values: np.ndarray  # indices of classes, or real targets
+    values: np.ndarray  # indices of classes, real targets, or (rows, labels) of 0 and 1
     weights: np.ndarray  # above 0, and 1 for a sure label
-    classes: int  # 0 for real targets
+    classes: int  # 0 unless the values are indices
     copies: np.ndarray | None = None  # equal for copies of one row; found anew for each fit
 
     def take(self, some: Any) -> "LabelSet":
@@ -33,11 +37,16 @@ class LabelSet(NamedTuple):
         group_of = self.groups()[1]
         return 1 / np.bincount(group_of)[group_of]
 
+    def sample(self, most: int, rng: np.random.Generator) -> np.ndarray:
+        """Positions of about `most` labels, with every class."""
+        firsts = np.unique(self.values, return_index=True)[1] if self.classes else np.zeros(0, int)
+        return np.union1d(sample_of(len(self.rows), most, rng), firsts)
+
     def targets(self) -> np.ndarray:
-        """(labels, classes) indicators, or (labels, 1) values."""
+        """(labels, classes) indicators, or (labels, outputs) values."""
         if self.classes:
             return (self.values[:, None] == np.arange(self.classes)).astype(np.float32)
-        return self.values[:, None]
+        return self.values if self.values.ndim > 1 else self.values[:, None]
 
     def mean(self) -> np.ndarray:
         """The class prior, or the mean target."""
@@ -58,7 +67,7 @@ def read_classes(
     ):
         raise InputError(
             f"Unknown label type: row {rows[whole.argmin()]} is {given[whole.argmin()]}, which is "
-            "continuous and no class; SpectralRegressor takes real targets"
+            "continuous and no class; AutoRegressor takes real targets"
         )
     try:
         classes, codes = np.unique(given, return_inverse=True)
@@ -71,11 +80,56 @@ def read_classes(
 
 def read_values(y: Any, confidence: Any, size: int) -> LabelSet:
     """NaN means "no label"."""
-    y = _column(y, size).astype(np.float64)
+    y = _column(y, size)
+    try:
+        y = (np.where(_is_blank(y), np.nan, y) if y.dtype.kind == "O" else y).astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"the targets must be numbers: {error}") from error
     if np.isinf(y).any():
         raise InputError(f"the target in row {np.isinf(y).argmax()} is infinite")
     rows, weights = _given(~np.isnan(y), confidence)
     return LabelSet(rows, y[rows], weights, 0)
+
+
+def read_label_lists(y: Any, confidence: Any, size: int) -> tuple[LabelSet, np.ndarray]:
+    """Several labels a row, and their sorted names. None, NaN and empty text mean "unknown"."""
+    is_matrix = len(getattr(y, "shape", ())) == 2
+    if (count := y.shape[0] if is_matrix else len(y)) != size:
+        raise InputError(f"the features have {size:,} rows, and the labels {count:,}")
+    if is_matrix:
+        return _read_indicators(y, confidence)
+    cells = np.fromiter(y, object, size)
+    rows, weights = _given(~_is_blank(cells), confidence, needed=False)
+    lists = [{*(cell if isinstance(cell, _LISTS) else split(str(cell)))} for cell in cells[rows]]
+    try:
+        names = sorted(set().union(*lists))
+    except TypeError as error:
+        raise InputError(f"labels must be all numbers or all text: {error}") from error
+    if len(names) > MOST_LABEL_NAMES:
+        raise InputError(
+            f"{len(names):,} different labels are more than the limit of {MOST_LABEL_NAMES:,}"
+        )
+    values, places = (
+        np.zeros((len(rows), len(names)), np.int8),
+        {n: at for at, n in enumerate(names)},
+    )
+    for row, own in zip(values, lists, strict=True):
+        row[[places[name] for name in own]] = 1
+    return LabelSet(rows, values, weights, 0), np.array(names, object)
+
+
+def _read_indicators(y: Any, confidence: Any) -> tuple[LabelSet, np.ndarray]:
+    values = np.asarray(dense(y), np.float64)
+    is_unknown = (np.isnan(values) | (values == -1)).all(axis=1)
+    for row in np.flatnonzero(~(is_unknown | np.isin(values, (0, 1)).all(axis=1))):
+        raise InputError(f"row {row} of the labels must be all 0 and 1, or all NaN or −1")
+    rows, weights = _given(~is_unknown, confidence, needed=False)
+    names = np.array([*getattr(y, "columns", range(values.shape[1]))], object)
+    return LabelSet(rows, values[rows].astype(np.int8), weights, 0), names
+
+
+def _is_blank(cells: np.ndarray) -> np.ndarray:
+    return np.array([one is None or str(one) in ("", "nan", "<NA>") for one in cells], bool)
 
 
 def _column(y: Any, size: int) -> np.ndarray:
@@ -83,6 +137,8 @@ def _column(y: Any, size: int) -> np.ndarray:
         raise InputError("this estimator requires y to be passed, but the target y is None")
     if getattr(getattr(y, "dtype", None), "kind", "") == "O" or isinstance(y, list):
         array = np.asarray(y, object)  # keeps −1 and NaN among text as they are
+        if array.shape[1:] > (1,) or any(isinstance(one, _LISTS) for one in array.flat):
+            raise InputError("these are several labels a row, which AutoMultiLabelClassifier takes")
         y = array if any(isinstance(one, str) or one is None for one in array.flat) else y
     y = column_or_1d(y, warn=True)
     if len(y) != size:

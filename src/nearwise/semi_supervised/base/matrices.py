@@ -22,3 +22,14 @@ def directions(rows: Any) -> Any:
 
 def dense(matrix: Any) -> np.ndarray:
     return matrix.toarray() if sp.issparse(matrix) else matrix
+
+
+def evenly_spaced(size: int, most: int) -> np.ndarray:
+    return np.linspace(0, size - 1, min(size, most)).round().astype(int)
+
+
+def squared_distances(rows: Any, centres: Any) -> np.ndarray:
+    squares = -2 * dense(rows @ centres.T)
+    squares += (rows * rows).sum(axis=1)[:, None]
+    squares += (centres * centres).sum(axis=1)
+    return squares.clip(0, out=squares)

@@ -10,7 +10,7 @@ from scipy.special import softmax
 from nearwise.core.compiling import slices
 from nearwise.data.features.encoder import Matrix
 from nearwise.semi_supervised.base.labels import LabelSet
-from nearwise.semi_supervised.base.matrices import dense
+from nearwise.semi_supervised.base.matrices import evenly_spaced, squared_distances
 from nearwise.semi_supervised.ensemble.forest import Forest, grow
 from nearwise.semi_supervised.graphs import ridge
 from nearwise.semi_supervised.graphs.spectral_basis import SpectralBasis
@@ -53,7 +53,7 @@ class GraphRidge(NamedTuple):
 
 
 class KernelRidge(NamedTuple):
-    """KernelRidge ridge regression, with Matérn's kernel of smoothness 3/2."""
+    """Kernel ridge regression, with Matérn's kernel of smoothness 3/2."""
 
     stretch: np.ndarray | None  # of the evened columns; None compares whole rows
     centres: Matrix
@@ -66,26 +66,26 @@ class KernelRidge(NamedTuple):
         cls, rows: ViewRows, labels: LabelSet, stretch: np.ndarray | None = None
     ) -> "KernelRidge":
         """Past `most_centres` labels, all are fitted by functions centred on some of them."""
-        kept = _spread(len(labels.rows), CONFIG.most_kernel_labels)
+        kept = evenly_spaced(len(labels.rows), CONFIG.most_kernel_labels)
         points, labels = _inputs(rows.take(kept), stretch), labels.take(kept)
-        centres, mean = points[_spread(len(kept), CONFIG.most_centres)], labels.mean()
-        squares = _squares(centres, centres)
+        centres, mean = points[evenly_spaced(len(kept), CONFIG.most_centres)], labels.mean()
+        squares = squared_distances(centres, centres)
         reach = float(np.sqrt(squares.mean())) or 1.0
-        gram, targets = _matern(squares, reach).astype(np.float64), labels.targets() - mean
+        gram, targets = matern(squares, reach).astype(np.float64), labels.targets() - mean
         if len(gram) == len(kept):
             system, moments = gram + np.diag(CONFIG.kernel_ridge / labels.weights), targets
         else:
             system, moments = CONFIG.kernel_ridge * (gram + 1e-3 * np.eye(len(gram))), 0
             for some in slices(len(kept), 4_096):
-                design = _matern(_squares(points[some], centres), reach).astype(np.float64)
+                design = matern(squared_distances(points[some], centres), reach).astype(np.float64)
                 weighted = design.T * labels.weights[some]
                 system, moments = system + weighted @ design, moments + weighted @ targets[some]
         coefficients = scipy.linalg.lu_solve(scipy.linalg.lu_factor(system), moments)
         return cls(stretch, centres, reach, coefficients.astype(np.float32), mean)
 
     def predict(self, rows: ViewRows) -> np.ndarray:
-        squares = _squares(_inputs(rows, self.stretch), self.centres)
-        return _matern(squares, self.reach) @ self.coefficients + self.mean
+        squares = squared_distances(_inputs(rows, self.stretch), self.centres)
+        return matern(squares, self.reach) @ self.coefficients + self.mean
 
 
 class LogisticModel(NamedTuple):
@@ -127,7 +127,7 @@ def fit_learners(
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="sklearn")  # of few labels, and of slow progress
         kernel = KernelRidge.fit(rows, labels)
-        if view.quantiles is None:
+        if view.is_text:
             return BaseLearners(
                 graph, kernel, LogisticModel.fit(rows, labels, np.sqrt([CONFIG.text_variance]))
             )
@@ -144,21 +144,10 @@ def fit_learners(
         )
 
 
-def _spread(size: int, most: int) -> np.ndarray:
-    return np.linspace(0, size - 1, min(size, most)).round().astype(int)
-
-
 def _inputs(rows: ViewRows, stretch: np.ndarray | None) -> Matrix:
     return rows.whole if stretch is None else rows.normalised * stretch
 
 
-def _squares(rows: Matrix, centres: Matrix) -> np.ndarray:
-    squares = -2 * dense(rows @ centres.T)
-    squares += (rows * rows).sum(axis=1)[:, None]
-    squares += (centres * centres).sum(axis=1)
-    return squares.clip(0, out=squares)
-
-
-def _matern(squares: np.ndarray, reach: float) -> np.ndarray:
+def matern(squares: np.ndarray, reach: float) -> np.ndarray:
     distances = np.sqrt(squares) * np.float32(2.5 / reach)
     return (1 + distances) * np.exp(-distances)

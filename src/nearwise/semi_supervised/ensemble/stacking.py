@@ -12,6 +12,7 @@ from nearwise.semi_supervised.base.duplicates import assign_folds
 from nearwise.semi_supervised.base.labels import LabelSet
 from nearwise.semi_supervised.ensemble.calibration import Calibration
 from nearwise.semi_supervised.ensemble.learners import BaseLearners, fit_learners
+from nearwise.semi_supervised.ensemble.strays import StrayModel
 from nearwise.semi_supervised.graphs.remoteness import strongest, trust
 from nearwise.semi_supervised.views.views import View, ViewRows
 
@@ -55,6 +56,7 @@ class Ensemble(NamedTuple):
     labelled: np.ndarray  # (views, labels) the node closest to each labelled row
     accuracy: Accuracy | None
     held_out: OutOfFold
+    strays: StrayModel | None = None
 
     def predict(self, views: list[View], rows: list[ViewRows]) -> np.ndarray:
         """A row far from all others keeps its likeliest class, but ends near an even chance."""
@@ -78,7 +80,7 @@ def fit_ensemble(
             fit_learners(v, at.take(some), labels.take(some), supervised, seed) for v, at in each
         ]
 
-    fold_of = _folds(labels, np.random.default_rng(seed))
+    fold_of = folds_of(labels, np.random.default_rng(seed))
     tested = np.flatnonzero(fold_of >= 0)
     predictions = np.zeros((prior.size, len(tested), labels.classes), np.float32)
     for fold in np.unique(fold_of[tested]):
@@ -88,7 +90,7 @@ def fit_ensemble(
             if learner is not None:
                 predictions[at, fold_of[tested] == fold] = learner.predict(seen)
     part = labels.take(tested)
-    weights = _stack(predictions, part, prior.ravel()).reshape(prior.shape)
+    weights = stack(predictions, part, prior.ravel()).reshape(prior.shape)
     weights = np.where(weights > CONFIG.negligible, weights, 0)
     weights /= weights.sum()
     learners = [
@@ -133,7 +135,7 @@ def _prior_weights(views: list[View], labels: LabelSet) -> np.ndarray:
     return weights / weights.sum()
 
 
-def _folds(labels: LabelSet, rng: np.random.Generator) -> np.ndarray:
+def folds_of(labels: LabelSet, rng: np.random.Generator) -> np.ndarray:
     """Each label's fold, or −1 if it is never held out, as a class's only label cannot be."""
     classes = labels.values[labels.groups()[0]]
     # With no more folds than labels in a class, every class loses about as many as the others.
@@ -143,7 +145,7 @@ def _folds(labels: LabelSet, rng: np.random.Generator) -> np.ndarray:
     return fold_of
 
 
-def _stack(predictions: np.ndarray, labels: LabelSet, prior: np.ndarray) -> np.ndarray:
+def stack(predictions: np.ndarray, labels: LabelSet, prior: np.ndarray) -> np.ndarray:
     """The weights of least squared error, drawn towards the prior as by a Dirichlet's mode."""
     used = np.flatnonzero(prior)
     if len(used) < 2 or not len(labels.rows):
@@ -171,7 +173,7 @@ def _stack_without_own(predictions: np.ndarray, labels: LabelSet, prior: np.ndar
     part_of = np.argsort(np.argsort(labels.values[firsts], kind="stable"))[group_of] % CONFIG.folds
     for part in np.unique(part_of):
         own = part_of == part
-        weights = _stack(predictions[:, ~own], labels.take(~own), prior)
+        weights = stack(predictions[:, ~own], labels.take(~own), prior)
         scores[own] = np.tensordot(weights, predictions[:, own], 1)
     return scores
 

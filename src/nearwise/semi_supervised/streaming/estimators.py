@@ -151,7 +151,7 @@ class Eigenfunctions(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _OnEigen
 
 
 class EigenfunctionClassifier(SemiSupervisedClassifier, _OnEigenfunctions):
-    """LabelSet any number of rows with one lookup table per rotated coordinate.
+    """Labels any number of rows with one lookup table per rotated coordinate.
 
     `X` may also be a memory map, a path to `.npy` or Parquet, or a Dask array or frame. With
     `pseudo_labels`, a graph first labels a sample, and the tables are fitted to that; without,

@@ -1,4 +1,4 @@
-"""Whatever `AutoClassifier` is given, as plain columns beside texts or images."""
+"""Whatever an automatic estimator is given, as plain columns beside texts or images."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -61,6 +61,23 @@ def read_more(model: Any, X: Any, encoder: TableEncoder | None) -> FeatureBlocks
         return _apart(X)
     table = X if _is_table(X) else _named(X, model.feature_names_in_.tolist())
     return _apart(encoder.encode(read_table(table)))
+
+
+def as_texts(encoder: TableEncoder | None, names: list[str]) -> FeatureBlocks | None:
+    """Names such as `lost_card`, read as if they stood in every column of text."""
+    columns = (
+        [one for one in encoder.columns if isinstance(one, Words | Embedded)] if encoder else []
+    )
+    if not columns or any(isinstance(one, Embedded) and one.medium != "text" for one in columns):
+        return None
+    texts = [name.replace("_", " ") for name in names]
+    return _apart(TableEncoder([*columns]).encode(read_table({one.name: texts for one in columns})))
+
+
+def checksums(rows: FeatureBlocks) -> np.ndarray:
+    """A number for each row, which rounding hardly moves."""
+    blocks = [np.arcsinh(dense(block)) for block in rows.columns] + rows.texts
+    return np.sum([block @ np.sin(np.arange(1.0, block.shape[1] + 1)) for block in blocks], axis=0)
 
 
 def _named(X: Any, names: list[str]) -> dict[str, list[Any]]:

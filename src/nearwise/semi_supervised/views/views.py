@@ -1,4 +1,4 @@
-"""The ways in which `AutoClassifier` looks at rows: by their plain columns, and by their texts.
+"""The views of a row: its plain columns, and its texts.
 
 Each view has its own graph, so that columns of noise cannot blur a telling text, or the reverse.
 Nothing here depends on the labels.
@@ -42,9 +42,11 @@ class ViewRows(NamedTuple):
     anchored: AnchoredRows
     whole: Matrix  # for distances that no projection has blurred
     normalised: np.ndarray  # for models that weigh one coordinate against another
+    words: sp.csr_array | None = None  # of texts whose `whole` is their embedding
 
     def take(self, some: Any) -> "ViewRows":
-        return ViewRows(self.anchored.take(some), self.whole[some], self.normalised[some])
+        words = None if self.words is None else self.words[some]
+        return ViewRows(self.anchored.take(some), self.whole[some], self.normalised[some], words)
 
 
 class View(NamedTuple):
@@ -52,6 +54,10 @@ class View(NamedTuple):
     shares: np.ndarray  # the length that each of them has in a point
     basis: SpectralBasis
     quantiles: QuantileTransform | None  # None for texts, whose points are even already
+
+    @property
+    def is_text(self) -> bool:
+        return self.quantiles is None
 
 
 def fit_views(
@@ -71,9 +77,7 @@ def fit_views(
         points = _points(spaces, shares, rows.texts)
         basis = _basis(points, max(classes, CONFIG.many_classes), rng, seed)
         views.append(View(spaces, shares, basis, None))
-        seen.append(
-            ViewRows(AnchoredRows(basis.graph.links, points), _whole(shares, rows.texts), points)
-        )
+        seen.append(_text_rows(AnchoredRows(basis.graph.links, points), shares, rows.texts))
     if rows.columns:
         plain = rows.plain()
         space = FeatureSpace.of(plain, False, True, rng)
@@ -96,7 +100,7 @@ def transform(views: list[View], rows: FeatureBlocks) -> list[ViewRows]:
         if quantiles is None:
             texts = rows.texts or rows.columns  # a dense matrix, where the fit had a sparse one
             points = _points(spaces, shares, texts)
-            seen.append(ViewRows(basis.graph.place(points), _whole(shares, texts), points))
+            seen.append(_text_rows(basis.graph.place(points), shares, texts))
         else:
             plain = rows.plain() if rows.columns else dense(rows.texts[0])
             points, normalised = spaces[0].points(plain), quantiles.apply(_with_topics(plain, seen))
@@ -118,12 +122,13 @@ def _points(spaces: list[FeatureSpace], shares: np.ndarray, texts: list[Matrix])
     return np.hstack([share * space.points(text) for space, share, text in each])
 
 
-def _whole(shares: np.ndarray, texts: list[Matrix]) -> Matrix:
-    """Where there are embeddings, the words' leading axes have added all that words can."""
-    each = [*zip(shares, texts, strict=True)]
-    if embedded := [share * directions(text) for share, text in each if not sp.issparse(text)]:
-        return np.hstack(embedded).astype(np.float32)
-    return sp.hstack([share * directions(text) for share, text in each], "csr", np.float32)
+def _text_rows(anchored: AnchoredRows, shares: np.ndarray, texts: list[Matrix]) -> ViewRows:
+    each = [share * directions(text) for share, text in zip(shares, texts, strict=True)]
+    sparse = [text for text in each if sp.issparse(text)]
+    words = sp.hstack(sparse, "csr", np.float32) if sparse else None
+    if embedded := [text for text in each if not sp.issparse(text)]:
+        return ViewRows(anchored, np.hstack(embedded).astype(np.float32), anchored.points, words)
+    return ViewRows(anchored, words, anchored.points)
 
 
 def _with_topics(plain: np.ndarray, texts: list[ViewRows]) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""The models for jobs other than one known class a row: finding, tags and numbers."""

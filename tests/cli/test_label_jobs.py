@@ -1,0 +1,95 @@
+"""Several labels, numbers and finding from the command line, and a saved model's later life."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from fastapi.testclient import TestClient
+
+from nearwise.semi_supervised import AutoClassifier, AutoRegressor
+from nearwise.service.labelling import make_labelling_app
+
+THINGS = ["lamp", "desk", "hose", "mug", "chair", "sofa", "pen", "rug", "kettle", "bike"]
+ASKS = {
+    "Please mend my": "repair",
+    "Refund the": "billing",
+    "Mend and refund this": "repair|billing",
+    "Thanks for a": "[]",
+}
+TICKETS = pd.DataFrame(
+    [(f"{ask} new {thing}", label) for thing in THINGS for ask, label in ASKS.items()],
+    columns=["text", "label"],
+)
+KNOWN = TICKETS.assign(label=TICKETS["label"][:24])
+
+
+def test_several_labels_get_a_question_and_then_a_score_each(cli):
+    KNOWN.replace({"label": {"[]": None}}).to_csv("rows.csv", index=False)
+    assert "give --multi-label" in cli("label", "rows.csv", "--out", "out.csv", fails=True)
+    assert "classes         3" in cli("label", "rows.csv", "--out", "out.csv", "--single-label")
+    KNOWN.assign(label=KNOWN["label"].mask(KNOWN.index == 2, "billing|repair")).to_csv(
+        "rows.csv", index=False
+    )
+    assert "F1" in cli("label", "rows.csv", "--out", "out.csv", "--multi-label", "--save", "model")
+    found = pd.read_csv("out.csv")
+    assert [*found] == ["row", "label", "score", "score_billing", "score_repair"]
+    assert found["label"].tolist() == ["repair", "billing", "billing|repair", "[]"] * 10
+    cli("predict", "model", "rows.csv", "--out", "new.csv")
+    assert pd.read_csv("new.csv")["label"].equals(found["label"])
+
+
+def test_numbers_get_a_question_and_then_intervals(cli):
+    area = np.random.default_rng(0).uniform(-3, 3, 60).round(2)
+    price = pd.Series(10 * area - 1).mask(np.arange(60) >= 30)
+    pd.DataFrame({"id": range(60), "area": area, "label": price}).to_csv(
+        "rows.csv", index=False, na_rep="NA"
+    )
+    assert "give --regression" in cli("label", "rows.csv", "--out", "out.csv", fails=True)
+    assert "are for classes" in cli("label", "rows.csv", "--regression", "--review", fails=True)
+    assert "mean error" in cli(
+        "label", "rows.csv", "--out", "out.csv", "--regression", "--save", "model"
+    )
+    found = pd.read_csv("out.csv")
+    assert [*found] == ["id", "label", "low", "high"]
+    assert np.abs(found["label"] - (10 * area - 1)).mean() < 1
+    client = TestClient(make_labelling_app(AutoRegressor.load("model")), "http://localhost")
+    answer = client.post("/v1/labels", json={"rows": [{"area": area[-1]}, {"area": None}]}).json()
+    assert answer["results"][0]["label"] == pytest.approx(found["label"].iloc[-1])
+    assert client.post("/v1/labels", json={"rows": [{"area": "wide"}]}).status_code == 422
+
+
+def test_a_saved_model_finds_rows_labels_a_new_file_and_is_served(cli):
+    TICKETS.assign(label=KNOWN["label"].map({"repair": 1, "billing": 0, "[]": 0})).to_csv(
+        "rows.csv", index=False
+    )
+    facts = json.loads(
+        cli("label", "rows.csv", "--suggest", 4, "--find", 1, "--save", "model", "--json")
+    )
+    assert all("mend" in TICKETS["text"][row].lower() for row in facts["label_next"])
+    assert (facts["search"]["found"], facts["search"]["may_stop"]) == (6, False)
+    assert [one["recall"] for one in facts["by_class"]] == [1, 1]
+    texts = ["Refund the old tent", "Please mend my tent"]
+    pd.DataFrame({"extra": [5, 6], "id": ["a", "b"], "text": texts}).to_csv("new.csv", index=False)
+    said = cli(
+        "predict", "model", "new.csv", "--out", "out.csv", "--suggest", 1, "--find", 1, "--json"
+    )
+    assert json.loads(said)["label_next"] == ["b"]
+    written = pd.read_csv("out.csv", index_col="id")
+    assert written["label"].to_dict() == {"a": 0, "b": 1}
+    assert "give either" in cli("predict", "model", fails=True)
+
+    client = TestClient(make_labelling_app(AutoClassifier.load("model"), "secret"))
+    assert client.post("/v1/labels", json={"rows": texts}).status_code == 401
+    client.headers["Authorization"] = "Bearer secret"
+    for rows in texts, texts[:1], [{"text": texts[0]}]:
+        first = client.post("/v1/labels", json={"rows": rows}).json()["results"][0]
+        assert first == pytest.approx(written.loc["a"].to_dict(), abs=2e-3)
+    for body, cause in [
+        ({"rows": [{"txet": "hello"}]}, "lacks the column 'text'"),
+        ({"rows": ["hello"] * 1_001}, "at most 1000"),
+        ({"rows": ["hello"], "more": 1}, "more"),
+        ({"rows": [7]}, "row 0"),
+    ]:
+        assert cause in client.post("/v1/labels", json=body).json()["detail"]
+    assert client.post("/v1/labels", json={"rows": ["a" * 2**20]}).status_code == 413
