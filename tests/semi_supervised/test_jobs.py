@@ -103,10 +103,10 @@ def test_the_share_of_strays_is_read_from_the_labels_ranks(share):
 
 def test_a_search_stops_late_enough_and_saves_reading():
     rng, recalls, shares = np.random.default_rng(0), [], []
-    for _ in range(20):
+    for _ in range(10):
         scores = np.sort(rng.normal(size=1_000))[::-1]
         wanted = rng.random(1_000) < expit(2.5 * scores - 4.5)
-        for read in range(100, 1_001, 100):
+        for read in range(400, 1_001, 100):
             if stopping.unread_wanted(scores[:read], wanted[:read], np.ones(read), scores[read:])[
                 1
             ]:

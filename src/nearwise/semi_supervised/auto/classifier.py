@@ -174,7 +174,8 @@ class AutoClassifier(SearchingEstimator, SemiSupervisedClassifier):
         if not len(some := unlabelled_sample(self._labels, self._size, rng)):
             return None
         unlabelled = self._take(rows, some).seen
-        shares = rule.predict(views, unlabelled).mean(axis=0)
+        counts = np.bincount(rule.predict(views, unlabelled).argmax(axis=1), None, labels.classes)
+        shares = (counts + 1) / (counts + 1).sum()
         labelled, others = taken.seen[at].anchored, unlabelled[at].anchored
         return fit_strays(at, views[at], labelled, labels, folds_of(labels, rng), others, shares)
 

@@ -19,7 +19,8 @@ from nearwise.semi_supervised.jobs import tagging
 from nearwise.semi_supervised.views import features
 from nearwise.semi_supervised.views.views import transform
 
-SUSPECT = 20  # how much likelier the opposite of a given answer is, and a label's usual answer
+# A label looks missing above this chance, and wrong below this share of its usual chance.
+MISSING, WRONG = 0.98, 0.003
 
 
 class AutoMultiLabelClassifier(ClassifierMixin, SearchingEstimator):
@@ -84,7 +85,7 @@ class AutoMultiLabelClassifier(ClassifierMixin, SearchingEstimator):
             return []
         given, chances = self._held_out()[0], self._rule.held_out
         usual = np.ma.median(np.ma.array(chances, mask=~given), axis=0).filled(0)
-        is_wrong = np.where(given, SUSPECT * chances < usual, SUSPECT * (1 - chances) < chances)
+        is_wrong = np.where(given, chances < WRONG * usual, chances > MISSING)
         against = np.max(is_wrong * np.where(given, 1 - chances, chances), axis=1)
         order = np.argsort(-against, kind="stable")[: np.count_nonzero(against)]
         rows = self._labels.rows[self._rule.tested[order]].tolist()

@@ -19,16 +19,16 @@ from nearwise.semi_supervised.views.views import View
 
 
 class StrayConfig(NamedTuple):
-    steps: int = 20  # of the walk
+    steps: int = 30  # of the walk
     onward: float = 0.97  # the chance that it takes another
     smoothing_steps: int = 10  # strays come in groups, so a row is judged with its neighbours
     most_classes: int = 128  # that walk apart; more share their walks
     fewest_rows: int = 20  # labelled, and unlabelled; fewer show nothing
     most_counted: int = 2_000  # labels; more would make a trifling difference look certain
     # The prior: no strays, or any of these shares, with an edge of any of these widths.
-    none: float = 0.8
+    none: float = 0.9
     shares: tuple[float, ...] = tuple(np.geomspace(0.02, 0.7, 24))
-    edges: tuple[float, ...] = (0.1, 0.2, 0.35)
+    edges: tuple[float, ...] = (0.12, 0.25, 0.4)
     most_centres: int = 1_000  # labelled texts, from which a lone text's distance is measured
     far_quantiles: tuple[float, float] = (0.8, 0.99)  # of held-out texts' distances
 

@@ -20,7 +20,7 @@ class FindingConfig(NamedTuple):
     most_labels: int = 3_000  # that are learnt from, whose cost is their cube
     ridge: float = 4.5
     wanted_weight: float = 10  # of all the wanted rows together, beside 1 for all the others
-    embedded_share: float = 0.3
+    embedded_share: float = 0.4
     passes: int = 3  # of finding the rows inside the margin
 
 
@@ -35,7 +35,7 @@ class Finder(NamedTuple):
     def predict(self, views: list[View], rows: list[ViewRows]) -> np.ndarray:
         scores = np.zeros(len(rows[0].normalised))
         if self.text:
-            design = TextDesign.of(rows[0], CONFIG.embedded_share)
+            design = TextDesign.of(views[0], rows[0], CONFIG.embedded_share)
             scores += self.weights[0] * self.text.predict(design)[:, 0]
         if self.columns:
             scores += self.weights[1] * _log_odds(self.columns.predict(views[-1:], rows[-1:])[:, 1])
@@ -49,7 +49,7 @@ def fit_finder(
     is_wanted, held_out = labels.values == 1, np.zeros((2, len(labels.rows)))
     finder = Finder(None, None, np.ones(2))
     if views[0].is_text:
-        design = TextDesign.of(rows[0], CONFIG.embedded_share)
+        design = TextDesign.of(views[0], rows[0], CONFIG.embedded_share)
         dual, held_out[0] = squared_hinge(design.gram(), is_wanted, labels.weights)
         finder = finder._replace(text=TextModel.of(design, dual, dual.sum(axis=0)))
     if not views[-1].is_text:

@@ -7,7 +7,9 @@ import scipy.linalg
 import scipy.sparse as sp
 
 from nearwise.semi_supervised.base.matrices import directions
-from nearwise.semi_supervised.views.views import ViewRows
+from nearwise.semi_supervised.views.views import View, ViewRows
+
+LENGTH_POWER = 0.2
 
 
 class TextDesign(NamedTuple):
@@ -17,14 +19,14 @@ class TextDesign(NamedTuple):
     embedded: np.ndarray
 
     @classmethod
-    def of(cls, rows: ViewRows, embedded_share: float) -> "TextDesign":
+    def of(cls, view: View, rows: ViewRows, embedded_share: float) -> "TextDesign":
         """`embedded_share` is the embedding's part of an inner product, if there are both."""
         size = rows.whole.shape[0]
         if sp.issparse(rows.whole):
-            return cls(rows.whole, np.zeros((size, 0), np.float32))
+            return cls(_by_length(view, rows.whole), np.zeros((size, 0), np.float32))
         if rows.words is None:
             return cls(sp.csr_array((size, 0), dtype=np.float32), directions(rows.whole))
-        words = directions(rows.words) * (1 - embedded_share) ** 0.5
+        words = _by_length(view, rows.words) * (1 - embedded_share) ** 0.5
         return cls(words, directions(rows.whole) * embedded_share**0.5)
 
     def gram(self) -> np.ndarray:
@@ -43,6 +45,18 @@ class TextModel(NamedTuple):
 
     def predict(self, rows: TextDesign) -> np.ndarray:
         return rows.words @ self.words + rows.embedded @ self.embedded + self.offset
+
+
+def _by_length(view: View, words: sp.csr_array) -> sp.csr_array:
+    """Unit rows, in which a column of long texts counts for more than one of short titles."""
+    # The columns read as words are the last of a view's.
+    starts = words.shape[1] - np.cumsum([len(space.centre) for space in view.spaces[::-1]])
+    if len(starts := starts[starts > 0][::-1]):
+        rows = np.repeat(np.arange(words.shape[0]), np.diff(words.indptr))
+        cells = rows * (len(starts) + 1) + np.searchsorted(starts, words.indices, "right")
+        data = words.data * np.bincount(cells).astype(np.float32)[cells] ** LENGTH_POWER
+        words = sp.csr_array((data, words.indices, words.indptr), words.shape)
+    return directions(words)
 
 
 def dual_ridge(

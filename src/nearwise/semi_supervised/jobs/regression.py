@@ -4,7 +4,6 @@ The interval is conformal: its width is a quantile of the held-out errors, each 
 much the trees disagreed about that row.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -58,7 +57,7 @@ class Regressors(NamedTuple):
         relevance = (importances + 1 / len(importances)) / 2
         process, ridge = GaussianProcess.fit(columns[some], targets, weights, relevance)[0], None
         if views[0].is_text:
-            design = TextDesign.of(rows[0].take(some), CONFIG.embedded_share)
+            design = TextDesign.of(views[0], rows[0].take(some), CONFIG.embedded_share)
             gram, centred = design.gram(), targets - process.mean
             fits = [dual_ridge(gram, centred, size / weights) for size in CONFIG.text_ridges]
             dual = min(fits, key=lambda fit: np.square(fit[1] - centred).sum())[0]
@@ -71,7 +70,9 @@ class Regressors(NamedTuple):
         of_trees, variances = self.trees.moments(columns)
         of_text = np.zeros(len(columns))
         if self.ridge:
-            of_text = self.ridge.predict(TextDesign.of(rows[0], CONFIG.embedded_share))[:, 0]
+            of_text = self.ridge.predict(TextDesign.of(views[0], rows[0], CONFIG.embedded_share))[
+                :, 0
+            ]
         return np.array([self.process.predict(columns)[:, 0], of_trees, of_text]), variances
 
 
@@ -158,9 +159,12 @@ def fit_regression(
 
 
 def conformal_width(misses: np.ndarray) -> float:
-    """What a new row's miss stays within, `coverage` of the time. Too few misses are stretched."""
-    rank = math.ceil(CONFIG.coverage * (len(misses) + 1))
-    return float(np.sort(misses)[min(rank, len(misses)) - 1]) * max(rank / len(misses), 1)
+    """What a new row's miss stays within, `coverage` of the time. Too few misses are stretched.
+
+    It is half a rank below the strict conformal bound, since the folds learnt from fewer labels.
+    """
+    stretch = max(CONFIG.coverage * (len(misses) + 1) / len(misses), 1)
+    return float(np.quantile(misses, CONFIG.coverage, method="hazen")) * stretch
 
 
 def _columns(views: list[View], rows: list[ViewRows]) -> np.ndarray:

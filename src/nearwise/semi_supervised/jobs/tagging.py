@@ -50,7 +50,7 @@ class Tagger(NamedTuple):
     def predict(self, views: list[View], rows: list[ViewRows]) -> np.ndarray:
         odds = np.tile(self.offsets, (len(rows[0].normalised), 1))
         if self.text and self.keywords is not None:
-            design = TextDesign.of(rows[0], CONFIG.embedded_share)
+            design = TextDesign.of(views[0], rows[0], CONFIG.embedded_share)
             odds += self.text.predict(design) + _strongest(design.words, self.keywords)
         if self.process:
             odds += self.process.predict(rows[-1].normalised)
@@ -73,14 +73,14 @@ def fit_tagger(
     linear: dict[str, TextModel] = {}
     keywords = process = text = None
     if views[0].is_text:
-        design = TextDesign.of(rows[0], CONFIG.embedded_share)
+        design = TextDesign.of(views[0], rows[0], CONFIG.embedded_share)
         dual, left_out = dual_ridge(design.gram(), given - shares, CONFIG.ridge / weights)
         linear["ridge"] = TextModel.of(design, dual * boost, shares * boost)
         evidence["ridge"] = (left_out + shares) * boost
         priors["ridge"] = CONFIG.regression_slope / len(views)
         keywords, evidence["keywords"] = _keywords(design.words, given, shares)
         priors["keywords"] = CONFIG.keyword_slope
-        for name, model in _name_models(names, typical).items():
+        for name, model in _name_models(views, names, typical).items():
             linear[name], evidence[name], priors[name] = (
                 model,
                 model.predict(design),
@@ -137,12 +137,14 @@ def _strongest(words: sp.csr_array, keywords: np.ndarray) -> np.ndarray:
     return (words.sign() @ keywords) ** (1 / CONFIG.keyword_power)
 
 
-def _name_models(names: ViewRows | None, typical: ViewRows) -> dict[str, TextModel]:
+def _name_models(
+    views: list[View], names: ViewRows | None, typical: ViewRows
+) -> dict[str, TextModel]:
     """A row's likeness to each name: 0 for a typical row, and about 1 for one in a hundred."""
     if names is None:
         return {}
-    words, embedded = TextDesign.of(names, CONFIG.embedded_share)
-    of_words, others = words.T.toarray(), TextDesign.of(typical, CONFIG.embedded_share)
+    words, embedded = TextDesign.of(views[0], names, CONFIG.embedded_share)
+    of_words, others = words.T.toarray(), TextDesign.of(views[0], typical, CONFIG.embedded_share)
     parts = {"name": (of_words, 0 * embedded.T), "meaning": (0 * of_words, embedded.T)}
     models = {}
     for name, (by_words, by_meaning) in parts.items():
