@@ -1,5 +1,6 @@
 """Open a port, and run an app on it until a signal stops it."""
 
+import errno
 import gc
 import signal
 import socket
@@ -25,7 +26,14 @@ def listen(host: str, port: int, token: str | None) -> socket.socket:
         raise InputError("the token must be ASCII, without blanks")
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     port = checks.whole("the port", port, 0, 65_535)
-    listener = socket.create_server((host, port), family=family, backlog=2_048)
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=2_048)
+    except OSError as error:
+        if error.errno != errno.EADDRINUSE:
+            raise
+        raise InputError(
+            f"port {port} is in use; give another --port, or 0 for a free one"
+        ) from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 

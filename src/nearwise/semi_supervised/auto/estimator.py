@@ -85,9 +85,13 @@ class AutoEstimator(SemiSupervisedEstimator):
         """
         return self._most_telling(X, count, self._doubt)
 
-    @cached_property
+    @property
     def encoder(self) -> TableEncoder | None:
         """How a table's columns become features. A fit on a matrix has none."""
+        return self._encoder
+
+    @cached_property
+    def _encoder(self) -> TableEncoder | None:
         saved = self._basis.encoder
         return TableEncoder.read(saved) if saved else None
 
@@ -158,7 +162,7 @@ class AutoEstimator(SemiSupervisedEstimator):
     def _read(self, X: Any, reset: bool) -> FeatureBlocks | Chunks:
         if not reset:
             return features.read_more(self, X, self.encoder)
-        rows, self.encoder = features.read_first(self, X, self.embed)
+        rows, self._encoder = features.read_first(self, X, self.embed)
         return rows
 
     def _same_rows(self, X: Any) -> Any:
@@ -183,9 +187,9 @@ class AutoEstimator(SemiSupervisedEstimator):
         return super()._schemas() | {"_held": Schema(MultiViewRows, "views", {"views": VIEW_ROWS})}
 
     def __getstate__(self) -> dict[str, Any]:
-        """The basis holds the encoder's saved form. Earlier releases kept it as `_encoder`."""
         state = super().__getstate__()
-        return {name: value for name, value in state.items() if name not in ("encoder", "_encoder")}
+        state.pop("_encoder", None)  # the basis holds its saved form
+        return state
 
     def __copy__(self) -> Self:
         twin = type(self).__new__(type(self))

@@ -29,7 +29,8 @@ class StrayConfig(NamedTuple):
     none: float = 0.9
     shares: tuple[float, ...] = tuple(np.geomspace(0.02, 0.7, 24))
     edges: tuple[float, ...] = (0.12, 0.25, 0.4)
-    most_centres: int = 1_000  # labelled texts, from which a lone text's distance is measured
+    close: tuple[float, float] = (0.4, 0.6)  # to a label, in units of the gap between classes
+    most_centres: int = 1_000  # labelled rows, from which distances are measured
     far_quantiles: tuple[float, float] = (0.8, 0.99)  # of held-out texts' distances
 
 
@@ -77,7 +78,12 @@ def fit_strays(
     if known.min() < 1:
         near = nearness(graph, labelled.links, labels)
         at_nodes = np.interp(_ranks(near, unlabelled.links @ near), RANKS, known).astype(np.float32)
-        share = 1 - float(known.mean())
+        doubted = np.flatnonzero(at_nodes < 0.99)
+        at_nodes[doubted] = np.maximum(
+            at_nodes[doubted], _closeness(graph.nodes[doubted], labelled.points, labels)
+        )
+        share = 1 - float(np.mean(unlabelled.links @ at_nodes))
+        share *= share >= min(CONFIG.shares)
     centres, fading = _far_texts(labelled.points, labels) if view.is_text else (None, np.zeros(2))
     return StrayModel(place, share, at_nodes, centres, fading)
 
@@ -120,6 +126,16 @@ def _ranks(values: np.ndarray, among: np.ndarray) -> np.ndarray:
     """From 0 to 1. Ties, as in a table of a few categories, share the middle of their span."""
     levels, first = np.unique(among, return_index=True)
     return np.interp(values, levels, (rankdata(among)[first] - 0.5) / len(among), 0, 1)
+
+
+def _closeness(nodes: np.ndarray, points: np.ndarray, labels: LabelSet) -> np.ndarray:
+    """1 for a node far closer to a label than classes are to each other, whatever the walks say."""
+    some = labels.sample(CONFIG.most_centres, np.random.default_rng(0))
+    centres, classes = points[some], labels.values[some]
+    squares = np.where(classes[:, None] == classes, np.inf, squared_distances(centres, centres))
+    between = np.sqrt(np.median(squares.min(axis=1))) + 1e-9
+    gaps = np.sqrt(squared_distances(nodes, centres).min(axis=1))
+    return np.interp(gaps / between, CONFIG.close, (1, 0))
 
 
 def _far_texts(points: np.ndarray, labels: LabelSet) -> tuple[np.ndarray, np.ndarray]:
