@@ -48,6 +48,7 @@ def run(options: Namespace) -> None:
     from nearwise.catalog.catalog import Catalog, ids_of
     from nearwise.cli.first_run import scan_compiled_meanwhile
     from nearwise.people.described import describe_picks
+    from nearwise.people.recommender import Pick
 
     catalog = Catalog.load(options.catalog)
     if options.out:
@@ -64,8 +65,8 @@ def run(options: Namespace) -> None:
         )
     with scan_compiled_meanwhile(options.catalog):
         person = _person(catalog, events, options)
-        describe_picks(person, [ids_of(catalog).at(0)])  # so that this too is compiled by now
-    items = person.recommend(options.count, **offer)
+        describe_picks(person, [Pick(ids_of(catalog).at(0), 0)])  # to compile this too
+    items = person.recommend(options.count, scores=True, **offer)
     picks = describe_picks(person, items)
     if options.json:
         print_json({"picks": picks})
@@ -171,7 +172,7 @@ def _picks_by_person(
         }
         for name, person in people.items():
             histories[name](person)
-        picks = Recommender.recommend_many(people.values(), options.count, **offer)
+        picks = Recommender.recommend_many(people.values(), options.count, scores=True, **offer)
         for (name, person), items in zip(people.items(), picks, strict=True):
             for place, pick in enumerate(describe_picks(person, items, reasons=0), 1):
                 yield name, place, pick["item"], pick["title"], round(pick["mean"], 6)

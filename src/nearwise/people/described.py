@@ -1,28 +1,44 @@
 """Picks as JSON shows them."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from nearwise.core.ids import Id
-from nearwise.people.recommender import Reason, Recommender, person_of
+from nearwise.people.recommender import Pick, Reason, Recommender, person_of
 
 
-def describe_picks(person: Recommender, items: list[Id], reasons: int = 3) -> list[dict[str, Any]]:
+def describe_picks(
+    person: Recommender, picks: list[Pick], reasons: int = 3
+) -> list[dict[str, Any]]:
     inner = person_of(person)
     known = inner.catalog.items
-
-    def title(item: Id) -> str | None:
-        return known.title_at(known.ids.position(item))
-
-    positions = known.ids.positions(items, "items")
+    positions = known.ids.positions([pick.item for pick in picks], "items")
     rows = zip(
-        items, map(known.title_at, positions.tolist()), inner.estimates(positions), strict=True
+        picks, map(known.title_at, positions.tolist()), inner.estimates(positions), strict=True
     )
-    picks: list[dict[str, Any]] = [
-        {"item": item, "title": name, "mean": mean, "deviation": deviation, "reasons": []}
-        for item, name, (mean, deviation) in rows
+    described: list[dict[str, Any]] = [
+        {
+            "item": item,
+            "title": title,
+            "score": score,
+            "mean": mean,
+            "deviation": deviation,
+            "reasons": [],
+        }
+        for (item, score), title, (mean, deviation) in rows
     ]
-    for pick, strongest in zip(
-        picks, inner.reasons(positions, reasons) if reasons else (), strict=False
-    ):
-        pick["reasons"] = [Reason(*why)._asdict() | {"title": title(why[0])} for why in strongest]
-    return picks
+    if reasons:
+        for pick, strongest in zip(described, inner.reasons(positions, reasons), strict=True):
+            pick["reasons"] = [
+                Reason(*why)._asdict() | {"title": _title(person, why[0])} for why in strongest
+            ]
+    return described
+
+
+def describe_reranked(person: Recommender, picks: Iterable[Pick]) -> list[dict[str, Any]]:
+    return [{"item": item, "title": _title(person, item), "score": score} for item, score in picks]
+
+
+def _title(person: Recommender, item: Id) -> str | None:
+    known = person_of(person).catalog.items
+    return known.title_at(known.ids.find(item))

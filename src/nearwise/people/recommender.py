@@ -114,8 +114,7 @@ class Recommender:
         wanted = person.catalog.filter(among, exclude, where, person.config.unknown, repeat)
         with person.asking(moment_of(now)):
             best = pipeline.recommend(person.state, count, wanted, person.exploration(), diverse)
-        items = [*map(self._ids.at, best.items.tolist())]
-        return [*map(Pick, items, person.scaled(best.scores))] if scores else items
+        return _listed(person, best, scores)
 
     def rerank(self, items: Iterable[Id], *, now: Any = None, scores: bool = False) -> list[Any]:
         """All of `items`, such as search results, in the order that suits the person.
@@ -161,10 +160,11 @@ class Recommender:
         diverse: bool = True,
         where: Mapping[str, Any] | None = None,
         now: Any = None,
-    ) -> list[list[Id]]:
+        scores: bool = False,
+    ) -> list[list[Any]]:
         """What `recommend` gives each of these `people` of one catalogue, but sooner.
 
-        `count`, `among`, `exclude`, `repeat`, `diverse`, `where` and `now` apply to everyone.
+        `count`, `among`, `exclude`, `repeat`, `diverse`, `where`, `now` and `scores` apply to all.
         """
         everyone, count = as_list(people, "people"), checks.whole("count", count, least=0)
         persons = [person_of(one) for one in everyone if isinstance(one, Recommender)]
@@ -181,7 +181,7 @@ class Recommender:
             calls = [(one.state, one.exploration()) for one in distinct]
             found = batches.recommend_many(calls, count, wanted, diverse)
         picks = dict(zip(distinct, found, strict=True))
-        return [[*map(catalog.items.ids.at, picks[one].items.tolist())] for one in persons]
+        return [_listed(one, picks[one], scores) for one in persons]
 
     def update(self, item: Id, reward: float, *, time: Any = None) -> None:
         """Record a `reward` on the catalogue's scale. Repeats for one `item` are averaged.
@@ -272,6 +272,11 @@ class Recommender:
 def person_of(recommender: Recommender) -> Person:
     """The door for the rest of nearwise. As a method, it would be a public name for good."""
     return recommender._person  # noqa: SLF001
+
+
+def _listed(person: Person, best: pipeline.Ranked, scores: bool) -> list[Any]:
+    items = [*map(person.catalog.items.ids.at, best.items.tolist())]
+    return [*map(Pick, items, person.scaled(best.scores))] if scores else items
 
 
 def _columns(reactions: Any) -> tuple[list[Any], list[Any]]:

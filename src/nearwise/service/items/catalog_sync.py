@@ -94,7 +94,7 @@ def _rehearse(data: CatalogData | None, strategy: str) -> None:
         person = Recommender(Catalog(data), strategy=strategy)
         for item in person.recommend(2):
             person.update(item, data.reward_range[1])
-            describe_picks(person, person.recommend(2))
+            describe_picks(person, person.recommend(2, scores=True))
 
 
 @cache

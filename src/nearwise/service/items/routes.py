@@ -23,6 +23,7 @@ from nearwise.service.strict import StrictRoute
 
 router = APIRouter(prefix="/v1", route_class=StrictRoute)
 NO_CATALOG = {"items": 0, "retired": 0, "rank": 0, "reward_range": [0, 1], "source": "empty"}
+SIMILAR, TOGETHER = "similar", "bought-together"
 
 
 @router.get("/catalog")
@@ -73,16 +74,29 @@ async def get_similar(
     item: ItemName, wanted: Annotated[bodies.SimilarQuery, Query()], request: Request
 ) -> Any:
     """The items on offer that are most like this one."""
-    if request.scope["raw_path"].lower().endswith(b"%2fsimilar"):  # that slash is the id's own
-        found = await get_item(f"{item}/similar", request)
-        return QuickResponse(found.model_dump())
-    return await _similar(service_of(request), item, wanted, parse_where(wanted.where or ()))
+    return await _get_related(SIMILAR, item, wanted, request)
 
 
 @router.post("/items/{item:rest}/similar")
 async def post_similar(item: ItemName, wanted: bodies.SimilarRequest, request: Request) -> Items:
     """As GET does, for lists too long for an address."""
-    return await _similar(service_of(request), item, wanted, wanted.where)
+    return await _related(SIMILAR, service_of(request), item, wanted, wanted.where)
+
+
+@router.get("/items/{item:rest}/bought-together", response_model=Items)
+async def get_bought_together(
+    item: ItemName, wanted: Annotated[bodies.SimilarQuery, Query()], request: Request
+) -> Any:
+    """The items on offer that share baskets with this one. Without a history, there are none."""
+    return await _get_related(TOGETHER, item, wanted, request)
+
+
+@router.post("/items/{item:rest}/bought-together")
+async def post_bought_together(
+    item: ItemName, wanted: bodies.SimilarRequest, request: Request
+) -> Items:
+    """As GET does, for lists too long for an address."""
+    return await _related(TOGETHER, service_of(request), item, wanted, wanted.where)
 
 
 @router.get("/items/{item:rest}")
@@ -133,16 +147,30 @@ def _described(service: Service, key: str) -> bodies.Described:
     )
 
 
-async def _similar(
-    service: Service, key: str, wanted: bodies.SimilarQuery | bodies.SimilarRequest, where: Any
+async def _get_related(how: str, item: str, wanted: bodies.SimilarQuery, request: Request) -> Any:
+    if request.scope["raw_path"].lower().endswith(f"%2f{how}".encode()):  # the id's own slash
+        found = await get_item(f"{item}/{how}", request)
+        return QuickResponse(found.model_dump())
+    return await _related(how, service_of(request), item, wanted, parse_where(wanted.where or ()))
+
+
+async def _related(
+    how: str,
+    service: Service,
+    key: str,
+    wanted: bodies.SimilarQuery | bodies.SimilarRequest,
+    where: Any,
 ) -> Items:
     loaded = await service.knowing([key])
     if loaded.catalog is None or key not in loaded:
         raise NotFound(f"the catalogue has no item {key!r}")
+    if how == TOGETHER and data_of(loaded.catalog).model.transitions is None:
+        return Items(items=[])
 
     def find(catalog: Catalog) -> Items:
         item, *exclude = map(ids_of(catalog).resolve, [key, *(wanted.exclude or ())])
-        found = catalog.similar(item, wanted.count, exclude=exclude, where=where, unknown="ignore")
+        related = catalog.similar if how == SIMILAR else catalog.bought_together
+        found = related(item, wanted.count, exclude=exclude, where=where, unknown="ignore")
         return Items(items=[Item(item=one, title=catalog.title(one)) for one in found])
 
     return await asyncio.to_thread(find, loaded.catalog)

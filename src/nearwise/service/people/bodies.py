@@ -17,6 +17,7 @@ from nearwise.service.bodies import (
 )
 
 MOST_RECORDS = 100_000  # of one person, reactions and events together
+MOST_MERGED = 10_000  # records of a visitor, which move in one transaction
 MOST_CONDITIONS = 50
 
 Moment = Annotated[
@@ -62,6 +63,14 @@ class Rating(Strict):
     reward: Number
 
 
+class Visitor(Strict):
+    visitor: Text = Field(description="The name that the person had before they logged in.")
+
+
+class Merged(BaseModel):
+    merged: int = Field(description="Reactions and events that the person gained.")
+
+
 class Added(BaseModel):
     added: int = Field(description="How many had new keys.")
 
@@ -104,7 +113,21 @@ class EventHistory(BaseModel):
     next: int | None = Field(None, description="There if this page is full.")
 
 
-class _PickOptions(Strict):
+class _Situation(Strict):
+    basket: list[ItemId] | None = Field(
+        None, max_length=LARGEST_BATCH, description="Items chosen just now. They are not stored."
+    )
+    now: Moment | None = None
+
+
+class _SentAlong(_Situation):
+    """What counts for one answer as if it had been posted, and is not stored."""
+
+    events: list[Event] | None = Field(None, max_length=LARGEST_BATCH)
+    reactions: list[Reaction] | None = Field(None, max_length=LARGEST_BATCH)
+
+
+class _PickOptions(_Situation):
     count: int = Field(10, ge=0, le=MOST_PICKS)
     among: list[ItemId] | None = Field(None, max_length=LONGEST_LIST)
     exclude: list[ItemId] | None = Field(None, max_length=LONGEST_LIST)
@@ -114,7 +137,6 @@ class _PickOptions(Strict):
     popularity: float | None = Field(
         None, ge=0, le=1_000, description="How much being widely chosen counts; 1 as calibrated."
     )
-    now: Moment | None = None
 
 
 class PickQuery(_PickOptions):
@@ -123,12 +145,24 @@ class PickQuery(_PickOptions):
     )
 
 
-class PickRequest(_PickOptions):
+class PickRequest(_PickOptions, _SentAlong):
     where: dict[str, Any] | None = Field(
         None,
         max_length=MOST_CONDITIONS,
         description='For each column a value, a list of them, or {"min": ..., "max": ...}.',
     )
+
+
+class RerankRequest(_SentAlong):
+    items: list[ItemId] = Field(max_length=LONGEST_LIST)
+
+
+class Ranked(Item):
+    score: float | None = Field(description="Null if the catalogue lacks the item.")
+
+
+class Reranked(BaseModel):
+    items: list[Ranked]
 
 
 class PickReason(Item):
@@ -139,6 +173,7 @@ class PickReason(Item):
 
 
 class Pick(Item):
+    score: float = Field(description="What ordered it. Scores compare only within one answer.")
     mean: float
     deviation: float
     reasons: list[PickReason]

@@ -2,10 +2,12 @@
 
 import asyncio
 import json
+import math
+import time
 import zlib
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
@@ -18,10 +20,12 @@ from nearwise.people.recommender import Recommender, person_of
 from nearwise.service.database.connection import Database
 from nearwise.service.database.schema import SECOND
 from nearwise.service.people import histories
-from nearwise.service.people.interaction_store import HistoryVersion
+from nearwise.service.people.interaction_store import HistoryVersion, Interaction
 
 Result = TypeVar("Result")
 LARGE = 1_000  # events; past these, a person's arithmetic is worth a thread
+VISIT = 1_800  # seconds without an event, after which a visit is over
+PROMPT = 86_400 * SECOND  # a record that is stored later than this comes from an old log
 
 
 @dataclass(slots=True)
@@ -31,6 +35,8 @@ class CachedPerson:
     last_id: int = 0  # the highest that it has learned
     kinds: dict[str, int] = field(default_factory=dict)  # the codes, by name
     sessions: dict[str, int] = field(default_factory=dict)
+    last_seen: float = 0  # the time of their latest record that was stored promptly
+    pause: float = 0  # since then, as the recommender was last told it
     asked: Any = None  # the question that `answer` is for
     answer: bytes = b""
 
@@ -64,6 +70,7 @@ class People:
             if entry is None or entry.version != news.version:
                 entry = await self._caught_up(database, person, entry, news)
             try:
+                _keep_time(entry)
                 if is_slow or entry.version.size > LARGE:
                     result = await asyncio.to_thread(work, entry)
                 else:
@@ -73,6 +80,17 @@ class People:
                 raise
             self._keep(person, entry)
             return result
+
+    def with_records(self, entry: CachedPerson, records: list[Interaction], at: int) -> Recommender:
+        """A copy of the person, as if these had been stored at that time."""
+        twin = replace(entry, recommender=entry.recommender.with_events([]))
+        twin.kinds, twin.sessions = {**entry.kinds}, {**entry.sessions}
+        person_of(twin.recommender).state.set_now(None)  # their pause is over
+        rows = [
+            (0, one.item, one.kind, one.reward, one.time or at, one.session, at) for one in records
+        ]
+        _teach(twin, [self._columns(twin, rows)] if rows else [])
+        return twin.recommender
 
     def forget(self, person: str) -> CachedPerson | None:
         entry, size = self._entries.pop(person, (None, 0))
@@ -90,7 +108,8 @@ class People:
             seed = zlib.crc32(person.encode())  # every process gives a person the same picks
             fresh = Recommender(self._catalog, strategy=self._strategy, seed=seed, unknown="ignore")
             entry = CachedPerson(fresh, news.version)
-        entry.version, entry.asked, pieces = news.version, None, []
+        entry.version, entry.asked, entry.pause, pieces = news.version, None, 0, []
+        person_of(entry.recommender).state.set_now(None)
         if news.rows is None:
             async for rows in histories.pieces(database, histories.AFTER, person, entry.last_id):
                 pieces.append(self._columns(entry, rows))
@@ -104,8 +123,12 @@ class People:
 
     def _columns(self, entry: CachedPerson, rows: Sequence[Any]) -> tuple[np.ndarray, ...]:
         """As `Person.add_rows` takes them."""
-        ids, items, kinds, rewards, times, sessions = zip(*rows, strict=True)
-        entry.last_id = ids[-1]
+        ids, items, kinds, rewards, times, sessions, stored = zip(*rows, strict=True)
+        prompt = (one for one, at in zip(times, stored, strict=True) if one and at - one < PROMPT)
+        entry.last_id, entry.last_seen = (
+            ids[-1],
+            max(entry.last_seen, max(prompt, default=0) / SECOND),
+        )
         return (
             np.fromiter(map(self._position, items), np.int64, len(items)),
             _coded(kinds, entry.kinds, RATING),
@@ -122,6 +145,23 @@ class People:
         self._bytes += size
         while self._bytes > self._most_bytes:
             self.forget(next(iter(self._entries)))
+
+
+def _keep_time(entry: CachedPerson) -> None:
+    """Tells the recommender of the pause since a visit, or it would take that for still going on.
+
+    The pause rises by doubling, so that kept answers last. It stops at half a half-life, so that
+    the clock fades little.
+    """
+    state, away = person_of(entry.recommender).state, time.time() - entry.last_seen
+    if not entry.last_seen or away < VISIT or state.model.ordered is None:
+        return
+    pause = min(VISIT * 2 ** int(math.log2(away / VISIT)), state.model.feedback.half_life / 2)
+    if pause != entry.pause:
+        entry.pause, entry.asked = pause, None
+        state.set_now(None)
+        if entry.last_seen <= state.present:  # or else it lies apart, and must not fade the rest
+            state.set_now(max(state.present, entry.last_seen + pause))
 
 
 def _position(catalog: Any, stored: str) -> int:

@@ -4,7 +4,7 @@ Each leaves digests behind, so that no import or history file brings the rows ba
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -16,9 +16,11 @@ from nearwise.service.database.keys import digest_of
 from nearwise.service.database.schema import erasures, interactions, now, removals
 from nearwise.service.pages import log_store
 from nearwise.service.people import interaction_store
+from nearwise.service.people.interaction_store import Interaction, item_key
 from nearwise.service.refit import ledger
 
 AT_ONCE = 1_000  # rows, so that other people's writes need not wait long
+Deletions = Mapping[tuple, int]  # when, by the primary key in `erasures` or in `removals`
 
 
 def take_back(connection: sa.Connection, person: str, item: str, with_events: bool = True) -> int:
@@ -59,6 +61,25 @@ def note(connection: sa.Connection, table: sa.Table, rows: Sequence[dict[str, An
     connection.execute(
         insert.on_conflict_do_update(index_elements=table.primary_key, **later), rows
     )
+
+
+def deletions_of(connection: sa.Connection, digests: set[str]) -> Deletions:
+    queries = (table.select().where(table.c.person.in_(digests)) for table in (erasures, removals))
+    return {tuple(row[:-1]): row.at for query in queries for row in connection.execute(query)}
+
+
+def deleted_at(deletions: Deletions, one: Interaction | sa.Row) -> int:
+    """When its person was last erased or took back its item, or else −1."""
+    person, item = digest_of(one.person), digest_of(item_key(one.item))
+    return max(deletions.get((person,), -1), deletions.get((person, item, one.rated), -1))
+
+
+def not_deleted(connection: sa.Connection, records: list[Interaction]) -> list[Interaction]:
+    """What someone did afterwards is theirs again. A row without a time is taken as old."""
+    found = deletions_of(connection, {*map(digest_of, {one.person for one in records})})
+    return [
+        one for one in records if not found or (one.at or one.time or 0) > deleted_at(found, one)
+    ]
 
 
 class Eraser:

@@ -19,7 +19,7 @@ class HistoryUpdate(NamedTuple):
     rows: Sequence[Any] | None  # the whole history, unless that is long or the asker has it already
 
 
-_COLUMNS = "id", "item", "kind", "reward", "time", "session"
+_COLUMNS = "id", "item", "kind", "reward", "time", "session", "at"
 _c = interactions.c
 AFTER = (
     sa.select(*_c[_COLUMNS])
@@ -27,7 +27,7 @@ AFTER = (
     .order_by(_c.id)
     .limit(sa.bindparam("count"))
 )
-_LISTED = AFTER.add_columns(_c.value, _c.key, _c.at)
+_LISTED = AFTER.add_columns(_c.value, _c.key)
 LISTED = {"reactions": _LISTED.where(_c.rated), "events": _LISTED.where(~_c.rated)}
 
 

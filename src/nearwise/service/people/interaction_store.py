@@ -118,9 +118,14 @@ def note_imported(connection: sa.Connection, records: Sequence[Interaction]) -> 
         connection.execute(update.values(imported_until=until), rows)
 
 
+def lock(connection: sa.Connection, *names: str) -> dict[str, int]:
+    """These people until the commit. Returns how many records each has."""
+    return {name: row.size for name, row in _grow(connection, dict.fromkeys(names, 0)).items()}
+
+
 def remove(connection: sa.Connection, person: str, *conditions: Any) -> int:
     """Deletes the person's rows that meet these, and returns how many went."""
-    size = _grow(connection, {person: 0})[person].size
+    size = lock(connection, person)[person]
     deletion = interactions.delete().where(interactions.c.person == person, *conditions)
     removed, own = connection.execute(deletion).rowcount, people.c.person == person
     if removed >= size:  # not even their name stays
@@ -132,16 +137,21 @@ def remove(connection: sa.Connection, person: str, *conditions: Any) -> int:
 
 def check_keys(connection: sa.Connection, records: Sequence[Interaction]) -> None:
     """Refuses a record whose key is stored with another meaning."""
-    groups, columns = defaultdict(list), interactions.c
+    groups = defaultdict(list)
     for one in records:
         groups[one.person].append(one)
     for person, own in groups.items():
-        keys = {one.key for one in own}
-        stored = interactions.select().where(columns.person == person, columns.key.in_(keys))
-        earlier = {(row.key, row.rated): row for row in connection.execute(stored).all()}
+        earlier = with_keys(connection, person, {one.key for one in own})
         for one in own:
             if (row := earlier.get((one.key, one.rated))) and not one.is_retry_of(row):
                 raise Conflict(f"the key {one.key!r} already stands for {_meaning(row)}")
+
+
+def with_keys(connection: sa.Connection, person: str, keys: set[str]) -> dict[tuple, sa.Row]:
+    """The person's rows that have these keys, by key and `rated`."""
+    own = interactions.c.person == person, interactions.c.key.in_(keys)
+    rows = connection.execute(interactions.select().where(*own)).all()
+    return {(row.key, row.rated): row for row in rows}
 
 
 def _meaning(row: sa.Row) -> str:

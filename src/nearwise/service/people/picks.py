@@ -1,6 +1,5 @@
 """A question about picks, answered as JSON."""
 
-import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -9,17 +8,21 @@ from pydantic_core import to_json
 
 from nearwise.catalog.catalog import Catalog, ids_of
 from nearwise.catalog.conditions import parse_where
-from nearwise.people.described import describe_picks
+from nearwise.people.described import describe_picks, describe_reranked
 from nearwise.people.person import Person
 from nearwise.people.recommender import Recommender, moment_of, person_of
-from nearwise.service.people.bodies import PickQuery, PickRequest
+from nearwise.service.database.schema import SECOND, now
+from nearwise.service.loaded import Loaded
+from nearwise.service.people.bodies import PickQuery, PickRequest, RerankRequest
 from nearwise.service.people.cache import CachedPerson
+from nearwise.service.people.interaction_store import Interaction
+from nearwise.service.people.records import records_of
 from nearwise.service.state import Service
 
 Result = TypeVar("Result")
 Question = PickQuery | PickRequest
-FEW_EXPLAINED = 20  # picks with reasons; more are worth a thread
-PAUSE = 0.002  # seconds after each of those, in which the event loop has the GIL to itself
+STRANGER = ""  # nobody can have this name, so it has no history
+FEW_ITEMS = 200  # to rerank or sent along; more are worth a thread
 
 
 async def with_person(
@@ -39,43 +42,74 @@ async def with_person(
 
 
 async def picks_for(service: Service, person: str, wanted: Question) -> bytes:
-    loaded = await service.knowing([*(wanted.among or ()), *(wanted.exclude or ())])
+    loaded, sent = await _prepared(service, wanted, *(wanted.among or ()), *(wanted.exclude or ()))
     if (catalog := loaded.catalog) is None:
         return to_json({"picks": []})
 
     def answer(entry: CachedPerson) -> bytes:
         """People look more often than they react, so the last plain answer is kept."""
-        if wanted.among is not None or wanted.exclude or wanted.where:
-            return _answer(catalog, entry.recommender, wanted)
+        if wanted.among is not None or wanted.exclude or wanted.where or wanted.basket or sent:
+            return _answer(catalog, _recommender(loaded, entry, wanted, sent), wanted)
         if vars(wanted) != entry.asked:
             entry.answer, entry.asked = _answer(catalog, entry.recommender, wanted), vars(wanted)
         return entry.answer
 
-    return await loaded.people.run(service.database, person, answer, _is_slow(wanted))
+    is_slow = wanted.reasons > 0 or len(sent) + len(wanted.basket or ()) > FEW_ITEMS
+    return await loaded.people.run(service.database, person, answer, is_slow)
 
 
-def _is_slow(wanted: Question) -> bool:
-    return wanted.reasons > 0 and wanted.count > FEW_EXPLAINED
+async def reranked_for(service: Service, person: str, wanted: RerankRequest) -> bytes:
+    loaded, sent = await _prepared(service, wanted, *wanted.items)
+    if loaded.catalog is None:
+        unranked = [{"item": item, "title": None, "score": None} for item in wanted.items]
+        return to_json({"items": unranked})
+
+    def answer(entry: CachedPerson) -> bytes:
+        recommender = _recommender(loaded, entry, wanted, sent)
+        ranked = recommender.rerank(wanted.items, now=wanted.now, scores=True)
+        return to_json({"items": describe_reranked(recommender, ranked)})
+
+    is_slow = len(wanted.items) + len(sent) + len(wanted.basket or ()) > FEW_ITEMS
+    return await loaded.people.run(service.database, person, answer, is_slow)
+
+
+async def _prepared(
+    service: Service, wanted: Question | RerankRequest, *items: Any
+) -> tuple[Loaded, list[Interaction]]:
+    """What is served, with all items that the request names, and the records that it brings."""
+    sent: list[Any] = []
+    if not isinstance(wanted, PickQuery):
+        sent = [*(wanted.reactions or ()), *(wanted.events or ())]
+    loaded = await service.knowing([*items, *(wanted.basket or ()), *(one.item for one in sent)])
+    return loaded, await records_of(loaded.catalog, STRANGER, sent)
+
+
+def _recommender(
+    loaded: Loaded, entry: CachedPerson, wanted: Question | RerankRequest, sent: list[Interaction]
+) -> Recommender:
+    """The person or, if the request brings anything, a copy who has also done that."""
+    if not sent and not wanted.basket:
+        return entry.recommender
+    present = moment_of(wanted.now)
+    at = now() if present is None else round(present * SECOND)
+    twin = loaded.people.with_records(entry, sent, at)
+    ids = person_of(twin).catalog.items.ids
+    return twin.with_events([*map(ids.resolve, wanted.basket)]) if wanted.basket else twin
 
 
 def _answer(catalog: Catalog, recommender: Recommender, wanted: Question) -> bytes:
     person = person_of(recommender)
     with person.asking(moment_of(wanted.now), wanted.popularity):
-        items = recommender.recommend(
+        found = recommender.recommend(
             wanted.count,
             among=_known(catalog, wanted.among, "among"),
             exclude=_known(catalog, wanted.exclude, "exclude"),
             repeat=wanted.repeat,
             diverse=wanted.diverse,
             where=parse_where(wanted.where) if isinstance(wanted.where, list) else wanted.where,
+            scores=True,
         )
-        if _is_slow(wanted):
-            picks = []
-            for item in items:
-                picks += describe_picks(recommender, [item], wanted.reasons)
-                time.sleep(PAUSE)
-        else:
-            picks = describe_picks(recommender, items, wanted.reasons)
+        picks = describe_picks(recommender, found, wanted.reasons)
         if wanted.reasons:
             _say_what_was_done(person, [why for pick in picks for why in pick["reasons"]])
     return to_json({"picks": picks})

@@ -1,5 +1,6 @@
 """Reactions and events as they are sent, checked and made ready to store."""
 
+import asyncio
 import json
 import secrets
 from collections.abc import Sequence
@@ -19,6 +20,18 @@ from nearwise.service.people.interaction_store import Interaction, item_key
 USUAL_KIND = "like"
 EARLIEST = 315_532_800 * SECOND  # 1980; before it lie zeros, counters and times in a wrong unit
 MOST_AHEAD = 86_400 * SECOND  # allows for a local time that was sent without its zone
+AT_ONCE = 50  # records that are checked before other requests get a turn
+
+
+async def records_of(
+    catalog: Catalog | None, person: str, sent: Sequence[bodies.Reaction | bodies.Event]
+) -> list[Interaction]:
+    checked = []
+    for one in sent:
+        checked.append(record_of(catalog, person, one))
+        if len(checked) % AT_ONCE == 0:
+            await asyncio.sleep(0)
+    return checked
 
 
 def record_of(

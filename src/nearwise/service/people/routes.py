@@ -1,6 +1,5 @@
 """Reactions, events and picks."""
 
-import asyncio
 import json
 from collections.abc import Sequence
 from typing import Annotated, Any
@@ -10,14 +9,13 @@ from pydantic_core import to_json
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from nearwise.service.bodies import LARGEST_BATCH, Name, timestamp
-from nearwise.service.people import bodies, erasing, histories, records
-from nearwise.service.people.picks import picks_for
+from nearwise.service.people import bodies, erasing, histories, merging, records
+from nearwise.service.people.picks import STRANGER, picks_for, reranked_for
 from nearwise.service.quick import QuickResponse, QuickRoute
 from nearwise.service.state import Service, service_of
 from nearwise.service.strict import StrictRoute
 
 JSON = "application/json"
-AT_ONCE = 50  # records that are checked before other requests get a turn
 
 
 class _Rest(PathConvertor):
@@ -115,9 +113,44 @@ async def erase_person(person: Name, request: Request) -> bodies.Erased:
     return bodies.Erased(erased=erased)
 
 
+@router.post("/people/{person}/merge")
+async def merge_visitor(person: Name, sent: bodies.Visitor, request: Request) -> bodies.Merged:
+    """Move all that a visitor did to this person, or nothing. It is safe to retry."""
+    service = service_of(request)
+    merged = await service.database.write(merging.merge, person, sent.visitor)
+    service.loaded.people.forget(sent.visitor)
+    return bodies.Merged(merged=merged)
+
+
+@router.get("/picks", response_model=bodies.Picks)
+async def get_anonymous_picks(
+    wanted: Annotated[bodies.PickQuery, Query()], request: Request
+) -> Any:
+    """The best items for someone of whom only the `basket` is known."""
+    return Response(await picks_for(service_of(request), STRANGER, wanted), media_type=JSON)
+
+
+@router.post("/picks", response_model=bodies.Picks)
+async def post_anonymous_picks(wanted: bodies.PickRequest, request: Request) -> Any:
+    """The best items for someone of whom only what is sent along is known."""
+    return Response(await picks_for(service_of(request), STRANGER, wanted), media_type=JSON)
+
+
+@router.post("/people/{person}/rerank", response_model=bodies.Reranked)
+async def rerank(person: Name, wanted: bodies.RerankRequest, request: Request) -> Any:
+    """All of `items`, in the order that suits the person. An unknown id keeps its place."""
+    return Response(await reranked_for(service_of(request), person, wanted), media_type=JSON)
+
+
+@router.post("/rerank", response_model=bodies.Reranked)
+async def rerank_anonymously(wanted: bodies.RerankRequest, request: Request) -> Any:
+    """The same for someone of whom only what is sent along is known."""
+    return Response(await reranked_for(service_of(request), STRANGER, wanted), media_type=JSON)
+
+
 @router.post("/people/{person}/picks", response_model=bodies.Picks)
 async def post_picks(person: Name, wanted: bodies.PickRequest, request: Request) -> Any:
-    """As GET does, for lists too long for an address."""
+    """As GET does, for long lists, and for events that are sent along and not stored."""
     return Response(await picks_for(service_of(request), person, wanted), media_type=JSON)
 
 
@@ -125,11 +158,7 @@ async def _add(
     service: Service, person: str, sent: Sequence[bodies.Reaction | bodies.Event]
 ) -> QuickResponse:
     rated = (one.item for one in sent if getattr(one, "reward", None) is not None)
-    catalog, checked = (await service.knowing(rated)).catalog, []
-    for one in sent:
-        checked.append(records.record_of(catalog, person, one))
-        if len(checked) % AT_ONCE == 0:
-            await asyncio.sleep(0)
+    checked = await records.records_of((await service.knowing(rated)).catalog, person, sent)
     return QuickResponse({"added": await service.database.write_in_batch(records.add, checked)})
 
 
@@ -141,7 +170,7 @@ async def _list(
     parts, query = [f'{{"{name}":['.encode()], histories.LISTED[name]
     async for rows in histories.pieces(service.database, query, person, after, count):
         listed = []
-        for _, stored, kind, reward, time, session, value, key, at in rows:
+        for _, stored, kind, reward, time, session, at, value, key in rows:
             item = json.loads(stored)
             optional = {"reward": reward, "event": kind, "value": value, "session": session}
             listed.append(

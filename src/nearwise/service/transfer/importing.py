@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby, islice
 from operator import attrgetter
 from types import MappingProxyType
@@ -18,6 +18,7 @@ from nearwise.service.database.schema import erasures, interactions, people, rem
 from nearwise.service.items import admission, item_store
 from nearwise.service.pages import log_store
 from nearwise.service.people import erasing, interaction_store
+from nearwise.service.people.erasing import Deletions
 from nearwise.service.people.interaction_store import Interaction, item_key, occurrence
 from nearwise.service.refit import ledger
 from nearwise.service.refusals import Conflict
@@ -25,7 +26,6 @@ from nearwise.service.refusals import Conflict
 log = logging.getLogger("nearwise")
 AT_ONCE = 1_000  # so that a running service's writes need not wait long
 T = TypeVar("T")
-Deletions = Mapping[tuple, int]  # when, by the primary key in `erasures` or in `removals`
 
 
 class ImportSource(NamedTuple):
@@ -45,7 +45,7 @@ def store(engine: sa.Engine, source: ImportSource) -> Counter[str]:
             item_store.put(connection, items)
     for records in (_batches if source.is_export else _whole_people)(source.records()):
         with engine.connect() as connection:
-            kept = _not_deleted(connection, records)
+            kept = erasing.not_deleted(connection, records)
             new, replaced = (kept, {}) if source.is_export else _reconciled(connection, kept)
         totals["deleted"] += len(records) - len(kept)
         totals["already there"] += len(kept)
@@ -55,7 +55,9 @@ def store(engine: sa.Engine, source: ImportSource) -> Counter[str]:
                     totals["replaced"] += _remove(connection, person, replaced[person])
         for batch in _batches(new):
             with engines.transaction(engine) as connection:
-                batch = _not_deleted(connection, batch)  # the service may just have erased someone
+                batch = erasing.not_deleted(
+                    connection, batch
+                )  # the service may just have erased someone
                 (added,) = interaction_store.append(connection, [batch])
                 interaction_store.note_imported(connection, batch)
             totals.update({"added": added, "already there": -added})
@@ -79,7 +81,7 @@ def _check(engine: sa.Engine, source: ImportSource) -> None:
         for batch in _batches(source.records() if source.is_export else ()):
             named = people.c.person.in_({one.person for one in batch})
             known = set(connection.scalars(sa.select(people.c.person).where(named)))
-            own = _not_deleted(connection, [one for one in batch if one.person in known])
+            own = erasing.not_deleted(connection, [one for one in batch if one.person in known])
             try:
                 interaction_store.check_keys(connection, own)
             except Conflict as conflict:
@@ -91,7 +93,7 @@ def _delete(engine: sa.Engine, deletions: Deletions) -> int:
     news: dict[str, dict[tuple, int]] = defaultdict(dict)  # by person
     with engine.connect() as connection:
         for names in _batches(deletions):
-            known = _deletions(connection, {name[0] for name in names})
+            known = erasing.deletions_of(connection, {name[0] for name in names})
             for name in names:
                 if deletions[name] > known.get(name, -1):
                     news[name[0]][name] = deletions[name]
@@ -104,7 +106,9 @@ def _delete(engine: sa.Engine, deletions: Deletions) -> int:
             if (digest,) in own:
                 log_store.forget_person(connection, person)
             rows = _stored(connection, [person])[person]
-            gone = [row.id for row in rows if min(row.at, row.time or 0) <= _deleted_at(own, row)]
+            gone = [
+                row.id for row in rows if min(row.at, row.time or 0) <= erasing.deleted_at(own, row)
+            ]
             removed += _remove(connection, person, gone)
             if (digest,) in own:
                 erasing.note_erased(connection, person, own[digest,])
@@ -118,25 +122,6 @@ def _delete(engine: sa.Engine, deletions: Deletions) -> int:
         with engine.connect() as connection:
             engines.empty_log(connection)
     return removed
-
-
-def _deletions(connection: sa.Connection, digests: set[str]) -> Deletions:
-    queries = (table.select().where(table.c.person.in_(digests)) for table in (erasures, removals))
-    return {tuple(row[:-1]): row.at for query in queries for row in connection.execute(query)}
-
-
-def _deleted_at(deletions: Deletions, one: Interaction | sa.Row) -> int:
-    """When its person was last erased or took back its item, or else −1."""
-    person, item = digest_of(one.person), digest_of(item_key(one.item))
-    return max(deletions.get((person,), -1), deletions.get((person, item, one.rated), -1))
-
-
-def _not_deleted(connection: sa.Connection, records: list[Interaction]) -> list[Interaction]:
-    """What someone did afterwards is theirs again. A row without a time is taken as old."""
-    found = _deletions(connection, {*map(digest_of, {one.person for one in records})})
-    return [
-        one for one in records if not found or (one.at or one.time or 0) > _deleted_at(found, one)
-    ]
 
 
 def _reconciled(
