@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from nearwise import Catalog, Recommender
+from nearwise.people import mailing
 
 
 @pytest.fixture(scope="module")
@@ -58,6 +59,46 @@ def test_recommend_from_events_gives_the_librarys_picks(cli, shop, events):
     assert [row["item"] for row in rows if row["user"] == 1] == picks
 
 
+def test_events_and_a_basket_go_on_top_of_a_stored_person(cli, shop):
+    stored = Recommender(shop, popularity=0.5).with_events({"item": [100], "time": ["2020-01-05"]})
+    Path("ann.json").write_text(stored.to_json())
+    Path("cart.csv").write_text("item,time,event\n104,2020-03-01,view\n")
+    person = stored.with_events("cart.csv").with_events([107])
+    command = "recommend", "shop", "--state", "ann.json", "--events", "cart.csv", "--like", 107
+    picks = json.loads(cli(*command, "--json"))["picks"]
+    assert [(one["item"], one["score"]) for one in picks] == person.recommend(10, scores=True)
+    assert f"{picks[0]['score']:.3g}" in cli(*command, "--scores").splitlines()[2]
+    listed = [102, "gone", 100, 110]
+    assert items_of(cli(*command, "--rerank", *listed, "--json"), "items") == person.rerank(listed)
+    assert "gone" in cli(*command, "--rerank", *listed)
+
+
+@pytest.mark.parametrize("rating", [{}, {"rating": 0.75}])
+def test_reactions_in_a_file_keep_their_times(cli, shop, events, rating):
+    rows = events.loc[events["user"] == 1, ["user", "item", "time"]].assign(**rating)
+    rows.to_csv("people.csv", index=False)
+    person = Recommender(shop)
+    for item, time in zip(rows["item"], rows["time"], strict=True):
+        person.update(item, rating.get("rating", 1), time=time)
+    picks = json.loads(cli("recommend", "shop", "--people", "people.csv", "--scores", "--json"))
+    scores = [pick.score for pick in person.recommend(10, scores=True)]
+    assert [pick["score"] for pick in picks["picks"]] == pytest.approx(scores, abs=1e-5)
+
+
+def test_a_mailing_is_the_same_in_any_batches_and_on_a_cluster(
+    cli, shop, events, cluster, monkeypatch
+):
+    events[events["user"] < 30].sample(frac=1, random_state=0).to_csv("all.csv", index=False)
+    command = "recommend", "shop", "--events", "all.csv", "--where", "shelf=a", "--scores"
+    whole = cli(*command)
+    assert whole.count("\n") == 301
+    monkeypatch.setattr(mailing, "PEOPLE_AT_ONCE", 4)
+    assert cli(*command) == whole
+    command += "--scheduler", cluster.scheduler_address
+    assert cli(*command) == whole
+    assert "unknown item 7" in cli(*command, "--exclude", 7, fails=True)
+
+
 @pytest.mark.parametrize("flag", ["--events", "--people"])
 def test_unknown_items_can_be_ignored(cli, shop, flag):
     Path("in.csv").write_text("user,item,time\n1,100,2020-03-01\n1,gone,2020-03-01\n")
@@ -69,6 +110,8 @@ def test_unknown_items_can_be_ignored(cli, shop, flag):
 def test_similar(cli, shop):
     output = cli("similar", "shop", 100, "-n", 3, "--where", "price=10..", "--json")
     assert items_of(output, "similar") == shop.similar(100, 3, where={"price": (10, None)})
+    output = cli("similar", "shop", 100, "--bought-together", "--json")
+    assert items_of(output, "similar") == shop.bought_together(100) != shop.similar(100)
     assert "103" in cli("similar", "shop", 100, "--among", 103, 7, "--unknown", "ignore")
 
 
@@ -79,6 +122,9 @@ def test_similar(cli, shop):
         ("similar shop 100 --where prize=1", "did you mean 'price'"),
         ("recommend shop --where price", "COLUMN=VALUE"),
         ("recommend shop --where price=1 --where price=2", "twice"),
+        ("recommend shop --rerank 100 --exclude 100", "keeps the whole list"),
+        ("recommend shop --events log.csv --rerank 100", "for one person"),
+        ("recommend shop --state log.csv", "not a state"),
         ("recommend shop --now soon", "now must be"),
         ("build --events log.csv --weights view", "KIND=NUMBER"),
         ("build --events log.csv --weights view=nan", "finite"),
