@@ -68,20 +68,34 @@ def test_evaluate_ranks_learners_above_the_rest(cli, films, request, source):
         assert all(word in text for word in ("LinUCB", "four fifths", "item-to-item"))
 
 
+def test_evaluate_builds_with_the_times_and_sessions_of_ratings(cli, ratings, monkeypatch):
+    ratings.assign(seen="01|02|2024", bag=ratings["user"]).to_csv("h.csv", index=False)
+    tables, build = [], Catalog.from_ratings
+    monkeypatch.setattr(
+        Catalog, "from_ratings", lambda table, **more: tables.append(table) or build(table, **more)
+    )
+    flags = "--time-column", "seen", "--time-format", "%d|%m|%Y", "--session-column", "bag"
+    cli("evaluate", "--ratings", "h.csv", "--users", 2, "--no-calibration", "--rank", 2, *flags)
+    assert {*tables[0]["time"]} == {1_706_745_600}
+    assert len({*tables[0]["session"]}) == len({*tables[0]["user"]}) == 298
+
+
 def test_evaluate_splits_events_in_time(cli, likes):
     days = np.random.default_rng(0).integers(100, size=len(likes))
     likes.assign(time=np.datetime64("2024-01-01") + days).to_csv("e.csv", index=False)
     arguments = "evaluate", "--events", "e.csv", "--users", 60, "--no-calibration"
     result = json.loads(cli(*arguments, "--json"))
     assert result["events_after"] == pytest.approx(len(likes) / 10, rel=0.15)
-    assert [*result["goals"]] == ["new to them", "new or again"]
+    assert [*result["goals"]] == ["new to them", "new or again", "the next event"]
     ours, rival, selling = result["goals"]["new to them"][0]["scores"]
     assert min(ours["mean"], rival["mean"]) > selling["mean"] + 3 * selling["error"]
     cli("build", "--events", "e.csv", "--no-calibration", "--out", "shop")
     printed = cli(*arguments, "shop", "--split", "2024-03-01", "--report", "r.html")
     for text in printed, Path("r.html").read_text():
         assert f"{np.sum(days < 60):,} events before 2024-03-01" in text
-        assert all(word in text for word in ("New or again", "recent best sellers"))
+        assert all(
+            word in text for word in ("New or again", "The next event", "recent best sellers")
+        )
     assert "run from 2024-01-01" in cli(*arguments, "--split", "2030-01-01", fails=True)
     assert "--split" in cli(*arguments, "--split", "soon", fails=True)
 

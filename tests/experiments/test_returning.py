@@ -6,7 +6,7 @@ import scipy.sparse as sp
 
 from nearwise import Catalog, InputError
 from nearwise.data.interactions import Interactions
-from nearwise.experiments.offline import baselines, ranking, returning, time_split
+from nearwise.experiments.offline import baselines, next_event, ranking, returning, time_split
 from nearwise.experiments.offline.history import RewardMatrix
 from nearwise.experiments.offline.scores import standings
 
@@ -134,8 +134,43 @@ def test_the_future_is_hidden_and_only_purchases_of_known_items_are_sought():
     assert (found.events_before, found.events_after, found.kinds) == (30, 6, ["purchase"])
     assert (found.users, found.unseen_share) == (4, pytest.approx(0.2))
     users = {goal: {row.history: row.users for row in rows} for goal, rows in found.goals.items()}
+    assert users.pop("the next event") == {"any": 4, "1 to 3": 3}
     assert users == {"new to them": {"any": 2}, "new or again": {"any": 4, "1 to 3": 3}}
     assert found.goals["new or again"][1].scores[1].mean >= 2 / 3
+
+
+def test_sequence_rules_equal_a_count_of_pairs():
+    rng, expected = np.random.default_rng(0), np.zeros((8, 8))
+    columns = dict(zip(("users", "items", "times"), rng.integers(8, size=(3, 120)), strict=True))
+    events = Interactions.of("events", np.arange(8), np.arange(8), **columns).in_order()
+    rows = [*zip(events.users, events.items, events.times, strict=True)]
+    for at, (user, item, time) in enumerate(rows):
+        for gap, (other, later, then) in enumerate(rows[at + 1 : at + 11], 1):
+            if user == other and item != later:
+                expected[item, later] += 1 / gap
+                expected[later, item] += (time == then) / gap
+    counts, offer = np.bincount(events.items), np.arange(8)[::-1]
+    scorer = dict(baselines.sequence_rules(events, offer))["sequence rules, β 0.5"]
+    expected /= np.sqrt(np.outer(counts, counts))
+    assert scorer(sparse(np.eye(8))) == pytest.approx(expected[:, offer], rel=1e-5)
+
+
+def test_the_next_event_is_hidden_and_the_rules_find_it():
+    users, steps = np.divmod(np.arange(600), 6)
+    columns = {"users": users, "items": (users + steps) % 40, "times": START + DAY * steps}
+    events = Interactions.of("events", np.arange(100), np.arange(40), ["like"], kinds=0, **columns)
+    moments = next_event.moments_of(
+        events, events.take(steps >= 4), np.arange(100), np.random.default_rng(0)
+    )
+    drawn = ((moments.times - START) / DAY).astype(int)
+    assert ({*drawn}, moments.repeat) == ({4, 5}, False)
+    assert moments.had.sum(axis=1).tolist() == drawn.tolist()
+    assert moments.wanted.indices.tolist() == ((np.arange(100) + drawn) % 40).tolist()
+    build = partial(Catalog.from_events, calibrate=False)
+    found = time_split.compare(events, build, START + 4 * DAY, None, 100, 0)
+    ours, rival, selling = found.goals["the next event"][0].scores
+    assert rival.mean == pytest.approx(1)
+    assert ours.mean > selling.mean
 
 
 @pytest.mark.parametrize(

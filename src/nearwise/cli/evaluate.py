@@ -32,8 +32,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     files = ("catalog", "likes", "ratings", "events", "features", "log", "policy", "state")
     inputs.check_report(options.report, options.titles, *(getattr(options, name) for name in files))
-    columns = map("{}_column".format, inputs.EVENT_ROLES)
-    for flag in ("split", "weights", "half_life", "time_format", *columns):
+    for flag in ("time_column", "session_column", "time_format"):
+        if getattr(options, flag) is not None and options.log:
+            raise InputError(f"--{flag.replace('_', '-')} goes with --events, --ratings or --likes")
+    for flag in ("split", "weights", "half_life", "event_column", "quantity_column"):
         if getattr(options, flag) is not None and not options.events:
             raise InputError(f"--{flag.replace('_', '-')} goes with --events")
     for flag in evaluate_log.OWN_FLAGS:
@@ -93,6 +95,7 @@ def _evaluate_users(options: Namespace) -> dict[str, Any]:
     table = inputs.table(options.likes or options.ratings, options)
     features = build.read_features(options)
     columns = {role: getattr(options, f"{role}_column") for role in ("user", "item", "rating")}
+    columns |= inputs.event_columns(options)
     if options.likes:
         history = read_interactions(table, "likes", **columns)
     else:

@@ -24,6 +24,7 @@ RIVALS = {
 GOALS = {
     "new to them": "items that a person has not had before",
     "new or again": "all items, repeats included",
+    "the next event": "what a person chooses next, given all that they did until then",
 }
 
 
@@ -115,7 +116,9 @@ def events_report(result: Result) -> Report:
         f"It then listed {result['top']} items for each of {counted(result['users'], 'user')}, to "
         f"foresee what they chose in the {result['events_after']:,} later events. The kinds of "
         f"event that count are: {', '.join(result['kinds'])}. Of those, "
-        f"{result['unseen_share']:.1%} are left out, because their item had no earlier event."
+        f"{result['unseen_share']:.1%} are left out, because their item had no earlier event. "
+        "For the next event, one of each user's later choices is drawn, and each method is also "
+        "told that user's events up to it. Repeats are allowed there if they are common."
     )
     contests: list[Contest] = []
     sections, findings = [], []

@@ -8,6 +8,7 @@ import scipy.linalg
 import scipy.sparse as sp
 
 from nearwise.core.compiling import slices
+from nearwise.data.interactions import Interactions
 
 Scorer = Callable[[sp.csr_array], np.ndarray]  # (people, items) likes to (people, offer) scores
 
@@ -15,6 +16,7 @@ MOST_OFFERED = 50_000
 MOST_EASED = 3_000  # EASE inverts a dense matrix with this many rows
 MOST_PATHS = 2_000  # a walk passes through this many users for each person
 RIDGES = (30, 200, 1_000)
+REACH = 10  # events after another, with which it forms a rule
 # The powers by which a walk discounts a popular start, a busy user and a popular end.
 WALKS = {
     "cosine neighbours": (0.5, 0, 0.5),
@@ -41,6 +43,28 @@ def item_to_item(likes: sp.csr_array, offer: np.ndarray) -> Iterator[tuple[str, 
     gram = _gram(offered[:, :MOST_EASED])
     for ridge in RIDGES:
         yield f"EASE, λ {ridge}", partial(_weigh, _ease(gram, ridge), offer)
+
+
+def sequence_rules(events: Interactions, offer: np.ndarray) -> Iterator[tuple[str, Scorer]]:
+    """What followed each item, counting less with each step (Ludewig and Jannach, 2018).
+
+    The events are in order. Those of one moment follow each other.
+    """
+    users, items, times, size = events.users, events.items, events.times, len(events.item_ids)
+    follows = sp.csr_array((size, size), dtype=np.float32)
+    for gap in range(1, REACH + 1):
+        first = np.flatnonzero((users[gap:] == users[:-gap]) & (items[gap:] != items[:-gap]))
+        tied = first[times[first] == times[first + gap]]
+        ends = items[np.r_[first, tied + gap]], items[np.r_[first + gap, tied]]
+        follows += sp.csr_array((np.full(len(ends[0]), 1 / gap, np.float32), ends), (size, size))
+    counts = np.bincount(items, minlength=size).clip(1).astype(np.float32)
+    for power in 0, 0.25, 0.5:
+        rules = follows.multiply(counts[:, None] ** -0.5).multiply(counts**-power).tocsr()[:, offer]
+        yield f"sequence rules, β {power:g}", partial(_follow, rules)
+
+
+def _follow(rules: sp.csr_array, people: sp.csr_array) -> np.ndarray:
+    return (people @ rules).toarray()
 
 
 def _walk(

@@ -17,7 +17,7 @@ from nearwise.data.interactions import Interactions
 from nearwise.evaluation.replay import Newcomer
 from nearwise.evaluation.splits import all_but, held_out_users
 from nearwise.experiments.offline import returning
-from nearwise.experiments.offline.history import RewardMatrix
+from nearwise.experiments.offline.history import RewardMatrix, as_table
 from nearwise.experiments.offline.linucb import play_linucb
 from nearwise.experiments.offline.scores import Score, Standing, mean_and_error
 from nearwise.models.prior import Prior
@@ -58,12 +58,13 @@ def compare(
     per_pick: dict[str, list[float]] = defaultdict(list)
     folds, shuffling = [], rng.spawn(1)[0]
     for fold, group in enumerate(held_out_users(sizes, least, users, rng), 1):
-        rest, held_out = history.matrix[all_but(group, len(sizes))], history.matrix[group]
+        others = all_but(group, len(sizes))
+        rest, held_out = history.matrix[others], history.matrix[group]
         if not rest.nnz:
             break
         known = np.flatnonzero(item_counts(rest))
         part = history._replace(ids=history.ids[known], matrix=rest[:, known])
-        catalog = build(_as_table(part))
+        catalog = build(as_table(rows.of_users(others)))
         log.info("Replaying held-out group %d", fold)
         for name, rewards in _play(part, catalog, held_out[:, known], picks, rng).items():
             per_pick[name].extend(rewards)
@@ -81,14 +82,6 @@ def compare(
         mean, lead = low + (high - low) * theirs, (high - low) * (ours - theirs)
         scores.append(Score(name, *mean_and_error(mean), *mean_and_error(lead)))
     return Comparison(len(ours), scores, returning.by_length(folds))
-
-
-def _as_table(history: RewardMatrix) -> dict[str, np.ndarray]:
-    low, high = history.reward_range
-    matrix = history.matrix
-    ratings = (low + (high - low) * matrix.data.astype(np.float64)).clip(low, high)
-    users = per_entry(matrix, np.arange(matrix.shape[0]))
-    return {"user": users, "item": history.ids[matrix.indices], "rating": ratings}
 
 
 def _play(

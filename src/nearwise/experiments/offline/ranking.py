@@ -50,13 +50,17 @@ def score_item_to_item(
     popularity: np.ndarray,
     tasks: Sequence[Task],
     shares: Sequence[float] = (0,),
+    scorers: Iterable[tuple[str, baselines.Scorer]] | None = None,
 ) -> list[dict[str, np.ndarray]]:
-    """For each task, each setting's NDCGs, with each of these `shares` of `popularity` added."""
+    """For each task, each setting's NDCGs, with each of these `shares` of `popularity` added.
+
+    Other `scorers` than the usual ones must offer the `most_liked` items too.
+    """
     offer = baselines.most_liked(popularity)
     popular = (popularity[offer] / (popularity.max() or 1)).astype(np.float32)
     size = max(MOST_CELLS // max(len(offer), likes.shape[0]), 1)
     results: list[dict[str, np.ndarray]] = [{} for _ in tasks]
-    for name, scorer in baselines.item_to_item(likes, offer):
+    for name, scorer in scorers or baselines.item_to_item(likes, offer):
         for task, result in zip(tasks, results, strict=True):
             picks: dict[float, list[np.ndarray]] = defaultdict(list)
             for rows in slices(task.shown.shape[0], size):

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,8 @@ from nearwise.core.errors import InputError
 from nearwise.data.interactions import Interactions
 from nearwise.evaluation.metrics import TOP
 from nearwise.evaluation.splits import time_cut
-from nearwise.experiments.offline import ranking
+from nearwise.experiments.offline import next_event, ranking
+from nearwise.experiments.offline.history import as_table, summed
 from nearwise.experiments.offline.scores import Results, Standing, standings
 from nearwise.models.feedback import USUAL_WEIGHTS
 from nearwise.people.recommender import Recommender
@@ -23,6 +25,7 @@ from nearwise.training.outliers import without_outliers
 log = logging.getLogger("nearwise")
 
 GOALS = {"new to them": False, "new or again": True}  # and whether picks may repeat
+NEXT = "the next event"
 LENGTHS = {"0": (0, 0), "1 to 3": (1, 3), "4 to 10": (4, 10), "11 to 50": (11, 50)}
 LENGTHS |= {"over 50": (51, 2**62)}
 # The baselines' half-lives, as shares of the time that the past covers.
@@ -58,7 +61,7 @@ def compare(
     events = without_outliers(events)
     split = _checked_split(events.times, split)
     past, future = events.take(events.times < split), events.take(events.times >= split)
-    catalog = build(_as_table(past) | {"user": past.users})
+    catalog = build(as_table(past))
     # Usual weights come before calibrated ones, so that nearwise does not choose its own goal.
     given = {str(kind).strip().lower(): weight for kind, weight in (weights or {}).items()}
     by_kind = catalog.info()["weights"] | USUAL_WEIGHTS | given
@@ -75,22 +78,24 @@ def compare(
             f"from {_iso(split)} on; try an earlier --split"
         )
     log.info("Foreseeing the events of %d users", len(people))
-    shape = events.shape
-    had, wanted = (_sums(part, np.ones(len(part.users)), shape)[people] for part in (past, future))
+    had, wanted = (summed(part, np.ones(len(part)))[people] for part in (past, future))
     fresh = wanted - wanted.multiply(had > 0)
     tasks = [ranking.Task(had, had, fresh), ranking.Task(had, sp.csr_array(had.shape), wanted)]
-    results = _score_baselines(past, kind_weights, shape, people, tasks)
-    lengths = np.diff(had.indptr)
-    groups = {name: (low <= lengths) & (lengths <= high) for name, (low, high) in LENGTHS.items()}
+    selling = {share: _faded(past, kind_weights, share).sum(axis=0) for share in TRENDS}
+    results = _score_baselines(past, kind_weights, selling, people, tasks)
     goals = {
         goal: standings(
             {"nearwise": {"": ranking.ndcg_by_row(picks, task.wanted)}} | rivals,
-            {"any": lengths >= 0} | groups,
+            _by_length(had),
         )
         for goal, task, picks, rivals in zip(
             GOALS, tasks, _our_picks(catalog, past, people), results, strict=True
         )
     }
+    log.info("Foreseeing their next events")
+    moments = next_event.moments_of(events, future, people, rng)
+    scores = next_event.score(catalog, past, kind_weights, selling, moments)
+    goals[NEXT] = standings(scores, _by_length(moments.had))
     before, unseen = len(past.times), float(1 - is_known.mean())
     after = len(events.times) - before
     return Forecast(_iso(split), before, after, kinds, unseen, len(people), goals)
@@ -114,14 +119,20 @@ def _iso(seconds: float) -> str:
     return moment.isoformat(timespec="seconds")
 
 
-def _as_table(events: Interactions) -> dict[str, np.ndarray]:
-    kinds = np.array(events.kind_names, object)[events.kinds]
-    table = {"item": events.item_ids[events.items], "time": events.times, "event": kinds}
-    return table | ({"session": events.sessions} if events.sessions.min() >= 0 else {})
+def _by_length(had: sp.csr_array) -> dict[str, np.ndarray]:
+    lengths = np.diff(had.indptr)
+    groups = {name: (low <= lengths) & (lengths <= high) for name, (low, high) in LENGTHS.items()}
+    return {"any": lengths >= 0} | groups
 
 
-def _sums(events: Interactions, values: np.ndarray, shape: tuple[int, int]) -> sp.csr_array:
-    return sp.csr_array((values.astype(np.float32), (events.users, events.items)), shape)
+def _faded(
+    past: Interactions, kind_weights: np.ndarray, share: float, most: float = 1
+) -> sp.csr_array:
+    """Users' likes, with a half-life of this share of the time that the past covers."""
+    ages = past.times.max() - past.times
+    sums = summed(past, kind_weights[past.kinds] * 0.5 ** (ages / (share * (ages.max() or DAY))))
+    sums.data = sums.data.clip(0, most)
+    return sums
 
 
 def _our_picks(catalog: Catalog, past: Interactions, people: np.ndarray) -> list[list[list[int]]]:
@@ -132,7 +143,9 @@ def _our_picks(catalog: Catalog, past: Interactions, people: np.ndarray) -> list
     for user in people:
         person, own = Recommender(catalog, seed=0), theirs.take(theirs.users == user)
         if len(own.items):
-            person.add_events(_as_table(own))
+            person.add_events(
+                {role: cells for role, cells in as_table(own).items() if role != "user"}
+            )
         for lists, repeat in zip(picks, GOALS.values(), strict=True):
             lists.append([column_of[item] for item in person.recommend(TOP, repeat=repeat)])
     return picks
@@ -141,19 +154,11 @@ def _our_picks(catalog: Catalog, past: Interactions, people: np.ndarray) -> list
 def _score_baselines(
     past: Interactions,
     kind_weights: np.ndarray,
-    shape: tuple[int, int],
+    selling: dict[float, np.ndarray],
     people: np.ndarray,
     tasks: list[ranking.Task],
 ) -> list[Results]:
-    ages = past.times.max() - past.times
-    span = ages.max() or DAY
-
-    def faded(share: float, most: float = 1) -> sp.csr_array:
-        sums = _sums(past, kind_weights[past.kinds] * 0.5 ** (ages / (share * span)), shape)
-        sums.data = sums.data.clip(0, most)
-        return sums
-
-    selling = {share: faded(share).sum(axis=0) for share in TRENDS}
+    span, faded = np.ptp(past.times) or DAY, partial(_faded, past, kind_weights)
     results: list[Results] = [
         {
             "item-to-item": {},
