@@ -21,9 +21,7 @@ def merge(connection: sa.Connection, person: str, visitor: str) -> int:
         return 0
     _hand_over_pages(connection, person, visitor)  # first, since a click locks in this order too
     if interaction_store.lock(connection, person, visitor)[visitor] > bodies.MOST_MERGED:
-        raise InputError(
-            f"a visitor can bring at most {bodies.MOST_MERGED:,} reactions and events"
-        )
+        raise InputError(f"a visitor can bring at most {bodies.MOST_MERGED:,} reactions and events")
     theirs = interactions.select().where(interactions.c.person == visitor).order_by("id")
     rows = connection.execute(theirs).all()
     records = erasing.not_deleted(connection, [_as_record_of(person, row) for row in rows])
