@@ -27,6 +27,10 @@ from nearwise.service.database import engines, schema
 
 CLIENTS = 4
 PAGE = {"slots": 2, "items": ["a", "b", "c", "d"], "wait": 0.3}
+SHOP = {
+    "shop": {"slots": 1, "items": ["x", "y"], "goal": "value", "control": {"items": ["x"]}},
+    "test": {"parts": {"headline": ["a", "b"]}, "goal": "value"},
+}
 RELEASED = Path(__file__).with_name("stored") / "v1"
 WARM_UP = """
 import nearwise.service.server
@@ -41,6 +45,7 @@ class Client:
     def __init__(self, name):
         self.name, self.step = name, 0
         self.acknowledged = {kind: set() for kind in ("reactions", "events", "served", "clicked")}
+        self.orders = {}  # the pages that were served for each step
         self.items = {}  # whether each is retired; None while that is unanswered
 
     def work(self, http, has_written):
@@ -49,6 +54,7 @@ class Client:
                 self.react(http)
                 self.change_an_item(http)
                 self.click(http)
+                self.pay(http)
                 self.step += 1
                 has_written.set()
         except httpx.TransportError:
@@ -75,9 +81,26 @@ class Client:
         served = http.post("/v1/pages/home/served").raise_for_status().json()["id"]
         self.acknowledged["served"].add(served)
         clicks = http.post(f"/v1/pages/home/served/{served}/clicks", json={"slots": [0]})
-        if clicks.status_code != 410:
-            clicks.raise_for_status()
-            self.acknowledged["clicked"].add(served)
+        clicks.raise_for_status()
+        self.acknowledged["clicked"].add(served)
+
+    def pay(self, http):
+        """By served id, by event and to a test of variants, with a refund. All bring in 7 + 3."""
+        person, key = f"buyer-{self.name}-{self.step}", f"order-{self.step}"
+        if self.step not in self.orders:
+            visits = (
+                http.post(f"/v1/pages/{page}/served", json={"person": person}) for page in SHOP
+            )
+            self.orders[self.step] = [one.raise_for_status().json() for one in visits]
+        shop, test = self.orders[self.step]
+        event = {"item": shop["items"][0], "event": "purchase", "value": 4, "key": f"{key}-2"}
+        for path, body in (
+            (f"pages/shop/served/{shop['id']}/conversions", {"value": 5, "key": key}),
+            (f"people/{person}/events", event),
+            (f"people/{person}/events", event | {"value": -2, "key": f"{key}-3"}),
+            (f"pages/test/served/{test['id']}/conversions", {"value": 3}),
+        ):
+            http.post(f"/v1/{path}", json=body).raise_for_status()
 
     def faults(self, http, found):
         faults, people = 0, {self.person(step) for step in range(self.step + 1)}
@@ -119,7 +142,8 @@ def kill_under_traffic(forks, catalog, database, kills):
         refit = forks.start(refits, "refit", *site, "--force", "--drop-history")
         with http, ThreadPoolExecutor(CLIENTS) as pool:
             try:
-                http.put("/v1/pages/home", json=PAGE).raise_for_status()
+                for name, page in ({"home": PAGE} | SHOP).items():
+                    http.put(f"/v1/pages/{name}", json=page).raise_for_status()
                 working = [pool.submit(client.work, http, has_written) for client in clients]
                 has_written.wait(30)
                 time.sleep(rng.uniform(0, 1.2))  # long enough to meet the counting, at times
@@ -139,6 +163,21 @@ def kill_under_traffic(forks, catalog, database, kills):
         kill(server)
 
 
+def wrong_amounts(http, clients):
+    """Once every order is finished, how far the money is from what was paid."""
+    for client in clients:
+        client.pay(http)
+    for page in SHOP:
+        last = http.post(f"/v1/pages/{page}/served").json()["id"]
+        wait_for(lambda: last in http.get(f"/v1/pages/{page}/log").text)  # noqa: B023
+    shop, test = (http.get(f"/v1/pages/{page}/estimates").json()["value"] for page in SHOP)
+    lift, orders = http.get("/v1/pages/shop/lift").json(), sum(len(one.orders) for one in clients)
+    compared = sum(
+        one["people"] * (lift["value"]["means"][one["group"]] or 0) for one in lift["groups"]
+    )
+    return round(abs(shop - 7 * orders) + abs(compared - 7 * orders) + abs(test - 3 * orders))
+
+
 def audit(http, clients):
     last = http.post("/v1/pages/home/served").json()["id"]
     wait_for(lambda: last in http.get("/v1/pages/home/log").text)
@@ -151,7 +190,10 @@ def audit(http, clients):
     faults = abs(totals["impressions"] - len(log)) + abs(
         totals["clicks"] - found["clicked"].total()
     )
-    writes = sum(len(sent) for one in clients for sent in (*one.acknowledged.values(), one.items))
+    faults += wrong_amounts(http, clients)
+    writes = sum(
+        len(sent) for one in clients for sent in (*one.acknowledged.values(), one.items, one.orders)
+    )
     return {"writes": writes, "faults": faults + sum(one.faults(http, found) for one in clients)}
 
 

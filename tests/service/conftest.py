@@ -8,7 +8,7 @@ from nearwise.service.app import make_app
 from nearwise.service.database.connection import Database
 from nearwise.service.database.engines import parse_address
 from nearwise.service.database.schema import SECOND, now
-from nearwise.service.pages import counting, log_store, serving, upkeep
+from nearwise.service.pages import amount_store, log_store, page_store, serving, upkeep
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -43,6 +43,6 @@ def start(catalog_file, tmp_path):
 def skip_ahead(monkeypatch):
     """Moves the service's clock on by some seconds."""
     offset = [0]
-    for module in counting, log_store, serving, upkeep:
+    for module in amount_store, log_store, page_store, serving, upkeep:
         monkeypatch.setattr(module, "now", lambda: now() + sum(offset))
     return lambda seconds: offset.append(int(seconds * SECOND))

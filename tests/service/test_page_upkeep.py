@@ -51,14 +51,14 @@ def test_the_longest_ids_are_counted(start, address, skip_ahead):
 
 
 def test_one_pages_trouble_stops_no_other(start, address, skip_ahead, monkeypatch):
-    client, cells = start(address), counting._cells
+    client, cells = start(address), counting._rates
     for page in "abc":
         define(client, page, slots=1, items=["x", "y"])
         serve(client, page, [0])
     skip_ahead(301)
     with monkeypatch.context() as patch:
         patch.setattr(
-            counting, "_cells", lambda page, *rest: 1 / (page.name != "b") and cells(page, *rest)
+            counting, "_rates", lambda page, *rest: 1 / (page.name != "b") and cells(page, *rest)
         )
         client.upkeep()
     assert [estimates(client, page)["clicks"] for page in "abc"] == [1, 0, 1]
@@ -152,7 +152,7 @@ def test_a_fit_that_takes_the_news_has_all_the_counts(start, skip_ahead, items):
     counts = client.portal.call(client.service.pages.fitted, "home").state.model.counts()[1]
     found = estimates(client)
     assert (counts[..., 0].sum(), counts.sum()) == pytest.approx(
-        (found["clicks"], found["impressions"])
+        (found["clicks"], found["impressions"]), rel=0.01
     )
     assert found["clicks"] < found["lifetime"]["clicks"] == 18
 

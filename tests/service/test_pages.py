@@ -43,16 +43,15 @@ def test_early_repeated_late_and_missing_reports(start, address, skip_ahead):
     assert report(client, repeated, "top", "top") == report(client, repeated, "top") == 204
     assert report(client, early, "top", "nowhere") == 422
     assert report(client, {"id": "0" * 30}, "top") == report(client, {"id": "x"}, "top") == 404
-    assert totals(client) == (0, 0)  # counting clicks before the misses would inflate the rate
-    skip_ahead(61)
-    assert report(client, late, "top") == 410
-    assert totals(client) == totals(client) == (3, 8)
-    assert report(client, repeated, "top") == 204
-    assert report(client, repeated, "side") == 410
-    assert [row["click"] for row in log_of(client)] == list("11100000")
+    assert totals(client) == (3, 8)
+    skip_ahead(20 * 86_400)
+    assert report(client, late, "top") == report(client, repeated, "top") == 204
+    assert report(client, repeated, "side") == 204
+    assert totals(client) == totals(client) == (5, 8)
+    assert [row["click"] for row in log_of(client)] == list("11111000")
 
 
-def test_a_wait_outlives_its_process(start, address, skip_ahead):
+def test_a_served_page_outlives_its_process(start, address, skip_ahead):
     first = start(address)
     define(first)
     served = serve(first)

@@ -19,6 +19,7 @@ ItemId = (
     Annotated[StrictInt, Field(ge=-(2**63), lt=2**63)] | Annotated[str, Field(max_length=2_000)]
 )
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+Amount = Annotated[Number, Field(ge=-1e15, le=1e15)]
 
 
 def timestamp(microseconds: int) -> str:

@@ -13,10 +13,6 @@ class Conflict(Refusal):
     status = 409
 
 
-class TooLate(Refusal):
-    status = 410
-
-
 class Unavailable(Refusal):
     """The database did not answer. A write may or may not have happened, so repeat it."""
 

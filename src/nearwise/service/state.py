@@ -12,6 +12,7 @@ from nearwise.service.items.catalog_sync import CatalogSync
 from nearwise.service.loaded import Loaded
 from nearwise.service.pages.live import LivePages
 from nearwise.service.pages.upkeep import PageUpkeep
+from nearwise.service.people.control import PicksControl
 from nearwise.service.people.erasing import Eraser
 from nearwise.service.refit.schedule import Schedule
 from nearwise.service.settings import ServiceSettings
@@ -26,6 +27,7 @@ class Service:
         self.items = CatalogSync(settings, database)
         self.pages = LivePages(database, lambda: self.loaded)
         self.page_upkeep = PageUpkeep(database, self.pages, settings.retention_days)
+        self.picks_control = PicksControl(database)
         self.eraser = Eraser(database)
         self.refits = Schedule(settings, database)
 
@@ -39,6 +41,7 @@ class Service:
             "refitting": self.refits.refit_if_due,
             "loading the catalogue": self.items.swap_base,
             "loading changed items": self.catch_up_items,
+            "loading the control group for picks": self.picks_control.catch_up,
             "counting served pages": self.page_upkeep.count,
             "learning from served pages": self.page_upkeep.learn,
             "expiring the pages' logs": self.page_upkeep.expire,

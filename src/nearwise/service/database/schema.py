@@ -102,6 +102,8 @@ pages = sa.Table(
     _tally("clicks"),
     sa.Column("groups", sa.JSON(none_as_null=True)),  # each one's `Totals` in this trial
     _tally("surplus"),  # counted pages that taught nothing, being past a person's allowance
+    sa.Column("value", sa.Double, nullable=False, server_default="0"),  # all that was credited
+    sa.Column("delays", sa.JSON(none_as_null=True)),  # histograms, for "clicks" and "sales"
     sa.UniqueConstraint("name", name="nearwise_pages_name"),
     sqlite_autoincrement=True,  # a new page must not inherit a deleted one's stragglers
 )
@@ -113,14 +115,19 @@ served = sa.Table(
     sa.Column("nonce", sa.BigInteger, primary_key=True),
     sa.Column("shown", sa.JSON, nullable=False),  # items and propensities, by slot
     sa.Column("clicks", sa.BigInteger, nullable=False),  # a bit per slot
-    sa.Column("closes", sa.BigInteger),  # the end of the wait; NULL once counted
+    sa.Column("due", sa.BigInteger),  # when it last gained something; NULL once that is counted
     sa.Column("person", sa.Text),
     sa.Column("context", sa.JSON(none_as_null=True)),
     sa.Column("expected", sa.JSON(none_as_null=True)),  # the person's chance of liking each item
     sa.Column("trial", sa.BigInteger),  # the page's, if it had a control group
     sa.Column("held", sa.Boolean),  # whether the visit was in that group
     sa.Column("untaught", sa.Boolean),  # true from being counted until it is part of `taught`
-    _index_of_some("nearwise_served_waiting", "closes", "page", "closes"),
+    sa.Column("amounts", sa.JSON(none_as_null=True)),  # [slot, value] pairs, only ever appended
+    sa.Column("counted_clicks", sa.BigInteger),  # NULL until the page itself is counted
+    sa.Column("counted_amounts", sa.Integer),
+    sa.Column("taught_clicks", sa.BigInteger),  # NULL until it is first part of `taught`
+    sa.Column("number", sa.BigInteger),  # among the pages that teach, by which it fades
+    _index_of_some("nearwise_served_waiting", "due", "page", "due"),
     _index_of_some("nearwise_served_untaught", "untaught", "page", "at"),
     _index_of_some("nearwise_served_person", "person", "person", "page", "at"),
 )
@@ -134,6 +141,48 @@ counts = sa.Table(
     sa.Column("clicks", sa.Double, nullable=False),
     sa.Column("impressions", sa.Double, nullable=False),
     sa.Column("revision", sa.BigInteger, nullable=False),  # the page's, when this last changed
+    sa.Column("recency", sa.LargeBinary),  # its impressions' mean: see `pages.delays`
+    sa.Column("recency_at", sa.BigInteger),
+)
+amounts = sa.Table(  # each item's sales and refunds on a page, by size: see `pages.models.amounts`
+    "nearwise_amounts",
+    metadata,
+    sa.Column("page", sa.BigInteger, primary_key=True),
+    sa.Column("digest", sa.Text, primary_key=True),
+    sa.Column("band", sa.Integer, primary_key=True),
+    sa.Column("item", sa.Text, nullable=False),
+    sa.Column("sales", sa.Double, nullable=False),
+    sa.Column("value", sa.Double, nullable=False),
+)
+credits = sa.Table(  # where each amount went, so that it counts once and its refund can follow
+    "nearwise_credits",
+    metadata,
+    sa.Column("key", sa.Text, primary_key=True),  # like the next two, a digest
+    sa.Column("person", sa.Text),
+    sa.Column("item", sa.Text, nullable=False),
+    sa.Column("value", sa.Double, nullable=False),
+    sa.Column("stored", sa.BigInteger, nullable=False),
+    sa.Column("page", sa.BigInteger),  # with the next three, NULL if no page led to it
+    sa.Column("at", sa.BigInteger),
+    sa.Column("nonce", sa.BigInteger),
+    sa.Column("slot", sa.Integer),
+    sa.Index("nearwise_credits_person", "person", "item"),
+    sa.Index("nearwise_credits_stored", "stored"),
+)
+picks_trials = sa.Table(  # each control group that picks have had
+    "nearwise_picks_trials",
+    metadata,
+    sa.Column("id", _Serial, primary_key=True),
+    sa.Column("share", sa.Double, nullable=False),
+    sa.Column("ended", sa.BigInteger),
+)
+picks_members = sa.Table(
+    "nearwise_picks_members",
+    metadata,
+    sa.Column("person", sa.Text, primary_key=True),
+    sa.Column("trial", sa.BigInteger, primary_key=True),
+    sa.Column("held", sa.Boolean, nullable=False),
+    sa.Column("at", sa.BigInteger, nullable=False),  # of their first picks
 )
 taught = sa.Table(  # what contexts and people have taught a page
     "nearwise_taught",
@@ -154,6 +203,7 @@ units = sa.Table(  # each person's sums in a page's current trial
     sa.Column("person", sa.Text, primary_key=True),  # `digest_of` the name
     sa.Column("pages", sa.BigInteger, nullable=False),
     sa.Column("clicks", sa.BigInteger, nullable=False),
+    sa.Column("value", sa.Double, nullable=False, server_default="0"),
 )
 rates = sa.Table(
     "nearwise_rates",

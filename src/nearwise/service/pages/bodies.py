@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, StrictBool, StrictInt
 
-from nearwise.service.bodies import LONGEST_ID, LONGEST_LIST, ItemId, Number, Strict, Text
+from nearwise.service.bodies import LONGEST_ID, LONGEST_LIST, Amount, ItemId, Number, Strict, Text
 
 MOST_SLOTS = 50  # a served page's clicks are the bits of one integer
 MOST_CELLS = 50_000
@@ -14,6 +14,7 @@ MOST_ITEMS_WITH_CONTEXT = 1_000  # in a page's own list, where each has a weight
 
 Label = Annotated[StrictInt, Field(ge=0, le=10**9)] | Text
 ItemIds = Annotated[list[ItemId], Field(max_length=LONGEST_LIST)]
+Choice = Annotated[StrictInt, Field(ge=-(2**63), lt=2**63)] | Text
 FieldName = Annotated[str, Field(max_length=LONGEST_FIELD)]
 FieldValue = (
     Annotated[str, Field(max_length=LONGEST_WORD)]
@@ -25,9 +26,13 @@ FieldValue = (
 
 
 class Control(Strict):
-    items: list[ItemId] = Field(
-        min_length=1, max_length=1_000, description="In the slots' order, and then any spares."
+    items: list[ItemId] | None = Field(
+        None,
+        min_length=1,
+        max_length=1_000,
+        description="In the slots' order, and then any spares.",
     )
+    variant: dict[Text, Choice] | None = Field(None, description="For a test, in place of items.")
     share: Number = Field(0.1, gt=0, lt=1, description="Of the people, and of anonymous visits.")
 
 
@@ -36,9 +41,20 @@ class PageDefinition(Strict):
         Annotated[StrictInt, Field(ge=1, le=MOST_SLOTS)]
         | Annotated[list[Label], Field(min_length=1, max_length=MOST_SLOTS)]
         | None
-    ) = Field(None, description="Leave out, with `control` or `in_catalog`, to keep the rest.")
+    ) = Field(None, description="Leave out, with a field that stays, to keep the rest.")
     items: ItemIds | None = Field(None, description="Leave out for the whole catalogue.")
-    wait: Number = Field(300, gt=0, le=7 * 86_400, description="Seconds to wait for clicks.")
+    wait: Number = Field(
+        300, gt=0, le=7 * 86_400, description="A first guess at how late clicks come."
+    )
+    parts: dict[Text, Annotated[list[Choice], Field(max_length=LONGEST_LIST)]] | None = Field(
+        None, description="In place of slots: the choices for each part of a test of variants."
+    )
+    goal: Literal["clicks", "value"] | None = Field(
+        None, description="It stays. By default, clicks."
+    )
+    window: Annotated[Number, Field(ge=0, le=366 * 86_400)] | None = Field(
+        None, description="Seconds within which a person's purchase is credited. It stays."
+    )
     examination: list[Annotated[Number, Field(ge=1e-6, le=1)]] | None = Field(
         None, max_length=MOST_SLOTS
     )
@@ -69,10 +85,20 @@ class Served(BaseModel):
     titles: list[str | None]
     propensities: list[float]
     group: Literal["control", "learned"] | None = Field(None, description="With a control group.")
+    variant: dict[str, int | str] | None = Field(None, description="For a test of variants.")
 
 
 class Clicks(Strict):
     slots: list[Label] = Field(max_length=MOST_SLOTS, description="The slots that were clicked.")
+    values: Annotated[list[Amount], Field(max_length=MOST_SLOTS)] | None = Field(
+        None, description="What each of those clicks brought in."
+    )
+
+
+class Conversion(Strict):
+    slot: Label | None = Field(None, description="Leave out if the page has only one.")
+    value: Amount | None = Field(None, description="Below 0 for a refund.")
+    key: Text | None = Field(None, description="Such as an order's id. It counts once.")
 
 
 class Bounds(BaseModel):
@@ -87,7 +113,13 @@ class Titled(BaseModel):
 
 
 class ItemEstimate(Bounds, Titled):
-    pass
+    value: Bounds | None = Field(None, description="For an impression, if value is the goal.")
+
+
+class ChoiceEstimate(Bounds):
+    part: str
+    choice: int | str
+    chance_of_best: float
 
 
 class SlotEstimate(Bounds):
@@ -130,6 +162,10 @@ class PageEstimates(BaseModel):
     )
     follows_people: bool = Field(description="Whether a visit's `person` changes its page.")
     fields: dict[str, float] = Field({}, description="How far each moves a click's log-odds.")
+    value: float = Field(description="All that was ever credited, less refunds.")
+    delay: float = Field(description="The seconds within which 90% of clicks come.")
+    best_variant: dict[str, int | str] | None = None
+    choices: list[ChoiceEstimate] = Field([], description="Each with the best of the other parts.")
     rates: list[Rate]
 
 
@@ -147,8 +183,13 @@ class LiftBounds(BaseModel):
     high: float | None
 
 
-class PageLift(BaseModel):
-    groups: list[Group]
-    lift: LiftBounds = Field(description="0.2 is 20% more clicks per page than the control group.")
+class Verdict(BaseModel):
+    lift: LiftBounds = Field(description="0.2 is 20% more than the control group.")
     verdict: Literal["better", "worse", "no conclusion"]
     summary: str
+    means: dict[str, float | None] = Field(description="What is compared, for each group.")
+
+
+class PageLift(Verdict):
+    groups: list[Group]
+    value: Verdict = Field(description="The same for the value per person.")

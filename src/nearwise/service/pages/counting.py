@@ -1,6 +1,8 @@
-"""Served pages whose wait is over become counts, rates and the control group's sums."""
+"""Whatever is new in the log becomes counts, rates and the control group's sums.
 
-import json
+A served page is counted at once, and again whenever it gains a click or an amount.
+"""
+
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
@@ -10,28 +12,20 @@ import numpy as np
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
+from nearwise.pages.delays import with_delays
 from nearwise.pages.fading import Fading
-from nearwise.service.database.keys import digest_of
-from nearwise.service.database.schema import counts, now, pages, rates, served, units
-from nearwise.service.pages import allowance_store, control, log_store
+from nearwise.service.database.schema import SECOND, amounts, counts, pages, rates, served, units
+from nearwise.service.pages import allowance_store, cell_store, control, log_store
+from nearwise.service.pages.log_store import News
 from nearwise.service.pages.page_store import RATE_STEP, Page
 
-FADED_AWAY = 1e-9  # impressions
-SMALLEST_SHARE = 1e-30  # PostgreSQL refuses to underflow
-_TOTALS = (
-    "revision",
-    "unfaded",
-    "counted",
-    "visits",
-    "impressions",
-    "clicks",
-    "groups",
-    "surplus",
-)
+UNADMITTED = -1  # the number of a served page that is past its person's allowance
+_SUMS = "clicks", "impressions", "pages", "sales", "value"
+_TOTALS = set(Page._fields) - {"id", "name", "definition", "edition", "lessons", "trial"}
 
 _c = served.c
 _IDS: Any = sa.bindparam("ids", expanding=True)
-_IS_DUE = _c.closes <= sa.bindparam("now")
+_IS_DUE = _c.due.is_not(None)
 _DUE_PAGES = sa.select(pages.c.id, pages.c.name).where(
     sa.exists().where(_c.page == pages.c.id, _IS_DUE)
 )
@@ -39,122 +33,135 @@ _LOCK = (
     pages.select().where(pages.c.id.in_(_IDS)).order_by(pages.c.id).with_for_update(key_share=True)
 )
 _DUE_ROWS = (
-    sa.select(*log_store.KEY.clauses)
+    sa.select(
+        *(column for column in _c if column.name not in ("context", "expected")),
+        (_c.context.is_not(None) | _c.expected.is_not(None)).label("is_trainable"),
+    )
     .where(_c.page.in_(_IDS), _IS_DUE)
-    .order_by(_c.page, _c.closes)
+    .order_by(_c.page, _c.due)
     .limit(sa.bindparam("most"))
     .with_for_update(skip_locked=True)
 )
-_IS_TRAINABLE = _c.context.is_not(None) | _c.expected.is_not(None)
-_CLOSE = (
-    served.update()
-    .where(log_store.KEY.in_(_DUE_ROWS))
-    .values(closes=None, untaught=sa.case((_IS_TRAINABLE, sa.true())))
-    .returning(
-        *log_store.KEY.clauses, _c.shown, _c.clicks, _c.person, _c.trial, _c.held, _c.untaught
-    )
-)
+_MARK = served.update().where(log_store.ONE)
 _STORE = pages.update().where(pages.c.id == sa.bindparam("page_id"))
 
 
 def due_pages(connection: sa.Connection) -> Sequence[Any]:
     """Their ids and names."""
-    return connection.execute(_DUE_PAGES, {"now": now()}).all()
+    return connection.execute(_DUE_PAGES).all()
 
 
 def count_due(connection: sa.Connection, ids: list[int]) -> list[bool]:
     """Count some of these pages' due rows, and say of each page whether more may be left.
 
-    Marking and adding share a transaction, under the pages' locks, so no row counts twice.
+    Marking and adding share a transaction, under the pages' locks, so nothing counts twice.
     """
     locked = {row.id: Page(*row) for row in connection.execute(_LOCK, {"ids": ids}).all()}
-    wanted = {"ids": [*locked], "now": now(), "most": log_store.AT_ONCE}
-    closed = connection.execute(_CLOSE, wanted).all()
+    due = connection.execute(_DUE_ROWS, {"ids": [*locked], "most": log_store.AT_ONCE}).all()
     by_page = defaultdict(list)
-    for row in sorted(closed, key=lambda one: one.at):
-        by_page[row.page].append(row)
-    additions: dict[sa.Table, list[dict[str, Any]]] = {counts: [], rates: [], units: []}
-    changes = []
-    for key, rows in by_page.items():
-        page = _count(connection, locked[key], rows, additions)
-        changes.append({"page_id": key} | {name: getattr(page, name) for name in _TOTALS})
-    for table, added in additions.items():
-        if added:
-            connection.execute(_addition(connection.dialect.name, table), added)
-    if changes:
-        connection.execute(_STORE, changes)
-    return [len(closed) >= log_store.AT_ONCE and key >= max(by_page) for key in ids]
+    for news in sorted(map(News.of, due), key=lambda one: one.at):
+        by_page[news.row.page].append(news)
+    writes: dict[sa.Table, list[dict[str, Any]]] = {
+        table: [] for table in (counts, amounts, rates, units, served, pages)
+    }
+    for key, own in by_page.items():
+        page = _count(connection, locked[key], own, writes)
+        writes[pages].append({"page_id": key} | {name: getattr(page, name) for name in _TOTALS})
+    for table, rows in writes.items():
+        if rows:
+            connection.execute(_statement(connection.dialect.name, table), rows)
+    return [len(due) >= log_store.AT_ONCE and key >= max(by_page) for key in ids]
 
 
-def _count(connection: sa.Connection, page: Page, rows: list[Any], additions: Any) -> Page:
-    """The page with these rows in its totals. What other tables gain goes into `additions`."""
-    fading = Fading(page.definition["half_life"], page.unfaded)
-    teaching = allowance_store.admit(connection, page.id, rows)
-    share, after = fading.after(len(teaching))
-    weights = fading.weights(np.arange(1, len(teaching) + 1), len(teaching)).tolist()
+def _count(connection: sa.Connection, page: Page, news: list[News], writes: Any) -> Page:
+    """The page with this news in its totals. What other tables gain goes into `writes`."""
+    new = [one for one in news if one.is_new]
+    admitted = allowance_store.admit(connection, page.id, [one.row for one in new])
+    before, fading = page.counted - page.surplus, Fading(page.definition["half_life"], page.unfaded)
+    number_of = {(row.at, row.nonce): before + at for at, row in enumerate(admitted, 1)}
+    numbers = np.array(
+        [
+            number_of.get((one.at, one.row.nonce), UNADMITTED)
+            if one.is_new
+            else one.row.number or 0
+            for one in news
+        ]
+    )
+    share, after = fading.after(len(admitted))
+    # A late outcome has faded as far as the impression that it came of.
+    weights = fading.weights(numbers - before, len(admitted)) * (numbers != UNADMITTED)
     page = page._replace(revision=page.revision + 1, unfaded=int(after.unfaded))
     if share < 1:
-        _fade(connection, page, max(share, SMALLEST_SHARE))
-    steps = _rates(page, rows)
-    groups, people = control.compared(connection, page, rows)
-    additions[counts] += _cells(page, teaching, weights)
-    additions[rates] += steps
-    additions[units] += people
+        cell_store.fade(connection, page, share)
+    teaching = [
+        pair for pair in zip(news, weights.tolist(), strict=True) if pair[1] > cell_store.FADED_AWAY
+    ]
+    steps = _rates(page, news)
+    groups, people = control.compared(connection, page, news)
+    writes[counts] += cell_store.cell_gains(connection, page, teaching)
+    writes[amounts] += cell_store.amount_gains(page, teaching)
+    writes[rates] += steps
+    writes[units] += people
+    writes[served] += map(_mark, news, numbers.tolist())
     return page._replace(
-        counted=page.counted + len(rows),
-        visits=page.visits + sum(bool(row.untaught or row.person) for row in rows),
+        counted=page.counted + len(new),
+        visits=page.visits + sum(bool(one.row.is_trainable or one.row.person) for one in new),
         impressions=page.impressions + sum(step["impressions"] for step in steps),
         clicks=page.clicks + sum(step["clicks"] for step in steps),
+        value=page.value + sum(value for one in news for _, value in one.credited),
         groups=groups,
-        surplus=page.surplus + len(rows) - len(teaching),
+        surplus=page.surplus + len(new) - len(admitted),
+        delays=_delays(page, [one for one, _ in teaching if one.clicks or one.amounts]),
     )
 
 
-def _fade(connection: sa.Connection, page: Page, share: float) -> None:
-    c = counts.c
-    clicks = sa.case((c.clicks > FADED_AWAY, c.clicks * share), else_=0.0)
-    faded = {"clicks": clicks, "impressions": c.impressions * share, "revision": page.revision}
-    connection.execute(counts.update().where(c.page == page.id).values(faded))
-    connection.execute(counts.delete().where(c.page == page.id, c.impressions < FADED_AWAY))
+def _mark(news: News, number: int) -> dict[str, Any]:
+    row = news.row
+    teaches = row.is_trainable and number != UNADMITTED and (news.is_new or news.clicks)
+    return {
+        "page_id": row.page,
+        "served_at": news.at,
+        "its_nonce": row.nonce,
+        "due": None,
+        "number": number,
+        "counted_clicks": row.clicks,
+        "counted_amounts": len(row.amounts or ()),
+        "untaught": True if teaches else row.untaught,
+    }
 
 
-def _cells(page: Page, rows: list[Any], weights: list[float]) -> list[dict[str, Any]]:
-    cells: dict[tuple[str, int], dict[str, Any]] = {}
-    for row, weight in zip(rows, weights, strict=True):
-        for slot, item in enumerate(row.shown[0] if weight > FADED_AWAY else ()):
-            if item is None:
-                continue
-            if (cell := cells.get((str(item), slot))) is None:
-                cell = cells[str(item), slot] = {
-                    "page": page.id,
-                    "digest": digest_of(item),
-                    "slot": slot,
-                    "item": json.dumps(item),
-                    "clicks": 0.0,
-                    "impressions": 0.0,
-                    "revision": page.revision,
-                }
-            cell["clicks"] += weight * (row.clicks >> slot & 1)
-            cell["impressions"] += weight
-    return [*cells.values()]
+def _delays(page: Page, news: list[News]) -> dict[str, list[int]] | None:
+    histograms = dict(page.delays or {})
+    arrivals = {
+        "clicks": [one for one in news if one.clicks],
+        "sales": [one for one in news if any(value > 0 for _, value in one.credited)],
+    }
+    for kind, own in arrivals.items():
+        if own:
+            delays = ((one.row.due - one.at) / SECOND for one in own)
+            histograms[kind] = with_delays(histograms.get(kind), delays)
+    return histograms or None
 
 
-def _rates(page: Page, rows: list[Any]) -> list[dict[str, int]]:
+def _rates(page: Page, news: list[News]) -> list[dict[str, int]]:
     steps: dict[int, dict[str, int]] = {}
-    for row in rows:
-        at, items = row.at - row.at % RATE_STEP, row.shown[0]
+    for one in news:
+        at = one.at - one.at % RATE_STEP
         step = steps.setdefault(at, {"page": page.id, "at": at, "clicks": 0, "impressions": 0})
-        step["clicks"] += control.clicks_on(row)
-        step["impressions"] += len(items) - items.count(None)
+        step["clicks"] += one.clicks.bit_count()
+        step["impressions"] += one.is_new * (len(one.items) - one.items.count(None))
     return [*steps.values()]
 
 
 @cache
-def _addition(dialect: str, table: sa.Table) -> Any:
-    """An insert that adds to the sums of a row that is there already."""
+def _statement(dialect: str, table: sa.Table) -> Any:
+    """For a table of sums, an insert that adds to those of a row that is there already."""
+    if table is served or table is pages:
+        return _MARK if table is served else _STORE
     insert = (sqlite if dialect == "sqlite" else postgresql).insert(table)
-    sums = [name for name in ("clicks", "impressions", "pages") if name in table.c]
-    change: dict[str, Any] = {name: table.c[name] + insert.excluded[name] for name in sums}
-    if "revision" in table.c:
-        change["revision"] = insert.excluded.revision
+    change: dict[str, Any] = {
+        name: table.c[name] + insert.excluded[name] for name in _SUMS if name in table.c
+    }
+    if table is counts:
+        change |= {name: insert.excluded[name] for name in ("revision", "recency", "recency_at")}
     return insert.on_conflict_do_update(index_elements=table.primary_key, set_=change)

@@ -13,11 +13,13 @@ from nearwise.catalog.catalog import data_of
 from nearwise.core.ids import Id, Ids
 from nearwise.core.streams import new_stream
 from nearwise.pages.models.kernels import OPEN
+from nearwise.pages.models.value import ValueModel
 from nearwise.pages.pool import PagePool
 from nearwise.pages.state import PageSettings, PageState
 from nearwise.service.database.keys import key_of
 from nearwise.service.loaded import Loaded
 from nearwise.service.pages.definitions import distinct, retired_on, uses_catalog
+from nearwise.service.pages.evidence import Evidence
 from nearwise.service.pages.page_store import Learned
 from nearwise.service.pages.visitor_models import VisitorModels, places
 
@@ -32,7 +34,9 @@ class FittedPage:
         self.page, self._visitors = learned.page, learned.visitors
         definition = self.page.definition
         slots = tuple(definition["slots"])
-        settings = PageSettings(definition["examination"], None, None, "ep")
+        settings = PageSettings(
+            definition["examination"], None, None, "ep", definition.get("goal", "clicks")
+        )
         self.state: PageState | None = None
         self._listed: list[Id] = []
         if definition["items"] is not None:
@@ -47,7 +51,8 @@ class FittedPage:
                 self.state = PageState(catalog, slots, settings, None)
             else:
                 self._listed = [*catalog.items.ids.all]
-        self._take_counts(learned.counts)
+        self.evidence, self._places = Evidence(learned), np.empty(0, np.int64)
+        self._take_evidence()
         self._take_items(loaded)
 
     @property
@@ -87,30 +92,33 @@ class FittedPage:
         if learned.visitors is not None:
             self._visitors = learned.visitors
             vars(self).pop("visitor_models", None)
-        if self.state is not None and learned.counts:
+        self.evidence = Evidence(learned, self.evidence)
+        if self.state is not None:
             self.state.model = copy.deepcopy(self.state.model, {id(self.catalog): self.catalog})
             self.state.model.stream[:] = new_stream(None)
-            self._take_counts(learned.counts)
+            self._take_evidence()
             self._draw_pool()
 
-    def _take_counts(self, rows: Sequence[Any]) -> None:
-        """Rows hold their cells' whole counts, so taking one twice does no harm."""
+    def _take_evidence(self) -> None:
+        """Every cell is taken anew, since more is known of each as time goes by."""
         if (state := self.state) is None:
             return
-        place_of = {text: state.ids.find(json.loads(text)) for text in {row[0] for row in rows}}
-        items = sorted({at for at in place_of.values() if at is not None})
-        if not items:
-            return
-        row_of = {item: row for row, item in enumerate(items)}
-        before = np.zeros((len(items), len(state.slots), 2))
-        shown, counts = state.model.counts()
-        is_changed = np.isin(shown, items)
-        before[np.searchsorted(items, shown[is_changed])] = counts[is_changed]
-        after = before.copy()
-        for text, slot, clicks, impressions in rows:
-            if (at := place_of[text]) is not None:
-                after[row_of[at], slot] = clicks, max(impressions - clicks, 0)
-        state.model.add(np.array(items), after - before)
+        evidence = self.evidence
+        self._places = np.r_[self._places, places(state.ids, evidence.items[len(self._places) :])]
+        known = np.flatnonzero(self._places != OPEN)
+        items, rows = np.unique(self._places[known], return_inverse=True)
+        if len(items):
+            change = np.zeros((len(items), len(state.slots), 2))
+            outcomes = np.c_[evidence.clicks, evidence.trials - evidence.clicks]
+            np.add.at(change, (rows, evidence.slots[known]), outcomes[known])
+            shown, counts = state.model.counts()
+            change[np.searchsorted(items, shown)] -= counts
+            state.model.add(items, change)
+        if state.values is not None:
+            state.values = ValueModel(len(state.active))
+            state.values.add_clicks(items, np.bincount(rows, evidence.settled_clicks[known]))
+            sold = ((state.ids.find(item), *sums) for item, *sums in evidence.amounts)
+            state.values.amounts.add_rows(row for row in sold if row[0] is not None)
 
     def _take_items(self, loaded: Loaded) -> None:
         definition, state = self.page.definition, self.state
@@ -138,7 +146,7 @@ class FittedPage:
 def _former(rows: Sequence[Any], listed: dict[str, Id]) -> list[Id]:
     """The most shown of the items that have counts but are not listed."""
     shown: Counter[str] = Counter()
-    for text, _, _, impressions in rows:
+    for text, _, _, impressions, *_ in rows:
         shown[text] += impressions
     likeliest = (json.loads(text) for text, _ in shown.most_common(len(listed) + MOST_FORMER))
     former = distinct([item for item in likeliest if key_of(item) not in listed])

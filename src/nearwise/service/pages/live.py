@@ -10,8 +10,10 @@ from nearwise.service.database.connection import Database
 from nearwise.service.loaded import Loaded
 from nearwise.service.pages import page_store
 from nearwise.service.pages.fitted import FittedPage
-from nearwise.service.pages.page_store import Version
+from nearwise.service.pages.page_store import Learned, Version
+from nearwise.service.pages.variants import FittedVariants
 
+Fitted = FittedPage | FittedVariants
 Result = TypeVar("Result")
 MOST_LIVE = 1_000
 PATIENCE = 0.25  # seconds that a plain page waits for new items, if it has an older fit to serve
@@ -20,9 +22,13 @@ CREDIT = 10.0  # seconds of rest that may be put off
 LONGEST_REST = 4.0  # for one step, or loading a kernel would stop a new page from learning
 
 
+def fit(learned: Learned, loaded: Loaded) -> Fitted:
+    return (FittedVariants if "parts" in learned.page.definition else FittedPage)(learned, loaded)
+
+
 @dataclass
 class LivePage:
-    fitted: FittedPage
+    fitted: Fitted
     used: bool = False
     since: float = field(default_factory=time.monotonic)
 
@@ -31,14 +37,14 @@ class LivePages:
     def __init__(self, database: Database, loaded: Callable[[], Loaded]) -> None:
         self._database, self._loaded = database, loaded
         self._live: dict[str, LivePage] = {}
-        self._loading: dict[str, asyncio.Task[FittedPage]] = {}
+        self._loading: dict[str, asyncio.Task[Fitted]] = {}
         self._rests_until = 0.0
 
     @property
     def is_rested(self) -> bool:
         return not REST or self._rests_until <= time.monotonic() + CREDIT
 
-    async def fitted(self, name: str, may_lag: bool = False) -> FittedPage:
+    async def fitted(self, name: str, may_lag: bool = False) -> Fitted:
         """For the items served now or, if that takes long and it `may_lag`, for earlier ones."""
         live = self._live.get(name)
         if live is not None:
@@ -94,10 +100,10 @@ class LivePages:
         self._rests_until = max(self._rests_until, time.monotonic()) + rest
         return result
 
-    def _load(self, name: str) -> "asyncio.Task[FittedPage]":
+    def _load(self, name: str) -> "asyncio.Task[Fitted]":
         """Requests for one page share a load, and wait for no other page's."""
 
-        def finish(task: "asyncio.Task[FittedPage]") -> None:
+        def finish(task: "asyncio.Task[Fitted]") -> None:
             has_fit = not task.cancelled() and task.exception() is None
             if self._loading.get(name) is task:
                 del self._loading[name]
@@ -109,11 +115,11 @@ class LivePages:
             self._loading[name].add_done_callback(finish)
         return self._loading[name]
 
-    async def _fit(self, name: str) -> FittedPage:
+    async def _fit(self, name: str) -> Fitted:
         if (live := self._live.get(name)) is not None and live.fitted.is_listed:
             return await asyncio.to_thread(live.fitted.with_items, self._loaded())
         learned = await self._database.read(page_store.learned, name)
-        return await asyncio.to_thread(FittedPage, learned, self._loaded())
+        return await asyncio.to_thread(fit, learned, self._loaded())
 
     def _keep(self, name: str, live: LivePage) -> None:
         self._live.pop(name, None)

@@ -9,7 +9,9 @@ from nearwise.service.database.engines import upsert
 from nearwise.service.database.schema import (
     SECOND,
     allowances,
+    amounts,
     counts,
+    now,
     pages,
     rates,
     served,
@@ -25,8 +27,11 @@ RATE_POINTS = 60
 
 _NAMED = pages.select().where(pages.c.name == sa.bindparam("name"))
 _VERSIONS = sa.select(pages.c.name, pages.c.id, pages.c.edition, pages.c.revision, pages.c.lessons)
-_COUNTS = sa.select(counts.c.item, counts.c.slot, counts.c.clicks, counts.c.impressions).where(
-    counts.c.page == sa.bindparam("page"), counts.c.revision > sa.bindparam("after")
+_COUNTS = sa.select(
+    *counts.c["item", "slot", "clicks", "impressions", "recency", "recency_at"]
+).where(counts.c.page == sa.bindparam("page"), counts.c.revision > sa.bindparam("after"))
+_AMOUNTS = sa.select(*amounts.c["item", "band", "sales", "value"]).where(
+    amounts.c.page == sa.bindparam("page")
 )
 _TAUGHT = sa.select(taught.c.state).where(taught.c.page == sa.bindparam("page"))
 
@@ -48,6 +53,8 @@ class Page(NamedTuple):
     clicks: int
     groups: dict[str, list[float]] | None
     surplus: int
+    value: float
+    delays: dict[str, list[int]] | None
 
 
 class Version(NamedTuple):
@@ -61,8 +68,10 @@ class Learned(NamedTuple):
     """Counts and state are at least as new as the page says."""
 
     page: Page
-    counts: Sequence[Any]  # rows of (item as JSON, slot, clicks, impressions)
+    counts: Sequence[Any]  # rows of (item as JSON, slot, clicks, impressions, recency, its time)
+    amounts: Sequence[Any]  # if value is the goal, all rows of (item as JSON, band, sales, value)
     visitors: bytes | None
+    at: int
 
 
 def define(connection: sa.Connection, name: str, given: PageDefinition) -> Definition:
@@ -96,7 +105,11 @@ def learned(connection: sa.Connection, name: str, known: Page | None = None) -> 
     after = -1 if known is None else known.revision
     rows = connection.execute(_COUNTS, {"page": page.id, "after": after}).all()
     is_taught = page.lessons != (0 if known is None else known.lessons)
-    return Learned(page, rows, visitors_state(connection, page.id) if is_taught else None)
+    is_value = page.definition.get("goal") == "value"
+    sums = connection.execute(_AMOUNTS, {"page": page.id}).all() if is_value else ()
+    return Learned(
+        page, rows, sums, visitors_state(connection, page.id) if is_taught else None, now()
+    )
 
 
 def visitors_state(connection: sa.Connection, page: int) -> bytes | None:
@@ -118,6 +131,6 @@ def click_rates(connection: sa.Connection, page: int) -> list[tuple[int, int, in
 
 def remove(connection: sa.Connection, name: str) -> None:
     page = find(connection, name, lock=True)
-    for table in served, counts, rates, units, taught, allowances:
+    for table in served, counts, amounts, rates, units, taught, allowances:
         connection.execute(table.delete().where(table.c.page == page.id))
     connection.execute(pages.delete().where(pages.c.id == page.id))

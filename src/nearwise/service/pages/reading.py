@@ -11,11 +11,14 @@ from nearwise.pages.description import describe_page
 from nearwise.service.bodies import timestamp
 from nearwise.service.database.connection import Database
 from nearwise.service.database.keys import key_of
+from nearwise.service.database.schema import SECOND
 from nearwise.service.loaded import Loaded
 from nearwise.service.pages import control, log_store, page_store
 from nearwise.service.pages.definitions import Definition, uses_catalog
 from nearwise.service.pages.fitted import FittedPage
+from nearwise.service.pages.live import fit
 from nearwise.service.pages.page_store import Learned, Page
+from nearwise.service.pages.variants import FittedVariants
 from nearwise.service.state import Service
 
 LOG_COLUMNS = ("served", "time", "item", "slot", "click", "propensity")
@@ -28,6 +31,7 @@ async def estimates(service: Service, name: str, count: int) -> dict[str, Any]:
     page = learned.page
     return await asyncio.to_thread(_described, learned, service.loaded, count) | {
         "lifetime": {"pages": page.counted, "impressions": page.impressions, "clicks": page.clicks},
+        "value": page.value,
         "waiting": await read(log_store.waiting, page.id),
         "rates": [
             {"time": timestamp(at), "clicks": clicks, "impressions": impressions}
@@ -37,9 +41,11 @@ async def estimates(service: Service, name: str, count: int) -> dict[str, Any]:
 
 
 async def log_text(database: Database, page: Page, compared: bool) -> AsyncIterator[str]:
-    """The columns about visitors appear once the page has something to put in them."""
+    """The columns about visitors and value appear once the page has something to put in them."""
     has_visitors = bool(page.trial or page.visits)
-    yield "".join(csv_text([LOG_COLUMNS + VISITOR_COLUMNS * has_visitors]))
+    yield "".join(
+        csv_text([LOG_COLUMNS + VISITOR_COLUMNS * has_visitors + ("value",) * _has_values(page)])
+    )
     last = page.id, -1, -1
     while rows := await database.read(log_store.counted_after, last):
         wanted = [row for row in rows if not compared or row.trial == page.trial]
@@ -48,9 +54,11 @@ async def log_text(database: Database, page: Page, compared: bool) -> AsyncItera
 
 
 def _described(learned: Learned, loaded: Loaded, count: int) -> dict[str, Any]:
-    fitted, definition = FittedPage(learned, loaded), learned.page.definition
+    fitted, definition = fit(learned, loaded), learned.page.definition
     found: dict[str, Any] = {"separable": False}
-    if fitted.state is not None and fitted.pool is not None:
+    if isinstance(fitted, FittedVariants):
+        found = fitted.described(count)
+    elif fitted.state is not None and fitted.pool is not None:
         context = fitted.state.context = fitted.visitor_models.context
         found = describe_page(bandit_of(fitted.state), count)
         found["fields"] = {} if context is None else context.effects()
@@ -61,7 +69,8 @@ def _described(learned: Learned, loaded: Loaded, count: int) -> dict[str, Any]:
         row["title"] = None if titles == "none" else loaded.title(row["item"])
     return found | {
         "titles": titles,
-        "follows_people": fitted.catalog is not None,
+        "follows_people": isinstance(fitted, FittedPage) and fitted.catalog is not None,
+        "delay": fitted.evidence.horizon / SECOND,
         "clicks": sum(row.clicks for row in learned.counts),
         "impressions": sum(row.impressions for row in learned.counts),
     }
@@ -69,10 +78,16 @@ def _described(learned: Learned, loaded: Loaded, count: int) -> dict[str, Any]:
 
 def _source_of_titles(definition: Definition, loaded: Loaded) -> str:
     """Unless the page says, one id that the catalogue has never had marks the list as its own."""
+    if "parts" in definition:
+        return "none"
     if definition["items"] is None or definition.get("in_catalog"):
         return "catalog"
     are_known = (item in loaded or key_of(item) in loaded.retired for item in definition["items"])
     return "guessed" if uses_catalog(definition) and all(are_known) else "none"
+
+
+def _has_values(page: Page) -> bool:
+    return "sales" in (page.delays or ()) or bool(page.value)
 
 
 def _impressions(page: Page, rows: Sequence[Any], has_visitors: bool) -> Iterator[tuple]:
@@ -86,4 +101,6 @@ def _impressions(page: Page, rows: Sequence[Any], has_visitors: bool) -> Iterato
         shown = zip(page.definition["slots"], *row.shown, strict=True)
         for at, (label, item, propensity) in enumerate(shown):
             if item is not None:
-                yield *when, item, label, row.clicks >> at & 1, propensity, *visitor
+                value = sum(own for slot, own in row.amounts or () if slot == at)
+                values = (value,) * _has_values(page)
+                yield *when, item, label, row.clicks >> at & 1, propensity, *visitor, *values

@@ -67,8 +67,17 @@ router.add_api_route(
 async def report_clicks(
     page: Name, id: Annotated[str, Path(max_length=64)], clicks: bodies.Clicks, request: Request
 ) -> None:
-    """Reports add up, and repeats count once. After the wait, a new click gets 410."""
-    await serving.report(service_of(request), page, id, clicks.slots)
+    """Reports add up, and repeats count once. They count for as long as the log is kept."""
+    await serving.report(service_of(request), page, id, clicks.slots, clicks.values)
+
+
+@router.post("/{page}/served/{id}/conversions", status_code=204)
+async def report_conversion(
+    page: Name, id: Annotated[str, Path(max_length=64)], sent: bodies.Conversion, request: Request
+) -> None:
+    """A sale, a sign-up or a refund. Without a key, the same value in the same slot is a repeat."""
+    slots = None if sent.slot is None else [sent.slot]
+    await serving.report(service_of(request), page, id, slots, [sent.value], sent.key)
 
 
 @router.get("/{page}/estimates", response_model=bodies.PageEstimates)
@@ -92,7 +101,7 @@ async def page_lift(page: Name, request: Request) -> Any:
     "/{page}/log", response_class=StreamingResponse, responses={200: {"content": {"text/csv": {}}}}
 )
 async def export_log(page: Name, request: Request, compared: bool = False) -> Any:
-    """A row per impression whose wait is over, as `nearwise evaluate --log` reads it.
+    """A row per impression, as `nearwise evaluate --log` reads it.
 
     With `compared`, only those that were served under the latest control group.
     """

@@ -1,18 +1,20 @@
 """Defining a page, serving it and taking its clicks, for the routes and the demo alike."""
 
 import asyncio
+import json
 import secrets
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 from nearwise.core.errors import InputError
-from nearwise.service.database.schema import SECOND, now
+from nearwise.service.database.schema import now
 from nearwise.service.pages import control, log_store, page_store, unclicked
 from nearwise.service.pages.bodies import MOST_ITEMS_WITH_CONTEXT, PageDefinition, Visit
 from nearwise.service.pages.definitions import Definition, retired_on, title_on, uses_catalog
 from nearwise.service.pages.drawing import Drawn, draw, is_plain
-from nearwise.service.pages.fitted import FittedPage
+from nearwise.service.pages.live import Fitted
+from nearwise.service.pages.variants import FittedVariants
 from nearwise.service.people.picks import with_person
 from nearwise.service.refusals import NotFound
 from nearwise.service.state import Service
@@ -38,50 +40,96 @@ async def serve(service: Service, name: str, visit: Visit = ANYONE) -> dict[str,
             "nonce": nonce,
             "shown": [drawn.items, drawn.propensities],
             "clicks": 0,
-            "closes": at + int(page.definition["wait"] * SECOND),
+            "due": at,
             "person": person,
             "context": visit.context or None,
             "expected": drawn.expected,
             "trial": None if is_held is None else page.trial,
             "held": is_held,
         }
-        if await service.database.write_in_batch(log_store.add_served, row):
+        if person is not None and "parts" in page.definition:
+            request = row, page.definition["parts"]
+            if row := await service.database.write_in_batch(log_store.add_assigned, request):
+                at, nonce, drawn = row["at"], row["nonce"], Drawn(*row["shown"])
+                break
+        elif await service.database.write_in_batch(log_store.add_served, row):
             break
         service.pages.forget(name)  # another process deleted it, and may have made it anew
     filled = [slot for slot, item in enumerate(drawn.items) if item is not None]
     items: list[Any] = [drawn.items[slot] for slot in filled]
-    return {
-        "id": log_store.served_id(at, nonce),
-        "slots": [page.definition["slots"][slot] for slot in filled],
-        "items": items,
-        "titles": [title_on(page.definition, service.loaded, item) for item in items],
-        "propensities": [drawn.propensities[slot] for slot in filled],
-    } | ({} if is_held is None else {"group": control.GROUPS[is_held]})
+    variant = {}
+    if parts := page.definition.get("parts"):
+        chosen = json.loads(items[0])
+        variant["variant"] = {part: chosen[part] for part in parts}
+    return (
+        variant
+        | {
+            "id": log_store.served_id(at, nonce),
+            "slots": [page.definition["slots"][slot] for slot in filled],
+            "items": items,
+            "titles": [title_on(page.definition, service.loaded, item) for item in items],
+            "propensities": [drawn.propensities[slot] for slot in filled],
+        }
+        | ({} if is_held is None else {"group": control.GROUPS[is_held]})
+    )
 
 
-async def report(service: Service, name: str, served: str, slots: list[Any]) -> None:
+async def report(
+    service: Service,
+    name: str,
+    served: str,
+    slots: list[Any] | None,
+    values: Sequence[float | None] | None = None,
+    key: str | None = None,
+) -> None:
+    """Clicks or conversions in `slots`, or in the only one. A refund is no click."""
     page = await service.database.look_up(page_store.find, name)
-    bits = {str(label): 1 << at for at, label in enumerate(page.definition["slots"])}
-    clicked = set(map(str, slots))
-    for unknown in clicked - bits.keys():
-        raise InputError(f"unknown slot {unknown!r}; the slots are {page.definition['slots']}")
+    labels = page.definition["slots"]
+    if slots is None and len(slots := labels) > 1:
+        raise InputError(f"name the slot that it came from; the slots are {labels}")
+    if values is not None and len(values) != len(slots):
+        raise InputError(f"{len(slots)} slots need {len(slots)} values, not {len(values)}")
+    places = {str(label): at for at, label in enumerate(labels)}
+    for unknown in set(map(str, slots)) - places.keys():
+        raise InputError(f"unknown slot {unknown!r}; the slots are {labels}")
     if len(served) != 30 or served.strip("0123456789abcdef"):
         raise NotFound(f"{served!r} is not the id of a served page")
-    key = page.id, int(served[:15], 16), int(served[15:], 16)
-    pressed = sum(bits[slot] for slot in clicked)
-    clicks = log_store.ClickReport(*key, pressed, uses_catalog(page.definition))
+    outcomes = [(places[str(slot)], (values and values[at]) or 0) for at, slot in enumerate(slots)]
+    clicks = log_store.ClickReport(
+        page.id,
+        int(served[:15], 16),
+        int(served[15:], 16),
+        sum({1 << slot for slot, value in outcomes if value >= 0}),
+        uses_catalog(page.definition),
+        "parts" in page.definition,
+        tuple((slot, value) for slot, value in outcomes if value),
+        key or "",
+    )
     await service.database.write_in_batch(log_store.add_clicks, clicks)
+
+
+def _variant(
+    fitted: FittedVariants, visit: Visit, person: str | None
+) -> tuple[Fitted, bool | None, Drawn]:
+    if not is_plain(visit):
+        raise InputError("a visit to a test of variants takes only a person")
+    has_control = "control" in fitted.page.definition
+    is_held = control.is_held_back(fitted.page, person) if has_control else None
+    key, propensity = fitted.draw(is_held)
+    return fitted, is_held, Drawn([key], [propensity])
 
 
 async def _drawn(
     service: Service, name: str, visit: Visit, person: str | None
-) -> tuple[FittedPage, bool | None, Drawn]:
+) -> tuple[Fitted, bool | None, Drawn]:
     is_simple = person is None and is_plain(visit)
     fitted = await service.pages.fitted(name, may_lag=is_simple)
+    if isinstance(fitted, FittedVariants):
+        return _variant(fitted, visit, person)
     earlier: Sequence[Any] = ()
     if person is not None and fitted.catalog is not None:
         page = fitted.page
-        query = unclicked.VisitQuery(person, page.id, now() - int(page.definition["wait"] * SECOND))
+        query = unclicked.VisitQuery(person, page.id, now() - fitted.evidence.horizon)
         earlier = await service.database.look_up_in_batch(unclicked.recent_visits, query)
     while fitted.loaded is not service.loaded:
         definition = fitted.page.definition
@@ -89,6 +137,8 @@ async def _drawn(
         if may_stand_in and (pool := fitted.pool_without(retired_on(definition, service.loaded))):
             return fitted, None, Drawn(*pool.serve())
         fitted = await service.pages.fitted(name)
+        if isinstance(fitted, FittedVariants):
+            return _variant(fitted, visit, person)
 
     definition = fitted.page.definition
     is_held = control.is_held_back(fitted.page, person) if "control" in definition else None

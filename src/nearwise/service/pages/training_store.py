@@ -16,12 +16,19 @@ _c = served.c
 _IS_UNTAUGHT = _c.untaught.is_not(None)
 _PAGES = sa.select(pages.c.name).where(sa.exists().where(_c.page == pages.c.id, _IS_UNTAUGHT))
 _NEXT = (
-    sa.select(_c.at, _c.nonce, _c.shown, _c.clicks, _c.context, _c.expected)
-    .where(_c.page == sa.bindparam("page"), _IS_UNTAUGHT)
+    sa.select(_c.at, _c.nonce, _c.shown, _c.clicks, _c.context, _c.expected, _c.taught_clicks)
+    .where(_c.page == sa.bindparam("page"), _IS_UNTAUGHT, _c.at <= sa.bindparam("before"))
     .order_by(_c.at)
     .limit(sa.bindparam("most"))
 )
-_DONE = served.update().where(log_store.ONE).values(untaught=None)
+_DONE = (
+    served.update()
+    .where(log_store.ONE)
+    .values(  # a click may have come meanwhile
+        taught_clicks=sa.bindparam("taught"),
+        untaught=sa.case((_c.clicks != sa.bindparam("taught"), sa.true())),
+    )
+)
 
 
 class TrainingBatch(NamedTuple):
@@ -35,19 +42,25 @@ def untaught_pages(connection: sa.Connection) -> Sequence[str]:
     return connection.scalars(_PAGES).all()
 
 
-def next_batch(connection: sa.Connection, name: str) -> TrainingBatch:
-    """The page is read first, so `store` notices any change to what is read after it."""
+def next_batch(connection: sa.Connection, name: str, before: int) -> TrainingBatch:
+    """Of the visits from `before`, since later ones may well be clicked yet.
+
+    The page is read first, so `store` notices any change to what is read after it.
+    """
     page = page_store.find(connection, name)
-    rows = connection.execute(_NEXT, {"page": page.id, "most": log_store.AT_ONCE}).all()
+    rows = connection.execute(
+        _NEXT, {"page": page.id, "before": before, "most": log_store.AT_ONCE}
+    ).all()
     return TrainingBatch(page, page_store.visitors_state(connection, page.id), rows)
 
 
 def with_earlier(connection: sa.Connection, batch: TrainingBatch) -> TrainingBatch:
     """With the contexts of the latest rows that were taught already, to be learned again."""
     c, page = served.c, batch.page.id
-    taught_rows = served.select().where(c.page == page, c.closes.is_(None), c.untaught.is_(None))
+    taught_rows = served.select().where(c.page == page, c.taught_clicks.is_not(None))
     latest = taught_rows.order_by(c.at.desc()).limit(MOST_REVISED).subquery().c
-    query = sa.select(latest.shown, latest.clicks, latest.context, sa.null().label("expected"))
+    blanks = sa.null().label("expected"), sa.null().label("taught_clicks")
+    query = sa.select(latest.shown, latest.taught_clicks.label("clicks"), latest.context, *blanks)
     rows = connection.execute(query.where(latest.context.is_not(None)).order_by(latest.at)).all()
     return batch._replace(earlier=rows)
 
@@ -63,6 +76,7 @@ def store(connection: sa.Connection, batch: TrainingBatch, state: bytes) -> None
         again = {"index_elements": ["page"], "set_": {"state": new.excluded.state}}
         connection.execute(new.on_conflict_do_update(**again))
         keys = [
-            {"page_id": page.id, "served_at": row.at, "its_nonce": row.nonce} for row in batch.rows
+            {"page_id": page.id, "served_at": row.at, "its_nonce": row.nonce, "taught": row.clicks}
+            for row in batch.rows
         ]
         connection.execute(_DONE, keys)

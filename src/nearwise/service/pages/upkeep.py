@@ -57,7 +57,7 @@ class PageUpkeep:
             await self._apart("expiring", name, write, log_store.expire, key, before)
             for key, name in await self._database.read(log_store.expiring, before)
         ]
-        if not any(unfinished):
+        if not await write(log_store.expire_credits, before) and not any(unfinished):
             self.next_expiry = time.monotonic() + EXPIRY_SECONDS
 
     async def _apart(
@@ -87,7 +87,10 @@ class PageUpkeep:
     async def _teach(self, name: str) -> bool:
         """The arithmetic is done outside the transaction, so that no write waits for it."""
         fitted = await self._pages.fitted(name)
-        batch = await self._database.read(training_store.next_batch, name)
+        if not isinstance(fitted, FittedPage):  # the name has just passed to a test of variants
+            return False
+        before = now() - fitted.evidence.horizon
+        batch = await self._database.read(training_store.next_batch, name, before)
         page = batch.page
         if batch.rows and (page.id, page.edition) == (fitted.page.id, fitted.page.edition):
             state = await self._taught(fitted, batch)

@@ -47,8 +47,12 @@ class VisitorModels:
         for model in self.context, self.people:
             if model is not None and half_life:
                 model.fade(0.5 ** (since / half_life))
-        clicks = np.array([row.clicks for row in rows])[:, None] >> np.arange(size) & 1
+        bits = np.array([row.clicks & ~(row.taught_clicks or 0) for row in rows])
+        clicks = bits[:, None] >> np.arange(size) & 1
         pages = np.array([places(state.ids, row.shown[0]) for row in rows])
+        # A visit that was taught already comes again for its late clicks, and teaches only those.
+        is_late = np.array([row.taught_clicks is not None for row in rows])
+        pages[is_late[:, None] & (clicks == 0)] = OPEN
         described = [at for at, row in enumerate(rows) if row.context and pages[at].max() != OPEN]
         if described and self.context is None:
             self.context = self._first_context(pages[described], clicks[described])
@@ -59,7 +63,9 @@ class VisitorModels:
         if self.people is not None and self._catalog is not None:
             for row, clicked in zip(rows, clicks, strict=True):
                 if row.expected and OPEN not in (page := places(self._ids(), row.shown[0])):
-                    self.people.count(page, clicked, np.array(row.expected))
+                    self.people.count(
+                        page, clicked, np.array(row.expected) * (row.taught_clicks is None)
+                    )
         return self._bytes(counted)
 
     def _ids(self) -> Ids:

@@ -1,7 +1,7 @@
 """What requests and answers about people hold, with their limits."""
 
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, StrictInt
 
@@ -9,12 +9,14 @@ from nearwise.service.bodies import (
     LARGEST_BATCH,
     LONGEST_LIST,
     MOST_PICKS,
+    Amount,
     Item,
     ItemId,
     Number,
     Strict,
     Text,
 )
+from nearwise.service.pages.bodies import Verdict
 
 MOST_RECORDS = 100_000  # of one person, reactions and events together
 MOST_MERGED = 10_000  # records of a visitor, which move in one transaction
@@ -29,7 +31,7 @@ Session = Annotated[
     Annotated[StrictInt, Field(ge=-(2**63), lt=2**63)] | Text,
     Field(description="The order or the visit that it was part of."),
 ]
-Value = Annotated[Number, Field(description="An amount of money, for an event.")]
+Value = Annotated[Amount, Field(description="An amount of money, for an event.")]
 
 
 class Event(Strict):
@@ -181,3 +183,23 @@ class Pick(Item):
 
 class Picks(BaseModel):
     picks: list[Pick]
+    group: Literal["control", "learned"] | None = Field(None, description="With a control group.")
+
+
+class PicksShare(Strict):
+    share: Number = Field(0.1, gt=0, lt=1, description="Of the people, who get a stranger's picks.")
+
+
+class PicksGroup(BaseModel):
+    group: Literal["control", "learned"]
+    people: int
+    events: int = Field(description="With reactions, since each person's first picks.")
+    value: float
+
+
+class PicksLift(BaseModel):
+    share: float
+    running: bool
+    groups: list[PicksGroup]
+    events: Verdict
+    value: Verdict

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from nearwise.service.database.connection import Database
 from nearwise.service.database.engines import empty_log, upsert
 from nearwise.service.database.keys import digest_of
-from nearwise.service.database.schema import erasures, interactions, now, removals
+from nearwise.service.database.schema import erasures, interactions, now, picks_members, removals
 from nearwise.service.pages import log_store
 from nearwise.service.people import interaction_store
 from nearwise.service.people.interaction_store import Interaction, item_key
@@ -39,6 +39,7 @@ def take_back(connection: sa.Connection, person: str, item: str, with_events: bo
 def erase(connection: sa.Connection, person: str) -> int:
     """How many records went. If fewer than `AT_ONCE` did, nothing is left of the person."""
     log_store.forget_person(connection, person)  # first, since a click locks in this order too
+    connection.execute(picks_members.delete().where(picks_members.c.person == person))
     oldest = sa.select(interactions.c.id).where(interactions.c.person == person).order_by("id")
     is_oldest = interactions.c.id.in_(oldest.limit(AT_ONCE))
     removed = interaction_store.remove(connection, person, is_oldest)

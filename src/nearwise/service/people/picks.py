@@ -13,6 +13,7 @@ from nearwise.people.person import Person
 from nearwise.people.recommender import Recommender, moment_of, person_of
 from nearwise.service.database.schema import SECOND, now
 from nearwise.service.loaded import Loaded
+from nearwise.service.pages.control import GROUPS
 from nearwise.service.people.bodies import PickQuery, PickRequest, RerankRequest
 from nearwise.service.people.cache import CachedPerson
 from nearwise.service.people.interaction_store import Interaction
@@ -42,6 +43,13 @@ async def with_person(
 
 
 async def picks_for(service: Service, person: str, wanted: Question) -> bytes:
+    if (is_held := await service.picks_control.is_held_back(person)) is None:
+        return await _picks_for(service, person, wanted)
+    answer = await _picks_for(service, STRANGER if is_held else person, wanted)
+    return answer[:-1] + f',"group":"{GROUPS[is_held]}"}}'.encode()
+
+
+async def _picks_for(service: Service, person: str, wanted: Question) -> bytes:
     loaded, sent = await _prepared(service, wanted, *(wanted.among or ()), *(wanted.exclude or ()))
     if (catalog := loaded.catalog) is None:
         return to_json({"picks": []})

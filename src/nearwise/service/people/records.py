@@ -14,6 +14,7 @@ from nearwise.core.errors import InputError
 from nearwise.core.ids import Id
 from nearwise.service.database.keys import key_of
 from nearwise.service.database.schema import SECOND, now
+from nearwise.service.pages import amount_store
 from nearwise.service.people import bodies, erasing, interaction_store
 from nearwise.service.people.interaction_store import Interaction, item_key
 
@@ -55,6 +56,8 @@ def record_of(
 
 
 def add(connection: sa.Connection, requests: Sequence[Sequence[Interaction]]) -> list[int]:
+    # First, since a click too locks its served page before its person.
+    amount_store.credit_events(connection, [one for request in requests for one in request])
     return interaction_store.append(connection, requests, bodies.MOST_RECORDS)
 
 

@@ -9,7 +9,7 @@ from pydantic_core import to_json
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from nearwise.service.bodies import LARGEST_BATCH, Name, timestamp
-from nearwise.service.people import bodies, erasing, histories, merging, records
+from nearwise.service.people import bodies, control, erasing, histories, merging, records
 from nearwise.service.people.picks import STRANGER, picks_for, reranked_for
 from nearwise.service.quick import QuickResponse, QuickRoute
 from nearwise.service.state import Service, service_of
@@ -33,7 +33,7 @@ ItemName = Annotated[str, Path(max_length=2_000)]
 async def get_picks(
     person: Name, wanted: Annotated[bodies.PickQuery, Query()], request: Request
 ) -> Any:
-    """The best items for the person. Asking changes nothing."""
+    """The best items for the person. Asking teaches nothing."""
     return Response(await picks_for(service_of(request), person, wanted), media_type=JSON)
 
 
@@ -152,6 +152,30 @@ async def rerank_anonymously(wanted: bodies.RerankRequest, request: Request) -> 
 async def post_picks(person: Name, wanted: bodies.PickRequest, request: Request) -> Any:
     """As GET does, for long lists, and for events that are sent along and not stored."""
     return Response(await picks_for(service_of(request), person, wanted), media_type=JSON)
+
+
+@router.put("/picks/control")
+async def hold_back(given: bodies.PicksShare, request: Request) -> bodies.PicksShare:
+    """Give a share of the people a stranger's picks. Another share starts another comparison."""
+    await _set_share(service_of(request), given.share)
+    return given
+
+
+@router.delete("/picks/control", status_code=204)
+async def end_control(request: Request) -> None:
+    """Give everyone their own picks again. The lift can still be read."""
+    await _set_share(service_of(request), None)
+
+
+@router.get("/picks/lift", response_model=bodies.PicksLift)
+async def picks_lift(request: Request) -> Any:
+    """Events and value per person, against the control. It holds however often you look."""
+    return await service_of(request).database.read(control.describe_lift)
+
+
+async def _set_share(service: Service, share: float | None) -> None:
+    await service.database.write(control.set_share, share)
+    await service.picks_control.catch_up()
 
 
 async def _add(

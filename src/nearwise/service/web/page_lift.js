@@ -35,6 +35,7 @@ export function lift(found, { control }) {
     element("div", {},
       element("h2", { class: `answer ${tone}` }, answer),
       paragraph(certainty(found)),
+      Object.values(found.value.means).some(Boolean) && paragraph(`In money for each person: ${found.value.summary}`),
       note(`The control is your fixed page, which ${percent(control.share)} of visitors get. The lift is the gain in clicks over it.`)),
     element("ul", { class: "groups" }, ...found.groups.map(group)))];
 }

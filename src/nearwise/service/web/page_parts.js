@@ -3,7 +3,7 @@
 import { band, bar, lineChart, timeLabel } from "./charts.js";
 import { badge, element, heading, note, paragraph } from "./elements.js";
 import { itemLink } from "./item_link.js";
-import { chance, count, duration, listed, nameOf, percent, whole } from "./words.js";
+import { chance, count, listed, nameOf, percent, whole } from "./words.js";
 
 const slotName = (slot) => (typeof slot === "number" ? `slot ${slot}` : slot);
 
@@ -15,7 +15,7 @@ export function warnings(found) {
   const { lifetime, waiting, separable, too_few_clicks: isEarly, unlinked_slots: unlinked } = found;
   if (!lifetime.pages) return waiting ? [] : ["This page has not been served yet. Its numbers appear once your site asks for it."];
   return [
-    !lifetime.clicks && "No click has been reported. If visitors do click, check that your site reports it before the wait is over.",
+    !lifetime.clicks && "No click has been reported. If visitors do click, check that your site reports it.",
     !separable && "No item has changed slot yet, so a good item cannot be told from a good slot.",
     separable && isEarly && "There are too few clicks to choose a page, so the one below is only a guess.",
     separable && unlinked.length > 0
@@ -55,13 +55,13 @@ function rateChart(rates) {
   return lineChart(`The click rate went from ${percent(points[0].value)} to ${percent(points.at(-1).value)}`, points, percent);
 }
 
-export function clicks({ lifetime, waiting, rates }, { wait, half_life: halfLife }) {
+export function clicks({ lifetime, waiting, rates }, { half_life: halfLife }) {
   const are = waiting === 1 ? "is" : "are";
   return [
     heading(lifetime.pages ? `${count(lifetime.clicks, "click")} in ${count(lifetime.impressions, "impression")}` : "Nothing has been counted yet"),
     lifetime.pages > 0 && note(`Over all ${count(lifetime.pages, "view")} of this page. An impression is one item shown in one slot.`,
       halfLife && ` In choosing the best page, a click counts half after ${whole(halfLife)} more views.`),
-    waiting > 0 && paragraph(`${count(waiting, "page")} ${are} waiting for clicks. Each is counted ${duration(wait)} after it was served.`),
+    waiting > 0 && paragraph(`${count(waiting, "page")} ${are} about to be counted.`),
     element("h3", {}, "Click rate over time"),
     note("The share of impressions that were clicked."),
     rateChart(rates),

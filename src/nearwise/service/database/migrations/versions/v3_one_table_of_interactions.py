@@ -1,4 +1,4 @@
-"""One table of interactions, and a bound on one person's weight in a page and its lift."""
+"""One table of interactions, a bound on one person's weight, late outcomes, and money."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -26,6 +26,55 @@ def upgrade() -> None:
     op.add_column("nearwise_pages", sa.Column("surplus", BIG, nullable=False, server_default="0"))
     op.create_table("nearwise_allowances", *key(page=BIG), *required(latest=sa.JSON))
     _count_people_once()
+    _outcomes()
+
+
+def _outcomes() -> None:
+    op.alter_column("nearwise_served", "closes", new_column_name="due")
+    json = sa.JSON(none_as_null=True)
+    for table, columns in {
+        "served": optional(
+            amounts=json,
+            counted_clicks=BIG,
+            counted_amounts=sa.Integer,
+            taught_clicks=BIG,
+            number=BIG,
+        ),
+        "pages": [
+            sa.Column("value", sa.Double, nullable=False, server_default="0"),
+            *optional(delays=json),
+        ],
+        "units": [sa.Column("value", sa.Double, nullable=False, server_default="0")],
+        "cells": optional(recency=sa.LargeBinary, recency_at=BIG),
+    }.items():
+        for column in columns:
+            op.add_column(f"nearwise_{table}", column)
+    op.execute(
+        "UPDATE nearwise_served SET counted_clicks = clicks, "
+        "taught_clicks = CASE WHEN untaught IS NULL THEN clicks END WHERE due IS NULL"
+    )
+    op.create_table(
+        "nearwise_amounts",
+        *key(page=BIG, digest=sa.Text, band=sa.Integer),
+        *required(item=sa.Text, sales=sa.Double, value=sa.Double),
+    )
+    op.create_table(
+        "nearwise_credits",
+        *key(key=sa.Text),
+        *optional(person=sa.Text),
+        *required(item=sa.Text, value=sa.Double, stored=BIG),
+        *optional(page=BIG, at=BIG, nonce=BIG, slot=sa.Integer),
+    )
+    op.create_index("nearwise_credits_person", "nearwise_credits", ["person", "item"])
+    op.create_index("nearwise_credits_stored", "nearwise_credits", ["stored"])
+    op.create_table(
+        "nearwise_picks_trials", *key(id=SERIAL), *required(share=sa.Double), *optional(ended=BIG)
+    )
+    op.create_table(
+        "nearwise_picks_members",
+        *key(person=sa.Text, trial=BIG),
+        *required(held=sa.Boolean, at=BIG),
+    )
 
 
 def _interactions() -> None:

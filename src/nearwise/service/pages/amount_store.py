@@ -1,0 +1,179 @@
+"""Sales and refunds: each is credited to one served page, and only once."""
+
+import json
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from nearwise.core.errors import InputError
+from nearwise.service.database.engines import upsert
+from nearwise.service.database.keys import digest_of, key_of
+from nearwise.service.database.schema import SECOND, credits, now, pages, served
+from nearwise.service.pages.definitions import uses_catalog
+from nearwise.service.people.interaction_store import Interaction, item_key
+from nearwise.service.refusals import Conflict
+
+USUAL_WINDOW = 7 * 86_400  # seconds
+MOST_VISITS = 1_000  # of a person's latest, among which a purchase's page is sought
+MOST_AMOUNTS = 1_000  # on one served page
+
+_c = served.c
+_VISITS = (
+    sa.select(_c.page, _c.at, _c.nonce, _c.shown, _c.clicks, _c.trial)
+    .where(_c.person == sa.bindparam("person"), _c.at <= sa.bindparam("until"))
+    .order_by(_c.at.desc())
+    .limit(MOST_VISITS)
+)
+
+
+class Place(NamedTuple):
+    """A slot of a served page. Without a slot, an amount counts only towards the page's lift."""
+
+    page: int
+    at: int
+    nonce: int
+    slot: int | None
+
+
+def credit_report(
+    connection: sa.Connection, place: Place, row: Any, value: float, key: str | None, is_test: bool
+) -> None:
+    """An amount that was reported with the id of the served page, whose `row` this is.
+
+    A person's key is one purchase wherever it is reported, except that each test of variants
+    counts it for itself. Without a key, the same amount in the same slot is a repeat.
+    """
+    assert place.slot is not None
+    if len(row.amounts or ()) >= MOST_AMOUNTS:
+        raise InputError(f"a served page can have {MOST_AMOUNTS:,} amounts")
+    is_personal = row.person is not None and key is not None and not is_test
+    name = [row.person, key] if is_personal else [*place, value if key is None else key]
+    if is_personal and (earlier := _credit_of(connection, name, value)) and earlier.page is None:
+        # Its event found no page, and has counted in the lifts already.
+        _check_repeat(earlier, value, key)
+        own = credits.c.key == earlier.key, credits.c.page.is_(None)
+        if connection.execute(credits.update().where(*own).values(place._asdict())).rowcount:
+            _append(connection, place, value)
+            _append(connection, place._replace(slot=None), -value)
+        return
+    item, person = key_of(row.shown[0][place.slot]), None if is_test else row.person
+    if not _claim(connection, name, person, item, value, place):
+        _check_repeat(_credit_of(connection, name, value), value, key)
+        return
+    _append(connection, place, value)
+    if person is not None:
+        _add_to_lifts(connection, *_visits(connection, person, now()), place, value)
+
+
+def credit_events(connection: sa.Connection, events: Sequence[Interaction]) -> None:
+    """Those with a value. A refund goes where the person's latest purchase of the item went."""
+    for event in events:
+        if value := event.value:
+            item, time = item_key(event.item), event.time or now()
+            visits, shown_on = _visits(connection, event.person, time)
+            if value > 0:
+                place = _source(visits, shown_on, item, time)
+            else:
+                place = _latest_purchase(connection, event.person, item)
+            if visits and _claim(
+                connection, [event.person, event.key], event.person, item, value, place
+            ):
+                if place is not None:
+                    _append(connection, place, value)
+                _add_to_lifts(connection, visits, shown_on, place, value)
+
+
+def _visits(connection: sa.Connection, person: str, time: int) -> tuple[Sequence[Any], Any]:
+    """The latest first, and their pages. An event's time may have lost its fraction of a second."""
+    visits = connection.execute(_VISITS, {"person": person, "until": time + SECOND}).all()
+    query = sa.select(pages.c.id, pages.c.definition, pages.c.trial)
+    found = connection.execute(query.where(pages.c.id.in_({row.page for row in visits})))
+    shown_on = {page.id: page for page in found if "parts" not in page.definition}
+    return [row for row in visits if row.page in shown_on], shown_on
+
+
+def _source(visits: Sequence[Any], shown_on: Any, item: str, time: int) -> Place | None:
+    """The latest click on the item within its page's window, or else the latest sight of it."""
+    sight = None
+    for row in visits:
+        definition = shown_on[row.page].definition
+        if (
+            uses_catalog(definition)
+            and time - row.at <= definition.get("window", USUAL_WINDOW) * SECOND
+        ):
+            for slot, shown in enumerate(row.shown[0]):
+                if shown is not None and key_of(shown) == item:
+                    place = Place(row.page, row.at, row.nonce, slot)
+                    if row.clicks >> slot & 1:
+                        return place
+                    sight = sight or place
+    return sight
+
+
+def _latest_purchase(connection: sa.Connection, person: str, item: str) -> Place | None:
+    c = credits.c
+    own = c.person == digest_of(person), c.item == digest_of(item), c.value > 0
+    query = sa.select(*c[Place._fields]).where(*own).order_by(c.stored.desc()).limit(1)
+    row = connection.execute(query).first()
+    return None if row is None or row.page is None else Place(*row)
+
+
+def _add_to_lifts(
+    connection: sa.Connection,
+    visits: Sequence[Any],
+    shown_on: Any,
+    place: Place | None,
+    value: float,
+) -> None:
+    """A lift counts all that a person spends, or a page would gain by showing what sells anyway."""
+    latest: dict[int, Any] = {}
+    for row in visits:
+        page = shown_on[row.page]
+        if "control" in page.definition and row.trial == page.trial:
+            latest.setdefault(row.page, row)
+            if place is not None and tuple(row[:3]) == place[:3]:
+                latest[row.page] = None
+    for row in filter(None, latest.values()):
+        _append(connection, Place(row.page, row.at, row.nonce, None), value)
+
+
+def _append(connection: sa.Connection, place: Place, value: float) -> None:
+    """A sale counts as a click too."""
+    own = _c.page == place.page, _c.at == place.at, _c.nonce == place.nonce
+    query = sa.select(_c.amounts, _c.clicks).where(*own).with_for_update()
+    if (row := connection.execute(query).first()) is not None:
+        clicks = row.clicks | (0 if place.slot is None else (value > 0) << place.slot)
+        amounts = [*(row.amounts or ()), [place.slot, value]]
+        connection.execute(
+            served.update().where(*own).values(amounts=amounts, clicks=clicks, due=now())
+        )
+
+
+def _key(name: list[Any], value: float) -> str:
+    """An order's key may be used again for its refund."""
+    return digest_of(json.dumps([*name, value > 0]))
+
+
+def _claim(
+    connection: sa.Connection,
+    name: list[Any],
+    person: str | None,
+    item: str,
+    value: float,
+    place: Place | None,
+) -> bool:
+    """Whether it is new."""
+    row = {"key": _key(name, value), "item": digest_of(item), "value": value, "stored": now()}
+    row |= {"person": person and digest_of(person)} | (place._asdict() if place else {})
+    insert = upsert(connection, credits).values(row).on_conflict_do_nothing()
+    return connection.execute(insert.returning(credits.c.key)).first() is not None
+
+
+def _credit_of(connection: sa.Connection, name: list[Any], value: float) -> Any:
+    return connection.execute(credits.select().where(credits.c.key == _key(name, value))).first()
+
+
+def _check_repeat(earlier: Any, value: float, key: str | None) -> None:
+    if earlier.value != value:
+        raise Conflict(f"the key {key!r} already stands for the value {earlier.value:g}")
