@@ -1,15 +1,20 @@
 """Speed of the rank-1 inferences and of PageBandit. `nearwise simulate` measures their regret.
 
 python benchmarks/pages.py [page_round] [growth] [catalog] [context_round] [context_clicks] [person]
+    [variant_round] [variant_conversions] [delays] [value_lift]
 """
 
+import json
+import time
+from collections import namedtuple
 from collections.abc import Callable
+from functools import partial
 from itertools import cycle
 from typing import Any
 
 import numpy as np
 from measure import median_seconds, report, run_named, timed
-from scipy.special import ndtr
+from scipy.special import expit, logit, ndtr
 
 import nearwise
 from nearwise import policies
@@ -214,6 +219,127 @@ def person() -> None:
     report("a person's page round", ours * 1e3, "ms", f"{ours / base:.2f}× their time")
 
 
+SIZES = 4, 4, 3
+VariantRound = Callable[[Callable[[tuple[int, ...]], int]], None]
+
+
+def our_variants(seed: int = 0) -> VariantRound:
+    test = nearwise.VariantBandit({str(at): range(n) for at, n in enumerate(SIZES)}, seed=seed)
+
+    def play(outcome_of: Callable[[tuple[int, ...]], int]) -> None:
+        variant = test.recommend()
+        test.update(variant, outcome_of(tuple(variant.values())))
+
+    return play
+
+
+def rival_variants(settings: str, seed: int = 0) -> VariantRound:
+    from vowpalwabbit import Workspace
+
+    model = Workspace(f"--slates --quiet --random_seed {seed} {settings}")
+    actions = [
+        f"slates action {at} |a p{at}c{one}" for at, n in enumerate(SIZES) for one in range(n)
+    ]
+
+    def play(outcome_of: Callable[[tuple[int, ...]], int]) -> None:
+        slots = ["slates slot |"] * len(SIZES)
+        chosen = [slot[0] for slot in model.predict(["slates shared |", *actions, *slots])]
+        cost = -outcome_of(tuple(choice for choice, _ in chosen))
+        slots = [f"slates slot {choice}:{chance} |" for choice, chance in chosen]
+        model.learn([f"slates shared {cost} |", *actions, *slots])
+
+    return play
+
+
+def conversions_won(play: VariantRound, seed: int, visits: int) -> float:
+    rng, won = np.random.default_rng(seed), []
+    odds = sum(rng.normal(0, 0.25, n)[own] for n, own in zip(SIZES, np.indices(SIZES), strict=True))
+    rates, luck = expit(logit(0.03) + odds), iter(rng.random(visits).tolist())
+
+    def outcome_of(variant: tuple[int, ...]) -> int:
+        won.append(rates.item(variant))
+        return int(next(luck) < won[-1])
+
+    for _ in range(visits):
+        play(outcome_of)
+    return sum(won)
+
+
+def variant_round() -> None:
+    """In processor time, over a test's first 20,000 visits."""
+    conversions_won(our_variants(), 0, 100)
+    seconds = []
+    for play, visits in (our_variants(), 20_000), (rival_variants("--epsilon 0.1"), 4_000):
+        began = time.process_time()
+        conversions_won(play, 0, visits)
+        seconds.append((time.process_time() - began) / visits)
+    report("Vowpal Wabbit --slates", seconds[1] * 1e6, "µs")
+    report("VariantBandit", seconds[0] * 1e6, "µs", f"{seconds[1] / seconds[0]:.1f}× faster")
+
+
+def variant_conversions() -> None:
+    def won(make: Callable[[int], VariantRound]) -> float:
+        return sum(conversions_won(make(seed), seed, 10_000) for seed in range(4))
+
+    ours = won(our_variants)
+    theirs = max(won(partial(rival_variants, one)) for one in THEIR_SETTINGS[:3])
+    report("conversions", ours, "", f"{ours / theirs:.2f}× Vowpal Wabbit's best")
+
+
+def regret_with_delays(mean: float, seed: int) -> float:
+    """The service's learner on six variants. A visit comes each second, and a fit each 200."""
+    from nearwise.pages.delays import recency, with_delays
+    from nearwise.service.pages import cell_store, page_store, variants
+
+    cell = namedtuple("cell", "item slot clicks impressions recency recency_at")
+    rng, rates = np.random.default_rng(seed), np.linspace(0.03, 0.06, 6)
+    luck, lateness = rng.random(20_000), rng.exponential(mean, 20_000)
+    keys = [json.dumps({"part": choice}) for choice in range(6)]
+    page = page_store.Page._make([None] * len(page_store.Page._fields))
+    page = page._replace(definition={"parts": {"part": [*range(6)]}, "wait": 300})
+    shown, pending, fresh = np.zeros(0, int), np.zeros((6, 1)), recency(np.arange(200.0, 0, -1))
+    for now in range(0, 20_000, 200):
+        has_come = (luck[:now] < rates[shown]) & (np.arange(now) + lateness[:now] <= now)
+        visits, wins = np.bincount(shown, minlength=6), np.bincount(shown, has_come, 6)
+        stored = (pending / visits.clip(1)[:, None]).astype(cell_store.RECENCY)
+        cells = [
+            cell(json.dumps(keys[at]), 0, wins[at], visits[at], stored[at].tobytes(), 0)
+            for at in np.flatnonzero(visits)
+        ]
+        if has_come.any():
+            page = page._replace(delays={"clicks": with_delays(None, lateness[:now][has_come])})
+        fitted = variants.FittedVariants(page_store.Learned(page, cells, (), None, 0), None)
+        batch = [keys.index(fitted.draw(None)[0]) for _ in range(200)]
+        shown, pending = np.r_[shown, batch], pending * fresh[0] + np.eye(6)[batch].T @ fresh
+    return float(np.sum(rates.max() - rates[shown]))
+
+
+def delays() -> None:
+    late, prompt = ([regret_with_delays(mean, seed) for seed in range(20)] for mean in (4_000, 0))
+    note = f"{np.mean(late) / np.mean(prompt):.2f}× the {np.mean(prompt):.0f} with none"
+    report("regret with delays of 4,000 visits", np.mean(late), "", note)
+
+
+def value_lift() -> None:
+    """The share of trials whose interval holds the true lift at each of 20 looks."""
+    from nearwise.pages.lift import lift, value_totals
+
+    rng = np.random.default_rng(0)
+    for buying, sizes in (0.03, (900, 100)), (1, (270, 30)), (0.1, (500, 500)):
+        held = 0
+        for _ in range(300):
+            sums = []
+            for size, gain in zip(sizes, (1.2, 1), strict=True):
+                values = (
+                    gain * rng.lognormal(3, 1.5, (20, size)) * (rng.random((20, size)) < buying)
+                )
+                sums.append(np.cumsum([[size, row.sum(), row @ row] for row in values], axis=0))
+            looks = (lift(value_totals(*a), value_totals(*b)) for a, b in zip(*sums, strict=True))
+            held += all(one.low < 0.2 < (np.inf if one.high is None else one.high) for one in looks)
+        report(f"coverage, {buying:.0%} buy, groups grow by {sizes}", held / 3, "%")
+
+
 if __name__ == "__main__":
     works = page_round, growth, catalog, context_round, context_clicks, person
+    works += variant_round, variant_conversions, delays, value_lift
     run_named({work.__name__: work for work in works})

@@ -14,6 +14,7 @@ from nearwise.pages.estimates import high_end_widening
 from nearwise.pages.fading import Fading
 from nearwise.pages.models.base import PageModel
 from nearwise.pages.models.catalog import CatalogModel
+from nearwise.pages.models.config import VALUE
 from nearwise.pages.models.context.fields import NO_FIELDS, Context
 from nearwise.pages.models.context.model import ContextModel
 from nearwise.pages.models.item import ItemModel
@@ -64,6 +65,8 @@ class PageState:
             self.model = ItemModel(*shape, settings.method, settings.examination, seed)
         self.unpinned = np.full(len(slots), OPEN)
         self.exploration = settings.exploration or self.model.usual_exploration
+        if settings.goal == "value" and not self.on_catalog:
+            self.exploration = settings.exploration or VALUE.attraction_exploration
         self.catalog = items if isinstance(items, CatalogData) else None
         self.values = ValueModel(len(self.active)) if settings.goal == "value" else None
         # Both are made on first use, so a page that needs neither pays nothing for them.
@@ -212,7 +215,7 @@ class PageState:
         counts = np.zeros((len(items), len(self.slots), 2))
         counts[:, slots] = rows.counts(weights)
         if self.values is not None:
-            self.values.add_clicks(items, counts[..., 0].sum(axis=1))
+            self.values.add_counts(items, counts[..., 0].sum(axis=1), counts.sum(axis=(1, 2)))
             assert rows.values is not None
             self.values.amounts.add_logged(items[rows.items], rows.values, rows.clicks, weights)
         if contexts is not None:

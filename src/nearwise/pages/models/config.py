@@ -59,9 +59,14 @@ class ContextPageConfig(NamedTuple):
 
 
 class ValueConfig(NamedTuple):
-    exploration: float = 0.3  # the chance that an item's value is drawn
-    hope: float = 0.5  # deviations above its mean at which it is otherwise put
-    cap: float = 2.0  # times the second largest sale, or the site's large ones
+    exploration: float = 0.02  # the share of draws at the posterior's full width
+    narrow: float = 0.2  # the width of the others
+    hope: float = 0.5  # deviations that are added to each
+    attraction_exploration: float = 0.2  # for unrelated items, whose values are explored as well
+    slope: float = -0.5  # a first guess at that of log amounts on log click rates, and its variance
+    slope_variance: float = 0.125
+    rate_prior: float = 1.5  # clicks that hold those rates near the site's
+    cap: float = 3.0  # times the second largest sale, or the site's large ones
     few_sales: int = 3  # past which only a group's own sales set its cap
     large_share: float = 0.1  # of the site's sales, which are its large ones
     noise: float = 0.5  # a first guess at the squared variation of one item's amounts

@@ -1,6 +1,7 @@
 """What a click on each item brings in: its chance of a sale times a sale's mean amount.
 
-Both are shrunk towards the other items', by as much as items turn out to be alike.
+Both are shrunk towards the other items', by as much as items turn out to be alike. Dear items
+tend to be clicked less, so an amount's prior follows the item's click rate, with a learned slope.
 """
 
 from collections.abc import Mapping
@@ -22,50 +23,58 @@ class LogValues(NamedTuple):
 
     means: np.ndarray
     deviations: np.ndarray
-    clicked: np.ndarray  # the items that have evidence of their own
+    shown: np.ndarray  # the items that have evidence of their own
 
 
 class ValueModel:
     def __init__(self, items: int) -> None:
-        self.clicks, self.amounts = np.zeros(items), Amounts()
+        self.clicks, self.impressions, self.amounts = np.zeros(items), np.zeros(items), Amounts()
         self._fit: LogValues | None = None
         self._until_refit = 0.0  # clicks and amounts
 
     def learn(self, page: np.ndarray, clicks: np.ndarray, values: list[float] | None) -> None:
-        for slot, click in enumerate(clicks.tolist()):
+        for slot, (item, click) in enumerate(zip(page.tolist(), clicks.tolist(), strict=True)):
+            self.impressions[item] += 1
             if click:
-                self.clicks[page[slot]] += 1
+                self.clicks[item] += 1
                 self._until_refit -= 1
             if values and values[slot]:
-                self.add_amount(page[slot], values[slot])
+                self.add_amount(item, values[slot])
 
     def add_amount(self, item: int, amount: float) -> None:
         self.amounts.add(item, amount)
         self._until_refit -= 1
 
-    def add_clicks(self, items: np.ndarray, clicks: np.ndarray) -> None:
+    def add_counts(self, items: np.ndarray, clicks: np.ndarray, impressions: np.ndarray) -> None:
         self.clicks[items] += clicks
+        self.impressions[items] += impressions
         self._fit = None
 
     def fade(self, share: float) -> None:
         self.clicks *= share
+        self.impressions *= share
         self.amounts.fade(share)
 
     def grow(self, items: int) -> None:
-        self.clicks, self._fit = np.pad(self.clicks, (0, items - len(self.clicks))), None
+        extra = 0, items - len(self.clicks)
+        self.clicks, self.impressions = np.pad(self.clicks, extra), np.pad(self.impressions, extra)
+        self._fit = None
 
     def draw(self, stream: np.ndarray) -> np.ndarray:
         if self._fit is None or self._until_refit <= 0:
             self._fit = self.posterior()
             cost = len(self.amounts) + len(self.clicks) / 50
             self._until_refit = min(self.clicks.sum() / 50, max(cost / 20, VALUE.refit_period)) + 1
-        return _draw(*self._fit, VALUE.exploration, stream)
+        return _draw(*self._fit, stream)
 
     def posterior(self) -> LogValues:
         sales = self.amounts.sales(len(self.clicks))
-        clicked = np.flatnonzero(self.clicks + sales.counts)
-        means, variances = np.add(_sales_per_click(sales.counts, self.clicks), _log_amounts(sales))
-        return LogValues(means, np.sqrt(variances), clicked)
+        expected = self.impressions * (self.clicks.sum() + 1) / (self.impressions.sum() + 30)
+        log_rates = np.log((self.clicks + VALUE.rate_prior) / (expected + VALUE.rate_prior))
+        means, variances = np.add(
+            _sales_per_click(sales.counts, self.clicks), _log_amounts(sales, log_rates)
+        )
+        return LogValues(means, np.sqrt(variances), np.flatnonzero(self.impressions))
 
     def per_impression(self, items: np.ndarray, attraction: np.ndarray, level: float) -> np.ndarray:
         """Rows of (estimate, low, high), from the same for attraction. Errors add in squares."""
@@ -77,16 +86,19 @@ class ValueModel:
 
     def to_arrays(self) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         rows = self.amounts.rows()
-        items = np.union1d(np.flatnonzero(self.clicks), rows[:, GROUP].astype(int))
+        items = np.union1d(np.flatnonzero(self.impressions), rows[:, GROUP].astype(int))
         rows[:, GROUP] = np.searchsorted(items, rows[:, GROUP])
-        return items, {"clicks": self.clicks[items], "amounts": rows}
+        return items, {
+            "counts": np.c_[self.clicks[items], self.impressions[items]],
+            "amounts": rows,
+        }
 
     def restore(self, items: np.ndarray, arrays: Mapping[str, np.ndarray]) -> None:
         """Adds to what it has, so it merges too. An item that has gone is −1."""
-        clicks = checked(arrays, "clicks", np.float64, len(items))
-        require_within("clicks", clicks, 0, MOST_EVIDENCE)
+        counts = checked(arrays, "counts", np.float64, len(items), 2)
+        require_within("counts", counts, 0, MOST_EVIDENCE)
         self.amounts.restore(checked(arrays, "amounts", np.float64, None, 4), items)
-        self.add_clicks(items[items >= 0], clicks[items >= 0])
+        self.add_counts(items[items >= 0], *counts[items >= 0].T)
 
 
 def _sales_per_click(sales: np.ndarray, clicks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -107,20 +119,23 @@ def _sales_per_click(sales: np.ndarray, clicks: np.ndarray) -> tuple[np.ndarray,
     return np.log(usual * (sales + strength) / (expected + strength)), noise / (sales + strength)
 
 
-def _log_amounts(sales: Sales) -> tuple[np.ndarray, np.ndarray]:
+def _log_amounts(sales: Sales, log_rates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The mean and variance of a sale's log mean amount, under a normal prior fitted by EM."""
     sold, size = np.flatnonzero(sales.counts > 1e-9), len(sales.counts)
-    if not len(sold):
+    if not len(sold):  # with nothing sold yet, clicks are all that there is to go by
         return np.zeros(size), np.full(size, VALUE.amount_variance)
     errors = np.log1p(sales.noise / sales.counts[sold])
-    logs = np.log(sales.totals[sold] / sales.counts[sold]) + errors / 2
+    logs, rates = np.log(sales.totals[sold] / sales.counts[sold]) + errors / 2, log_rates[sold]
     variance, weight = VALUE.amount_variance, VALUE.guess_weight
     for _ in range(3):
         trust = variance / (variance + errors)
-        centre = trust @ logs / trust.sum()
-        gaps = trust * (logs - centre)
+        middle, sureness = trust @ rates / trust.sum(), variance / VALUE.slope_variance
+        leverage = trust * (rates - middle)
+        slope = (leverage @ logs + sureness * VALUE.slope) / (leverage @ rates + sureness)
+        level = trust @ logs / trust.sum() - slope * middle
+        gaps = trust * (logs - level - slope * rates)
         variance = (gaps @ gaps + weight * VALUE.amount_variance) / (trust.sum() + weight)
-    means, variances = np.full(size, centre), np.full(size, variance)
+    means, variances = level + slope * log_rates, np.full(size, variance)
     means[sold] += gaps
     variances[sold] = trust * errors
     return means, variances
@@ -128,11 +143,11 @@ def _log_amounts(sales: Sales) -> tuple[np.ndarray, np.ndarray]:
 
 @kernel
 def _draw(
-    means: np.ndarray, deviations: np.ndarray, clicked: np.ndarray, share: float, stream: np.ndarray
+    means: np.ndarray, deviations: np.ndarray, shown: np.ndarray, stream: np.ndarray
 ) -> np.ndarray:
-    """As with attraction, a `share` of the items are drawn, and the rest put a little high."""
+    """Most draws are narrow and a little high. The full ones keep a bad start from lasting."""
     values = means + VALUE.hope * deviations
-    for item in clicked:
-        if uniform(stream) < share:
-            values[item] = means[item] + deviations[item] * normal(stream)
+    for item in shown:
+        width = 1.0 if uniform(stream) < VALUE.exploration else VALUE.narrow
+        values[item] += width * deviations[item] * normal(stream)
     return values

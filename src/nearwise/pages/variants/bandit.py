@@ -48,7 +48,7 @@ class VariantBandit:
     `parts` maps each part's name to its choices. One part makes it an A/B/n test. The `goal` is
     "value", the highest mean outcome, or "conversions", for which any amount counts as one. With a
     `half_life`, in visits, old outcomes fade. `exploration`, from 0.01 to 1, is the share of draws
-    that have the posterior's full width rather than half of it. `seed` makes the draws repeatable.
+    that have the posterior's full width, and not a narrow one. `seed` makes the draws repeatable.
 
     >>> test = VariantBandit({"headline": ["a", "b"], "image": [1, 2, 3]}, seed=0)
     >>> test.update({"headline": "b", "image": 1}, 1)

@@ -19,12 +19,14 @@ from nearwise.core.streams import normal, uniform
 class VariantConfig(NamedTuple):
     deviations: tuple[float, float, float] = (
         3.0,
-        0.25,
+        0.3,
         0.1,
     )  # first guesses: constant, choice, pair
-    guess_weight: float = 4.0  # how many well-measured effects a guess counts for
-    exploration: float = 0.1  # the share of draws at the posterior's full width
-    narrow: float = 0.5  # the width of the others
+    guess_weight: float = 20.0  # how many well-measured effects a guess counts for
+    exploration: float = 0.05  # the share of draws at the posterior's full width
+    narrow: float = 0.3  # the width of the others
+    hope: float = 1.0  # deviations that are added to each variant's draw
+    narrow_climbing: float = 0.5  # a climb does not know the deviations, so it draws wider
     most_weights: int = 600  # pairs of parts are left out, largest first, to stay within this
     most_listed: int = 2_000  # variants; among more, the best is found by climbing
     climbs: int = 4
@@ -121,9 +123,9 @@ def draws(posterior: Posterior, widths: np.ndarray, stream: np.ndarray) -> np.nd
 
 
 @kernel
-def draw_widths(count: int, exploration: float, stream: np.ndarray) -> np.ndarray:
+def draw_widths(count: int, exploration: float, narrow: float, stream: np.ndarray) -> np.ndarray:
     """Narrow draws lose less, and the full ones keep a bad start from lasting."""
-    return np.array([1.0 if uniform(stream) < exploration else CONFIG.narrow for _ in range(count)])
+    return np.array([1.0 if uniform(stream) < exploration else narrow for _ in range(count)])
 
 
 @kernel

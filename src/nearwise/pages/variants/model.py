@@ -36,6 +36,7 @@ class VariantModel:
         self._search = VariantSearch(self._design, [*map(np.flatnonzero, active)])
         self._columns = self._design.columns(np.zeros((0, len(active)), np.int64))
         self._fit: VariantFit | None = None
+        self._bonus: np.ndarray | None = None
         self._drawn: list[list[int]] = []
         self._until_refit = self._period = 0.0
 
@@ -63,9 +64,11 @@ class VariantModel:
         return self._drawn.pop()
 
     def draw(self, count: int) -> np.ndarray:
-        widths = effects.draw_widths(count, self.exploration, self.stream)
-        weights = _draws(self._refit_if_due(), widths, self.stream)
-        return self._search.best(weights, int(uniform(self.stream) * 2**53))
+        fit = self._refit_if_due()
+        narrow = CONFIG.narrow_climbing if self._bonus is None else CONFIG.narrow
+        widths = effects.draw_widths(count, self.exploration, narrow, self.stream)
+        weights = _draws(fit, widths, self.stream)
+        return self._search.best(weights, int(uniform(self.stream) * 2**53), self._bonus)
 
     def summary(self) -> "VariantSummary":
         return VariantSummary(self._fitted(None), self._design, self._search, self.active)
@@ -73,6 +76,9 @@ class VariantModel:
     def _refit_if_due(self) -> VariantFit:
         if self._fit is None or self._until_refit <= 0:
             self._fit, self._drawn = self._fitted(self._fit), []
+            if self._search.listed is not None:
+                roots = [one.root for one in (self._fit.odds, self._fit.amounts) if one is not None]
+                self._bonus = CONFIG.hope * self._search.deviations(roots)
             longest = max(CONFIG.longest_wait, len(self.trials) * CONFIG.refit_share)
             self._until_refit = self._period = min(
                 1 + CONFIG.refit_share * sum(self.trials), longest

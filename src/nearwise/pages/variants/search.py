@@ -28,13 +28,17 @@ class VariantSearch:
             entries = np.ones(columns.size), columns.ravel(), starts
             self._matrix = sp.csr_array(entries, (len(columns), len(design.kinds)))
 
-    def best(self, weights: Weights, seed: int) -> np.ndarray:
+    def deviations(self, roots: list[np.ndarray]) -> np.ndarray:
+        """Of each listed variant's log outcome, from the roots of the posteriors' covariances."""
+        return np.sqrt(sum(np.square(self._matrix @ root.T).sum(axis=1) for root in roots))
+
+    def best(self, weights: Weights, seed: int, bonus: np.ndarray | None = None) -> np.ndarray:
         if self.listed is None:
             return self._climb(weights, np.random.default_rng(seed))
         odds, amounts = (None if one is None else self._matrix @ one.T for one in weights)
-        return self.listed[
-            (odds if amounts is None else log_outcomes(odds, amounts)).argmax(axis=0)
-        ]
+        scores = odds if amounts is None else log_outcomes(odds, amounts)
+        assert scores is not None
+        return self.listed[(scores if bonus is None else scores + bonus[:, None]).argmax(axis=0)]
 
     def random(self, count: int, rng: np.random.Generator) -> np.ndarray:
         return np.transpose([rng.choice(choices, count) for choices in self._live])

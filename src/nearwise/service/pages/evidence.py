@@ -41,7 +41,8 @@ class Evidence:
         known = delays.known(recencies)
         self.horizon = int(delays.horizon() * SECOND)
         self.trials = np.maximum(self.impressions * known, self.clicks)
-        self.settled_clicks = self.clicks  # those whose sales, if any, should have come
+        settled: Any = 1.0  # the share of the clicks whose sales, if any, should have come
         if "sales" in histograms:
             sold = Delays.fit(histograms["sales"], pending, wait).known(recencies)
-            self.settled_clicks = self.clicks * (sold / known.clip(1e-9)).clip(1e-3, 1)
+            settled = (sold / known.clip(1e-9)).clip(1e-3, 1)
+        self.settled_clicks, self.settled_trials = self.clicks * settled, self.trials * settled

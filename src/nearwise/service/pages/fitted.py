@@ -116,7 +116,11 @@ class FittedPage:
             state.model.add(items, change)
         if state.values is not None:
             state.values = ValueModel(len(state.active))
-            state.values.add_clicks(items, np.bincount(rows, evidence.settled_clicks[known]))
+            sums = (
+                np.bincount(rows, own[known])
+                for own in (evidence.settled_clicks, evidence.settled_trials)
+            )
+            state.values.add_counts(items, *sums)
             sold = ((state.ids.find(item), *sums) for item, *sums in evidence.amounts)
             state.values.amounts.add_rows(row for row in sold if row[0] is not None)
 

@@ -43,7 +43,8 @@ async def with_person(
 
 
 async def picks_for(service: Service, person: str, wanted: Question) -> bytes:
-    if (is_held := await service.picks_control.is_held_back(person)) is None:
+    is_held = None if person == STRANGER else await service.picks_control.is_held_back(person)
+    if is_held is None:
         return await _picks_for(service, person, wanted)
     answer = await _picks_for(service, STRANGER if is_held else person, wanted)
     return answer[:-1] + f',"group":"{GROUPS[is_held]}"}}'.encode()
