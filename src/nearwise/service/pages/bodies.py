@@ -169,7 +169,7 @@ class PageEstimates(BaseModel):
     rates: list[Rate]
 
 
-class Group(BaseModel):
+class LiftGroup(BaseModel):
     group: Literal["control", "learned"]
     people: int = Field(description="An anonymous visit counts as one.")
     pages: int
@@ -191,5 +191,5 @@ class Verdict(BaseModel):
 
 
 class PageLift(Verdict):
-    groups: list[Group]
+    groups: list[LiftGroup]
     value: Verdict = Field(description="The same for the value per person.")
