@@ -64,10 +64,10 @@ def share_of_a_core(http: httpx.Client, work: Callable[[], object]) -> float:
     return 100 * (used() - before) / elapsed
 
 
-def define(http: httpx.Client, films: list[int], wait: float) -> None:
+def define(http: httpx.Client, films: list[int]) -> None:
     for page in range(PAGES):
         items = films[page : page + 50] if page % 2 else None
-        definition = {"slots": SLOTS, "items": items, "wait": wait}
+        definition = {"slots": SLOTS, "items": items}
         http.put(f"/v1/pages/{page}", json=definition).raise_for_status()
 
 
@@ -87,7 +87,7 @@ def main(stack: ExitStack) -> None:
     server = stack.enter_context(Server(folder / "served", database))
     http = stack.enter_context(httpx.Client(base_url=server.address, timeout=120))
 
-    define(http, films, wait=1)
+    define(http, films)
     for at in range(PAGES * HISTORY):
         visit(http, at % PAGES)
     traffic(http, SETTLING)
@@ -100,12 +100,9 @@ def main(stack: ExitStack) -> None:
     http.delete(f"/v1/items/{films[50]}").raise_for_status()
     report_waits("after an item is retired", traffic(http, 5))
 
-    define(http, films, wait=3_600)  # from now on nothing falls due, so serving and idling are left
-    traffic(http, SETTLING)
-    serving = share_of_a_core(http, lambda: traffic(http, SECONDS // 2))
     idle = share_of_a_core(http, lambda: time.sleep(10))
     report("the whole process", whole, "%", "of one core")
-    report("upkeep", whole - serving + idle, "%", f"of one core; {idle:.1f}% with no traffic")
+    report("with no traffic", idle, "%", "of one core")
 
 
 if __name__ == "__main__":
