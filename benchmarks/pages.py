@@ -289,7 +289,8 @@ def variant_conversions() -> None:
 def regret_with_delays(mean: float, seed: int) -> float:
     """The service's learner on six variants. A visit comes each second, and a fit each 200."""
     from nearwise.pages.delays import recency, with_delays
-    from nearwise.service.pages import cell_store, page_store, variants
+    from nearwise.service.pages import variants
+    from nearwise.service.pages.storage import cell_store, page_store
 
     cell = namedtuple("cell", "item slot clicks impressions recency recency_at")
     rng, rates = np.random.default_rng(seed), np.linspace(0.03, 0.06, 6)

@@ -8,7 +8,8 @@ from nearwise.service.app import make_app
 from nearwise.service.database.connection import Database
 from nearwise.service.database.engines import parse_address
 from nearwise.service.database.schema import SECOND, now
-from nearwise.service.pages import amount_store, log_store, page_store, serving, upkeep
+from nearwise.service.pages import serving, upkeep
+from nearwise.service.pages.storage import amount_store, log_store, page_store
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

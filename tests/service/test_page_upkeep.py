@@ -8,7 +8,8 @@ import pytest
 import sqlalchemy as sa
 
 from nearwise.service.database import schema
-from nearwise.service.pages import counting, fitted
+from nearwise.service.pages import fitted
+from nearwise.service.pages.storage import counting
 
 STORED = Path(__file__).parents[1] / "stored" / "v1"
 

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from nearwise.experiments import evaluate_log
-from nearwise.service.pages import log_store
+from nearwise.service.pages.storage import log_store
 
 HOME = "/v1/pages/home"
 DEFINITION = {"slots": ["top", "side"], "items": ["a", "b", 7, "=cmd()"], "wait": 60}

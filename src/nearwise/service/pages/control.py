@@ -11,8 +11,8 @@ import sqlalchemy as sa
 from nearwise.pages.lift import FEWEST_UNITS, NOBODY, Totals, lift, totals_of, value_totals
 from nearwise.service.database.keys import digest_of
 from nearwise.service.database.schema import units
-from nearwise.service.pages.log_store import News
-from nearwise.service.pages.page_store import Page
+from nearwise.service.pages.storage.log_store import News
+from nearwise.service.pages.storage.page_store import Page
 
 GROUPS = LEARNED, CONTROL = "learned", "control"
 _EARLIER = sa.select(units.c.person, units.c.pages, units.c.clicks, units.c.value).where(

@@ -7,8 +7,8 @@ import numpy as np
 
 from nearwise.pages.delays import Delays, recency
 from nearwise.service.database.schema import SECOND
-from nearwise.service.pages.cell_store import recencies_of
-from nearwise.service.pages.page_store import Learned
+from nearwise.service.pages.storage.cell_store import recencies_of
+from nearwise.service.pages.storage.page_store import Learned
 
 
 class Evidence:

@@ -20,7 +20,7 @@ from nearwise.service.database.keys import key_of
 from nearwise.service.loaded import Loaded
 from nearwise.service.pages.definitions import distinct, retired_on, uses_catalog
 from nearwise.service.pages.evidence import Evidence
-from nearwise.service.pages.page_store import Learned
+from nearwise.service.pages.storage.page_store import Learned
 from nearwise.service.pages.visitor_models import VisitorModels, places
 
 POOL = 200

@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 
 from nearwise.service.database.connection import Database
 from nearwise.service.loaded import Loaded
-from nearwise.service.pages import page_store
 from nearwise.service.pages.fitted import FittedPage
-from nearwise.service.pages.page_store import Learned, Version
+from nearwise.service.pages.storage import page_store
+from nearwise.service.pages.storage.page_store import Learned, Version
 from nearwise.service.pages.variants import FittedVariants
 
 Fitted = FittedPage | FittedVariants

@@ -13,11 +13,12 @@ from nearwise.service.database.connection import Database
 from nearwise.service.database.keys import key_of
 from nearwise.service.database.schema import SECOND
 from nearwise.service.loaded import Loaded
-from nearwise.service.pages import control, log_store, page_store
+from nearwise.service.pages import control
 from nearwise.service.pages.definitions import Definition, uses_catalog
 from nearwise.service.pages.fitted import FittedPage
 from nearwise.service.pages.live import fit
-from nearwise.service.pages.page_store import Learned, Page
+from nearwise.service.pages.storage import log_store, page_store
+from nearwise.service.pages.storage.page_store import Learned, Page
 from nearwise.service.pages.variants import FittedVariants
 from nearwise.service.state import Service
 

@@ -8,7 +8,8 @@ from fastapi.responses import StreamingResponse
 from pydantic import ValidationError
 
 from nearwise.service.bodies import LONGEST_LIST, Name
-from nearwise.service.pages import bodies, control, page_store, reading, serving
+from nearwise.service.pages import bodies, control, reading, serving
+from nearwise.service.pages.storage import page_store
 from nearwise.service.quick import QuickResponse, QuickRoute
 from nearwise.service.refusals import Conflict
 from nearwise.service.state import service_of

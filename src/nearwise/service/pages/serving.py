@@ -9,11 +9,12 @@ from typing import Any
 
 from nearwise.core.errors import InputError
 from nearwise.service.database.schema import now
-from nearwise.service.pages import control, log_store, page_store, unclicked
+from nearwise.service.pages import control, unclicked
 from nearwise.service.pages.bodies import MOST_ITEMS_WITH_CONTEXT, PageDefinition, Visit
 from nearwise.service.pages.definitions import Definition, retired_on, title_on, uses_catalog
 from nearwise.service.pages.drawing import Drawn, draw, is_plain
 from nearwise.service.pages.live import Fitted
+from nearwise.service.pages.storage import log_store, page_store
 from nearwise.service.pages.variants import FittedVariants
 from nearwise.service.people.picks import with_person
 from nearwise.service.refusals import NotFound

@@ -7,9 +7,9 @@ from typing import Any
 
 from nearwise.service.database.connection import Database
 from nearwise.service.database.schema import SECOND, now
-from nearwise.service.pages import counting, log_store, page_store, training_store
 from nearwise.service.pages.fitted import FittedPage
 from nearwise.service.pages.live import LivePages
+from nearwise.service.pages.storage import counting, log_store, page_store, training_store
 from nearwise.service.pages.visitor_models import VisitorModels
 from nearwise.service.refusals import NotFound, Unavailable
 

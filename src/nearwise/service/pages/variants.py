@@ -18,7 +18,7 @@ from nearwise.pages.variants.parts import MOST_CHOICES, Parts
 from nearwise.service.loaded import Loaded
 from nearwise.service.pages.definitions import variant_key
 from nearwise.service.pages.evidence import Evidence
-from nearwise.service.pages.page_store import Learned
+from nearwise.service.pages.storage.page_store import Learned
 
 POOL = 200
 _luck = random.Random()

@@ -14,7 +14,7 @@ from nearwise.service.database.connection import Database
 from nearwise.service.database.engines import empty_log, upsert
 from nearwise.service.database.keys import digest_of
 from nearwise.service.database.schema import erasures, interactions, now, picks_members, removals
-from nearwise.service.pages import log_store
+from nearwise.service.pages.storage import log_store
 from nearwise.service.people import interaction_store
 from nearwise.service.people.interaction_store import Interaction, item_key
 from nearwise.service.refit import ledger

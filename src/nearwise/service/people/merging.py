@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from nearwise.core.errors import InputError
 from nearwise.service.database.keys import digest_of
 from nearwise.service.database.schema import interactions, now, removals, served
-from nearwise.service.pages import log_store
+from nearwise.service.pages.storage import log_store
 from nearwise.service.people import bodies, erasing, interaction_store
 from nearwise.service.people.interaction_store import Interaction, item_key
 

@@ -14,7 +14,7 @@ from nearwise.core.errors import InputError
 from nearwise.core.ids import Id
 from nearwise.service.database.keys import key_of
 from nearwise.service.database.schema import SECOND, now
-from nearwise.service.pages import amount_store
+from nearwise.service.pages.storage import amount_store
 from nearwise.service.people import bodies, erasing, interaction_store
 from nearwise.service.people.interaction_store import Interaction, item_key
 

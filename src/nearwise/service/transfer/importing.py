@@ -16,7 +16,7 @@ from nearwise.service.database import engines
 from nearwise.service.database.keys import digest_of, key_of
 from nearwise.service.database.schema import erasures, interactions, people, removals
 from nearwise.service.items import admission, item_store
-from nearwise.service.pages import log_store
+from nearwise.service.pages.storage import log_store
 from nearwise.service.people import erasing, interaction_store
 from nearwise.service.people.erasing import Deletions
 from nearwise.service.people.interaction_store import Interaction, item_key, occurrence

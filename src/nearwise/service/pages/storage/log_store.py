@@ -9,8 +9,8 @@ import sqlalchemy as sa
 from nearwise.core.errors import InputError
 from nearwise.service.database.keys import digest_of
 from nearwise.service.database.schema import credits, now, pages, rates, served, units
-from nearwise.service.pages import amount_store
-from nearwise.service.pages.page_store import RATE_STEP
+from nearwise.service.pages.storage import amount_store
+from nearwise.service.pages.storage.page_store import RATE_STEP
 from nearwise.service.people.interaction_store import Interaction, append
 from nearwise.service.refusals import NotFound
 

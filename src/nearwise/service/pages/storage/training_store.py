@@ -7,8 +7,8 @@ import sqlalchemy as sa
 
 from nearwise.service.database.engines import upsert
 from nearwise.service.database.schema import pages, served, taught
-from nearwise.service.pages import log_store, page_store
-from nearwise.service.pages.page_store import Page
+from nearwise.service.pages.storage import log_store, page_store
+from nearwise.service.pages.storage.page_store import Page
 
 MOST_REVISED = 10_000  # of a page's latest rows
 

@@ -10,8 +10,8 @@ from nearwise.pages.delays import SCALES, recency
 from nearwise.pages.models.amounts import band_of
 from nearwise.service.database.keys import digest_of
 from nearwise.service.database.schema import SECOND, amounts, counts
-from nearwise.service.pages.log_store import AT_ONCE, News
-from nearwise.service.pages.page_store import Page
+from nearwise.service.pages.storage.log_store import AT_ONCE, News
+from nearwise.service.pages.storage.page_store import Page
 
 FADED_AWAY = 1e-9  # impressions
 SMALLEST_SHARE = 1e-30  # PostgreSQL refuses to underflow

@@ -15,9 +15,10 @@ from sqlalchemy.dialects import postgresql, sqlite
 from nearwise.pages.delays import with_delays
 from nearwise.pages.fading import Fading
 from nearwise.service.database.schema import SECOND, amounts, counts, pages, rates, served, units
-from nearwise.service.pages import allowance_store, cell_store, control, log_store
-from nearwise.service.pages.log_store import News
-from nearwise.service.pages.page_store import RATE_STEP, Page
+from nearwise.service.pages import control
+from nearwise.service.pages.storage import allowance_store, cell_store, log_store
+from nearwise.service.pages.storage.log_store import News
+from nearwise.service.pages.storage.page_store import RATE_STEP, Page
 
 UNADMITTED = -1  # the number of a served page that is past its person's allowance
 _SUMS = "clicks", "impressions", "pages", "sales", "value"

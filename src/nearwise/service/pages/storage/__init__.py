@@ -1,0 +1,1 @@
+"""Pages, their logs and their counts in the database."""
