@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from nearwise import InputError
+from nearwise.catalog.rules.conditions import matching, parse_where
 from nearwise.data.features.attributes import Attributes
 from nearwise.data.io.reader import read_table
 
@@ -23,7 +24,7 @@ def shop():
 
 
 def passing(attributes, **where):
-    return np.flatnonzero(attributes.matching(where)).tolist()
+    return np.flatnonzero(matching(attributes, parse_where(where), 0)).tolist()
 
 
 @pytest.mark.parametrize(
@@ -62,7 +63,7 @@ def test_filters(shop, where, rows):
 )
 def test_bad_filters_are_explained(shop, where, message):
     with pytest.raises(InputError, match=message):
-        shop.matching(where)
+        matching(shop, parse_where(where), 0)
 
 
 def test_entries_can_be_moved_compared_and_replaced(shop):

@@ -7,6 +7,7 @@ import numpy as np
 
 from nearwise.catalog import saved
 from nearwise.catalog.data import UNKNOWN, CatalogData
+from nearwise.catalog.rules.parsing import Boosts, Rules
 from nearwise.core import checks
 from nearwise.core.errors import InputError
 from nearwise.core.ids import Id, Ids
@@ -206,14 +207,19 @@ class Catalog:
         among: Iterable[Id] | None = None,
         exclude: Iterable[Id] | None = None,
         where: Mapping[str, Any] | None = None,
+        boost: Boosts | None = None,
+        at_most: Mapping[str, int] | None = None,
+        expires: str | None = None,
         unknown: str = "error",
     ) -> list[Id]:
         """Up to `count` ids, the most like `item` first. Being popular does not make one alike.
 
-        `among`, `exclude`, `where` and `unknown` limit the items as they do for a `Recommender`.
+        `among`, `exclude`, `unknown` and the rules `where`, `boost`, `at_most` and `expires` are
+        as for a `Recommender`.
         """
         inner, count = self._data, checks.whole("count", count, least=0)
-        wanted = inner.filter(among, exclude, where, checks.one_of("unknown", unknown, UNKNOWN))
+        rules = Rules.of(where, boost, at_most, expires)
+        wanted = inner.filter(among, exclude, rules, checks.one_of("unknown", unknown, UNKNOWN))
         position = inner.items.ids.position(item)
         found = most_similar(inner.model, position, count, wanted, inner.cold_start is not None)
         return [*map(inner.items.ids.at, found.tolist())]
@@ -226,15 +232,20 @@ class Catalog:
         among: Iterable[Id] | None = None,
         exclude: Iterable[Id] | None = None,
         where: Mapping[str, Any] | None = None,
+        boost: Boosts | None = None,
+        at_most: Mapping[str, int] | None = None,
+        expires: str | None = None,
         unknown: str = "error",
     ) -> list[Id]:
         """Up to `count` ids that share baskets with `item`, the most telling first.
 
         Being chosen soon before or after it counts a little, so a log without baskets has an
-        answer too. `among`, `exclude`, `where` and `unknown` are as for `similar`.
+        answer too. `among`, `exclude`, `where`, `boost`, `at_most`, `expires` and `unknown` are
+        as for `similar`.
         """
         inner, count = self._data, checks.whole("count", count, least=0)
-        wanted = inner.filter(among, exclude, where, checks.one_of("unknown", unknown, UNKNOWN))
+        rules = Rules.of(where, boost, at_most, expires)
+        wanted = inner.filter(among, exclude, rules, checks.one_of("unknown", unknown, UNKNOWN))
         if (transitions := inner.model.transitions) is None:
             raise InputError(
                 "this catalogue does not know what is bought together; rebuild it from a history"

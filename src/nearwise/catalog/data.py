@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearwise.catalog.items import CatalogItems
-from nearwise.core.errors import InputError
+from nearwise.catalog.rules.applying import applied
+from nearwise.catalog.rules.parsing import Rules
 from nearwise.core.ids import Ids
 from nearwise.core.packing import pack_json
 from nearwise.data.features.attributes import Attributes
@@ -39,7 +40,7 @@ class CatalogData:
     reward_range: tuple[float, float]
     origin: dict[str, Any]
     cold_start: ColdStartModel | None  # places later items by their features
-    attributes: Attributes | None  # for filters
+    attributes: Attributes | None  # for rules
 
     @classmethod
     def of(cls, parts: CatalogParts) -> "CatalogData":
@@ -68,7 +69,13 @@ class CatalogData:
         return replace(self, items=items, model=model)
 
     def filter(
-        self, among: Any, exclude: Any, where: Any, unknown: str, repeat: bool = False
+        self,
+        among: Any,
+        exclude: Any,
+        rules: Rules,
+        unknown: str,
+        repeat: bool = False,
+        now: float | None = None,
     ) -> Filter:
         """From a caller's arguments."""
         ids, is_strict = self.items.ids, unknown == "error"
@@ -76,12 +83,5 @@ class CatalogData:
             None if among is None else np.unique(ids.positions(among, "among", is_strict)),
             NOTHING if exclude is None else ids.positions(exclude, "exclude", is_strict),
             bool(repeat),
-            None if where is None or where == {} else self._matching(where),
+            *applied(rules, self.attributes, now),
         )
-
-    def _matching(self, where: Any) -> np.ndarray:
-        if self.attributes is None:
-            raise InputError(
-                "this catalogue keeps no columns to filter on; rebuild it with a table of features"
-            )
-        return self.attributes.matching(where)

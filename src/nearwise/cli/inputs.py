@@ -1,11 +1,13 @@
 """Flags about files that several commands share."""
 
 import os
+import sys
 import warnings
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from nearwise.cli.output import printable
 from nearwise.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -69,8 +71,18 @@ def add_offer_flags(parser: ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="COLUMN=VALUE",
-        help="filter on a feature, by VALUE, 'A|B' or LOW..HIGH; may be repeated",
+        help="filter by VALUE, 'A|B' or LOW..HIGH, also with != and :all=; may be repeated",
     )
+    parser.add_argument(
+        "--boost",
+        action="append",
+        metavar="BOOST",
+        help="multiply items' odds, as in 2:brand=Acme, or by a column, as in margin",
+    )
+    parser.add_argument(
+        "--at-most", action="append", metavar="COLUMN=COUNT", help="for each value of a column"
+    )
+    parser.add_argument("--expires", metavar="COLUMN", help="with each item's last date")
     parser.add_argument(
         "--unknown",
         choices=("error", "ignore"),
@@ -214,12 +226,18 @@ def event_columns(options: Namespace) -> dict[str, Any]:
 
 
 def offer(catalog: "Catalog", options: Namespace) -> dict[str, Any]:
-    """What `add_offer_flags` was given, as the keywords among, exclude and where."""
-    from nearwise.catalog.catalog import ids_of
-    from nearwise.catalog.conditions import parse_where
+    """What `add_offer_flags` was given, as the keywords among and exclude, and the rules."""
+    from nearwise.catalog.catalog import data_of, ids_of
+    from nearwise.catalog.rules.applying import unmet_values
+    from nearwise.catalog.rules.parsing import Rules
+    from nearwise.catalog.rules.typed import typed_rules
 
     among, exclude = (
         typed and [*map(ids_of(catalog).resolve, typed)]
         for typed in (options.among, options.exclude)
     )
-    return {"among": among, "exclude": exclude, "where": parse_where(options.where, "--where")}
+    attributes = data_of(catalog).attributes
+    rules = typed_rules(options, attributes, "--")
+    for note in unmet_values(Rules.of(**rules), attributes):
+        print(printable(f"Note: {note}"), file=sys.stderr)
+    return {"among": among, "exclude": exclude} | rules

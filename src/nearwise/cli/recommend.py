@@ -90,6 +90,8 @@ def _for_one(
     picks = describe_picks(person, person.recommend(options.count, scores=True, **offer))
     if options.json:
         print_json({"picks": picks})
+    elif not picks:
+        print("No item on offer is left to pick.")
     else:
         headings = ["item", "title", "expected", "moved most by", *["score"] * options.scores]
         print_table(headings, (_row(pick)[: len(headings)] for pick in picks))

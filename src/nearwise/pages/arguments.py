@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from nearwise.catalog.rules.applying import UNRULED, ItemRules, applied
+from nearwise.catalog.rules.parsing import NO_RULES, Rules
 from nearwise.core.errors import InputError
 from nearwise.core.ids import Id, as_list
 from nearwise.pages.click_log import ClickRows
@@ -22,12 +24,22 @@ _CLICKS = {0: 0, 1: 1}
 _REPORT_OPTIONS = {"person", "context", "values"}
 
 
+def checked_rules(state: PageState, rules: Rules) -> ItemRules:
+    if rules == NO_RULES:
+        return UNRULED
+    if state.catalog is None:
+        raise InputError("rules name a catalogue's columns, so make the PageBandit on a Catalog")
+    return applied(rules, state.catalog.attributes)
+
+
 def checked_filter(
-    state: PageState, among: Any, pinned: Mapping[Id, Id] | None, exclude: Any
+    state: PageState, among: Any, pinned: Mapping[Id, Id] | None, exclude: Any, rules: ItemRules
 ) -> PageFilter:
-    if among is None and exclude is None and not pinned:
+    if among is None and exclude is None and not pinned and rules.allowed is None:
         return state.active, state.unpinned
     offered, page = state.active.copy(), state.unpinned.copy()
+    if rules.allowed is not None:
+        offered &= rules.allowed
     if among is not None:
         offered &= np.bincount(state.ids.positions(among, "among"), minlength=len(offered)) > 0
     if exclude is not None:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from nearwise.catalog.catalog import Catalog, data_of
+from nearwise.catalog.rules.parsing import Boosts, Rules
 from nearwise.core import checks
 from nearwise.core.errors import InputError
 from nearwise.core.ids import Id, Ids, as_list
@@ -17,10 +18,12 @@ from nearwise.pages.arguments import (
     checked_filter,
     checked_page,
     checked_report,
+    checked_rules,
     checked_values,
     checked_visitor,
     read_persons,
 )
+from nearwise.pages.caps import full_pages
 from nearwise.pages.click_log import (
     MOST_SLOTS,
     read_clicks,
@@ -101,23 +104,28 @@ class PageBandit:
         among: Iterable[Id] | None = None,
         pinned: Mapping[Id, Id] | None = None,
         exclude: Iterable[Id] | None = None,
+        where: Mapping[str, Any] | None = None,
+        boost: Boosts | None = None,
+        at_most: Mapping[str, int] | None = None,
+        expires: str | None = None,
         repeat: bool = False,
         person: Recommender | None = None,
         context: Mapping[str, Any] | None = None,
     ) -> list[Id]:
         """A page of distinct ids, one per slot. `pinned` maps slots to the items they must hold.
 
-        `among` limits the other slots to some ids, and `exclude` keeps some out of them.
+        `among` limits the other slots to some ids, and `exclude` keeps some out of them. On a
+        catalogue, the rules `where`, `boost`, `at_most` and `expires` are as for a `Recommender`.
 
         `person` is a `Recommender` on this bandit's catalogue, whose taste the page follows. What
         they clicked is left out unless `repeat`. `context` maps up to 256 names to numbers, words
         or bools that describe the visit; None and NaN mean missing.
         """
         state = self._state
-        allowed = checked_filter(state, among, pinned, exclude)
-        return state.named(
-            state.draw(allowed, checked_visitor(state, person, context), 1, repeat)[0]
-        )
+        rules = checked_rules(state, Rules.of(where, boost, at_most, expires))
+        allowed = checked_filter(state, among, pinned, exclude, rules)
+        visitor = checked_visitor(state, person, context)
+        return state.named(full_pages(state, rules, allowed, visitor, 1, repeat)[0])
 
     def pool(
         self,
@@ -126,18 +134,24 @@ class PageBandit:
         among: Iterable[Id] | None = None,
         pinned: Mapping[Id, Id] | None = None,
         exclude: Iterable[Id] | None = None,
+        where: Mapping[str, Any] | None = None,
+        boost: Boosts | None = None,
+        at_most: Mapping[str, int] | None = None,
+        expires: str | None = None,
         repeat: bool = False,
         person: Recommender | None = None,
         context: Mapping[str, Any] | None = None,
     ) -> PagePool:
         """Draw pages to serve from, when their propensities are to be logged.
 
-        `size` is their number. `among`, `pinned`, `exclude`, `repeat`, `person` and `context` are
-        as for `recommend`.
+        `size` is their number. `among`, `pinned`, `exclude`, `where`, `boost`, `at_most`,
+        `expires`, `repeat`, `person` and `context` are as for `recommend`.
         """
         size, state = checks.whole("size", size, most=1_000_000), self._state
-        allowed = checked_filter(state, among, pinned, exclude)
-        pages = state.draw(allowed, checked_visitor(state, person, context), size, repeat)
+        rules = checked_rules(state, Rules.of(where, boost, at_most, expires))
+        allowed = checked_filter(state, among, pinned, exclude, rules)
+        visitor = checked_visitor(state, person, context)
+        pages = full_pages(state, rules, allowed, visitor, size, repeat)
         return PagePool([*map(state.named, pages)], int(state.model.stream[0]))
 
     def update(

@@ -110,29 +110,37 @@ class PageState:
             )
         return self.personal
 
-    def log_values(self) -> np.ndarray:
-        """A draw of what a click on each item brings in, if value is the goal."""
-        return NO_VALUES if self.values is None else self.values.draw(self.model.stream)
+    def log_values(self, boosts: np.ndarray | None = None) -> np.ndarray:
+        """A draw of what a click on each item brings in, if value is the goal, with any boosts."""
+        values = NO_VALUES if self.values is None else self.values.draw(self.model.stream)
+        if boosts is None:
+            return values
+        return values + boosts if len(values) else boosts.astype(np.float64)
 
     def draw(
-        self, allowed: PageFilter, visitor: Visitor, count: int, repeat: bool = False
+        self,
+        allowed: PageFilter,
+        visitor: Visitor,
+        count: int,
+        repeat: bool = False,
+        boosts: np.ndarray | None = None,
     ) -> Sequence[np.ndarray] | np.ndarray:
         (offered, pinned), (person, context) = allowed, visitor
         if person is not None:
             return self._draw_for(
-                person, context, allowed, self.exploration, count, repeat, self.log_values()
+                person, context, allowed, self.exploration, count, repeat, self.log_values(), boosts
             )
         if context is not None and self.context is not None:
             exploration, stream = self.settings.exploration, self.model.stream
             return self.context.draw(
-                context, offered, pinned, exploration, count, stream, self.log_values()
+                context, offered, pinned, exploration, count, stream, self.log_values(boosts)
             )
         if self._uncounted > MOST_UNCOUNTED:
             self.counted()
         if count == 1:
-            return (self.model.draw(offered, pinned, self.exploration, self.log_values()),)
+            return (self.model.draw(offered, pinned, self.exploration, self.log_values(boosts)),)
         return [
-            self.model.draw(offered, pinned, self.exploration, self.log_values())
+            self.model.draw(offered, pinned, self.exploration, self.log_values(boosts))
             for _ in range(count)
         ]
 
@@ -302,12 +310,13 @@ class PageState:
         count: int,
         repeat: bool,
         log_values: np.ndarray,
+        boosts: np.ndarray | None = None,
     ) -> np.ndarray:
         offered = None if allowed[0] is self.active and self._offers_catalog else allowed[0]
         shifts = None if context is None or self.context is None else self.context.shifts(context)
         pages = self.personal_pages()
         return pages.draw(
-            person, offered, allowed[1], exploration, count, repeat, shifts, log_values
+            person, offered, allowed[1], exploration, count, repeat, shifts, log_values, boosts
         )
 
     def _age(self, pages: float) -> None:

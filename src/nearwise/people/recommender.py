@@ -11,13 +11,15 @@ import numpy as np
 
 from nearwise.catalog.catalog import Catalog, data_of
 from nearwise.catalog.data import UNKNOWN
+from nearwise.catalog.rules.parsing import Boosts, Rules
 from nearwise.core import checks
 from nearwise.core.errors import InputError
 from nearwise.core.ids import Id, as_list, plain
 from nearwise.people import saved
 from nearwise.people.person import Person, PersonConfig
-from nearwise.ranking import batches, pipeline, ranker
-from nearwise.ranking.query import Filter, Query
+from nearwise.ranking import batches, pipeline
+from nearwise.ranking.query import Query
+from nearwise.ranking.rules import surplus_last
 
 STRATEGIES = ("ucb", "thompson")
 
@@ -98,6 +100,9 @@ class Recommender:
         repeat: bool = False,
         diverse: bool = True,
         where: Mapping[str, Any] | None = None,
+        boost: Boosts | None = None,
+        at_most: Mapping[str, int] | None = None,
+        expires: str | None = None,
         now: Any = None,
         scores: bool = False,
     ) -> list[Any]:
@@ -106,31 +111,50 @@ class Recommender:
         Items with a reaction or an event are left out unless `repeat`. With `diverse`, a near copy
         of an earlier pick is taken only when nothing else is left.
 
-        `among` limits the call to some ids, and `exclude` leaves some out. `where` maps columns of
-        the catalogue's features to a value, a list of values, or a (lowest, highest) tuple. Events
-        fade until `now`, by default the later of the catalogue's last event and the person's.
+        `among` limits the call to some ids, and `exclude` leaves some out. Events fade until
+        `now`, by default the later of the catalogue's last event and the person's.
+
+        Rules name columns of the catalogue's features. `where` maps them to a value, a list, a
+        (lowest, highest) tuple, {"not": ...} or {"all": [...]}. A `boost` multiplies items' odds:
+        {"where": ..., "by": 2}, {"column": "margin"}, or a list of those. `at_most` maps columns to
+        the most picks for each value. `expires` names a column of last dates, which are held
+        against `now` or else the clock.
         """
         person, count = self._person, checks.whole("count", count, least=0)
-        wanted = person.catalog.filter(among, exclude, where, person.config.unknown, repeat)
-        with person.asking(moment_of(now)):
+        rules, now = Rules.of(where, boost, at_most, expires), moment_of(now)
+        wanted = person.catalog.filter(among, exclude, rules, person.config.unknown, repeat, now)
+        with person.asking(now):
             best = pipeline.recommend(person.state, count, wanted, person.exploration(), diverse)
         return _listed(person, best, scores)
 
-    def rerank(self, items: Iterable[Id], *, now: Any = None, scores: bool = False) -> list[Any]:
+    def rerank(
+        self,
+        items: Iterable[Id],
+        *,
+        boost: Boosts | None = None,
+        at_most: Mapping[str, int] | None = None,
+        now: Any = None,
+        scores: bool = False,
+    ) -> list[Any]:
         """All of `items`, such as search results, in the order that suits the person.
 
         What they have had and what is retired is ranked too. An id that the catalogue lacks keeps
-        its place, and has the score None. `now` and `scores` are as for `recommend`.
+        its place, and has the score None. `boost`, `now` and `scores` are as for `recommend`. What
+        `at_most` has no room for goes last.
         """
         person, listed = self._person, [*map(plain, as_list(items, "items"))]
         found = [*map(self._ids.find, listed)]
         places = [place for place, position in enumerate(found) if position is not None]
         distinct, rows = np.unique(np.array([found[at] for at in places], int), return_inverse=True)
-        with person.asking(moment_of(now)):
-            query = Query.of(person.state, len(distinct), Filter(repeat=True), person.exploration())
-            own = person.scaled(ranker.score(person.state, query, distinct)[rows])
+        rules, now = Rules.of(boost=boost, at_most=at_most), moment_of(now)
+        wanted = person.catalog.filter(None, None, rules, person.config.unknown, True, now)
+        with person.asking(now):
+            query = Query.of(person.state, len(distinct), wanted, person.exploration())
+            own = person.scaled(pipeline.scored(person.state, query, distinct)[rows])
+        order = np.argsort(np.negative(own), kind="stable")
+        order = order[surplus_last(wanted, distinct[rows[order]])]
         picks = [Pick(item, None) for item in listed]
-        for place, row in zip(places, np.argsort(np.negative(own), kind="stable"), strict=True):
+        for place, row in zip(places, order, strict=True):
             picks[place] = Pick(listed[places[row]], own[row])
         return picks if scores else [pick.item for pick in picks]
 
@@ -159,12 +183,16 @@ class Recommender:
         repeat: bool = False,
         diverse: bool = True,
         where: Mapping[str, Any] | None = None,
+        boost: Boosts | None = None,
+        at_most: Mapping[str, int] | None = None,
+        expires: str | None = None,
         now: Any = None,
         scores: bool = False,
     ) -> list[list[Any]]:
         """What `recommend` gives each of these `people` of one catalogue, but sooner.
 
-        `count`, `among`, `exclude`, `repeat`, `diverse`, `where`, `now` and `scores` apply to all.
+        `count`, `among`, `exclude`, `repeat`, `diverse`, `where`, `boost`, `at_most`, `expires`,
+        `now` and `scores` apply to all.
         """
         everyone, count = as_list(people, "people"), checks.whole("count", count, least=0)
         persons = [person_of(one) for one in everyone if isinstance(one, Recommender)]
@@ -174,7 +202,8 @@ class Recommender:
             return []
         unknown = "error" if any(one.config.unknown == "error" for one in persons) else "ignore"
         catalog, present = persons[0].catalog, moment_of(now)
-        wanted, distinct = catalog.filter(among, exclude, where, unknown, repeat), [*{*persons}]
+        rules, distinct = Rules.of(where, boost, at_most, expires), [*{*persons}]
+        wanted = catalog.filter(among, exclude, rules, unknown, repeat, present)
         with ExitStack() as stack:
             for one in distinct:
                 stack.enter_context(one.asking(present))

@@ -34,7 +34,8 @@ def recommend_many(calls: Calls, count: int, filter: Filter, diverse: bool) -> l
 def _searched_together(calls: Calls, count: int, filter: Filter) -> list[Source] | None:
     """Where rewards alone decide, a matrix product finds all but the neighbours of each history."""
     model = calls[0][0].model
-    if model.has_history or any(user.popularity != 1 for user, _ in calls):
+    is_ruled = filter.caps or filter.boosts is not None
+    if model.has_history or is_ruled or any(user.popularity != 1 for user, _ in calls):
         return None
     items = np.arange(len(model)) if filter.among is None else filter.among
     items, queries = rules.admitted(model, filter._replace(among=None), items), []

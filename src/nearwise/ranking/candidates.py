@@ -36,7 +36,8 @@ def from_scan(user: UserState, query: Query) -> np.ndarray:
     if is_filtered and np.count_nonzero(allowed) * FEW_ALLOWED < len(allowed):
         among = np.flatnonzero(allowed)
     count = query.count if not query.is_wide else max(query.count, CONFIG.scanned)
-    search = user.model.layers, user.posterior.variances, linear_query(user, query)
+    layers, linear = rules.boosted_scan(user.model.layers, linear_query(user, query), query.filter)
+    search = layers, user.posterior.variances, linear
     return best_items(
         *search, user.summary.ease_scores, count, barred(user, query), among, allowed
     )[0]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearwise.inference.gaussian import cholesky
+from nearwise.ranking.caps import Cap
 from nearwise.ranking.linear import LinearWeights, answering_share
 from nearwise.ranking.network import Network
 from nearwise.ranking.user_state import UserState
@@ -13,12 +14,14 @@ NOTHING = np.empty(0, np.int64)
 
 
 class Filter(NamedTuple):
-    """The items that one call may pick."""
+    """The items that one call may pick, and the rules that it follows."""
 
     among: np.ndarray | None = None  # ascending
     excluded: np.ndarray = NOTHING
     repeat: bool = False  # whether items with events are allowed
     allowed: np.ndarray | None = None  # a flag for every item
+    boosts: np.ndarray | None = None  # for every item, the log of a multiple of its odds
+    caps: tuple[Cap, ...] = ()
 
 
 class Exploration(NamedTuple):

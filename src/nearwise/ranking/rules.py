@@ -1,11 +1,20 @@
 """The last stage: which items a call admits, and what may stand together in one list."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from nearwise.ranking import diversity
+from nearwise.ranking.caps import Tally
+from nearwise.ranking.linear import LOG_ODDS
 from nearwise.ranking.parameters import ModelParameters
 from nearwise.ranking.query import Filter, Query
+from nearwise.ranking.search.quantised import BLOCK, Layer
+from nearwise.ranking.search.scan import LinearQuery
 from nearwise.ranking.user_state import UserState
+
+SPARE = 4  # times as many items as are missing are searched for, since a cap passes over some
+Search = Callable[[int, Filter], tuple[np.ndarray, np.ndarray]]  # the best items, and their scores
 
 
 def allowed_flags(model: ModelParameters, filter: Filter) -> np.ndarray:
@@ -23,6 +32,51 @@ def admitted(model: ModelParameters, filter: Filter, items: np.ndarray) -> np.nd
     if len(filter.excluded):
         items = items[~np.isin(items, filter.excluded)]
     return items if filter.among is None else items[np.isin(items, filter.among)]
+
+
+def boosted(filter: Filter, items: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Every ranker's score is in one unit, so a multiple of the odds adds the same to each."""
+    return scores if filter.boosts is None else scores + filter.boosts[items] / LOG_ODDS
+
+
+def boosted_scan(
+    layers: tuple[Layer, Layer], query: LinearQuery, filter: Filter
+) -> tuple[tuple[Layer, Layer], LinearQuery]:
+    """With the boosts as part of the items' biases, the scan stays exact."""
+    if filter.boosts is None:
+        return layers, query
+    biases = layers[0].biases * np.float32(query.level * LOG_ODDS)
+    biases += filter.boosts
+    tops = np.maximum.reduceat(biases, np.arange(0, len(biases), BLOCK))
+    biases.flags.writeable = tops.flags.writeable = False  # the type that the scan is compiled for
+    rewards = layers[0]._replace(biases=biases, top_biases=tops)
+    return (rewards, layers[1]), query._replace(level=1 / LOG_ODDS)
+
+
+def capped(search: Search, count: int, filter: Filter) -> tuple[np.ndarray, np.ndarray]:
+    """The best items that the caps have room for. It searches on past the values that are full."""
+    if not filter.caps:
+        return search(count, filter)
+    tally, allowed = Tally(filter.caps), filter.allowed
+    picks: dict[int, float] = {}
+    while len(picks) < count:
+        size = SPARE * (count - len(picks))
+        items, scores = search(size, filter)
+        for item, score in zip(items.tolist(), scores.tolist(), strict=True):
+            if len(picks) < count and tally.admits(item):
+                picks[item] = score
+        if len(items) < size or len(picks) == count:
+            break
+        room = tally.room()
+        room[[*picks]] = False
+        filter = filter._replace(allowed=room if allowed is None else room & allowed)
+    return np.array([*picks], np.int64), np.array([*picks.values()], np.float32)
+
+
+def surplus_last(filter: Filter, items: np.ndarray) -> np.ndarray:
+    """The rows of a ranked list, with those that the caps have no room for moved to its end."""
+    tally = Tally(filter.caps)
+    return np.argsort([not tally.admits(item) for item in items.tolist()], kind="stable")
 
 
 def diversified(

@@ -20,7 +20,15 @@ def most_together(
     targets, weights = transitions.edges_from(item)
     scores = weights[:, TOGETHER] + NEARBY_WEIGHT * (weights[:, AFTER] + weights[:, BEFORE])
     scores *= np.exp(POPULAR_POWER * transitions.statistics[targets, 0])
-    return rules.admitted(model, filter, targets[np.lexsort((targets, -scores))])[:count]
+    if filter.boosts is not None:
+        scores *= np.exp(filter.boosts[targets])
+    ranked = targets[np.lexsort((targets, -scores))]
+
+    def best(size: int, remaining: Filter) -> tuple[np.ndarray, np.ndarray]:
+        items = rules.admitted(model, remaining, ranked)[:size]
+        return items, np.zeros(len(items))
+
+    return rules.capped(best, count, filter)[0]
 
 
 def most_similar(
@@ -35,8 +43,14 @@ def most_similar(
         is_known = model.index.embedding_index.squared_lengths > 0
         is_known &= is_known[item]
     is_known[item] = False
-    items = rules.admitted(model, filter, np.flatnonzero(is_known))
-    return items[highest(scores[items], count)]
+
+    def best(size: int, remaining: Filter) -> tuple[np.ndarray, np.ndarray]:
+        items = rules.admitted(model, remaining, np.flatnonzero(is_known))
+        own = rules.boosted(filter, items, scores[items])
+        rows = highest(own, size)
+        return items[rows], own[rows]
+
+    return rules.capped(best, count, filter)[0]
 
 
 def _cosines(model: ModelParameters, item: int) -> np.ndarray:

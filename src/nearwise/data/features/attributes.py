@@ -1,33 +1,29 @@
 """The feature table's columns as they were given, kept so that picks can be filtered by them."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Real
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nearwise.core.errors import InputError, did_you_mean
-from nearwise.core.ids import plain
+from nearwise.core.errors import InputError
 from nearwise.core.packing import pack_json, packed_with, unpack_json
 from nearwise.core.vectors import overwritten
+from nearwise.data.io.times import TimeError, from_numbers, from_texts
 from nearwise.storage.archive import checked, require
 
 if TYPE_CHECKING:
     from nearwise.data.io.table import Table
 
 EXACT = 2**53  # longer codes would lose digits as numbers
+_DATE = re.compile(r"\d\D+\d")
 
 Cell = tuple[str, ...]  # sorted tags
 Value = str | float
-
-
-class Range(NamedTuple):
-    low: float
-    high: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,11 +45,21 @@ class Numbers:
         old, new = self.take(rows).values, other.as_numbers().values
         return (old != new) & ~(np.isnan(old) & np.isnan(new))
 
-    def matching(self, name: str, wanted: Range | list[Value]) -> np.ndarray:
-        if isinstance(wanted, Range):
-            return (self.values >= wanted.low) & (self.values <= wanted.high)
-        numbers = [_required_number(name, value) for value in wanted]
-        return np.isin(self.values, numbers)
+    def holding(self, name: str, wanted: Iterable[Value]) -> np.ndarray:
+        return np.isin(self.values, [_required_number(name, value) for value in wanted])
+
+    @cached_property
+    def times(self) -> np.ndarray | None:
+        """Seconds, if the numbers are large enough to be epoch numbers or dates like 20201231."""
+        times, is_known = self.values.copy(), ~np.isnan(self.values)
+        if is_known.any():
+            if np.median(times[is_known]) < 1900e4:
+                return None
+            try:
+                times[is_known] = from_numbers(times[is_known], may_be_days=False)
+            except TimeError:
+                return None
+        return times
 
     def as_numbers(self) -> "Numbers":
         return self
@@ -95,7 +101,7 @@ class Categories:
             for tag in cell:
                 holders.setdefault(tag, []).append(at)
         for written, cells in list(holders.items()):
-            if not math.isnan(number := _number(written)):
+            if not math.isnan(number := spelled_number(written)):
                 holders.setdefault(number, []).extend(cells)
         return holders
 
@@ -131,20 +137,33 @@ class Categories:
         renumbered = np.array([self.places.get(cell, -1) for cell in other.cells])
         return self.take(rows).codes != renumbered.take(other.codes, mode="clip")
 
-    def matching(self, name: str, wanted: Range | list[Value]) -> np.ndarray:
-        if isinstance(wanted, Range):
-            raise InputError(
-                f"where: column {name!r} holds categories, which have no range; "
-                "give a list to allow several"
-            )
+    @cached_property
+    def times(self) -> np.ndarray | None:
+        """Seconds, if most cells are dates. The others, such as "soon", count as blanks."""
+        texts, seconds = [", ".join(cell) for cell in self.cells], np.full(len(self.cells), np.nan)
+        dated = [at for at, text in enumerate(texts) if _DATE.search(text)]
+        counts = np.bincount(self.codes.clip(0, len(texts) - 1), minlength=len(texts))
+        while dated:
+            try:
+                seconds[dated] = from_texts([texts[at] for at in dated])
+                break
+            except TimeError as error:
+                is_ambiguous = "ambiguous" in error.problem
+                dated = [] if is_ambiguous else np.array(dated)[~error.bad].tolist()
+        is_mostly_dates = 2 * counts[dated].sum() >= counts[1:].sum()
+        return seconds.take(self.codes, mode="clip") if is_mostly_dates else None
+
+    def holding(self, name: str, wanted: Iterable[Value]) -> np.ndarray:
         is_wanted = np.zeros(len(self.cells), bool)
         for value in wanted:
             is_truth = isinstance(value, str) and value.lower() in ("true", "false")
-            is_wanted[self.cells_by_tag.get(_number(value) if is_truth else value, [])] = True
+            is_wanted[self.cells_by_tag.get(spelled_number(value) if is_truth else value, [])] = (
+                True
+            )
         return is_wanted.take(self.codes, mode="clip")
 
     def as_numbers(self) -> Numbers:
-        numbers = [_number(cell[0]) if len(cell) == 1 else math.nan for cell in self.cells]
+        numbers = [spelled_number(cell[0]) if len(cell) == 1 else math.nan for cell in self.cells]
         return Numbers(np.take(numbers, self.codes, mode="clip"))
 
     def as_categories(self) -> "Categories":
@@ -219,19 +238,6 @@ class Attributes:
             changed |= self.columns[name].differs(rows, other.columns[name])
         return changed
 
-    def matching(self, where: Mapping[str, Any]) -> np.ndarray:
-        """Whether each item passes every column's filter. A blank passes none."""
-        if not isinstance(where, Mapping):
-            raise InputError(f"where must map columns to values, lists or ranges, not {where!r}")
-        passes = np.ones(self.size, bool)
-        for name, wanted in where.items():
-            if name not in self.columns:
-                hint = did_you_mean(str(name), self.names)
-                raise InputError(f"where: the features have no column {name!r}; {hint}")
-            column = self.columns[name]
-            passes &= column.matching(name, _filter(name, wanted, isinstance(column, Numbers)))
-        return passes
-
 
 def _column(table: "Table", at: int, separator: str | None) -> Column:
     table.mark_missing(at)
@@ -245,48 +251,13 @@ def _column(table: "Table", at: int, separator: str | None) -> Column:
     return Categories.of((tuple(sorted(cell)) for cell in cells), codes)
 
 
-def _filter(name: str, wanted: Any, is_numeric: bool) -> Range | list[Value]:
-    if isinstance(wanted, Mapping):
-        if not wanted or wanted.keys() - {"min", "max"}:
-            raise InputError(f"where: a range of {name!r} takes 'min' and 'max', not {wanted!r}")
-        wanted = wanted.get("min"), wanted.get("max")
-    if isinstance(wanted, tuple):
-        if len(wanted) != 2:
-            raise InputError(
-                f"where: a range of {name!r} is (low, high), not {wanted!r}; "
-                "give a list to allow several values"
-            )
-        return _range(name, *wanted) if is_numeric else Range(-math.inf, math.inf)
-    is_single = isinstance(wanted, str | bytes) or not np.iterable(wanted)
-    return [_value(name, value) for value in ([wanted] if is_single else wanted)]
-
-
-def _range(name: str, low: Any, high: Any) -> Range:
-    ends = Range(
-        -math.inf if low is None else _required_number(name, _value(name, low)),
-        math.inf if high is None else _required_number(name, _value(name, high)),
-    )
-    if ends.low > ends.high:
-        raise InputError(f"where: the range of {name!r} must rise, but goes from {low} to {high}")
-    return ends
-
-
-def _value(name: str, given: Any) -> Value:
-    value = plain(given)
-    if isinstance(value, str):
-        return value.strip()
-    if not isinstance(value, Real) or math.isnan(number := _number(value)):
-        raise InputError(f"where: a value of {name!r} must be text or a number, not {value!r}")
-    return float(str(given)) if isinstance(given, np.float32) else number
-
-
 def _required_number(name: str, value: Value) -> float:
-    if math.isnan(number := _number(value)):
+    if math.isnan(number := spelled_number(value)):
         raise InputError(f"where: column {name!r} holds numbers, and {value!r} is not one")
     return number
 
 
-def _number(value: Any) -> float:
+def spelled_number(value: Any) -> float:
     """NaN if it spells none."""
     try:
         return float({"true": 1, "false": 0}.get(str(value).lower(), value))

@@ -49,10 +49,11 @@ class PersonalPages:
         repeat: bool,
         shifts: Callable[[np.ndarray], np.ndarray] | None,
         log_values: np.ndarray,
+        boosts: np.ndarray | None = None,
     ) -> np.ndarray:
         """`count` pages. `shifts` gives what a context adds to some items' log-odds."""
         taken = pinned[pinned != OPEN]
-        allowed, open_slots = Filter(None, taken, repeat, offered), len(pinned) - len(taken)
+        allowed, open_slots = Filter(None, taken, repeat, offered, boosts), len(pinned) - len(taken)
         spare = (
             PERSON.spare if shifts is None and not len(log_values) else PERSON.spare_with_context
         )
@@ -67,6 +68,7 @@ class PersonalPages:
         chances = person.expected_rewards(items)
         if len(log_values):  # a value multiplies a chance, so the scores become log values
             logs = np.log(chances.clip(PERSON.least_chance, 1)) + log_values[items]
+            logs += 0 if boosts is None else boosts[items]
             scores = PERSON.log_odds_weight * (logs + (0 if shifts is None else shifts(items)))
             scores[unrepeated:] -= 100
             chances = np.ones_like(chances)

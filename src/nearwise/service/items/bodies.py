@@ -13,7 +13,7 @@ from nearwise.service.bodies import (
     ItemId,
     Strict,
 )
-from nearwise.service.people.bodies import MOST_CONDITIONS
+from nearwise.service.rule_bodies import RuleBody, RuleQuery
 
 MOST_ITEMS = 200_000  # that were ever sent, retired ones too
 MOST_FEATURES = 100  # of one item, and names in all
@@ -70,9 +70,9 @@ class _SimilarOptions(Strict):
     exclude: list[ItemId] | None = Field(None, max_length=LONGEST_LIST)
 
 
-class SimilarQuery(_SimilarOptions):
-    where: list[str] | None = Field(None, max_length=MOST_CONDITIONS, description="As for picks.")
+class SimilarQuery(RuleQuery, _SimilarOptions):
+    pass
 
 
-class SimilarRequest(_SimilarOptions):
-    where: dict[str, Any] | None = Field(None, max_length=MOST_CONDITIONS)
+class SimilarRequest(RuleBody, _SimilarOptions):
+    pass

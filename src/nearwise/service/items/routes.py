@@ -7,7 +7,6 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request
 
 from nearwise.catalog.catalog import Catalog, data_of, ids_of
-from nearwise.catalog.conditions import parse_where
 from nearwise.catalog.records import features_at
 from nearwise.core.ids import Id
 from nearwise.service.bodies import Item, Items
@@ -80,7 +79,7 @@ async def get_similar(
 @router.post("/items/{item:rest}/similar")
 async def post_similar(item: ItemName, wanted: bodies.SimilarRequest, request: Request) -> Items:
     """As GET does, for lists too long for an address."""
-    return await _related(SIMILAR, service_of(request), item, wanted, wanted.where)
+    return await _related(SIMILAR, service_of(request), item, wanted)
 
 
 @router.get("/items/{item:rest}/bought-together", response_model=Items)
@@ -96,7 +95,7 @@ async def post_bought_together(
     item: ItemName, wanted: bodies.SimilarRequest, request: Request
 ) -> Items:
     """As GET does, for lists too long for an address."""
-    return await _related(TOGETHER, service_of(request), item, wanted, wanted.where)
+    return await _related(TOGETHER, service_of(request), item, wanted)
 
 
 @router.get("/items/{item:rest}")
@@ -151,15 +150,11 @@ async def _get_related(how: str, item: str, wanted: bodies.SimilarQuery, request
     if request.scope["raw_path"].lower().endswith(f"%2f{how}".encode()):  # the id's own slash
         found = await get_item(f"{item}/{how}", request)
         return QuickResponse(found.model_dump())
-    return await _related(how, service_of(request), item, wanted, parse_where(wanted.where or ()))
+    return await _related(how, service_of(request), item, wanted)
 
 
 async def _related(
-    how: str,
-    service: Service,
-    key: str,
-    wanted: bodies.SimilarQuery | bodies.SimilarRequest,
-    where: Any,
+    how: str, service: Service, key: str, wanted: bodies.SimilarQuery | bodies.SimilarRequest
 ) -> Items:
     loaded = await service.knowing([key])
     if loaded.catalog is None or key not in loaded:
@@ -170,7 +165,8 @@ async def _related(
     def find(catalog: Catalog) -> Items:
         item, *exclude = map(ids_of(catalog).resolve, [key, *(wanted.exclude or ())])
         related = catalog.similar if how == SIMILAR else catalog.bought_together
-        found = related(item, wanted.count, exclude=exclude, where=where, unknown="ignore")
+        rules = wanted.rule_keywords(catalog)
+        found = related(item, wanted.count, exclude=exclude, unknown="ignore", **rules)
         return Items(items=[Item(item=one, title=catalog.title(one)) for one in found])
 
     return await asyncio.to_thread(find, loaded.catalog)

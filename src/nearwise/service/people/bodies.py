@@ -1,7 +1,7 @@
 """What requests and answers about people hold, with their limits."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, StrictInt
 
@@ -17,10 +17,10 @@ from nearwise.service.bodies import (
     Text,
 )
 from nearwise.service.pages.bodies import Verdict
+from nearwise.service.rule_bodies import RuleBody, RuleQuery
 
 MOST_RECORDS = 100_000  # of one person, reactions and events together
 MOST_MERGED = 10_000  # records of a visitor, which move in one transaction
-MOST_CONDITIONS = 50
 
 Moment = Annotated[
     StrictInt | Number | Text,
@@ -141,18 +141,12 @@ class _PickOptions(_Situation):
     )
 
 
-class PickQuery(_PickOptions):
-    where: list[str] | None = Field(
-        None, max_length=MOST_CONDITIONS, description="COLUMN=VALUE, =A|B or =LOW..HIGH."
-    )
+class PickQuery(RuleQuery, _PickOptions):
+    pass
 
 
-class PickRequest(_PickOptions, _SentAlong):
-    where: dict[str, Any] | None = Field(
-        None,
-        max_length=MOST_CONDITIONS,
-        description='For each column a value, a list of them, or {"min": ..., "max": ...}.',
-    )
+class PickRequest(RuleBody, _PickOptions, _SentAlong):
+    pass
 
 
 class RerankRequest(_SentAlong):

@@ -7,7 +7,6 @@ import numpy as np
 from pydantic_core import to_json
 
 from nearwise.catalog.catalog import Catalog, ids_of
-from nearwise.catalog.conditions import parse_where
 from nearwise.people.described import describe_picks, describe_reranked
 from nearwise.people.person import Person
 from nearwise.people.recommender import Recommender, moment_of, person_of
@@ -57,7 +56,7 @@ async def _picks_for(service: Service, person: str, wanted: Question) -> bytes:
 
     def answer(entry: CachedPerson) -> bytes:
         """People look more often than they react, so the last plain answer is kept."""
-        if wanted.among is not None or wanted.exclude or wanted.where or wanted.basket or sent:
+        if wanted.among is not None or wanted.exclude or wanted.has_rules or wanted.basket or sent:
             return _answer(catalog, _recommender(loaded, entry, wanted, sent), wanted)
         if vars(wanted) != entry.asked:
             entry.answer, entry.asked = _answer(catalog, entry.recommender, wanted), vars(wanted)
@@ -115,8 +114,9 @@ def _answer(catalog: Catalog, recommender: Recommender, wanted: Question) -> byt
             exclude=_known(catalog, wanted.exclude, "exclude"),
             repeat=wanted.repeat,
             diverse=wanted.diverse,
-            where=parse_where(wanted.where) if isinstance(wanted.where, list) else wanted.where,
+            now=wanted.now,
             scores=True,
+            **wanted.rule_keywords(catalog),
         )
         picks = describe_picks(recommender, found, wanted.reasons)
         if wanted.reasons:
