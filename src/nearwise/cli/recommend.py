@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from nearwise.data.interactions import Interactions
     from nearwise.data.io.table import Table
 
+RERANK_RULES = ("boost", "at_most")  # the others would drop items
 SUMMARY = "pick items for one person or many, given their reactions or events"
 SETTINGS = ("strategy", "width", "seed", "popularity", "unknown")
 
@@ -63,9 +64,9 @@ def run(options: Namespace) -> None:
     _refuse(options, ["out"], f"{many}; for one person, use --json")
     _refuse(options, ["scheduler"], many)
     if options.rerank:
-        filters = [name for name in offer if name not in ("repeat", "now")]
+        filters = [name for name in offer if name not in ("repeat", "now", *RERANK_RULES)]
         _refuse(options, filters, "does not go with --rerank, which keeps the whole list")
-        _rerank(_person(catalog, events, options), options)
+        _rerank(_person(catalog, events, options), options, offer)
     else:
         _for_one(catalog, events, options, offer)
 
@@ -97,12 +98,13 @@ def _for_one(
         print_table(headings, (_row(pick)[: len(headings)] for pick in picks))
 
 
-def _rerank(person: "Recommender", options: Namespace) -> None:
+def _rerank(person: "Recommender", options: Namespace, offer: dict[str, Any]) -> None:
     from nearwise.people.described import describe_reranked
     from nearwise.people.recommender import person_of
 
     items = [*map(person_of(person).catalog.items.ids.resolve, options.rerank)]
-    ranked = describe_reranked(person, person.rerank(items, now=options.now, scores=True))
+    rules = {name: offer[name] for name in RERANK_RULES}
+    ranked = describe_reranked(person, person.rerank(items, now=options.now, scores=True, **rules))
     if options.json:
         print_json({"items": ranked})
     else:

@@ -35,17 +35,22 @@ class RuleQuery(_Ruled):
         return typed_rules(self, data_of(catalog).attributes) if self.has_rules else {}
 
 
-class RuleBody(_Ruled):
-    where: dict[str, Any] | None = Field(
-        None,
-        max_length=MOST_CONDITIONS,
-        description='For each column a value, a list, or an object of "min", "max", "all", "not".',
-    )
+class OrderRules(Strict):
+    """Those that drop no item."""
+
     boost: (
         Annotated[list[dict[str, Any]], Field(max_length=MOST_BOOSTS)] | dict[str, Any] | None
     ) = Field(None, description='Each is {"where": ..., "by": 2} or {"column": ..., "power": 1}.')
     at_most: dict[str, Any] | None = Field(
         None, max_length=MOST_CAPS, description="For each column, the most items for one value."
+    )
+
+
+class RuleBody(OrderRules, _Ruled):
+    where: dict[str, Any] | None = Field(
+        None,
+        max_length=MOST_CONDITIONS,
+        description='For each column a value, a list, or an object of "min", "max", "all", "not".',
     )
 
     def rule_keywords(self, catalog: Catalog | None = None) -> dict[str, Any]:

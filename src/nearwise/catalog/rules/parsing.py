@@ -64,7 +64,7 @@ class Rules(NamedTuple):
 
     def joined(self, other: "Rules") -> "Rules":
         """Both sets hold, so neither can loosen the other."""
-        return Rules(*(ours + theirs for ours, theirs in zip(self, other, strict=True)))  # type: ignore[operator]
+        return Rules(*(ours + theirs for ours, theirs in zip(self, other, strict=True)))  # type: ignore[arg-type]
 
 
 NO_RULES = Rules()

@@ -17,7 +17,7 @@ from nearwise.service.bodies import (
     Text,
 )
 from nearwise.service.pages.bodies import Verdict
-from nearwise.service.rule_bodies import RuleBody, RuleQuery
+from nearwise.service.rule_bodies import OrderRules, RuleBody, RuleQuery
 
 MOST_RECORDS = 100_000  # of one person, reactions and events together
 MOST_MERGED = 10_000  # records of a visitor, which move in one transaction
@@ -149,7 +149,7 @@ class PickRequest(RuleBody, _PickOptions, _SentAlong):
     pass
 
 
-class RerankRequest(_SentAlong):
+class RerankRequest(OrderRules, _SentAlong):
     items: list[ItemId] = Field(max_length=LONGEST_LIST)
 
 

@@ -74,7 +74,8 @@ async def reranked_for(service: Service, person: str, wanted: RerankRequest) -> 
 
     def answer(entry: CachedPerson) -> bytes:
         recommender = _recommender(loaded, entry, wanted, sent)
-        ranked = recommender.rerank(wanted.items, now=wanted.now, scores=True)
+        rules: dict[str, Any] = {"boost": wanted.boost, "at_most": wanted.at_most}
+        ranked = recommender.rerank(wanted.items, now=wanted.now, scores=True, **rules)
         return to_json({"items": describe_reranked(recommender, ranked)})
 
     is_slow = len(wanted.items) + len(sent) + len(wanted.basket or ()) > FEW_ITEMS
