@@ -135,8 +135,8 @@ def test_a_page_aims_for_value(start, skip_ahead):
     found = read(client)
     assert found["best_page"] == [101]
     assert found["items"][0]["value"]["low"] < 25 < found["items"][0]["value"]["high"]
-    for visit in {}, {"person": "ann"}:
-        assert [serve(client, **visit)["items"] for _ in range(10)].count([101]) >= 9
+    for people in [None] * 10, range(10):
+        assert [serve(client, person=one)["items"] for one in people].count([101]) >= 9
 
 
 def test_the_lift_counts_all_that_a_person_spends_once(start, address):

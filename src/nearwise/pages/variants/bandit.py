@@ -34,7 +34,7 @@ class VariantPool:
     def __init__(self, parts: Parts, variants: np.ndarray, seed: int) -> None:
         distinct, numbers = np.unique(variants, axis=0, return_inverse=True)
         self._variants = [*map(parts.named, distinct.tolist())]
-        self._pool = PagePool(numbers.reshape(-1, 1).tolist(), seed)
+        self._pool = PagePool([[int(number)] for number in numbers.ravel()], seed)
 
     def serve(self) -> tuple[dict[str, Id], float]:
         """A variant, and the chance of the whole of it, which is never 0."""

@@ -17,11 +17,8 @@ from nearwise.core.streams import normal, uniform
 
 
 class VariantConfig(NamedTuple):
-    deviations: tuple[float, float, float] = (
-        3.0,
-        0.3,
-        0.1,
-    )  # first guesses: constant, choice, pair
+    # First guesses, for the constant, a choice and a pair.
+    deviations: tuple[float, float, float] = (3.0, 0.2, 0.07)
     guess_weight: float = 20.0  # how many well-measured effects a guess counts for
     exploration: float = 0.05  # the share of draws at the posterior's full width
     narrow: float = 0.3  # the width of the others

@@ -34,7 +34,7 @@ def save(state: VariantState, path: PathLike) -> None:
         "exploration": model.exploration,
         "are_units": model.are_units,
     }
-    arrays = {
+    arrays: dict[str, np.ndarray] = {
         "active": np.concatenate(model.active).astype(np.uint8),
         "variants": np.array([*model.row_of], np.int64).reshape(-1, len(model.active)),
         "counts": np.array([model.successes, model.trials], np.float64),

@@ -35,9 +35,9 @@ class VariantSearch:
     def best(self, weights: Weights, seed: int, bonus: np.ndarray | None = None) -> np.ndarray:
         if self.listed is None:
             return self._climb(weights, np.random.default_rng(seed))
-        odds, amounts = (None if one is None else self._matrix @ one.T for one in weights)
-        scores = odds if amounts is None else log_outcomes(odds, amounts)
-        assert scores is not None
+        scores = self._matrix @ weights[0].T
+        if weights[1] is not None:
+            scores = log_outcomes(scores, self._matrix @ weights[1].T)
         return self.listed[(scores if bonus is None else scores + bonus[:, None]).argmax(axis=0)]
 
     def random(self, count: int, rng: np.random.Generator) -> np.ndarray:
