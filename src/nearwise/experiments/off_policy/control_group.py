@@ -59,7 +59,7 @@ def compare_groups(
                     "a lift in value needs a row or a name for each person, not counts"
                 )
             groups[-1] |= {"value": float(own.sum()), "mean_value": float(own.mean())}
-            sums = value_totals(len(own), own.sum(), own @ own)
+            sums = value_totals(len(own), float(own.sum()), float(own @ own))
         totals.append(sums)
     found, notes = lift(*totals), [BY_ROW] if people is None else []
     if min(sums.units for sums in totals) < FEWEST_UNITS:

@@ -84,7 +84,7 @@ class LivePages:
         if (news.page.id, news.page.edition) != (old.page.id, old.page.edition):
             self.forget(name)
             return
-        new = await self.learning(old.with_news, news)
+        new: Any = await self.learning(old.with_news, news)
         if self._live.get(name) is live:
             self._keep(name, LivePage(new))
 

@@ -86,8 +86,10 @@ async def report(
     """Clicks or conversions in `slots`, or in the only one. A refund is no click."""
     page = await service.database.look_up(page_store.find, name)
     labels = page.definition["slots"]
-    if slots is None and len(slots := labels) > 1:
-        raise InputError(f"name the slot that it came from; the slots are {labels}")
+    if slots is None:
+        if len(labels) > 1:
+            raise InputError(f"name the slot that it came from; the slots are {labels}")
+        slots = [*labels]
     if values is not None and len(values) != len(slots):
         raise InputError(f"{len(slots)} slots need {len(slots)} values, not {len(values)}")
     places = {str(label): at for at, label in enumerate(labels)}

@@ -113,7 +113,7 @@ def add_assigned(
             connection.execute(
                 sa.select(sa.func.pg_advisory_xact_lock(sa.cast(lock, sa.BigInteger)))
             )
-    standing = []
+    standing: list[dict[str, Any] | None] = []
     for row, parts in requests:
         own = served.select().where(_c.person == row["person"], _c.page == row["page"])
         last = connection.execute(own.order_by(_c.at.desc()).limit(1)).first()
