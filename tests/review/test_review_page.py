@@ -130,7 +130,7 @@ def test_several_labels_are_ticked_and_saved_together(visit):
 def test_a_search_shows_its_class_first_and_how_many_are_left(visit):
     review, page = visit({row: truth(row) for row in range(8)}, find="high")
     assert truth(review.state()["card"]["row"]) == "high"
-    expect(page.locator("#finding")).to_contain_text("Found 4 of high. About")
+    expect(page.locator("#finding")).to_contain_text("Found 4 rows of “high”. About")
 
 
 def test_keys_and_letters_keep_their_meaning_and_old_work_can_be_mended(visit):

@@ -29,7 +29,7 @@ export async function showCard(card) {
 
 async function partsOf(card) {
   const remark = card.stray ? ". It may be of a class that has no name yet." : "";
-  const heading = note(`Row ${card.id}${card.label === null ? remark : `, now labelled ${card.label}`}`);
+  const heading = note(`Row ${card.id}${card.label === null ? remark : `, now labelled ${labelsOf(card)}`}`);
   if (card.image) return [heading, await picture(card)];
   const { texts, others } = split(card);
   const paragraphs = texts.flatMap(([name, text]) => [
@@ -39,6 +39,8 @@ async function partsOf(card) {
   const more = card.more_cells ? note(`and ${count(card.more_cells, "more column")}`) : "";
   return [heading, ...paragraphs, element("dl", {}, ...pairs(others)), more];
 }
+
+export const labelsOf = ({ labels }) => labels.join(", ") || "with nothing";
 
 export function inBrief(card) {
   const { texts, others } = split(card);

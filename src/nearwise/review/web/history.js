@@ -1,6 +1,6 @@
 // Mending earlier work: finding an answer to change it, and renaming or merging a class.
 
-import { inBrief } from "./card.js";
+import { inBrief, labelsOf } from "./card.js";
 import { byId, element, note } from "./elements.js";
 import { ask } from "./requests.js";
 
@@ -30,7 +30,7 @@ export async function showAnswers() {
       "li",
       { className: "doubt" },
       element("p", { dir: "auto" }, card.image ? card.id : inBrief(card)),
-      note(`Row ${card.id}, labelled ${card.label}.`),
+      note(`Row ${card.id}, labelled ${labelsOf(card)}.`),
       element("div", { className: "buttons" }, element("button", { onclick: () => openRow(card) }, "Change")),
     ));
   byId("answers").replaceChildren(...(items.length ? items : [element("li", { className: "note" }, "None.")]));

@@ -21,7 +21,7 @@ const search = byId("search");
 const choices = new Choices((label) => answer(card, label, choices.guess));
 const complain = (text) => (byId("problem").textContent = text);
 const describe = ({ id, label }) => (label === null ? `skipping row ${id}` : `${spoken(label)} for row ${id}`);
-const spoken = (label) => (state.multi_label && /^\[(".*")?\]$/.test(label) ? JSON.parse(label).join("|") || "no label" : label);
+const spoken = (label) => (state.multi_label && /^\[(".*")?\]$/.test(label) ? JSON.parse(label).join(", ") || "no label" : label);
 
 function answer(about, label, guess = null) {
   const what = describe({ id: about.id, label });
@@ -85,7 +85,7 @@ async function show(next) {
   byId("review").hidden = false;
   byId("undo").disabled = !state.last;
   showSummary(state);
-  showDoubts(state.doubts, hasMoved, { answer, open });
+  showDoubts(state.doubts, hasMoved, state.multi_label, { answer, open });
   if (hasMoved) showAnswers();
   if (hasMoved) await present(state.card, !byId("doubts").matches(":focus-within"));
 }

@@ -1,6 +1,6 @@
 // What stands beside the row: progress, accuracy, doubtful labels and the export.
 
-import { inBrief, picture } from "./card.js";
+import { inBrief, labelsOf, picture } from "./card.js";
 import { byId, chanceText, count, element, note, pairs, percent } from "./elements.js";
 import { showClassNames } from "./history.js";
 import { addressOf, exportAll } from "./requests.js";
@@ -24,7 +24,7 @@ export function showSummary(state) {
 }
 
 function searchText({ name, found, left, may_stop }) {
-  const sofar = `Found ${found.toLocaleString("en")} of ${name}.`;
+  const sofar = `Found ${count(found, "row")} of “${name}”.`;
   if (left === null) return `${sofar} It is too early to tell how many are left.`;
   const rest = left < 1.5 ? "Probably one or none is left." : `About ${Math.round(left).toLocaleString("en")} are probably left.`;
   return `${sofar} ${rest}${may_stop ? " You may stop: 95% of them are very likely found." : ""}`;
@@ -42,10 +42,16 @@ function accuracyOf({ accuracy: { model, error, commonest, strays }, guessed, gu
   ];
 }
 
+function changesOf({ labels, chances }) {
+  const likelier = chances.map(([name]) => name);
+  const added = likelier.filter((name) => !labels.includes(name)).map((name) => `Add ${name}`);
+  return [...added, ...labels.filter((name) => !likelier.includes(name)).map((name) => `Remove ${name}`)].join(". ");
+}
+
 let shown = [];
 
 // The list holds still under a finger: until the person acts, it only grows at its end.
-export function showDoubts(latest, hasActed, { answer, open }) {
+export function showDoubts(latest, hasActed, isMultiLabel, { answer, open }) {
   const list = byId("doubts");
   const standing = (doubt) => latest.find(({ row }) => row === doubt.row);
   const kept = hasActed ? shown.map(standing).filter((doubt) => doubt) : shown;
@@ -62,11 +68,11 @@ export function showDoubts(latest, hasActed, { answer, open }) {
       "li",
       { className: "doubt" },
       row,
-      note(`Labelled ${doubt.label}, but looks like ${doubt.likelier} (${chanceText(doubt.chance)}).`),
+      note(`Labelled ${labelsOf(doubt)}, but ${isMultiLabel ? "seems to need a change" : `looks like ${doubt.likelier}`} (${chanceText(doubt.chance)}).`),
       element(
         "div",
         { className: "buttons" },
-        button(`Change to ${doubt.likelier}`, () => answer(doubt, doubt.likelier)),
+        button(isMultiLabel ? changesOf(doubt) : `Change to ${doubt.likelier}`, () => answer(doubt, doubt.likelier)),
         button("Keep", () => answer(doubt, doubt.label)),
         button("Open", () => open(doubt)),
       ),

@@ -26,7 +26,7 @@ class StrayConfig(NamedTuple):
     fewest_rows: int = 20  # labelled, and unlabelled; fewer show nothing
     most_counted: int = 2_000  # labels; more would make a trifling difference look certain
     # The prior: no strays, or any of these shares, with an edge of any of these widths.
-    none: float = 0.9
+    none: float = 0.8
     shares: tuple[float, ...] = tuple(np.geomspace(0.02, 0.7, 24))
     edges: tuple[float, ...] = (0.12, 0.25, 0.4)
     close: tuple[float, float] = (0.4, 0.6)  # to a label, in units of the gap between classes
