@@ -20,7 +20,7 @@ from nearwise.data.io.source import Source
 from nearwise.data.labelled import LabelColumns, read_rows
 from nearwise.review.answers import Answer, AnswerFile
 from nearwise.review.app import make_app
-from nearwise.semi_supervised import AutoClassifier
+from nearwise.semi_supervised import AutoClassifier, AutoMultiLabelClassifier
 from nearwise.service import listening
 
 FEW = {row: truth(row) for row in range(6)}
@@ -334,3 +334,17 @@ def test_the_command_exports_and_saves_when_it_is_stopped(table, monkeypatch, ca
     assert main(command) == 1
     assert "has changed since nearwise wrote it" in capsys.readouterr().err
     assert out.read_text() == "corrected by hand"
+
+
+def test_a_search_among_several_labels_starts_from_nothing(tmp_path):
+    path = write_table(tmp_path / "rows.csv")
+    with opened(path, estimator=AutoMultiLabelClassifier, find="high") as tab:
+        assert tab.state["classes"] == [["high", 0]]
+        for row, label in (0, "[]"), (1, '["odd", "high"]'), (2, "[]"):
+            tab.answer(label, row)
+            assert tab.review.trainer.catch_up().exception() is None
+        assert truth(tab.review.trainer.fit.suggested[0]) == "high"
+        tab.change("rename", old="odd", new="high").raise_for_status()
+        assert tab.state["classes"] == [["high", 1]]
+        tab.post("/api/export").raise_for_status()
+        assert labels_in(tab.get("/api/files/given").text) == {"r0": "[]", "r1": "high", "r2": "[]"}

@@ -56,7 +56,8 @@ def _label(model: Any, options: Namespace) -> None:
     with progress("Labelling"):
         source = inputs.source(options.rows, options)
         rows = read_new_rows(source, options.id_column, getattr(model, "encoder", None))
-        facts, shown, features = {"rows": len(rows.ids), "saved_as": options.out}, {}, rows.features
+        facts, shown = {"rows": len(rows.ids), "saved_as": options.out}, {}
+        features: Any = rows.features
         if isinstance(features, Chunks) and not (is_automatic or hasattr(model, "bins")):
             features = features.take(np.arange(len(rows.ids)))  # a graph takes no chunks
         if options.suggest:

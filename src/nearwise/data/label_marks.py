@@ -13,10 +13,9 @@ def as_written(classes: np.ndarray) -> np.ndarray:
     """A class that would be read as no label gets an apostrophe in front."""
     if classes.dtype.kind not in "OU":
         return classes
-    escaped = {name: f"'{name}" for name in set(classes.tolist()) if _is_like_mark(name)}
-    written = classes.astype(object)
-    for name, spelling in escaped.items():
-        written[classes == name] = spelling
+    written = classes.astype(object, copy=False)
+    for name in filter(_is_like_mark, set(written)):
+        written = np.where(classes == name, f"'{name}", written)
     return written
 
 

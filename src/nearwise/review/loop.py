@@ -64,7 +64,8 @@ class Review:
     def rename(self, version: str, old: str, new: str) -> None:
         """Answers again for each row of the class. A name that is in use merges the two."""
         with self._changing(version):
-            labels, renamed = self._labels, {}
+            labels = self._labels
+            renamed: dict[int, str | None] = {}
             for code, cell in enumerate(labels.names):
                 if old in (parts := self._parts(cell)):
                     parts = [new if part == old else part for part in parts]
@@ -74,7 +75,7 @@ class Review:
                     )
             if not renamed:
                 raise NotFound(f"no row is labelled {old!r}")
-            labels.answer({**renamed})
+            labels.answer(renamed)
 
     def answered(self, wanted: str) -> list[Json]:
         """The latest answers whose id, label or cells hold every word of `wanted`."""

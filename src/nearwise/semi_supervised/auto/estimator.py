@@ -107,7 +107,8 @@ class AutoEstimator(SemiSupervisedEstimator):
     ) -> list[int]:
         count, rng = checks.whole("count", count, most=CANDIDATES // 3), self._rng()
         rows, is_own = self._pool(X)
-        size, labelled = (self._size, self._labels.rows) if is_own else (rows.shape[0], [])
+        size = self._size if is_own else rows.shape[0]
+        labelled = self._labels.rows if is_own else np.zeros(0, int)
         candidates = np.setdiff1d(sample_of(size, CANDIDATES + len(labelled), rng), labelled)
         candidates = candidates[sample_of(len(candidates), CANDIDATES, rng)]
         if not len(candidates):
@@ -193,7 +194,7 @@ class AutoEstimator(SemiSupervisedEstimator):
 
     def __copy__(self) -> Self:
         twin = type(self).__new__(type(self))
-        vars(twin).update(vars(self))
+        twin.__dict__ = dict(self.__dict__)
         return twin
 
     def _take(self, rows: Any, some: np.ndarray) -> MultiViewRows:

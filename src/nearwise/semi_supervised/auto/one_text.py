@@ -95,7 +95,7 @@ class OneTextClassifier:
         chances = self._rule.calibration.predict(scores)[0]
         gap, usual = self._graph.spacing[closest]
         gap = min(max(gap, squares[closest] ** 0.5), squares[self._labelled].min() ** 0.5)
-        trust = max(fading(gap / usual), 1e-3)
+        trust = max(float(fading(gap / usual)), 1e-3)
         score = trust * chances.max() + (1 - trust) / len(chances)
         known = self._rule.strays.predict(rows.anchored)[0] if self._rule.strays else 1
         return {"label": self._classes[chances.argmax()], "score": round(float(score * known), 3)}

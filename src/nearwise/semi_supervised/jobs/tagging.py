@@ -98,7 +98,7 @@ def fit_tagger(
     held_out = expit(sum(slopes[name] * evidence[name] for name in slopes))
     if keywords is not None:
         scaled = ([slopes[name] * part for part in model] for name, model in linear.items())
-        text = TextModel(*map(sum, zip(*scaled, strict=True)))
+        text = TextModel(*(np.sum(parts, axis=0) for parts in zip(*scaled, strict=True)))
         keywords *= slopes["keywords"] ** CONFIG.keyword_power
     if process:
         factors = slopes["process"] * boost
