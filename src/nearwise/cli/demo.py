@@ -55,7 +55,9 @@ def _load_films() -> tuple["Catalog", list[int], list[set[int]]]:
     viewers = [set(likes["movieId"][likes["userId"] == viewer]) for viewer in held_out]
     popular = history["movieId"].value_counts().index.tolist()
     features = films.loc[films["movieId"].isin(popular), ["movieId", "year", "genres"]]
-    return Catalog.from_likes(history, features=features, titles=titles), popular, viewers
+    # Calibration would take ten times as long, and find these newcomers no more films.
+    catalog = Catalog.from_likes(history, features=features, titles=titles, calibrate=False)
+    return catalog, popular, viewers
 
 
 def _title(listed: str, year: float) -> str:
