@@ -8,18 +8,24 @@ import pytest
 
 from nearwise import Catalog, Recommender
 from nearwise.service.people import cache
+from nearwise.service.refit.history_file import HistoryFile
+from nearwise.service.refit.refitting import refit
 
 ANN, ITEMS, START = "/v1/people/ann", 60, 1_700_000_000
 
 
 @pytest.fixture(scope="module")
-def ring():
+def log():
     """Seven times in ten, an item is followed by the next one round a ring."""
     rng, shape = np.random.default_rng(0), (200, 8)
     moves = np.where(rng.random(shape) < 0.7, 1, rng.integers(ITEMS, size=shape))
     items = (rng.integers(ITEMS, size=(shape[0], 1)) + moves.cumsum(axis=1)).ravel() % ITEMS
     user, step = np.divmod(np.arange(items.size), shape[1])
-    log = {"user": user, "item": items, "time": START + 3_600 * user + 60 * step}
+    return {"user": user, "item": items, "time": START + 3_600 * user + 60 * step}
+
+
+@pytest.fixture(scope="module")
+def ring(log):
     return Catalog.from_events(log, rank=4, half_life=3_650)
 
 
@@ -90,6 +96,19 @@ def test_bought_together(shop, ring, start, tmp_path):
     for client in shop, start(f"{tmp_path}/empty", catalog=None):
         client.put("/v1/items/mug", json={"title": "Mug"})
         assert together(client, "mug") == []
+
+
+def test_a_refit_learns_what_comes_next(start, log, monkeypatch):
+    monkeypatch.undo()
+    client = start(catalog=None)
+    assert (
+        refit(client.service.database.engine, None, HistoryFile(log), force=True).outcome == "live"
+    )
+    client.upkeep()
+    assert client.get("/v1/catalog").json()["ranker"] == "learned"
+    for item in 10, 30:
+        client.post(f"{ANN}/events", json={"item": item})
+        assert client.get(f"{ANN}/picks?count=1").json()["picks"][0]["item"] == item + 1
 
 
 def test_the_pause_since_a_visit_counts_and_ends_a_kept_answer(shop, ring, monkeypatch):

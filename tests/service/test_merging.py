@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import sqlalchemy as sa
 
-from nearwise.service.database.schema import erasures, people, served
+from nearwise.service.database.schema import erasures, people, picks_members, served
 from nearwise.service.people import bodies
 
 ANN, GUEST = "/v1/people/ann", "/v1/people/guest"
@@ -57,6 +57,9 @@ def test_erasing_the_person_reaches_what_they_did_as_a_visitor(start, address):
     client = start(address)
     client.put("/v1/pages/home", json={"slots": 1})
     client.post("/v1/pages/home/served", json={"person": "guest"})
+    client.put("/v1/picks/control", json={})
+    client.get(f"{GUEST}/picks")
+    assert names(client, picks_members) == {"guest"}
     post(client, GUEST, (100, "a"))
     post(client, "/v1/people/phone", (101, "b"))
     merge(client)
@@ -64,6 +67,7 @@ def test_erasing_the_person_reaches_what_they_did_as_a_visitor(start, address):
     assert client.delete(ANN).json() == {"erased": 1}
     assert merge(client).json() == merge(client, visitor="phone").json() == {"merged": 0}
     assert (names(client, people), names(client, served)) == (set(), {None})
+    assert not names(client, picks_members)
 
 
 def test_a_merge_past_a_limit_changes_nothing(start, address, monkeypatch):

@@ -6,7 +6,14 @@ import sqlalchemy as sa
 
 from nearwise.core.errors import InputError
 from nearwise.service.database.keys import digest_of
-from nearwise.service.database.schema import interactions, now, removals, served
+from nearwise.service.database.schema import (
+    credits,
+    interactions,
+    now,
+    picks_members,
+    removals,
+    served,
+)
 from nearwise.service.pages.storage import log_store
 from nearwise.service.people import bodies, erasing, interaction_store
 from nearwise.service.people.interaction_store import Interaction, item_key
@@ -20,6 +27,7 @@ def merge(connection: sa.Connection, person: str, visitor: str) -> int:
     if visitor == person:
         return 0
     _hand_over_pages(connection, person, visitor)  # first, since a click locks in this order too
+    connection.execute(picks_members.delete().where(picks_members.c.person == visitor))
     if interaction_store.lock(connection, person, visitor)[visitor] > bodies.MOST_MERGED:
         raise InputError(f"a visitor can bring at most {bodies.MOST_MERGED:,} reactions and events")
     theirs = interactions.select().where(interactions.c.person == visitor).order_by("id")
@@ -43,6 +51,8 @@ def _hand_over_pages(connection: sa.Connection, person: str, visitor: str) -> No
     """Those of a comparison become anonymous, since the two names may be in different groups."""
     theirs = served.update().where(served.c.person == visitor, served.c.trial.is_(None))
     connection.execute(theirs.values(person=person))
+    paid = credits.update().where(credits.c.person == digest_of(visitor))
+    connection.execute(paid.values(person=digest_of(person)))  # so that a refund finds its sale
     log_store.forget_person(connection, visitor)
 
 
