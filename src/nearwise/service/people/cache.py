@@ -179,6 +179,6 @@ def _teach(entry: CachedPerson, pieces: list[tuple[np.ndarray, ...]]) -> None:
         positions, kinds, rewards, times, sessions = map(np.concatenate, zip(*pieces, strict=True))
         person, is_known = person_of(entry.recommender), positions >= 0
         if person.catalog.model.ordered is None and person.catalog.model.unordered is not None:
-            times[:], sessions[:] = np.nan, NO_SESSION  # its ranker has never seen an order
+            times[:] = np.nan  # its ranker has never seen an order
         known = (column[is_known] for column in (kinds, rewards, times, sessions))
         person.add_rows(positions[is_known], [*entry.kinds], *known)
