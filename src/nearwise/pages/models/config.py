@@ -36,6 +36,9 @@ class PersonPageConfig(NamedTuple):
     spare_with_context: int = 50
     favourites: int = 10  # the surest lifts, which are always candidates
     favourites_every: int = 50  # pages, after which they are found again
+    crowd_prior: float = 1.0  # clicks of belief that the crowd clicks an item as was expected
+    full_slope: float = 0.5  # of clicks on what people's models expect, for a wholly personal page
+    slope_prior: float = 1.0  # the precision of the belief that this slope is 1
     least_chance: float = 1e-3
     log_odds_weight: float = 0.2  # a log-odd adds the item's chance to its score, up to this
 

@@ -1,7 +1,8 @@
 """Pages from one person's taste, with the slots and each item's lift learned from everyone.
 
 A click has the chance slot × lift × what the person's model expects. Slots and lifts have Gamma
-posteriors: their clicks, over the clicks that were expected of them.
+posteriors: their clicks, over the clicks that were expected of them. As far as people turn out to
+be alike, the page follows the crowd's click rates instead.
 """
 
 from collections.abc import Callable, Mapping
@@ -13,16 +14,15 @@ from nearwise.catalog.data import CatalogData
 from nearwise.core.compiling import kernel
 from nearwise.core.streams import normal
 from nearwise.inference.rank_one import checked_examination
+from nearwise.pages.models import crowd
 from nearwise.pages.models.base import MOST_EVIDENCE
 from nearwise.pages.models.config import PERSON
+from nearwise.pages.models.crowd import CLICKS, COUNTED, EXPECTED, PENDING
 from nearwise.pages.models.kernels import OPEN, keep_best, place
 from nearwise.people.person import Person
 from nearwise.ranking import pipeline
 from nearwise.ranking.query import NOTHING, Exploration, Filter
 from nearwise.storage.archive import checked, require, require_within
-
-CLICKS, EXPECTED = 0, 1
-COUNTED, PENDING = 0, 1
 
 
 class PersonalPages:
@@ -37,6 +37,7 @@ class PersonalPages:
         self._items: list[int] = []
         self._slots, self._lifts = np.zeros((slots, 2)), np.zeros((16, 2))
         self._counts = np.zeros((16, 2, slots, 2))  # clicks and non-clicks, COUNTED and PENDING
+        self._differences = np.zeros(2)  # the sums behind `crowd.personal_weight`
         self._favourites, self._pages = NOTHING, 0
 
     def draw(
@@ -57,30 +58,29 @@ class PersonalPages:
         spare = (
             PERSON.spare if shifts is None and not len(log_values) else PERSON.spare_with_context
         )
-        items, scores = self._candidates(
-            person, allowed, open_slots + spare, exploration, log_values
-        )
-        unrepeated = len(items)
+        weight = crowd.personal_weight(self._differences)
+        others = self._everyones_candidates(weight, open_slots, log_values)
+        items, scores = _candidates(person, allowed, open_slots + spare, exploration, others)
+        extras = np.zeros(len(items))
         if len(items) < open_slots:  # a page must be full, so what was clicked comes back, last
             again = allowed._replace(excluded=np.r_[taken, items], repeat=True)
-            more = self._candidates(person, again, open_slots, exploration, log_values)
-            items, scores = np.r_[items, more[0]], np.r_[scores, more[1] - 100]
+            more = _candidates(person, again, open_slots, exploration, others)
+            items, scores = np.r_[items, more[0]], np.r_[scores, more[1]]
+            extras = np.r_[extras, np.full(len(more[0]), -100.0)]
         chances = person.expected_rewards(items)
+        factors = np.ones(len(items)) if boosts is None else np.exp(boosts[items], dtype=np.float64)
         if len(log_values):  # a value multiplies a chance, so the scores become log values
-            logs = np.log(chances.clip(PERSON.least_chance, 1)) + log_values[items]
-            logs += 0 if boosts is None else boosts[items]
-            scores = PERSON.log_odds_weight * (logs + (0 if shifts is None else shifts(items)))
-            scores[unrepeated:] -= 100
-            chances = np.ones_like(chances)
+            scores = PERSON.log_odds_weight * np.log(chances.clip(PERSON.least_chance, 1) * factors)
+            added = log_values[items] + (0 if shifts is None else shifts(items))
+            extras += PERSON.log_odds_weight * added
         elif shifts is not None:
             # A context is learned from everyone, so it counts at least as it would for a stranger.
             weights = np.maximum(chances, self._usual_chances[items])
-            scores = scores + weights.clip(PERSON.least_chance, PERSON.log_odds_weight) * shifts(
-                items
-            )
-        evidence = self._row_of, self._lifts, self._slots, self._given
-        candidates = items, scores.astype(np.float64), chances
-        return _draw(candidates, evidence, pinned, exploration, count, self._stream)
+            extras += weights.clip(PERSON.least_chance, PERSON.log_odds_weight) * shifts(items)
+        evidence = self._row_of, self._lifts, self._slots, self._given, self._counts
+        candidates = items, scores.astype(np.float64), chances, factors, extras
+        settings = weight, exploration, len(log_values) > 0
+        return _draw(candidates, evidence, settings, pinned, count, self._stream)
 
     def learn(
         self, page: np.ndarray, clicks: np.ndarray, person: Person, weight: float = 1.0
@@ -97,7 +97,7 @@ class PersonalPages:
         Returns how much a non-click in each slot would tell of them.
         """
         rows = self._rows_for(page)
-        evidence = self._lifts, self._slots, self._given, self._counts
+        evidence = self._lifts, self._slots, self._given, self._counts, self._differences
         unclicked_weights = _learn(rows, clicks, chances, weight, evidence)
         self._pages = (self._pages + 1) % PERSON.favourites_every
         if not self._pages:
@@ -109,7 +109,7 @@ class PersonalPages:
         return _unclicked_weights(_slot_rates(self._slots, self._given), slots, chances)
 
     def fade(self, share: float) -> None:
-        for evidence in self._slots, self._lifts, self._counts:
+        for evidence in self._slots, self._lifts, self._counts, self._differences:
             evidence *= share
 
     def merge(self, other: "PersonalPages", positions: np.ndarray) -> None:
@@ -117,6 +117,7 @@ class PersonalPages:
         items, arrays = other.to_arrays()
         rows = self._rows_for(positions[items])
         self._slots += arrays["slots"]
+        self._differences += arrays["differences"]
         self._lifts[rows] += arrays["lifts"]
         self._counts[rows, COUNTED] += arrays["counts"][:, COUNTED]
         self._find_favourites()
@@ -141,6 +142,7 @@ class PersonalPages:
             "slots": self._slots,
             "lifts": self._lifts[used],
             "counts": self._counts[used],
+            "differences": self._differences,
             "favourites": self._row_of[self._favourites],
             "pages": np.array([self._pages]),
         }
@@ -156,37 +158,26 @@ class PersonalPages:
         self._lifts[rows] = checked(arrays, "lifts", np.float64, len(items), 2)[kept]
         counts = checked(arrays, "counts", np.float64, len(items), *self._counts.shape[1:])
         self._counts[rows] = counts[kept]
+        if "differences" in arrays:
+            self._differences[:] = checked(arrays, "differences", np.float64, 2)
+            require_within("differences", self._differences, -MOST_EVIDENCE, MOST_EVIDENCE)
+            require_within("differences", self._differences[1:], 0, MOST_EVIDENCE)
         favourites = items[checked(arrays, "favourites", np.int32, None)]
         self._favourites, self._pages = (
             np.sort(favourites[favourites >= 0]),
             int(arrays["pages"][0]),
         )
 
-    def _candidates(
-        self,
-        person: Person,
-        allowed: Filter,
-        count: int,
-        exploration: float,
-        log_values: np.ndarray,
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The person's best items, and those that do surprisingly well or earn most here."""
-        exploring = person.exploration() if exploration else Exploration(0.0)
-        items, scores = pipeline.rank(person.state, count, allowed, exploring)
-        found = set(items.tolist())
-        others = self._favourites.tolist()
-        if len(log_values):
-            most = min(PERSON.spare_with_context, len(log_values))
-            others = np.union1d(
-                self._favourites, np.argpartition(log_values, -most)[-most:]
-            ).tolist()
-        others = [item for item in others if item not in found]
-        if not others:
-            return items, scores
-        more = pipeline.rank(
-            person.state, len(others), allowed._replace(among=np.array(others)), exploring
-        )
-        return np.concatenate([items, more[0]]), np.concatenate([scores, more[1]])
+    def _everyones_candidates(self, weight: float, slots: int, log_values: np.ndarray) -> list[int]:
+        """The items that do surprisingly well here, that lead the crowd, or that earn most."""
+        items = set(self._favourites.tolist())
+        if weight < 1:
+            used, rates = len(self._items), _slot_rates(self._slots, self._given)
+            rows = crowd.leaders(self._lifts[:used], self._counts, rates, slots + PERSON.spare)
+            items.update(self._items[row] for row in rows.tolist())
+        if most := min(PERSON.spare_with_context, len(log_values)):
+            items.update(np.argpartition(log_values, -most)[-most:].tolist())
+        return sorted(items)
 
     def _find_favourites(self) -> None:
         clicks, expected = (self._lifts[: len(self._items)] + PERSON.lift_prior).T
@@ -205,6 +196,21 @@ class PersonalPages:
         return self._row_of[items]
 
 
+def _candidates(
+    person: Person, allowed: Filter, count: int, exploration: float, others: list[int]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The person's best items and the allowed `others`, with their scores."""
+    exploring = person.exploration() if exploration else Exploration(0.0)
+    items, scores = pipeline.rank(person.state, count, allowed, exploring)
+    found = set(items.tolist())
+    others = [item for item in others if item not in found]
+    if not others:
+        return items, scores
+    among = allowed._replace(among=np.array(others))
+    more = pipeline.rank(person.state, len(others), among, exploring)
+    return np.concatenate([items, more[0]]), np.concatenate([scores, more[1]])
+
+
 @kernel
 def _slot_rates(slots: np.ndarray, given: np.ndarray) -> np.ndarray:
     """The chance that a liked item is clicked in each slot. Given chances only need their scale."""
@@ -217,13 +223,16 @@ def _slot_rates(slots: np.ndarray, given: np.ndarray) -> np.ndarray:
 @kernel
 def _learn(rows: np.ndarray, clicks: np.ndarray, chances: Any, weight: float, evidence: Any) -> Any:
     """For each slot, the share of the chance of a like that a non-click there takes away."""
-    lifts, slots, given, counts = evidence
-    rates = _slot_rates(slots, given)
+    lifts, slots, given, counts, differences = evidence
+    rates, personal = _slot_rates(slots, given), crowd.personal_weight(differences)
     for slot, row in enumerate(rows):
-        chance = weight * min(max(chances[slot], PERSON.least_chance), 1.0)
+        own = min(max(chances[slot], PERSON.least_chance), 1.0)
+        usual, rate, sureness = crowd.belief(lifts, counts, rates, row, own)
+        crowd.compare(differences, own / usual, rate * rates[slot], sureness, clicks[slot], weight)
+        chance = weight * own
         lift = (PERSON.lift_prior + lifts[row, CLICKS]) / (PERSON.lift_prior + lifts[row, EXPECTED])
         slots[slot, CLICKS] += weight * clicks[slot]
-        slots[slot, EXPECTED] += chance * lift
+        slots[slot, EXPECTED] += personal * chance * lift + (1 - personal) * weight * rate
         lifts[row, CLICKS] += weight * clicks[slot]
         lifts[row, EXPECTED] += chance * rates[slot]
         counts[row, COUNTED, slot, 1 - clicks[slot]] += weight
@@ -239,18 +248,27 @@ def _unclicked_weights(rates: np.ndarray, slots: np.ndarray, chances: np.ndarray
 
 @kernel
 def _draw(
-    candidates: Any, evidence: Any, pinned: np.ndarray, exploration: float, count: int, stream: Any
+    candidates: Any, evidence: Any, settings: Any, pinned: np.ndarray, count: int, stream: Any
 ) -> np.ndarray:
-    (items, scores, chances), (row_of, lifts, slots, given) = candidates, evidence
-    centres, spreads = scores.copy(), np.empty(len(items))
+    """`factors` boost the crowd's rates, as the scores already are. `extras` count in full."""
+    items, scores, chances, factors, extras = candidates
+    row_of, lifts, slots, given, counts = evidence
+    (personal, exploration, in_logs), rates = settings, _slot_rates(slots, given)
+    centres, spreads = extras.copy(), np.empty(len(items))
     for at, item in enumerate(items):
         clicks, expected = PERSON.lift_prior, PERSON.lift_prior
         if row_of[item] >= 0:
             clicks += lifts[row_of[item], CLICKS]
             expected += lifts[row_of[item], EXPECTED]
-        weights = min(max(chances[at], PERSON.least_chance), PERSON.log_odds_weight)
-        centres[at] += weights * np.log(clicks / expected)
-        spreads[at] = weights * np.sqrt(exploration / clicks)
+        own = min(max(chances[at], PERSON.least_chance), 1.0)
+        slope = PERSON.log_odds_weight if in_logs else min(own, PERSON.log_odds_weight)
+        centres[at] += personal * (scores[at] + slope * np.log(clicks / expected))
+        spreads[at] = personal * slope * np.sqrt(exploration / clicks)
+        _, rate, sureness = crowd.belief(lifts, counts, rates, row_of[item], own)
+        rate *= factors[at]
+        centres[at] += (1 - personal) * (slope * np.log(rate) if in_logs else rate)
+        spread = (1 - personal) * (slope if in_logs else rate) * np.sqrt(exploration / sureness)
+        spreads[at] += spread
     pages, size = np.empty((count, len(pinned)), np.int64), min(len(pinned), len(items))
     values, ranked = np.empty(size), np.zeros(size, np.int64)
     for page in range(count):
