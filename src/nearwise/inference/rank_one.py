@@ -17,7 +17,8 @@ EP, FILTER, VARIATIONAL, INCREMENTAL, GIBBS = range(5)
 PROJECTIONS = ("moments", "kl")
 SWEEPS_PER_DRAW, SUMMARY_SWEEPS = 2, 4_000
 CERTAIN = 1e13  # the weight of a prior that states a known chance
-LEAST_HOPE, MOST_HOPE = 0.25, 0.75  # deviations above its mean at which an undrawn item is put
+HOPE, TAIL_HOPE = 0.35, 0.6  # the weights of an undrawn item's bonus
+JITTER = 0.15  # the share by which that bonus varies at random
 MOST_CELLS = 50_000_000
 
 
@@ -93,7 +94,7 @@ class RankOnePosterior:
 
     def sample(self) -> tuple[np.ndarray, np.ndarray]:
         """One draw of (u, v)."""
-        return self._split(draw(self._state, 1.0))
+        return self._split(draw(self._state, 1.0, 0.0))
 
     def evidence_bound(self) -> float:
         """The mean-field lower bound on the log evidence, at the current marginals."""
@@ -175,8 +176,8 @@ def settle(state: RankOneState) -> None:
 
 
 @kernel
-def draw(state: RankOneState, exploration: float) -> np.ndarray:
-    """A chance for every node. An item is drawn with chance `exploration`, else put near its mean.
+def draw(state: RankOneState, exploration: float, horizon: float) -> np.ndarray:
+    """A chance for every node. An item is drawn with chance `exploration`, else given a bonus.
 
     That keeps the posterior's tails (Jin et al. 2023), where narrower draws would starve an item
     that began badly. Slots are always drawn: a wrong order of slots is slow to correct itself.
@@ -186,7 +187,7 @@ def draw(state: RankOneState, exploration: float) -> np.ndarray:
     if state.method == GIBBS:
         for _ in range(SWEEPS_PER_DRAW):
             _gibbs.sweep(nodes, cells, stream)
-    chances = np.empty(len(nodes))
+    chances, a, b, bonus = np.empty(len(nodes)), 0.0, 0.0, 0.0
     for node in range(len(nodes)):
         is_drawn = node >= len(cells) or exploration >= 1 or uniform(stream) <= exploration
         if state.method == GIBBS:
@@ -196,12 +197,24 @@ def draw(state: RankOneState, exploration: float) -> np.ndarray:
         elif is_drawn:
             chances[node] = beta(stream, nodes[node, A], nodes[node, B])
         else:
-            mean = mean_of(nodes, node)
-            deviation = math.sqrt(mean * (1 - mean) / (nodes[node, A] + nodes[node, B] + 1))
-            chances[node] = mean + deviation * (
-                LEAST_HOPE + (MOST_HOPE - LEAST_HOPE) * uniform(stream)
-            )
+            if nodes[node, A] != a or nodes[node, B] != b:  # items never shown are all alike
+                a, b = nodes[node, A], nodes[node, B]
+                bonus = exploration_bonus(a, b, horizon)
+            chances[node] = a / (a + b) + bonus * (1 + JITTER * (2 * uniform(stream) - 1))
     return chances
+
+
+@kernel
+def exploration_bonus(a: float, b: float, horizon: float) -> float:
+    """What trying an item with this Beta is worth beyond its mean, with `horizon` looks to come.
+
+    It has the shape of a Gittins index. The second term allows for the long upper tail of an item
+    with few clicks.
+    """
+    size = a + b
+    reach, mean = math.log(2 + horizon / size), a / size
+    deviation = math.sqrt(mean * (1 - mean) / (size + 1))
+    return deviation * (HOPE * math.sqrt(reach) + TAIL_HOPE * reach / math.sqrt(max(a, 1.0)))
 
 
 def first_guess(nodes: np.ndarray, cells: np.ndarray) -> None:

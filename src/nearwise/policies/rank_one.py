@@ -154,7 +154,7 @@ def choose(state: PolicyState) -> Cell:
     rule, progress, posterior = state.rule, state.progress[0], state.posterior
     cells, stream, rows = posterior.cells, posterior.stream, len(posterior.cells)
     if rule == THOMPSON:
-        chances = draw(posterior, 1.0)
+        chances = draw(posterior, 1.0, 0.0)
         return int(np.argmax(chances[:rows])), int(np.argmax(chances[rows:]))
     if rule == UNIMODAL:
         return _cell_rules.unimodal_cell(cells, stream)

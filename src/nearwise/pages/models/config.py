@@ -7,6 +7,7 @@ from scipy.special import ndtri
 
 class ItemPageConfig(NamedTuple):
     exploration: float = 0.4
+    horizon: float = 8.0  # times `exploration`: a slot's looks to come, over those so far
     crowd: int = 4  # items on offer for each slot, beyond which a smaller share of them is drawn
     prior_period: int = 64  # pages between fits of the prior, once there have been many
     # The smaller parameter of the prior: items differ by about 1/√shape of their mean. Larger ones
@@ -45,6 +46,8 @@ class PersonPageConfig(NamedTuple):
 
 class ContextPageConfig(NamedTuple):
     exploration: float = 0.25
+    hope: float = 1.15  # the weight of a plain item's bonus, which replaces draws by default
+    horizon: float = 3.0  # turns a slot's clicks so far into the precision that is to come
     crowd: int = 10  # as for unrelated items
     caution: float = 2.0  # deviations that the best page takes off
     level: float = -1.28  # the probit of a click rate of 0.1

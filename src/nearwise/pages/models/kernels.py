@@ -3,7 +3,7 @@
 import numpy as np
 
 from nearwise.core.compiling import kernel
-from nearwise.inference.layout import gather
+from nearwise.inference.layout import PRIOR_A, PRIOR_B, A, B, gather
 from nearwise.inference.probit import normal_cdf
 from nearwise.inference.rank_one import RankOneState, draw, observe, settle
 from nearwise.pages.models.config import ITEM
@@ -63,10 +63,17 @@ def draw_page(
     pinned: np.ndarray,
     log_values: np.ndarray,
 ) -> np.ndarray:
-    """The odds that an item is drawn fall as items crowd, or a fluke would fill every slot."""
+    """The odds that an item is drawn fall as items crowd, or a fluke would fill every slot.
+
+    A page is expected to last in proportion to the evidence that it has, so its bonuses grow.
+    """
+    nodes, items, looks = state.nodes, len(state.cells), 0.0
+    for item in range(items):
+        looks += nodes[item, A] + nodes[item, B] - nodes[item, PRIOR_A] - nodes[item, PRIOR_B]
+    horizon = ITEM.horizon * exploration * max(looks, 0.0) / len(pinned)
     crowding = max(1.0, np.count_nonzero(offered) / (ITEM.crowd * len(pinned)))
     share = exploration / (exploration + (1 - exploration) * crowding)
-    chances, items = draw(state, share), len(state.cells)
+    chances = draw(state, share, horizon)
     for item in range(len(log_values)):
         chances[item] *= np.exp(log_values[item])
     return arrange(chances[:items], chances[items:], offered, pinned)

@@ -13,8 +13,9 @@ import numpy as np
 from nearwise.core.compiling import bare_kernel, kernel
 from nearwise.core.streams import normal, uniform
 from nearwise.inference.probit import OWN_VARIANCE, normal_cdf
+from nearwise.inference.rank_one import JITTER
 from nearwise.pages.models.config import CONTEXT
-from nearwise.pages.models.context.slots import count
+from nearwise.pages.models.context.slots import CLICKS, count
 from nearwise.pages.models.kernels import OPEN, arrange, log_value
 
 PRECISION, NATURAL = range(2)
@@ -61,6 +62,18 @@ def unit_scores(
             variance = 1 / ((varying if unit else shared) + sites[at, PRECISION, unit])
             scores[0, unit] += z * variance * sites[at, NATURAL, unit]
             scores[1, unit] += z * z * variance
+    return scores
+
+
+@kernel
+def hopeful_scores(
+    means: np.ndarray, variances: np.ndarray, bands: np.ndarray, stream: np.ndarray
+) -> np.ndarray:
+    """Upper confidence bounds, which widen with the clicks so far."""
+    horizon, scores = CONTEXT.horizon * (1 + bands[CLICKS].sum()) / bands.shape[2], means.copy()
+    for item, variance in enumerate(variances):
+        bonus = CONTEXT.hope * math.sqrt(variance * math.log1p(horizon * variance))
+        scores[item] += bonus * (1 + JITTER * (2 * uniform(stream) - 1))
     return scores
 
 

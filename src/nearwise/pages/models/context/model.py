@@ -64,13 +64,16 @@ class ContextModel:
         log_values: np.ndarray,
     ) -> list[np.ndarray]:
         """`count` pages. An exploration of 0 gives the best page, and None the usual amount."""
-        sites, own, columns, fields, _, slots = self._store.weights
+        sites, own, columns, fields, bands, slots = self._store.weights
         share = CONTEXT.exploration if exploration is None else exploration
         scores = kernels.unit_scores(sites, columns, fields, self._store.known_row(context))
         pages = []
         for _ in range(count):
             if self._factors is None:
                 means, variances = scores[0, 1:], scores[1, 1:]
+                if exploration is None:
+                    means = kernels.hopeful_scores(means, variances, bands, stream)
+                    variances = np.zeros(len(means))  # nothing is left to draw
             else:
                 noise = np.array([normal(stream) for _ in scores[0]])
                 variances = 1 / (1 / OWN_VARIANCE + own[PRECISION])
