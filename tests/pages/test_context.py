@@ -182,9 +182,11 @@ def test_a_saved_state_goes_on_alike(on_catalog, catalog, tmp_path):
 @pytest.mark.parametrize("damage", [lambda array: array[1:], lambda array: array * np.nan])
 def test_damage_is_refused(name, damage, tmp_path):
     played(5).save(tmp_path / "state")
-    with archive.opened(tmp_path / "state", saved.KIND, 2, verify=True) as stored:
+    with archive.opened(
+        tmp_path / "state", saved.KIND, saved.FORMAT_VERSION, verify=True
+    ) as stored:
         arrays = {**stored.arrays, f"context.{name}": damage(stored.arrays[f"context.{name}"])}
-        archive.save(tmp_path / "damaged", saved.KIND, 2, stored.facts, arrays)
+        archive.save(tmp_path / "damaged", saved.KIND, saved.FORMAT_VERSION, stored.facts, arrays)
     with pytest.raises(InputError):
         PageBandit.load(tmp_path / "damaged")
 

@@ -52,8 +52,9 @@ class PageBandit:
 
     `exploration` runs from 0.01 to 1, which is plain Thompson sampling. For unrelated items it is
     the chance that an item is drawn from its posterior rather than put near its mean, lowered when
-    there are over four items a slot: 0.4 by default, and 1 for "gibbs". On a catalogue it is the
-    share of the posterior's variance that draws have, 0.25 by default.
+    there are over four items a slot. By default that is 0.4 (1 for "gibbs"), and the other items
+    get a bonus that grows with the clicks so far. On a catalogue it is the share of the
+    posterior's variance that draws have, 0.25 by default.
 
     >>> bandit = PageBandit(["boots", "coat", "hat"], slots=["top", "side"], seed=0)
     >>> bandit.update(["hat", "coat"], clicks=[1, 0])

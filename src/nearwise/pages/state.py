@@ -62,7 +62,8 @@ class PageState:
             self.model = CatalogModel(items, len(slots), settings.examination, seed)
         else:
             shape = len(self.active), len(slots)
-            self.model = ItemModel(*shape, settings.method, settings.examination, seed)
+            is_fixed = settings.exploration is not None
+            self.model = ItemModel(*shape, settings.method, settings.examination, seed, is_fixed)
         self.unpinned = np.full(len(slots), OPEN)
         self.exploration = settings.exploration or self.model.usual_exploration
         if settings.goal == "value" and not self.on_catalog:

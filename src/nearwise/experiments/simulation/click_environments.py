@@ -96,9 +96,8 @@ class PageEnvironment:
         state = state_of(policy)
         assert isinstance(state.model, ItemModel)
         model, half_life = state.model, state.settings.half_life or 0.0
-        return partial(
-            play_pages, model.posterior, model.pages, state.exploration, half_life, self._world
-        )
+        settings = state.exploration, model.horizon, half_life
+        return partial(play_pages, model.posterior, model.pages, *settings, self._world)
 
 
 class PagePolicy(PageBandit):

@@ -63,6 +63,7 @@ def play_pages(
     state: RankOneState,
     pages: np.ndarray,
     exploration: float,
+    horizon: float,
     half_life: float,
     environment: PageEnvironmentState,
     checkpoints: np.ndarray,
@@ -76,7 +77,7 @@ def play_pages(
     curve, regret, done, no_values = np.empty(len(checkpoints)), 0.0, 0, np.empty(0)
     for at, until in enumerate(checkpoints):
         for shown in range(done, until):
-            page = draw_page(state, exploration, offered, pinned, no_values)
+            page = draw_page(state, exploration, horizon, offered, pinned, no_values)
             regret += show_page(environment, page, clicks)
             share = share_left(half_life, float(shown), shown + 1.0) if half_life else 1.0
             if share < 1:

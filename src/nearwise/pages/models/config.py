@@ -7,7 +7,7 @@ from scipy.special import ndtri
 
 class ItemPageConfig(NamedTuple):
     exploration: float = 0.4
-    horizon: float = 8.0  # times `exploration`: a slot's looks to come, over those so far
+    horizon: float = 3.0  # the looks to come over those so far, unless `exploration` is given
     crowd: int = 4  # items on offer for each slot, beyond which a smaller share of them is drawn
     prior_period: int = 64  # pages between fits of the prior, once there have been many
     # The smaller parameter of the prior: items differ by about 1/√shape of their mean. Larger ones

@@ -29,9 +29,19 @@ class ItemModel:
 
     usual_exploration = ITEM.exploration
 
-    def __init__(self, items: int, slots: int, method: str, examination: Any, seed: Any) -> None:
+    def __init__(
+        self,
+        items: int,
+        slots: int,
+        method: str,
+        examination: Any,
+        seed: Any,
+        is_fixed: bool = False,
+    ) -> None:
+        """If `is_fixed`, exploration does not grow with the evidence."""
         self.posterior = new_state(items, slots, method, examination=examination, seed=seed)
         self.pages = np.zeros(1, np.int64)  # learned one by one
+        self.horizon = 0.0 if is_fixed else ITEM.horizon
         self._slots_known = examination is not None
         if method == "gibbs":
             self.usual_exploration = 1.0  # it is the exact reference
@@ -43,7 +53,7 @@ class ItemModel:
     def draw(
         self, offered: np.ndarray, pinned: np.ndarray, exploration: float, log_values: np.ndarray
     ) -> np.ndarray:
-        return draw_page(self.posterior, exploration, offered, pinned, log_values)
+        return draw_page(self.posterior, exploration, self.horizon, offered, pinned, log_values)
 
     def learn(self, page: np.ndarray, clicks: np.ndarray) -> None:
         learn_page(self.posterior, self.pages, page, clicks)

@@ -59,21 +59,21 @@ def arrange(
 def draw_page(
     state: RankOneState,
     exploration: float,
+    horizon: float,
     offered: np.ndarray,
     pinned: np.ndarray,
     log_values: np.ndarray,
 ) -> np.ndarray:
     """The odds that an item is drawn fall as items crowd, or a fluke would fill every slot.
 
-    A page is expected to last in proportion to the evidence that it has, so its bonuses grow.
+    Each slot is expected to get `horizon` times its looks so far, so the bonuses grow with them.
     """
     nodes, items, looks = state.nodes, len(state.cells), 0.0
     for item in range(items):
         looks += nodes[item, A] + nodes[item, B] - nodes[item, PRIOR_A] - nodes[item, PRIOR_B]
-    horizon = ITEM.horizon * exploration * max(looks, 0.0) / len(pinned)
     crowding = max(1.0, np.count_nonzero(offered) / (ITEM.crowd * len(pinned)))
     share = exploration / (exploration + (1 - exploration) * crowding)
-    chances = draw(state, share, horizon)
+    chances = draw(state, share, horizon * max(looks, 0.0) / len(pinned))
     for item in range(len(log_values)):
         chances[item] *= np.exp(log_values[item])
     return arrange(chances[:items], chances[items:], offered, pinned)
