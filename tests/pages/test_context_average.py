@@ -12,12 +12,13 @@ from nearwise.cli import main
 FEATURES = np.random.default_rng(0).normal(size=(12, 6))
 
 
-def played(items, **settings):
-    bandit, rng, rows = PageBandit(items, 2, seed=0, **settings), np.random.default_rng(0), []
+def played(items, swaps=False):
+    """With `swaps`, every other page is reversed, so that its log tells items from slots."""
+    bandit, rng, rows = PageBandit(items, 2, seed=0), np.random.default_rng(0), []
     for served in range(1_500):
         wanted = int(rng.integers(2))
         context = {"device": ["phone", "desk"][wanted]}
-        page = bandit.recommend(context=context)
+        page = bandit.recommend(context=context)[:: -1 if swaps and served % 2 else 1]
         clicks = rng.random(2) < np.where(np.equal(page, wanted), 0.6, 0.05) * [0.9, 0.5]
         bandit.update(page, clicks, context=context)
         rows += [(served, page[at], at, int(clicks[at]), json.dumps(context)) for at in range(2)]
@@ -39,7 +40,7 @@ def test_estimates_describe_the_average_visitor(on_catalog):
 
 @pytest.mark.parametrize("flags", [[], ["--context", "context"]])
 def test_so_does_the_command(flags, tmp_path, capsys):
-    log = played(range(8), exploration=0.25)[1]
+    log = played(range(8), swaps=True)[1]
     log.drop(columns=["served"] if flags else []).to_csv(tmp_path / "log.csv", index=False)
     main(["pages", str(tmp_path / "log.csv"), "--json", *flags])
     for one in json.loads(capsys.readouterr().out)["items"][:2]:
