@@ -77,7 +77,11 @@ class UserState:
         if "sequence" not in self.cache:
             feedback, summary = self.model.feedback, self.summary
             reading = feedback.half_life, self.present, feedback.neutral, feedback.full
-            self.cache["sequence"] = recent_history(self.events, *summary[:2], reading)
+            events = self.events
+            if self.model.ordered is None and self.model.unordered is not None:
+                events = events.copy()  # for a ranker that has never seen an order
+                events["time"] = np.nan
+            self.cache["sequence"] = recent_history(events, *summary[:2], reading)
         return self.cache["sequence"]
 
     @property

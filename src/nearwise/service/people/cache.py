@@ -176,9 +176,7 @@ def _coded(names: Sequence[str | None], codes: dict[str, int], blank: int) -> np
 def _teach(entry: CachedPerson, pieces: list[tuple[np.ndarray, ...]]) -> None:
     """In one step. Items that the catalogue lacks stay stored, and teach nothing."""
     if pieces:
-        positions, kinds, rewards, times, sessions = map(np.concatenate, zip(*pieces, strict=True))
-        person, is_known = person_of(entry.recommender), positions >= 0
-        if person.catalog.model.ordered is None and person.catalog.model.unordered is not None:
-            times[:] = np.nan  # its ranker has never seen an order
-        known = (column[is_known] for column in (kinds, rewards, times, sessions))
-        person.add_rows(positions[is_known], [*entry.kinds], *known)
+        positions, *columns = map(np.concatenate, zip(*pieces, strict=True))
+        is_known = positions >= 0
+        known = (column[is_known] for column in columns)
+        person_of(entry.recommender).add_rows(positions[is_known], [*entry.kinds], *known)
