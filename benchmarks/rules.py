@@ -74,7 +74,7 @@ def history() -> None:
 
 
 def features() -> None:
-    rng, size = np.random.default_rng(0), 100_000
+    rng, size = np.random.default_rng(0), 20_000
     compare(nearwise.Catalog.from_features(items_of(size, rng), rank=32), size, rng)
 
 

@@ -88,3 +88,9 @@ def test_damage_is_never_a_crash(shop):
     assert passing(Attributes.read(wild, 4), genre="Western") == []
     with pytest.raises(InputError, match="damaged"):
         passing(Attributes.read(arrays | {"attribute_0_cells": np.ones(3, "u1")}, 4), genre="a")
+
+
+def test_dates_follow_an_amended_column():
+    column = attributes_of(ends=["1970-01-02", "1970-01-03"]).columns["ends"]
+    assert column.times.tolist() == [86_400, 172_800]
+    assert column.amended(2, [0], [column.cells[2]]).times.tolist() == [172_800] * 2

@@ -13,7 +13,8 @@ from nearwise.ranking.search.quantised import BLOCK, Layer
 from nearwise.ranking.search.scan import LinearQuery
 from nearwise.ranking.user_state import UserState
 
-SPARE = 4  # times as many items as are missing are searched for, since a cap passes over some
+# Times as many items as are missing are searched for: at first, and once a cap has proved tight.
+FIRST_SPARE, LATER_SPARE = 2, 6
 Search = Callable[[int, Filter], tuple[np.ndarray, np.ndarray]]  # the best items, and their scores
 
 
@@ -60,7 +61,7 @@ def capped(search: Search, count: int, filter: Filter) -> tuple[np.ndarray, np.n
     tally, allowed = Tally(filter.caps), filter.allowed
     picks: dict[int, float] = {}
     while len(picks) < count:
-        size = SPARE * (count - len(picks))
+        size = (LATER_SPARE if picks else FIRST_SPARE) * (count - len(picks))
         items, scores = search(size, filter)
         for item, score in zip(items.tolist(), scores.tolist(), strict=True):
             if len(picks) < count and tally.admits(item):

@@ -125,6 +125,7 @@ class Categories:
             parsed: dict[str, Any] = {"cells": self.cells + new, "places": places}
         else:
             parsed = dict(vars(self))
+            parsed.pop("times", None)  # they follow the codes, not the cells
         codes = overwritten(self.codes, size, rows, [parsed["places"][cell] for cell in cells])
         amended = Categories(codes, packed_with(self.stored, new))
         vars(amended).update(parsed | vars(amended))

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field, StrictBool, StrictInt
 
 from nearwise.service.bodies import LONGEST_ID, LONGEST_LIST, Amount, ItemId, Number, Strict, Text
+from nearwise.service.rule_bodies import RuleBody
 
 MOST_SLOTS = 50  # a served page's clicks are the bits of one integer
 MOST_CELLS = 50_000
@@ -60,12 +61,13 @@ class PageDefinition(Strict):
     )
     half_life: Annotated[Number, Field(ge=1)] | None = Field(None, description="In pages.")
     control: Control | None = Field(None, description="It stays until you send null.")
+    rules: RuleBody | None = Field(None, description="For every visit. They stay until null.")
     in_catalog: StrictBool | None = Field(
         None, description="Whether `items` are the catalogue's. By default, matching ids are."
     )
 
 
-class Visit(Strict):
+class Visit(RuleBody):
     person: Text | Annotated[StrictInt, Field(ge=-(2**63), lt=2**63)] | None = None
     context: Annotated[dict[FieldName, FieldValue], Field(max_length=MOST_FIELDS)] | None = None
     among: ItemIds | None = None

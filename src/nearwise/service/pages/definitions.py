@@ -14,7 +14,13 @@ from nearwise.service.pages.bodies import MOST_CELLS, MOST_SLOTS, PageDefinition
 from nearwise.service.refusals import Conflict
 
 Definition = dict[str, Any]
-LASTING = {"control", "in_catalog", "goal", "window"}  # these stay until a request names them
+LASTING = {
+    "control",
+    "in_catalog",
+    "goal",
+    "window",
+    "rules",
+}  # these stay until a request names them
 VARIANT_SLOTS = ["variant"]
 
 
@@ -22,6 +28,8 @@ def revised(name: str, old: Definition | None, given: PageDefinition) -> Definit
     sent, new = given.model_fields_set, given.model_dump()
     if given.control is not None:
         new["control"] = given.control.model_dump(exclude_none=True)
+    if given.rules is not None:
+        new["rules"] = given.rules.model_dump(exclude_none=True) or None
     if given.parts is not None:
         if given.slots not in (None, VARIANT_SLOTS) or given.items or given.examination:
             raise InputError("a test of variants has parts, and no slots, items or examination")
@@ -81,6 +89,8 @@ def _check(definition: Definition) -> None:
     if control is not None and set(control) != {"share", "variant" if is_test else "items"}:
         raise InputError(f"this control needs {'a variant' if is_test else 'items'}, and a share")
     if is_test:
+        if definition.get("rules"):
+            raise InputError("a test of variants has no items for rules to act on")
         parts = Parts(definition["parts"]).choices
         if control is not None and control["variant"].keys() != parts.keys():
             raise InputError(f"the control needs a choice for each of the parts {[*parts]}")

@@ -6,17 +6,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nearwise.catalog.rules.applying import UNRULED
 from nearwise.core.errors import InputError
 from nearwise.core.ids import Id, Ids
+from nearwise.pages.caps import capped_pages, slots_in_order
 from nearwise.pages.models.catalog import CatalogModel
 from nearwise.pages.models.context.fields import checked_context
 from nearwise.pages.models.kernels import OPEN
 from nearwise.pages.pool import PagePool, chances_of
+from nearwise.pages.state import PageFilter, PageState
 from nearwise.people.person import Person
 from nearwise.people.recommender import Recommender, person_of
 from nearwise.service.database.keys import key_of
 from nearwise.service.pages.bodies import Visit
-from nearwise.service.pages.fitted import FittedPage
+from nearwise.service.pages.fitted import POOL, FittedPage
+from nearwise.service.pages.rules import PageRules
 from nearwise.service.pages.unclicked import with_unclicked
 from nearwise.service.pages.visitor_models import places
 
@@ -31,18 +35,21 @@ class Drawn(NamedTuple):
     expected: list[float] | None = None  # the chances that the person likes the items
 
 
-class _OneUse(NamedTuple):
-    """A pool that serves once, so only the page that it serves is worth naming."""
+class _BriefPool(NamedTuple):
+    """A pool that serves few visits, so only the page that it serves is worth naming."""
 
     ids: Ids
     pages: np.ndarray
 
-    def serve(self) -> tuple[list[Id], list[float]]:
+    def serve(self) -> tuple[Items, list[float]]:
         page = self.pages[_luck.randrange(len(self.pages))]
-        return [*map(self.ids.at, page.tolist())], self._chances(page)
+        items = [None if at == OPEN else self.ids.at(at) for at in page.tolist()]
+        return items, self._chances(page)
 
     def chances_of(self, items: Sequence[Id | None]) -> list[float]:
-        return self._chances(places(self.ids, items))
+        page = places(self.ids, items)
+        page[(page == OPEN) & [item is not None for item in items]] = OPEN - 1  # in no drawn page
+        return self._chances(page)
 
     def _chances(self, page: np.ndarray) -> list[float]:
         return ((self.pages == page).sum(axis=0) / len(self.pages)).tolist()
@@ -64,15 +71,19 @@ def draw(
     person = None if recommender is None else person_of(recommender)
     if person is not None and fitted.visitor_models.people is not None:
         person = with_unclicked(person, earlier, fitted.visitor_models.people)
-    pool = _pool(fitted, visit, pinned, person)
+    rules = PageRules.of(fitted.page.definition, fitted.loaded, visit.checked_rules())
+    pool = _pool(fitted, visit, pinned, person, rules)
     items: Sequence[Id | None]
     items, propensities = pool.serve()
     if is_held is not None:
         control = fitted.page.definition["control"]
-        fixed = _filled(pinned, _allowed(fitted, visit, pinned, control["items"]))
+        listed = _allowed(fitted, visit, pinned, control["items"])
+        fixed = _filled(pinned, rules.admitted(listed, pinned))
         fixed = [_as_listed(fitted, item) for item in fixed]
         items, share = fixed if is_held else items, control["share"]
-        chances = pool.chances_of(items) if isinstance(pool, _OneUse) else chances_of(pool, items)
+        chances = (
+            pool.chances_of(items) if isinstance(pool, _BriefPool) else chances_of(pool, items)
+        )
         propensities = [
             min(1.0, (1 - share) * chance + share * (item == theirs))
             for item, theirs, chance in zip(items, fixed, chances, strict=True)
@@ -83,7 +94,10 @@ def draw(
 
 
 def is_plain(visit: Visit) -> bool:
-    return not (visit.context or visit.exclude or visit.pinned) and visit.among is None
+    return (
+        not (visit.context or visit.exclude or visit.pinned or visit.has_rules)
+        and visit.among is None
+    )
 
 
 def _pinned(fitted: FittedPage, visit: Visit) -> Items:
@@ -118,53 +132,75 @@ def _as_listed(fitted: FittedPage, item: Id | None) -> Id | None:
 
 
 def _pool(
-    fitted: FittedPage, visit: Visit, pinned: Items, person: Person | None
-) -> PagePool | _OneUse:
+    fitted: FittedPage, visit: Visit, pinned: Items, person: Person | None, rules: PageRules
+) -> PagePool | _BriefPool:
     if (state := fitted.state) is None:
-        return _shuffled(pinned, [*_allowed(fitted, visit, pinned, fitted.live_items)])
-    offered, fixed = state.active, state.unpinned
-    is_limited = visit.among is not None or bool(visit.exclude or visit.pinned)
-    if is_limited:
-        offered, fixed = state.active.copy(), places(state.ids, pinned)
-        if visit.among is not None:
-            wanted = state.ids.positions(visit.among, "among", is_strict=False)
-            offered &= np.bincount(wanted, minlength=len(offered)) > 0
-        offered[state.ids.positions(visit.exclude or (), "exclude", is_strict=False)] = False
-        offered[fixed[fixed != OPEN]] = False
-    if (is_limited or fitted.pool is None) and offered.sum() < pinned.count(None):
-        return _shuffled(pinned, state.named(np.flatnonzero(offered)))
-
+        return _shuffled(pinned, [*_allowed(fitted, visit, pinned, fitted.live_items)], rules)
+    is_limited = visit.among is not None or bool(visit.exclude or visit.pinned or visit.has_rules)
     model = fitted.visitor_models.context if visit.context else None
-    context = None if model is None else checked_context(visit.context)
-    pages: Any
-    if None not in pinned:
-        pages = [fixed]
-    elif person is not None:
-        shifts = None if model is None or context is None else model.shifts(context)
-        pages = _for_person(fitted, person, (offered, fixed), visit.repeat, shifts)
-    elif model is not None and context is not None:
-        pages = model.draw(
-            context, offered, fixed, None, DRAWS, state.model.stream, state.log_values()
-        )
-    elif is_limited or fitted.pool is None:
-        pages = state.draw((offered, fixed), (None, None), DRAWS)
-    else:
+    is_shared = not is_limited and person is None and model is None
+    if is_shared and rules.items is UNRULED and fitted.pool is not None:
         return fitted.pool
-    return _OneUse(state.ids, np.asarray(pages))
+    if is_shared and (kept := fitted.ruled_pages) is not None and kept[0] is rules.items:
+        return _BriefPool(state.ids, kept[1])
+
+    own = rules.at(fitted.in_catalog if fitted.is_listed and rules.ids else slice(-1))
+    offered = state.active if own.allowed is None else state.active & own.allowed
+    offered, fixed = (
+        _limited(state, visit, pinned, offered) if is_limited else (offered, state.unpinned)
+    )
+    if (offered is not state.active or fitted.pool is None) and offered.sum() < pinned.count(None):
+        return _shuffled(pinned, state.named(np.flatnonzero(offered)), rules)
+    context = None if model is None else checked_context(visit.context)
+
+    def some_pages(offered: np.ndarray, fixed: np.ndarray, count: int) -> Any:
+        if OPEN not in fixed:
+            return [fixed] * count
+        if person is not None:
+            shifts = None if model is None or context is None else model.shifts(context)
+            return _for_person(fitted, person, (offered, fixed), count, visit.repeat, shifts, rules)
+        if model is not None and context is not None:
+            values = state.log_values(own.boosts)
+            return model.draw(context, offered, fixed, None, count, state.model.stream, values)
+        return state.draw((offered, fixed), (None, None), count, boosts=own.boosts)
+
+    count = POOL if is_shared else DRAWS
+    if own.caps:
+        pages = capped_pages(some_pages, own.caps, slots_in_order(state), offered, fixed, count)
+    else:
+        pages = np.asarray(some_pages(offered, fixed, count))
+    if is_shared:
+        fitted.ruled_pages = rules.items, pages
+    return _BriefPool(state.ids, pages)
+
+
+def _limited(state: PageState, visit: Visit, pinned: Items, offered: np.ndarray) -> PageFilter:
+    offered, fixed = offered.copy(), places(state.ids, pinned)
+    if visit.among is not None:
+        wanted = state.ids.positions(visit.among, "among", is_strict=False)
+        offered &= np.bincount(wanted, minlength=len(offered)) > 0
+    offered[state.ids.positions(visit.exclude or (), "exclude", is_strict=False)] = False
+    offered[fixed[fixed != OPEN]] = False
+    return offered, fixed
 
 
 def _for_person(
-    fitted: FittedPage, person: Person, page_filter: Any, repeat: bool, shifts: Any
+    fitted: FittedPage,
+    person: Person,
+    page_filter: Any,
+    count: int,
+    repeat: bool,
+    shifts: Any,
+    rules: PageRules,
 ) -> Any:
     state, people, (offered, fixed) = fitted.state, fitted.visitor_models.people, page_filter
     assert state is not None
     assert people is not None
-    options = CatalogModel.usual_exploration, DRAWS, repeat
-    values = state.log_values()
+    options = CatalogModel.usual_exploration, count, repeat
+    values, boosts = state.log_values(), rules.at(slice(-1)).boosts
     if not fitted.is_listed:
-        return people.draw(
-            person, None if offered is state.active else offered, fixed, *options, shifts, values
-        )
+        offered = None if offered is state.active else offered
+        return people.draw(person, offered, fixed, *options, shifts, values, boosts)
     # A person's model knows the items by their places in the catalogue, not in the list.
     theirs, size = fitted.in_catalog, len(person.catalog.prior.mean)
     ours, allowed = np.zeros(size, np.int64), np.zeros(size, bool)
@@ -173,12 +209,14 @@ def _for_person(
         values = np.where(allowed, values[ours], values.min())
     fixed = np.where(fixed == OPEN, OPEN, theirs[fixed])
     moved = None if shifts is None else lambda items: shifts(ours[items])
-    return ours[people.draw(person, allowed, fixed, *options, moved, values)]
+    return ours[people.draw(person, allowed, fixed, *options, moved, values, boosts)]
 
 
-def _shuffled(pinned: Items, items: list[Id]) -> PagePool:
+def _shuffled(pinned: Items, items: list[Id], rules: PageRules) -> PagePool:
     """Too few to fill the page: each takes each of the first open slots equally often."""
-    turns: Any = [_filled(pinned, items[at:] + items[:at]) for at in range(max(len(items), 1))]
+    items = [item for item in items if [*rules.admitted([item], pinned)]]
+    orders = (items[at:] + items[:at] for at in range(max(len(items), 1)))
+    turns: Any = [_filled(pinned, rules.admitted(order, pinned)) for order in orders]
     return PagePool(turns, _luck.getrandbits(32))
 
 

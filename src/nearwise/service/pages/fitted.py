@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from nearwise.catalog.catalog import data_of
+from nearwise.catalog.rules.applying import ItemRules
 from nearwise.core.ids import Id, Ids
 from nearwise.core.streams import new_stream
 from nearwise.pages.models.kernels import OPEN
@@ -141,6 +142,8 @@ class FittedPage:
 
     def _draw_pool(self) -> None:
         self._pages: list[list[Id]] = []
+        # Pages under the definition's rules, which a visit draws whenever their effect has changed.
+        self.ruled_pages: tuple[ItemRules, np.ndarray] | None = None
         if (state := self.state) is not None and state.active.sum() >= len(state.slots):
             drawn = state.draw((state.active, state.unpinned), (None, None), POOL)
             self._pages = [*map(state.named, drawn)]

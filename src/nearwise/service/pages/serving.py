@@ -14,6 +14,7 @@ from nearwise.service.pages.bodies import MOST_ITEMS_WITH_CONTEXT, PageDefinitio
 from nearwise.service.pages.definitions import Definition, retired_on, title_on, uses_catalog
 from nearwise.service.pages.drawing import Drawn, draw, is_plain
 from nearwise.service.pages.live import Fitted
+from nearwise.service.pages.rules import PageRules
 from nearwise.service.pages.storage import log_store, page_store
 from nearwise.service.pages.variants import FittedVariants
 from nearwise.service.people.picks import with_person
@@ -25,6 +26,10 @@ FEW_ITEMS = 200  # a pool drawn among more is worth a thread
 
 
 async def define(service: Service, name: str, given: PageDefinition) -> Definition:
+    if given.rules is not None and given.rules.has_rules:
+        await service.catch_up_items()  # another process may just have added the column
+        proposed = {"items": given.items, "in_catalog": given.in_catalog}
+        await asyncio.to_thread(PageRules.of, proposed, service.loaded, given.rules.checked_rules())
     definition = await service.database.write(page_store.define, name, given)
     service.pages.forget(name)
     return definition
@@ -136,7 +141,7 @@ async def _drawn(
         earlier = await service.database.look_up_in_batch(unclicked.recent_visits, query)
     while fitted.loaded is not service.loaded:
         definition = fitted.page.definition
-        may_stand_in = is_simple and "control" not in definition
+        may_stand_in = is_simple and "control" not in definition and "rules" not in definition
         if may_stand_in and (pool := fitted.pool_without(retired_on(definition, service.loaded))):
             return fitted, None, Drawn(*pool.serve())
         fitted = await service.pages.fitted(name)
@@ -145,7 +150,8 @@ async def _drawn(
 
     definition = fitted.page.definition
     is_held = control.is_held_back(fitted.page, person) if "control" in definition else None
-    if is_simple and is_held is None and fitted.pool is not None:
+    has_rules = "rules" in definition
+    if is_simple and is_held is None and not has_rules and fitted.pool is not None:
         return fitted, None, Drawn(*fitted.pool.serve())
     if visit.context and len(definition["items"] or ()) > MOST_ITEMS_WITH_CONTEXT:
         raise InputError(f"context needs a list of at most {MOST_ITEMS_WITH_CONTEXT:,} items")
@@ -153,6 +159,7 @@ async def _drawn(
     if person is not None and fitted.catalog is not None:
         is_slow = len(visit.among or ()) + len(visit.exclude or ()) > FEW_ITEMS
         return fitted, is_held, await with_person(service, person, work, is_slow=is_slow)
-    if is_plain(visit) or (fitted.is_listed and len(definition["items"]) <= FEW_ITEMS):
+    is_short = fitted.is_listed and len(definition["items"]) <= FEW_ITEMS
+    if not has_rules and (is_plain(visit) or (is_short and not visit.has_rules)):
         return fitted, is_held, work()
     return fitted, is_held, await asyncio.to_thread(work)

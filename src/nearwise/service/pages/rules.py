@@ -1,0 +1,61 @@
+"""The rules of a page and of one visit to it, held against the catalogue."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from nearwise.catalog.catalog import data_of
+from nearwise.catalog.rules.applying import UNRULED, ItemRules, applied
+from nearwise.catalog.rules.parsing import NO_RULES, Rules
+from nearwise.core.errors import InputError
+from nearwise.core.ids import Id, Ids
+from nearwise.data.features.attributes import Attributes
+from nearwise.pages.models.kernels import OPEN
+from nearwise.ranking.caps import Tally
+from nearwise.service.loaded import Loaded
+from nearwise.service.pages.definitions import Definition, uses_catalog
+
+_padded: WeakKeyDictionary[Attributes, Attributes] = WeakKeyDictionary()
+
+
+class PageRules(NamedTuple):
+    """The arrays follow the catalogue, and end in a blank row, where an unknown item (−1) lands."""
+
+    items: ItemRules = UNRULED
+    ids: Ids | None = None
+
+    @classmethod
+    def of(cls, definition: Definition, loaded: Loaded, visit: Rules = NO_RULES) -> "PageRules":
+        rules = Rules.of(**definition.get("rules", {})).joined(visit)
+        if rules == NO_RULES:
+            return cls()
+        if loaded.catalog is None or not uses_catalog(definition):
+            raise InputError("rules name a catalogue's columns, and this page uses no catalogue")
+        catalog = data_of(loaded.catalog)
+        if (columns := catalog.attributes) is not None and columns not in _padded:
+            _padded[columns] = columns.take(np.append(np.arange(columns.size), OPEN))
+        return cls(applied(rules, columns and _padded[columns]), catalog.items.ids)
+
+    def at(self, rows: np.ndarray | slice) -> ItemRules:
+        """For a model whose items are these rows of the catalogue."""
+        allowed, boosts, caps = self.items
+        return ItemRules(
+            None if allowed is None else allowed[rows],
+            None if boosts is None else boosts[rows],
+            tuple(cap._replace(codes=cap.codes[rows]) for cap in caps),
+        )
+
+    def admitted(self, items: Iterable[Id], pinned: Sequence[Id | None]) -> Iterator[Id]:
+        """Those that pass the filters, and that the caps have room for in this order."""
+        allowed = self.items.allowed
+        tally = Tally(self.items.caps, (self._row(item) for item in pinned if item is not None))
+        for item in items:
+            row = self._row(item)
+            if (allowed is None or allowed[row]) and tally.admits(row):
+                yield item
+
+    def _row(self, item: Id) -> int:
+        row = None if self.ids is None else self.ids.find(item)
+        return OPEN if row is None else row
