@@ -1,16 +1,20 @@
-"""People who bring a history, and the build from likes, beside implicit's ALS.
+"""People who bring a history, and builds, beside implicit's ALS.
 
-python benchmarks/history.py [newcomer] [reasons] [build]
+python benchmarks/history.py [newcomer] [events] [reasons] [build] [build_events]
 
-The likes are synthetic: long-tailed, and mostly from two of 100 genres for each user.
+The likes are synthetic: long-tailed, and mostly from two of 100 genres for each user. As events,
+they have times within one year. `build_events` compares with the `src` folder that RELEASE names.
 """
 
+import os
 from functools import cache, partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import scipy.sparse as sp
 from implicit.cpu.als import AlternatingLeastSquares
-from measure import median_seconds, medians_in_turn, report, run_named
+from measure import in_fresh_process, median_seconds, medians_in_turn, report, run_named
 from threadpoolctl import threadpool_limits
 
 from nearwise import Catalog, Recommender
@@ -42,6 +46,15 @@ def build_ours(matrix: sp.csr_matrix) -> Catalog:
     return Catalog.from_likes({"user": pairs.row, "item": pairs.col}, rank=FACTORS)
 
 
+def dated(items: np.ndarray) -> dict[str, np.ndarray]:
+    return {"item": items, "time": 1.6e9 + np.random.default_rng(0).uniform(0, 3e7, len(items))}
+
+
+def log() -> dict[str, np.ndarray]:
+    pairs = likes().tocoo()
+    return {"user": pairs.row} | dated(pairs.col)
+
+
 def fit_theirs(matrix: sp.csr_matrix) -> AlternatingLeastSquares:
     with threadpool_limits(1, "blas"):  # as implicit asks, since it runs threads of its own
         model = AlternatingLeastSquares(FACTORS, num_threads=thread_count(), random_state=0)
@@ -59,14 +72,14 @@ def liked_by(user: int, count: int) -> list[int]:
     return [*dict.fromkeys(drawn.tolist())][:count]
 
 
-def newcomer() -> None:
+def newcomer(are_dated: bool = False) -> None:
     """Each library gets the likes in its own form, made before the clock starts."""
-    built, model = catalog(), fit_theirs(likes())
+    built, model = Catalog.from_events(log()) if are_dated else catalog(), fit_theirs(likes())
 
-    def ours(everyone: list[dict[int, int]]) -> None:
+    def ours(everyone: list[dict]) -> None:
         for reactions in everyone:
             person = Recommender(built)
-            person.update_many(reactions)
+            (person.add_events if are_dated else person.update_many)(reactions)
             person.recommend(TOP)
 
     def theirs(rows: list[sp.csr_matrix]) -> None:
@@ -75,7 +88,9 @@ def newcomer() -> None:
 
     for count in 50, 1_000:
         lists = [liked_by(user, count) for user in range(0, USERS, USERS // PEOPLE)]
-        everyone = [dict.fromkeys(items, 1) for items in lists]
+        everyone = [
+            dated(np.array(items)) if are_dated else dict.fromkeys(items, 1) for items in lists
+        ]
         rows = [
             sp.csr_matrix((np.ones(count, "f4"), sorted(items), [0, count]), (1, ITEMS))
             for items in lists
@@ -85,7 +100,11 @@ def newcomer() -> None:
             seconds = medians_in_turn(partial(ours, everyone), partial(theirs, rows), turns=15)
         taken, rival = (each / len(lists) for each in seconds)
         note = f"{taken / rival:.2f}× implicit's {rival * 1e3:.3g} ms"
-        report(f"a new person with {count:,} likes, top {TOP}", taken * 1e3, "ms", note)
+        report(f"a new person with {count:,} rows, top {TOP}", taken * 1e3, "ms", note)
+
+
+def events() -> None:
+    newcomer(are_dated=True)
 
 
 def reasons() -> None:
@@ -115,5 +134,20 @@ def build() -> None:
     report(f"build from {LIKES:,} likes of {ITEMS:,} items", ours, "s", note)
 
 
+def build_events() -> None:
+    with TemporaryDirectory() as folder:
+        rows, saved = Path(folder, "log.npz"), Path(folder, "catalog")
+        for source in str(Path(__file__).parents[1] / "src"), os.environ["RELEASE"]:
+            for size in LIKES // 20, LIKES:  # the first only compiles
+                np.savez(rows, **{name: column[:size] for name, column in log().items()})
+                seconds, _ = in_fresh_process(
+                    f"import sys; sys.path.insert(0, {source!r}); import nearwise, numpy\n"
+                    f"nearwise.Catalog.from_events(dict(numpy.load({str(rows)!r})))"
+                    f".save({str(saved)!r})"
+                )
+            note = f"{saved.stat().st_size / 1e6:.0f} MB"
+            report(f"build from {LIKES:,} events, {source}", seconds, "s", note)
+
+
 if __name__ == "__main__":
-    run_named({work.__name__: work for work in (newcomer, reasons, build)})
+    run_named({work.__name__: work for work in (newcomer, events, reasons, build, build_events)})

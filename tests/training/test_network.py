@@ -60,7 +60,7 @@ def test_calibration_recovers_a_logistic_law():
     scores, terms = rng.normal(0, 2, (500, 100)), np.c_[np.ones(500), rng.normal(size=500)]
     chosen = rng.random(scores.shape) < expit(truth[0] * scores + (terms @ truth[1:])[:, None])
     groups = [
-        ranker.Group(0, None, own, None, None, None, at)
+        ranker.Candidates(0, None, own, None, None, None, at)
         for own, at in zip(chosen, terms, strict=True)
     ]
     np.testing.assert_allclose(ranker._calibration(groups, [*scores]), truth, atol=0.1)  # 4 errors

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from nearwise.core.compiling import slices
-from nearwise.core.vectors import side_by_side, squared_lengths, unit_rows, unit_spread
+from nearwise.core.vectors import highest, side_by_side, squared_lengths, unit_rows, unit_spread
 from nearwise.data.features.item_features import ItemFeatures
 from nearwise.graph import eigenbasis, neighbor_graph
 from nearwise.graph.eigenfunctions import eigenfunctions
@@ -21,6 +21,9 @@ class GraphFactorConfig(NamedTuple):
     added_degree: int = 5  # so that small components do not use up the basis
     shift: float = 0.1  # eigenvector j gets the deviation 1 / (λⱼ − λ₁ + shift)
     half_length_degree: int = 4  # at this degree, a node's factors have half their full length
+    level: float = 0.3  # the deviation of a person's reward for every node alike
+    most_loners: int = 7  # nodes tied far more weakly than the rest, which get a factor each
+    loner: float = 0.33  # its deviation, at most: below a hub's, so that hubs are tried first
 
 
 CONFIG = GraphFactorConfig()
@@ -28,10 +31,25 @@ CONFIG = GraphFactorConfig()
 
 def fit_graph_prior(weights: sp.csr_array, rank: int, seed: int) -> PriorFit:
     """Hits are taken to be rare: with a high prior mean, every unexplored corner looks good."""
-    factors = graph_factors(weights, rank, seed)
+    own = _beside_the_spectrum(weights.sum(axis=1), min(rank // 8, CONFIG.most_loners + 1))
+    factors = graph_factors(weights, rank - own.shape[1], seed)
     mean = 0.08 + 0.02 * np.sqrt(squared_lengths(factors))
-    factors *= 0.4
+    factors = side_by_side(0.4 * factors, own)
     return PriorFit(mean, factors, np.full(len(mean), 0.05), Tuning(1.0, 0.05**0.5, 0.7))
+
+
+def _beside_the_spectrum(degrees: np.ndarray, most: int) -> np.ndarray:
+    """Up to `most` factors: the person's level, and one for each of the most weakly tied nodes.
+
+    Smoothness hardly binds such a node to its neighbours, so only trying it tells its reward.
+    """
+    lack = 1 - degrees / (np.quantile(degrees, 0.05) or np.inf)
+    loners = highest(lack, max(most - 1, 0))
+    loners = loners[(lack[loners] > 0) & (lack[loners] < 1)]
+    factors = np.zeros((len(degrees), 1 + len(loners)), np.float32)
+    factors[:, 0] = CONFIG.level
+    factors[loners, 1 + np.arange(len(loners))] = CONFIG.loner * np.sqrt(lack[loners])
+    return factors[:, :most]
 
 
 def graph_factors(weights: sp.csr_array, rank: int, seed: int) -> np.ndarray:

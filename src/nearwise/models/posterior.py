@@ -67,12 +67,21 @@ class UserPosterior(GaussianPosterior):
     def deviations(self, items: np.ndarray, totals: np.ndarray, index: Any) -> np.ndarray:
         return _deviations(items, totals, index, self._prior.arrays, self.root)
 
-    def bonus(
-        self, items: np.ndarray, totals: np.ndarray, index: Any, width: float, draw: Any
-    ) -> np.ndarray:
-        """What exploration adds to each reward: `width` deviations, or else a `draw` of θ."""
-        draw = self.mean[:0] if draw is None else draw
-        return _bonus(items, totals, index, self._prior.arrays, self.root, float(width), draw)
+    def add_bonus(
+        self,
+        scores: np.ndarray,
+        items: np.ndarray,
+        totals: np.ndarray,
+        index: Any,
+        weight: float,
+        width: float,
+        draw: np.ndarray | None,
+        count: int,
+    ) -> None:
+        """Add `weight` × (`width` deviations, or a `draw` of θ) to any that may be in the top."""
+        floor = np.partition(scores, -count)[-count] if 0 < 4 * count < len(scores) else -np.inf
+        exploration = weight, float(width), self.mean[:0] if draw is None else draw
+        _add_bonus(scores, items, totals, index, self._prior.arrays, self.root, exploration, floor)
 
     def effects(self, direction: np.ndarray, totals: np.ndarray) -> np.ndarray:
         """What each total added to direction · θ."""
@@ -153,28 +162,29 @@ def _deviations(items: np.ndarray, totals: Any, index: Any, prior: Any, root: An
 
 
 @kernel
-def _bonus(
-    items: np.ndarray, totals: Any, index: Any, prior: Any, root: Any, width: float, draw: Any
-) -> np.ndarray:
+def _add_bonus(
+    scores: Any, items: Any, totals: Any, index: Any, prior: Any, root: Any, way: Any, floor: float
+) -> None:
     """An untried item's own term is not explored, since it teaches nothing about other items.
 
     One that was shown in vain gets no bonus, since that has been tried.
     """
-    (_, factors, own_variances), bonus, scratch = prior, np.zeros(len(items)), np.empty(len(root))
+    (_, factors, own_variances), (weight, width, draw), scratch = prior, way, np.empty(len(root))
     for at, item in enumerate(items):
-        row, drawn = row_of(index, item), dot(factors[item], draw)
+        own, variance = factors[item], own_variances[item]
+        if width and scores[at] + weight * width * np.sqrt(dot(own, own) + variance) < floor:
+            continue
+        row, bonus = row_of(index, item), dot(own, draw)
         if row < 0 and width:
-            spread_of(factors[item], root, scratch)
-            bonus[at] = width * np.sqrt(dot(scratch, scratch))
-        elif row < 0:
-            bonus[at] = drawn
-        elif not totals[row].is_had:
-            bonus[at] = drawn * totals[row].overlooked
+            spread_of(own, root, scratch)
+            bonus = width * np.sqrt(dot(scratch, scratch))
+        elif row >= 0 and not totals[row].is_had:
+            bonus *= totals[row].overlooked
         elif width:
-            bonus[at] = width * _deviation(item, totals[row].precision, prior, root, scratch)
-        else:
-            bonus[at] = drawn * (1 - own_variances[item] * totals[row].precision)
-    return bonus
+            bonus = width * _deviation(item, totals[row].precision, prior, root, scratch)
+        elif row >= 0:
+            bonus *= 1 - variance * totals[row].precision
+        scores[at] += weight * bonus
 
 
 @part_of_kernel

@@ -157,20 +157,31 @@ def _edges_of(
             found = _add_neighbours(line, row, -1, reach, tally, found)
             found = _add_basket(line, row, reach[3], tally, found)
         for at, other in enumerate(met[:found]):
-            own = sums[other]
-            scores[at] = (own[NEXT] + own[AFTER] + own[BEFORE] + own[TOGETHER]) * discount[other]
+            scores[at] = _total(sums[other]) * discount[other]
         count = keep_highest(met[:found], scores[:found].view(np.int32), most[item - first], kept)
-        for other in kept[:count]:
-            targets[filled] = other
+        for at, other in enumerate(kept[:count]):
+            scores[at] = _total(sums[other]) * discount[other]
+        for at, other in enumerate(kept[:count]):  # so few are sorted soonest by counting
+            place = filled
+            for rival in range(count):
+                place += (scores[rival] > scores[at]) | (
+                    (scores[rival] == scores[at]) & (rival < at)
+                )
+            targets[place] = other
             for channel in range(CHANNELS):
-                weights[filled, channel] = sums[other, channel]
-            filled += 1
+                weights[place, channel] = sums[other, channel]
+        filled += count
         counts[item - first], met[found] = count, item
         for other in met[: found + 1]:
             is_met[other] = False
             for channel in range(CHANNELS):
                 sums[other, channel] = 0
     return counts, targets[:filled], weights[:filled]
+
+
+@part_of_kernel
+def _total(weights: np.ndarray) -> Any:
+    return weights[NEXT] + weights[AFTER] + weights[BEFORE] + weights[TOGETHER]
 
 
 @part_of_kernel

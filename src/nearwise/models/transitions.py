@@ -8,10 +8,9 @@ import numpy as np
 from nearwise.core.compiling import kernel, part_of_kernel
 from nearwise.core.prefetch import prefetch
 from nearwise.core.slots import EMPTY, new_slots, slot_of
-from nearwise.core.vectors import overwritten, place_in
+from nearwise.core.vectors import overwritten
 from nearwise.models.edges import keep_highest
-from nearwise.models.feedback import row_of
-from nearwise.models.sequence import SESSION, VIEWS
+from nearwise.models.sequence import RECENT, SESSION, VIEWS
 
 # An edge from a to b has a weight for each of these: b directly after a, soon after it, soon
 # before it, and in one basket with it.
@@ -22,11 +21,13 @@ NEAR, SOURCE, TARGET = range(3)
 # its stage: how late in users' histories it comes, compared with its neighbours.
 STAGE, STATISTICS = 5, 6
 ROOT_UNIT, EMBEDDING_UNIT = 4_096, 127  # what a stored weight's root, and a length, of 1 are
+# A history's items share this many edges by their weights, and a candidate reads a few of its own.
+EDGES_READ, FEWEST_READ, SECOND_STEPS = 3_000, 24, 32
 
 
 @dataclass(frozen=True)
 class TransitionModel:
-    """An item without history has no edges, and zeros for the rest."""
+    """An item's strongest edges come first. One without history has none, and only zeros."""
 
     starts: np.ndarray  # (items + 1,) int64
     targets: np.ndarray  # int32; loading does not read them, so kernels never index by them
@@ -78,48 +79,63 @@ class TransitionModel:
 
 @kernel
 def walk(history: np.ndarray, weights: np.ndarray, edges: Any) -> tuple:
-    """One step along the edges from some items, each with a weight.
+    """One step along the edges from some items, whose weights add up to 1.
 
     Returns a hash table of the items reached, its weights, and the slots that are in use.
     """
     (starts, targets, roots), reach = edges, 0
-    for item in history:
-        reach += starts[item + 1] - starts[item]
+    for at, item in enumerate(history):
+        prefetch_edges(edges, item, _share_of_edges(weights[at]))
+        reach += min(starts[item + 1] - starts[item], _share_of_edges(weights[at]))
     size = len(starts) - 1
-    slots = new_slots(reach, size)
+    slots = new_slots(4 * reach, size)  # mostly empty, so that look-ups seldom collide
     sums, met, found = np.zeros(len(slots), np.float32), np.empty(reach + 1, np.uint32), 0
     for at, item in enumerate(history):
-        prefetch_edges(edges, history[min(at + 1, len(history) - 1)])
-        weight = weights[at]
-        for edge in range(np.uint64(starts[item]), np.uint64(starts[item + 1])):
+        for edge in _strongest(starts, item, _share_of_edges(weights[at])):
             target = np.uint32(targets[edge])
             if target < size:
                 slot = met[found] = target if len(slots) >= size else slot_of(slots, target)
                 found += slots[slot] == EMPTY
                 slots[slot] = target
-                sums[slot] += weight * _weight(roots, edge)
+                sums[slot] += weights[at] * _weight(roots, edge)
     return slots, sums, met[:found]
 
 
 @kernel
-def strongest_reached(reached: Any, lookup: Any, limits: Any, count: int) -> tuple:
-    """Of what `walk` reached, the `count` heaviest items without events, and their weights.
+def linked_items(reached: Any, edges: Any, limits: Any, counts: Any) -> np.ndarray:
+    """The heaviest items that a `walk` reached, then those of one more step from the very heaviest.
 
-    `limits` are the excluded items, ascending, and a flag for each allowed one or else no flags.
+    `limits` are the barred items, and a flag for each allowed one or else no flags. `counts` are
+    those of the first items, of the ones to go on from, and of the further ones.
     """
-    (slots, sums, met), (excluded, allowed) = reached, limits
+    (barred, allowed), (slots, sums, _) = limits, reached
+    first = _heaviest(reached, barred, barred[:0], allowed, counts[0])
+    stones = _heaviest(reached, barred, barred[:0], allowed[:0], counts[1])
+    weights, total = np.empty(len(stones), np.float32), np.float32(0)
+    for item in stones:
+        total += sums[slot_of(slots, item)]
+    for at, item in enumerate(stones):
+        weights[at] = sums[slot_of(slots, item)] / (2 * total)
+    further = _heaviest(walk(stones, weights, edges), barred, first, allowed, counts[2])
+    items = np.empty(len(first) + len(further), np.int64)
+    for at in range(len(items)):
+        items[at] = first[at] if at < len(first) else further[at - len(first)]
+    return items
+
+
+@kernel
+def _heaviest(reached: Any, barred: Any, taken: Any, allowed: Any, count: int) -> np.ndarray:
+    slots, sums, met = reached
+    is_out = np.zeros(len(slots), np.bool_)
+    for some in barred, taken:
+        for item in some:
+            is_out[slot_of(slots, item)] = True
     scores, items, left = np.empty(len(met), np.float32), np.empty(len(met), np.int64), 0
     for slot in met:
-        item = items[left] = slots[slot]
-        scores[left], at = sums[slot], place_in(excluded, item)
-        if (at == len(excluded) or excluded[at] != item) and row_of(lookup, item) < 0:
-            left += not len(allowed) or allowed[item]
+        items[left], scores[left] = slots[slot], sums[slot]
+        left += not is_out[slot] and (not len(allowed) or allowed[slots[slot]])
     kept = np.empty(count + 1, np.int64)
-    kept = kept[: keep_highest(items[:left], scores[:left].view(np.int32), count, kept)]
-    weights = np.empty(len(kept), np.float32)
-    for at, item in enumerate(kept):
-        weights[at] = sums[slot_of(slots, item)]
-    return kept, weights
+    return kept[: keep_highest(items[:left], scores[:left].view(np.int32), count, kept)]
 
 
 @part_of_kernel
@@ -127,7 +143,7 @@ def two_steps(item: int, reached: Any, edges: Any) -> Any:
     """The weight of the paths from the history to this item through one other."""
     (slots, sums, _), (starts, targets, roots), total = reached, edges, np.float32(0)
     is_dense = len(slots) >= len(starts) - 1
-    for edge in range(np.uint64(starts[item]), np.uint64(starts[item + 1])):
+    for edge in _strongest(starts, item, SECOND_STEPS):
         target = np.uint32(targets[edge])
         slot = target & np.uint32(len(slots) - 1) if is_dense else slot_of(slots, target)
         total += sums[slot] * _weight(roots, edge)
@@ -135,10 +151,21 @@ def two_steps(item: int, reached: Any, edges: Any) -> Any:
 
 
 @part_of_kernel
-def prefetch_edges(edges: Any, item: int) -> None:
+def prefetch_edges(edges: Any, item: int, most: int) -> None:
     starts, targets, roots = edges
-    prefetch(targets, starts[item], starts[item + 1])
-    prefetch(roots, CHANNELS * starts[item], CHANNELS * starts[item + 1])
+    end = min(starts[item + 1], starts[item] + most)
+    prefetch(targets, starts[item], end)
+    prefetch(roots, CHANNELS * starts[item], CHANNELS * end)
+
+
+@part_of_kernel
+def _share_of_edges(weight: Any) -> int:
+    return max(int(EDGES_READ * weight), FEWEST_READ) if weight > 0 else FEWEST_READ
+
+
+@part_of_kernel
+def _strongest(starts: np.ndarray, item: int, most: int) -> range:
+    return range(np.uint64(starts[item]), np.uint64(min(starts[item + 1], starts[item] + most)))
 
 
 @part_of_kernel
@@ -158,7 +185,8 @@ def add_edge_weights(history: Any, views: Any, edges: Any, lookup: Any, out: np.
     (starts, targets, roots), (slots, rows) = edges, lookup
     scale, is_dense = np.float32(1 / ROOT_UNIT**2), len(slots) >= len(starts) - 1
     for at, item in enumerate(history):
-        for edge in range(np.uint64(starts[item]), np.uint64(starts[item + 1])):
+        most = _share_of_edges((views[at, RECENT] + views[at, SESSION]) / 2)
+        for edge in _strongest(starts, item, most):
             target = np.uint32(targets[edge])
             slot = target & np.uint32(len(slots) - 1) if is_dense else slot_of(slots, target)
             if slots[slot] != EMPTY:

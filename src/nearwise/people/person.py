@@ -71,13 +71,16 @@ class Person:
     def add(self, history: Interactions) -> None:
         """All of its rows, whoever their users are. Its sessions are new ones."""
         sessions = history.sessions
-        if sessions.max(initial=-1) >= 0:
+        if sessions.strides[0]:  # it is no blank column
             sessions = sessions + (sessions >= 0) * (
                 self.state.events["session"].max(initial=-1) + 1
             )
-        ids = [*map(self.catalog.items.ids.resolve, history.item_ids.tolist())]
+        known = self.catalog.items.ids
+        positions = known.find_all(history.item_ids)
+        if len(positions) and positions.min() < 0:
+            positions = self.positions([*map(known.resolve, history.item_ids.tolist())])
         rows = history.kinds, history.rewards, history.times, sessions
-        self.add_rows(self.positions(ids)[history.items], history.kind_names, *rows)
+        self.add_rows(positions[history.items], history.kind_names, *rows)
 
     def add_rows(
         self,

@@ -6,7 +6,8 @@ import numpy as np
 
 from nearwise.core.slots import EMPTY
 from nearwise.models.posterior import Variances
-from nearwise.models.transitions import strongest_reached, walk
+from nearwise.models.sequence import LONGEST
+from nearwise.models.transitions import linked_items
 from nearwise.ranking import rules
 from nearwise.ranking.parameters import ModelParameters
 from nearwise.ranking.query import NOTHING, Query
@@ -14,6 +15,8 @@ from nearwise.ranking.search.scan import LinearQuery, best_items
 from nearwise.ranking.user_state import UserState
 
 FEW_ALLOWED = 32  # a filter that leaves under 1 item in this many is read as a list
+NO_EASE_SCORES = np.full(2, EMPTY, np.int32), np.zeros(2, np.float32)
+SLIGHT_WIDTH = 1.0  # posterior deviations
 
 
 class CandidateConfig(NamedTuple):
@@ -24,23 +27,32 @@ class CandidateConfig(NamedTuple):
     two_steps: int = 60
     stepping_stones: int = 24  # the linked items from which that second step is taken
     repeated: int = 100
+    listed: int = 300  # a filter that leaves no more than this many has them all ranked
 
 
 CONFIG = CandidateConfig()
 
 
 def from_scan(user: UserState, query: Query) -> np.ndarray:
-    """Of the items without events, the exact best under the linear weights, with exploration."""
+    """Of the items without events, the best under the linear weights, with exploration."""
     among, allowed = query.filter.among, rules.allowed_flags(user.model, query.filter)
-    is_filtered = among is None and query.filter.allowed is not None
-    if is_filtered and np.count_nonzero(allowed) * FEW_ALLOWED < len(allowed):
-        among = np.flatnonzero(allowed)
-    count = query.count if not query.is_wide else max(query.count, CONFIG.scanned)
-    layers, linear = rules.boosted_scan(user.model.layers, linear_query(user, query), query.filter)
+    if among is None and query.filter.allowed is not None:
+        is_few = np.count_nonzero(allowed) <= max(len(allowed) // FEW_ALLOWED, CONFIG.listed)
+        among = np.flatnonzero(allowed) if is_few else None
+    count = query.count
+    if query.is_wide:
+        is_short = among is not None and len(among) <= CONFIG.listed
+        count = max(count, CONFIG.listed if is_short else CONFIG.scanned)
+    linear, ease_scores = linear_query(user, query), user.summary.ease_scores
+    is_exploring = query.draw is not None or query.width > SLIGHT_WIDTH
+    if query.is_wide and not is_exploring and not user.model.is_rated:
+        # On likes, the posterior adds little to a wide pool, and would double the scan's time.
+        linear = linear._replace(theta=np.zeros_like(linear.theta), width=0.0)
+        if len(user.summary.totals) <= LONGEST:  # then the transitions find its neighbours
+            ease_scores = NO_EASE_SCORES
+    layers, linear = rules.boosted_scan(user.model.layers, linear, query.filter)
     search = layers, user.posterior.variances, linear
-    return best_items(
-        *search, user.summary.ease_scores, count, barred(user, query), among, allowed
-    )[0]
+    return best_items(*search, ease_scores, count, barred(user, query), among, allowed)[0]
 
 
 def from_transitions(user: UserState, query: Query) -> np.ndarray:
@@ -52,13 +64,9 @@ def from_transitions(user: UserState, query: Query) -> np.ndarray:
         listed = np.zeros(len(user.model), bool)
         listed[among] = allowed[among] if len(allowed) else True
         allowed = listed
-    excluded, lookup = np.sort(query.filter.excluded), user.summary.lookup
-    count = max(query.count, CONFIG.linked)
-    items, weights = strongest_reached(user.reached, lookup, (excluded, allowed), count)
-    seeds = np.argsort(-weights, kind="stable")[: CONFIG.stepping_stones]
-    further = walk(items[seeds], weights[seeds], user.model.transitions.edges)
-    limits = np.sort(np.concatenate([excluded, items])), allowed
-    return np.concatenate([items, strongest_reached(further, lookup, limits, CONFIG.two_steps)[0]])
+    counts = max(query.count, CONFIG.linked), CONFIG.stepping_stones, CONFIG.two_steps
+    limits = barred(user, query), allowed
+    return linked_items(user.reached, user.model.transitions.edges, limits, counts)
 
 
 def from_history(user: UserState, query: Query) -> np.ndarray:
@@ -98,6 +106,8 @@ def barred(user: UserState, query: Query) -> np.ndarray:
 
 def compile_scan(model: ModelParameters) -> None:
     """Search once with the types that a person would, without the kernels that a person needs."""
-    rank, no_ease = model.prior.factors.shape[1], (np.full(2, EMPTY, "i4"), np.zeros(2, "f4"))
+    rank = model.prior.factors.shape[1]
     query = LinearQuery(0, np.zeros(rank), 0, 0, np.empty(0, np.float32), 0)
-    best_items(model.layers, Variances(len(model), rank), query, no_ease, 1, NOTHING, NOTHING)
+    best_items(
+        model.layers, Variances(len(model), rank), query, NO_EASE_SCORES, 1, NOTHING, NOTHING
+    )

@@ -49,7 +49,7 @@ def _scores(
     is_had = np.isin(items, (whole or user).summary.totals["item"])
     scores = np.empty(len(items))
     for repeat in {*is_had.tolist()}:
-        query = Query.of(user, 1, Filter(repeat=repeat), Exploration(width))
+        query = Query.of(user, len(items), Filter(repeat=repeat), Exploration(width))
         scores[is_had == repeat] = ranker.score(user, query, items[is_had == repeat])
     return scores
 

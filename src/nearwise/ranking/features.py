@@ -14,6 +14,7 @@ from nearwise.models.transitions import (
     CHANNELS,
     EMBEDDING_UNIT,
     NEAR,
+    SECOND_STEPS,
     SOURCE,
     STAGE,
     STATISTICS,
@@ -118,7 +119,7 @@ def _network_features(
     for at, item in enumerate(items):
         own, coming = out[at], items[min(at + 2, len(items) - 1)]
         prefetch(embeddings, 3 * rank * coming, 3 * rank * (coming + 1))
-        prefetch_edges(edges, coming)
+        prefetch_edges(edges, coming, SECOND_STEPS)
         own[WALKS] = reached[1][slot_of(reached[0], item)]
         own[WALKS + 1] = two_steps(item, reached, edges)
         count = own[EDGE_COUNT]

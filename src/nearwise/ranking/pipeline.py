@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nearwise.core.ids import distinct
 from nearwise.ranking import candidates, diversity, ranker, rules
 from nearwise.ranking.query import NOTHING, Exploration, Filter, Query
 from nearwise.ranking.user_state import UserState
@@ -50,10 +51,12 @@ def pool(user: UserState, query: Query, search: Source = candidates.from_scan) -
     """What all the sources propose, each item once."""
     sources = search, candidates.from_transitions, candidates.from_history, _from_boosts
     items = np.concatenate([source(user, query) for source in sources])
-    return np.unique(items) if query.is_wide else items
+    return distinct(items) if query.is_wide else items  # only wide sources overlap
 
 
 def scored(user: UserState, query: Query, items: np.ndarray) -> np.ndarray:
+    if query.filter.boosts is not None:  # then any of them may be among the best
+        query = query._replace(count=len(items))
     return rules.boosted(query.filter, items, ranker.score(user, query, items))
 
 

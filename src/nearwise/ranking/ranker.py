@@ -10,7 +10,10 @@ from nearwise.ranking.user_state import UserState
 
 
 def score(user: UserState, query: Query, items: np.ndarray) -> np.ndarray:
-    """Of distinct items, with exploration. An item's score does not depend on the others."""
+    """Of distinct items, with exploration. An item's score does not depend on the others.
+
+    Only those that cannot be among the best `query.count` may lack their bonus.
+    """
     features = linear_features(user, items)
     scores = features[:, : PRIOR_MEAN + 1] @ (*query.weights, query.prior_weight)
     if query.network is not None:
@@ -19,9 +22,10 @@ def score(user: UserState, query: Query, items: np.ndarray) -> np.ndarray:
         learned = log_odds(user, query.network, items, features) / LOG_ODDS
         scores += query.trust * (learned - usual)
     if query.width or query.draw is not None:
-        history = user.summary.totals, user.summary.lookup
-        bonus = user.posterior.bonus(items, *history, query.width, query.draw)
-        scores += query.weights.reward * bonus
+        totals, weight = user.summary[:2], query.weights.reward
+        user.posterior.add_bonus(
+            scores, items, *totals, weight, query.width, query.draw, query.count
+        )
     return scores.astype(np.float32)
 
 

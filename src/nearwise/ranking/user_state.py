@@ -90,7 +90,7 @@ class UserState:
         if "reached" not in self.cache:
             assert self.model.transitions is not None
             recent, views, _ = self.sequence
-            weights = views[:, RECENT] + views[:, SESSION]
+            weights = (views[:, RECENT] + views[:, SESSION]) / 2
             self.cache["reached"] = walk(recent, weights, self.model.transitions.edges)
         return self.cache["reached"]
 

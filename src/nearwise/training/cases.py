@@ -36,19 +36,10 @@ def next_cases(
 
     A moment of several items also gives cases in which some of them are in the basket already.
     """
-    later = np.flatnonzero(history.times >= start)
-    users, times = history.users[later], history.times[later]
-    firsts = later[np.r_[True, (users[1:] != users[:-1]) | (times[1:] != times[:-1])][: len(later)]]
-    firsts = rng.permutation(firsts)
-    firsts = firsts[np.argsort(history.users[firsts], kind="stable")]
-    users = history.users[firsts]
-    firsts = rng.permutation(
-        firsts[np.arange(len(users)) - np.searchsorted(users, users) < MOMENTS_PER_USER]
-    )
-    starts = history.user_starts()
-    theirs = history.of_users(history.users[firsts[:most]])
+    firsts, starts = _some_moments(history, start, rng)[:most], history.user_starts()
+    theirs = history.of_users(history.users[firsts])
     (events, gains), own_starts = events_of(theirs, feedback), theirs.user_starts()
-    for first in firsts[:most].tolist():
+    for first in firsts.tolist():
         user, now = int(history.users[first]), float(history.times[first])
         begin, last = own_starts[user : user + 2]
         first += begin - starts[user]
@@ -59,6 +50,19 @@ def next_cases(
             shown, rest = np.split(rng.permutation(moment), [rng.integers(1, min(len(moment), 6))])
             basket = events[shown] if rng.random() < 0.5 else np.r_[before, events[shown]]
             yield user, Case(basket, _wanted(events, gains, rest), now)
+
+
+def _some_moments(history: Interactions, start: float, rng: np.random.Generator) -> np.ndarray:
+    """The first rows of moments from `start` on, in a random order, and few of any one user."""
+    later = np.flatnonzero(history.times >= start)
+    users, times = history.users[later], history.times[later]
+    is_first = np.r_[True, (users[1:] != users[:-1]) | (times[1:] != times[:-1])]
+    firsts = rng.permutation(later[is_first[: len(later)]])
+    firsts = firsts[np.argsort(history.users[firsts], kind="stable")]
+    users = history.users[firsts]
+    return rng.permutation(
+        firsts[np.arange(len(users)) - users.searchsorted(users) < MOMENTS_PER_USER]
+    )
 
 
 def held_out_cases(

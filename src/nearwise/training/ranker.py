@@ -43,7 +43,7 @@ class RankerConfig(NamedTuple):
 CONFIG = RankerConfig()
 
 
-class Group(NamedTuple):
+class Candidates(NamedTuple):
     """One case's candidates."""
 
     user: int
@@ -57,7 +57,7 @@ class Group(NamedTuple):
 
 def query_groups(
     model: ModelParameters, cases: Iterable[tuple[int, Case]], repeat: bool
-) -> list[Group]:
+) -> list[Candidates]:
     """Each case through the first three stages. `repeat` says whether users choose items again."""
     groups = []
     for name, case in cases:
@@ -73,11 +73,11 @@ def query_groups(
         scores = [linear_score(linear, usual_weights(user, again)) for again in (False, True)]
         flags = linear[:, HAD] != 0, (items + name) % CONFIG.disguised == 0
         judged = LOG_ODDS * np.array(scores, np.float32), calibration_terms(user)
-        groups.append(Group(name, features.astype(np.int16), gains, *flags, *judged))
+        groups.append(Candidates(name, features.astype(np.int16), gains, *flags, *judged))
     return groups
 
 
-def fit_ranker(groups: list[Group], rng: np.random.Generator) -> LearnedRanker | None:
+def fit_ranker(groups: list[Candidates], rng: np.random.Generator) -> LearnedRanker | None:
     """A first network is judged and calibrated on held-out users. The one that is kept sees all."""
     users = rng.permutation(np.unique([group.user for group in groups]))
     held_users = set(users[:: CONFIG.held_out].tolist())
@@ -96,7 +96,7 @@ def fit_ranker(groups: list[Group], rng: np.random.Generator) -> LearnedRanker |
     )
 
 
-def _stacked(groups: list[Group]) -> Groups:
+def _stacked(groups: list[Candidates]) -> Groups:
     """Disguised items teach the network what to make of one that is added after the build."""
     features, gains, is_had, is_disguised = map(np.concatenate, [*zip(*groups, strict=True)][1:5])
     features[is_disguised, : LINEAR + 1], features[is_disguised, IS_NEW] = 0, 1 / FEATURE_UNIT
@@ -106,7 +106,7 @@ def _stacked(groups: list[Group]) -> Groups:
     return Groups(features, gains, is_had, np.cumsum([0, *(len(group.gains) for group in groups)]))
 
 
-def _is_better(groups: list[Group], learned: list[np.ndarray]) -> bool:
+def _is_better(groups: list[Candidates], learned: list[np.ndarray]) -> bool:
     """By the likelihood of what was chosen, unless NDCG, which is noisier, is surely worse."""
     leads = np.array(
         [
@@ -119,7 +119,7 @@ def _is_better(groups: list[Group], learned: list[np.ndarray]) -> bool:
     return bool(leads[:, 0].mean() > 0 and sure_gain(-leads[:, 1]) <= 0)
 
 
-def _merits(group: Group, for_new: np.ndarray, for_all: np.ndarray) -> np.ndarray:
+def _merits(group: Candidates, for_new: np.ndarray, for_all: np.ndarray) -> np.ndarray:
     """Log-likelihood and NDCG, each among the new candidates plus among all."""
     merits, is_new = np.zeros(2), ~group.is_had
     for scores, gains in (for_new[is_new], group.gains[is_new]), (for_all, group.gains):
@@ -129,7 +129,7 @@ def _merits(group: Group, for_new: np.ndarray, for_all: np.ndarray) -> np.ndarra
     return merits
 
 
-def _calibration(groups: list[Group], scores: list[np.ndarray]) -> np.ndarray:
+def _calibration(groups: list[Candidates], scores: list[np.ndarray]) -> np.ndarray:
     """A logistic regression of which candidates were chosen, by Newton's method."""
     terms = np.repeat([group.terms for group in groups], [*map(len, scores)], axis=0)
     design = np.c_[np.concatenate(scores), terms]

@@ -103,12 +103,8 @@ def _ordered_ranker(
 
     Features must come from before each tenth, or the ranker would trust edges that hold the answer.
     """
-    config, repeat, groups, rest = (
-        ranker.CONFIG,
-        _has_repeats(history),
-        list[ranker.Group](),
-        history,
-    )
+    config, repeat, rest = ranker.CONFIG, _has_repeats(history), history
+    groups: list[ranker.Candidates] = []
     for fold in range(1, config.most_folds + 1):
         cut = time_cut(history.times, fold * HELD_OUT)
         past = rest.take(rest.times < cut)

@@ -83,7 +83,7 @@ def search(
     best = dict(start)
     to_beat = rewards(best) if steps else np.empty(0)
     for name, values in steps.items() if len(to_beat) > 1 else ():
-        log.info("Calibrating: trying values of %s", name)
+        log.info("Calibrating: trying values of %s", name or "the half-life")
         results = {value: rewards(best | {name: value}) for value in values if value != best[name]}
         gains = {value: sure_gain(found - to_beat) for value, found in results.items()}
         winner = max(gains, key=gains.__getitem__)

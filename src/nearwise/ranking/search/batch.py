@@ -127,7 +127,7 @@ def _score_exactly(person: int, items: np.ndarray, mask: int, catalog: Any, batc
     limits = barred[barred_starts[person] : barred_starts[person + 1]], allowed
     theta, zero, heap = vectors[person][:-2], np.float32(0), (scores[person], best[person])
     query = LinearQuery(np.float32(1), theta, vectors[person, -2], zero, theta[:0], zero)
-    search = Search(query, zero, *(arrays + cache + limits + heap))
+    search = Search(query, np.float32(np.inf), *(arrays + cache + limits + heap))
     for lane, item in enumerate(items):
         if mask >> lane & 1:
             consider(search, item, zero)

@@ -150,7 +150,7 @@ def _scan(
                 chosen[at] += popularity * bias
                 rewarded[at] = length * np.sqrt(own[1][at])
             hopeful = _add_rest(bounds, chosen, rewarded, own, level, width, floor)
-        if hopeful >= WORTH_DECODING:
+        if hopeful >= WORTH_DECODING and (length or not has_choices):
             centre, reach = weigh(rewards.centres[block], rewards.steps[block], theta, weights)
             if not has_choices and base + centre + LEVELS * reach + bonus + linked < floor:
                 continue
@@ -224,7 +224,8 @@ def _score(search: Search, item: int, boost: Any) -> Any:
         score += popularity * search.popularity[item] + dot(search.embeddings[item], embedding)
         if score + (search.theta_length + width) * np.sqrt(variance) * np.float32(1.001) < floor:
             return lost
-    score += dot(row, theta)
+    if search.theta_length:
+        score += dot(row, theta)
     if width > 0:
         if score + width * np.sqrt(abs(variance - search.explained[item])) < floor:
             return lost

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from nearwise.core.ids import distinct
 from nearwise.data.io import times
 
 MOST_ROWS = 20_000  # up to here, opening a database costs more than reading them
@@ -29,12 +30,14 @@ class SmallFrame:
         return self._rows
 
     def ids(self, column: int, blanks: bool = False) -> tuple[np.ndarray, np.ndarray]:
-        cells = self._cells(column)
-        if not {*map(type, cells)} <= {int, np.int64, np.int32}:
-            texts, rows = _distinct_texts(cells)
-            return np.array(texts, object), rows[None]
-        values = np.array(cells, np.int64)
-        ids = np.array(sorted({*cells}), np.int64)
+        cells = self._column(column)
+        if not (isinstance(cells, np.ndarray) and cells.dtype.kind == "i" and cells.ndim == 1):
+            cells = self._cells(column)
+            if not {*map(type, cells)} <= {int, np.int64, np.int32}:
+                texts, rows = _distinct_texts(cells)
+                return np.array(texts, object), rows[None]
+        values = np.asarray(cells, np.int64)
+        ids = distinct(values)
         return ids, ids.searchsorted(values)[None]
 
     def distinct_texts(self, column: int) -> tuple[list[str], np.ndarray]:
