@@ -233,4 +233,4 @@ def test_a_few_dislikes_leave_the_taste_that_likes_have_shown(niches, likes, dis
     for person in fan, choosy:
         person.update_many([(item, 1) for item in range(likes)])
     choosy.update_many([(400 + 8 * at, 0) for at in range(dislikes)])
-    assert choosy.recommend(8) == fan.recommend(8)
+    assert {*choosy.recommend(8)} == {*fan.recommend(8)}

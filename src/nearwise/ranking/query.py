@@ -11,6 +11,9 @@ from nearwise.ranking.network import Network
 from nearwise.ranking.user_state import UserState
 
 NOTHING = np.empty(0, np.int64)
+# Without order, the linear score is nearly as good as the network's, and rises with every like that
+# speaks for an item. Keeping a part of it steadies the picks, and their reasons.
+UNORDERED_TRUST = 0.6
 
 
 class Filter(NamedTuple):
@@ -59,6 +62,7 @@ class Query(NamedTuple):
         prior_weight = 0.0 if user.model.is_rated else weights.reward * (user.popularity - 1)
         ranker, trust = user.learned_ranker, 1 - answering_share(*user.summary[2:4])
         trust *= user.popularity if user.model.is_rated else 1
+        trust *= UNORDERED_TRUST if ranker is user.model.unordered else 1
         network = ranker.network if ranker and trust else None
         return cls(
             min(count, len(user.model)),

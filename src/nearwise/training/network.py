@@ -16,7 +16,7 @@ class NetworkConfig(NamedTuple):
     most_steps: int = 1_500
     rate: float = 0.01  # falls to 0
     decay: float = 0.7
-    anchor: float = 0.03  # pulls each group's total odds towards 1, so that scores can be compared
+    anchor: float = 0.15  # pulls each group's total odds towards 1, so that scores can be compared
 
 
 CONFIG = NetworkConfig()
