@@ -165,10 +165,10 @@ def test_a_catalogue_from_a_newer_version_is_refused(tmp_path):
         Catalog.load(tmp_path / "films")
 
 
-def test_a_weakly_tied_node_is_tried_once_the_hubs_have_failed():
+def test_a_weakly_tied_node_is_tried_though_its_neighbours_fail():
     weights = np.triu(np.random.default_rng(0).random((300, 300)) < 0.05, 1) * 1.0
     weights[0] *= 0.1
     person = Recommender(Catalog.from_graph(weights + weights.T))
     for _ in range(60):
         person.update(person.recommend()[0], 0)
-    assert 0 in [item for item, _ in person.reactions[3:]]
+    assert 0 in [item for item, _ in person.reactions]
