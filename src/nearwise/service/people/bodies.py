@@ -153,12 +153,12 @@ class RerankRequest(OrderRules, _SentAlong):
     items: list[ItemId] = Field(max_length=LONGEST_LIST)
 
 
-class Ranked(Item):
+class RerankedItem(Item):
     score: float | None = Field(description="Null if the catalogue lacks the item.")
 
 
 class Reranked(BaseModel):
-    items: list[Ranked]
+    items: list[RerankedItem]
 
 
 class PickReason(Item):
@@ -168,7 +168,7 @@ class PickReason(Item):
     effect: float = Field(description="Above 0 if it raised the pick, below if it lowered it.")
 
 
-class Pick(Item):
+class PickedItem(Item):
     score: float = Field(description="What ordered it. Scores compare only within one answer.")
     mean: float
     deviation: float
@@ -176,7 +176,7 @@ class Pick(Item):
 
 
 class Picks(BaseModel):
-    picks: list[Pick]
+    picks: list[PickedItem]
     group: Literal["control", "learned"] | None = Field(None, description="With a control group.")
 
 
