@@ -10,6 +10,7 @@ from servers import Postgres
 
 from nearwise import Catalog
 from nearwise.cli import main
+from nearwise.training import ranker
 
 # For pytest's workers, which start after this: spinning BLAS threads would take each other's core.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -26,6 +27,15 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "browser" in item.fixturenames:
             item.add_marker(pytest.mark.slow)
+
+
+@pytest.fixture(autouse=True)
+def builds_without_a_ranker(request, monkeypatch):
+    """Training one would take most tests' time. Shared fixtures are built before this, with one."""
+    if not request.node.get_closest_marker("ranker") and not request.node.get_closest_marker(
+        "slow"
+    ):
+        monkeypatch.setattr(ranker, "CONFIG", ranker.CONFIG._replace(enough_cases=0, most_folds=0))
 
 
 @pytest.fixture(scope="session")

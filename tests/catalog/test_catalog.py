@@ -64,8 +64,9 @@ def test_every_form_of_a_graph_gives_the_same_picks():
 
 
 @pytest.mark.parametrize("convert", [pl.from_pandas, pa.Table.from_pandas, lambda t: t[::-1]])
-def test_every_kind_of_frame_gives_the_same_catalogue(ratings, catalog, convert):
-    other = Catalog.from_ratings(convert(ratings), rank=8)
+def test_every_kind_of_frame_gives_the_same_catalogue(ratings, convert):
+    frames = ratings, convert(ratings)
+    catalog, other = (Catalog.from_ratings(frame, rank=8, calibrate=False) for frame in frames)
     assert after_liking(other, [100], [101]) == after_liking(catalog, [100], [101])
 
 

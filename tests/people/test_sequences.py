@@ -6,6 +6,7 @@ import pytest
 
 from nearwise import Catalog, InputError, Recommender
 
+pytestmark = pytest.mark.ranker
 START, MINUTE, ITEMS = pd.Timestamp("2024-01-01"), pd.Timedelta(minutes=1), 120
 
 

@@ -10,13 +10,6 @@ from nearwise.service.database.engines import parse_address
 from nearwise.service.database.schema import SECOND, now
 from nearwise.service.pages import serving, upkeep
 from nearwise.service.pages.storage import amount_store, log_store, page_store
-from nearwise.training import ranker
-
-
-@pytest.fixture(autouse=True)
-def refits_without_a_ranker(monkeypatch):
-    """It would take most of their time. A test that wants one undoes this."""
-    monkeypatch.setattr(ranker, "CONFIG", ranker.CONFIG._replace(enough_cases=0, most_folds=0))
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

@@ -13,7 +13,7 @@ from nearwise.ranking.user_state import UserState
 NOTHING = np.empty(0, np.int64)
 # Without order, the linear score is nearly as good as the network's, and rises with every like that
 # speaks for an item. Keeping a part of it steadies the picks, and their reasons.
-UNORDERED_TRUST = 0.6
+UNORDERED_TRUST = 0.8
 
 
 class Filter(NamedTuple):
