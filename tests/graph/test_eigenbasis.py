@@ -4,7 +4,7 @@ import pytest
 import scipy.sparse as sp
 from scipy.sparse import csgraph
 
-from nearwise.graph import eigenbasis, laplacian
+from nearwise.graph import _chebyshev, eigenbasis, laplacian
 
 
 def islands():
@@ -56,3 +56,10 @@ def test_a_graph_without_edges_has_only_zeros():
     values, vectors = eigenbasis(sp.csr_array((2_000, 2_000)), 3)
     assert not values.any()
     np.testing.assert_array_equal(vectors.T @ vectors, np.eye(3))
+
+
+def test_the_filter_does_not_overflow_when_the_lowest_value_is_overestimated():
+    matrix = sp.diags_array(np.linspace(0, 1, 100, dtype="f4"), format="csr")
+    _chebyshev._filter(matrix, block := np.ones((100, 32), "f4"), lowest=0.2999, cut=0.3)
+    assert np.isfinite(block).all()
+    assert block[0, 0] > 1e6 * np.abs(block[30:]).max()

@@ -19,6 +19,7 @@ from nearwise.graph.products import empty_panel, multiply_subtract, panel, times
 MOST_SWEEPS = 40
 MOST_DEGREE = 20_000
 GAIN = math.acosh(3_000)  # one sweep lifts the lowest direction at most this far: float32 holds it
+MOST_GAIN = 60.0  # and any direction this far, should `lowest` be too high; float32 ends at 88
 FLOAT32_REACH = 1e-4  # below this share of the ceiling, eigenvalues drown in float32's rounding
 
 
@@ -60,7 +61,8 @@ def _filter(matrix: sp.csr_array, block: np.ndarray, lowest: float, cut: float) 
     """Multiply the block in place by a polynomial that is small on [cut, 1]."""
     centre, radius = (1 + cut) / 2, (1 - cut) / 2
     growth = math.acosh(max((centre - lowest) / radius, 1 + 1e-15))
-    degree = min(max(math.ceil(GAIN / growth), 2), MOST_DEGREE)
+    safe = MOST_GAIN / math.acosh(max(centre / radius, 1 + 1e-15))
+    degree = max(min(math.ceil(GAIN / growth), int(safe), MOST_DEGREE), 2)
     step = float(centre) * sp.eye_array(len(block), dtype=block.dtype, format="csr") - matrix
     step.data *= 2 / radius
 

@@ -13,7 +13,7 @@ MOST_CONDITIONS, MOST_BOOSTS, MOST_CAPS = 50, 20, 5
 
 
 class _Ruled(Strict):
-    expires: str | None = Field(None, description="A column with each item's last date.")
+    expires: str | None = Field(default=None, description="A column with each item's last date.")
 
     @property
     def has_rules(self) -> bool:
@@ -22,14 +22,16 @@ class _Ruled(Strict):
 
 class RuleQuery(_Ruled):
     where: list[str] | None = Field(
-        None,
+        default=None,
         max_length=MOST_CONDITIONS,
         description="COLUMN=VALUE, =A|B, =LOW..HIGH, !=A|B or :all=A|B.",
     )
     boost: list[str] | None = Field(
-        None, max_length=MOST_BOOSTS, description="TIMES:CONDITION, COLUMN or COLUMN^POWER."
+        default=None, max_length=MOST_BOOSTS, description="TIMES:CONDITION, COLUMN or COLUMN^POWER."
     )
-    at_most: list[str] | None = Field(None, max_length=MOST_CAPS, description="COLUMN=COUNT.")
+    at_most: list[str] | None = Field(
+        default=None, max_length=MOST_CAPS, description="COLUMN=COUNT."
+    )
 
     def rule_keywords(self, catalog: Catalog) -> dict[str, Any]:
         return typed_rules(self, data_of(catalog).attributes) if self.has_rules else {}
@@ -40,15 +42,19 @@ class OrderRules(Strict):
 
     boost: (
         Annotated[list[dict[str, Any]], Field(max_length=MOST_BOOSTS)] | dict[str, Any] | None
-    ) = Field(None, description='Each is {"where": ..., "by": 2} or {"column": ..., "power": 1}.')
+    ) = Field(
+        default=None, description='Each is {"where": ..., "by": 2} or {"column": ..., "power": 1}.'
+    )
     at_most: dict[str, Any] | None = Field(
-        None, max_length=MOST_CAPS, description="For each column, the most items for one value."
+        default=None,
+        max_length=MOST_CAPS,
+        description="For each column, the most items for one value.",
     )
 
 
 class RuleBody(OrderRules, _Ruled):
     where: dict[str, Any] | None = Field(
-        None,
+        default=None,
         max_length=MOST_CONDITIONS,
         description='For each column a value, a list, or an object of "min", "max", "all", "not".',
     )

@@ -69,10 +69,10 @@ class SmallFrame:
         return cells.tolist() if isinstance(cells, np.ndarray) else cells
 
     def _column(self, column: int) -> Any:
-        cells = self._frame[self.columns[column]]
+        cells: Any = self._frame[self.columns[column]]
         cells = [*cells] if isinstance(cells, tuple | range) else cells
         is_pandas = type(cells).__module__.startswith("pandas")
-        if not isinstance(cells, list | np.ndarray) and not is_pandas:
+        if not is_pandas and not issubclass(type(cells), list | np.ndarray):
             raise NotPlainError
         self._rows = self._rows or len(cells)
         if not 0 < len(cells) == self._rows <= MOST_ROWS:
