@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from nearwise import InputError, __version__
 from nearwise.cli import (
     build,
+    compile_,
     demo,
     evaluate,
     export,
@@ -44,6 +45,7 @@ COMMANDS = (
     refit,
     export,
     import_,
+    compile_,
 )
 
 

@@ -66,6 +66,8 @@ def add_settings(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
+    from nearwise.cli.first_run import compiled_meanwhile
+
     files = options.likes, options.ratings, options.events, options.graph, options.features
     if not any(files) or (options.graph and options.features):
         raise InputError(
@@ -79,7 +81,7 @@ def run(options: Namespace) -> None:
         options.out = DEFAULT_OUT
         inputs.check_default_output(options.out, "catalogue")
     inputs.check_output(options.out, *files, options.titles)
-    with progress("Reading"):
+    with progress("Reading"), compiled_meanwhile("build"):
         catalog, read = _build(options)
         catalog.save(options.out)
     if options.json:

@@ -5,19 +5,16 @@ import logging
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 NOTICE = "nearwise: compiling for this machine. This takes up to a minute, and is done only once."
 
 
 @contextmanager
-def _on_first_compile(action: Callable[[], object]) -> Iterator[None]:
-    pending = [action]
-
+def on_compiling(action: Callable[[logging.LogRecord], object]) -> Iterator[None]:
     class Listener(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
-            while pending:
-                pending.pop()()
+            action(record)
 
     log, listener = logging.getLogger("nearwise.core.kernel_cache"), Listener()
     log.setLevel(logging.DEBUG)
@@ -29,38 +26,40 @@ def _on_first_compile(action: Callable[[], object]) -> Iterator[None]:
         log.removeHandler(listener)
 
 
-@contextmanager
-def compiling_announced() -> Iterator[None]:
+def _on_first_compile(action: Callable[[], object]) -> AbstractContextManager[None]:
+    pending = [action]
+    return on_compiling(lambda _: pending and pending.pop()())
+
+
+def compiling_announced() -> AbstractContextManager[None]:
     """On a terminal only, so that scripts and logs see the same on every run."""
-    with _on_first_compile(lambda: sys.stderr.isatty() and print(NOTICE, file=sys.stderr)):
-        yield
+    return _on_first_compile(lambda: sys.stderr.isatty() and print(NOTICE, file=sys.stderr))
 
 
 @contextmanager
-def scan_compiled_meanwhile(catalog: str) -> Iterator[None]:
-    """The scan takes as long to compile as the rest of a pick, so a second process does it."""
-    command = [sys.executable, "-P", "-m", __name__, catalog]
+def compiled_meanwhile(job: str) -> Iterator[None]:
+    """If anything needs compiling, a second process takes the kernels that `job` needs last.
+
+    The job is a function of `head_start`.
+    """
+    from nearwise.core.compiling import thread_count
+
+    command = [sys.executable, "-P", "-m", "nearwise.cli.head_start", job]
     helpers: list[subprocess.Popen] = []
 
     def begin() -> None:
-        helpers.append(subprocess.Popen(command, stderr=subprocess.DEVNULL))
-        gc.disable()  # the compiler makes millions of objects, and frees few
+        if thread_count() > 1:
+            helpers.append(subprocess.Popen(command, stderr=subprocess.DEVNULL))
+        gc.set_threshold(1_000_000)  # the compiler makes millions of objects, and frees few
 
+    thresholds = gc.get_threshold()
     try:
         with _on_first_compile(begin):
             yield
-        for helper in helpers:
+        for helper in helpers if job == "picks" else ():  # whose scan comes next
             helper.wait()
     finally:
+        gc.set_threshold(*thresholds)
         for helper in helpers:
             helper.kill()
             helper.wait()
-            gc.enable()
-
-
-if __name__ == "__main__":
-    from nearwise.catalog.catalog import Catalog, data_of
-    from nearwise.ranking.candidates import compile_scan
-
-    gc.disable()
-    compile_scan(data_of(Catalog.load(sys.argv[1])).model)

@@ -81,11 +81,11 @@ def _for_one(
     catalog: "Catalog", events: "Table | None", options: Namespace, offer: dict[str, Any]
 ) -> None:
     from nearwise.catalog.catalog import ids_of
-    from nearwise.cli.first_run import scan_compiled_meanwhile
+    from nearwise.cli.first_run import compiled_meanwhile
     from nearwise.people.described import describe_picks
     from nearwise.people.recommender import Pick
 
-    with scan_compiled_meanwhile(options.catalog):
+    with compiled_meanwhile("picks"):
         person = _person(catalog, events, options)
         describe_picks(person, [Pick(ids_of(catalog).at(0), 0)])  # to compile this too
     picks = describe_picks(person, person.recommend(options.count, scores=True, **offer))

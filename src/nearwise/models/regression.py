@@ -41,7 +41,7 @@ def ridge_by_row(matrix: sp.csr_array, design: np.ndarray, penalty: float) -> np
 
     def solve(rows: slice) -> None:
         starts = matrix.indptr[rows.start : rows.stop + 1]
-        _ridge_by_row(starts, matrix.indices, matrix.data, design, penalty, slopes[rows])
+        _ridge_by_row(starts, matrix.indices, matrix.data, design, float(penalty), slopes[rows])
 
     in_threads(solve, slices(len(slopes), ROWS // 16))
     return slopes
