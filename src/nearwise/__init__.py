@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from nearwise.pages.variants.bandit import VariantBandit
     from nearwise.people.recommender import Recommender
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Catalog",
     "InputError",
