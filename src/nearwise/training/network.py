@@ -11,11 +11,11 @@ from nearwise.ranking.network import HIDDEN, Network, forward
 
 class NetworkConfig(NamedTuple):
     groups_per_step: int = 64
-    epochs: float = 6
+    epochs: float = 8
     fewest_steps: int = 200
     most_steps: int = 1_500
-    rate: float = 0.01  # falls to 0
-    decay: float = 0.7
+    rate: float = 0.007  # falls to 0
+    decay: float = 0.35
     anchor: float = 0.15  # pulls each group's total odds towards 1, so that scores can be compared
 
 
