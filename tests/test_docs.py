@@ -20,6 +20,10 @@ COMMAND = re.compile(r"^\$ (.*)\n((?:[^$].*\n)*)", re.MULTILINE)
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
+
+
 def text_of(page):
     return page.read_text(encoding="utf-8")
 
@@ -56,7 +60,7 @@ class Terminal(ExitStack):
 @pytest.mark.parametrize(
     "page",
     [
-        pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.name != "README.md"))
+        pytest.param(page, id=name_of(page), marks=[pytest.mark.slow] * (page.name != "README.md"))
         for page in PAGES
         if BLOCK.search(text_of(page))
     ],
@@ -73,7 +77,9 @@ def test_examples_run(page, cli):
                     assert line in printed, command
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [*PAGES, ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md"], ids=name_of
+)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", text_of(page)):
         target = page.parent / path if path else page
