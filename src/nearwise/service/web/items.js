@@ -8,7 +8,7 @@ import { loading, saving } from "./problems.js";
 import { ask, path, turns, unless } from "./requests.js";
 import { count, nameOf } from "./words.js";
 
-const RESULTS = 12, SIMILAR = 8;
+const RESULTS = 12, SIMILAR = 8, TOGETHER = 5;
 const KINDS = { "": ["item", "items"], false: ["item on offer", "items on offer"], true: ["retired item", "retired items"] };
 const nextTurn = turns();
 let chosen = "";
@@ -28,7 +28,7 @@ const refreshList = finder({
   filter: () => (byId("item-filter").value ? { retired: byId("item-filter").value } : {}),
   show({ text, items, total }) {
     const [one, many] = KINDS[byId("item-filter").value];
-    const nothing = text ? `No ${one} has every word of “${text}” in its title` : `There are no ${many}`;
+    const nothing = text ? `No ${one} has a title or an id like “${text}”` : `There are no ${many}`;
     byId("item-total").textContent = total ? count(total, one, many) + (text && ` for “${text}”`) : nothing;
     fill(byId("item-found"), ...items.map(row));
   },
@@ -42,13 +42,18 @@ function availability(found) {
   return element("div", { class: "apart availability" }, note(meaning), button(label, () => saving(what, change, reload)));
 }
 
-function described(found, similar) {
+function described(found, similar, together) {
   const facts = [["id", found.item], ...Object.entries(found.features)];
   return [
     heading(nameOf(found), found.retired && badge("Retired")),
     element("dl", { class: "facts" }, ...facts.flatMap(([name, value]) =>
       [element("dt", {}, name), element("dd", { dir: "auto" }, [value].flat().join(", "))])),
     availability(found),
+    ...(together?.items.length ? [
+      element("h3", {}, "Bought together"),
+      note("What people choose in the same basket or visit."),
+      element("ol", { id: "together", class: "rows links" }, ...together.items.map(row)),
+    ] : []),
     element("h3", {}, "Most like it"),
     similar?.items.length
       ? element("ol", { id: "similar", class: "rows links" }, ...similar.items.map(row))
@@ -61,16 +66,17 @@ const showItem = (...parts) =>
 
 async function loadItem() {
   const isLatest = nextTurn(), id = chosen;
-  const [catalog, retired, found, similar] = await Promise.all([
+  const [catalog, retired, found, similar, together] = await Promise.all([
     ask("catalog"),
     ask("items?retired=true&count=0"),
     id && ask(path`items/${id}`).catch(unless(404)),
     id && ask(path`items/${id}/similar?count=${SIMILAR}`).catch(unless(404)),
+    id && ask(path`items/${id}/bought-together?count=${TOGETHER}`).catch(unless(404)),
   ]);
   if (!isLatest()) return;
   byId("browsing").hidden = !catalog.items && !retired.total;
   byId("no-items").hidden = !byId("browsing").hidden;
-  if (found) showItem(...described(found, similar));
+  if (found) showItem(...described(found, similar, together));
   else showItem(note(id ? `There is no item with the id “${id}”.` : "Choose an item to see its details and what is like it."));
 }
 

@@ -6,7 +6,7 @@ import * as pages from "./pages.js";
 import * as picks from "./picks.js";
 import "./presses.js";
 import { forgetFailedLoads } from "./problems.js";
-import { turns } from "./requests.js";
+import { ask, turns } from "./requests.js";
 import * as site from "./site.js";
 import { isAskingForToken, whenSignedIn } from "./token.js";
 
@@ -47,3 +47,4 @@ async function visit() {
 addEventListener("hashchange", visit);
 whenSignedIn(visit);
 visit();
+ask("service").then(({ demo }) => { byId("demo").hidden = !demo; }, () => {}); // a screen reports the same failure

@@ -2,15 +2,18 @@
 
 import { button, byId, element, fill, offer, paragraph } from "./elements.js";
 import { browserMemory } from "./memory.js";
-import { lift } from "./page_lift.js";
-import { bestPage, clicks, itemRows, warnings } from "./page_parts.js";
+import { earnings, lift } from "./page_lift.js";
+import { bestPage, clicks, itemRows, itemsExplained, warnings } from "./page_parts.js";
+import { showRules } from "./page_rules.js";
+import { choiceRows, winner } from "./page_variants.js";
+import { visitors } from "./page_visitors.js";
 import { loading, saving } from "./problems.js";
-import { ask, path, turns, unless } from "./requests.js";
+import { ask, path, turns } from "./requests.js";
 
 export const REFRESH_MS = 3_000;
 const FIRST_ITEMS = 12, FEWEST_FETCHED = 200, MOST_FETCHED = 10_000;
 const nextTurn = turns();
-let chosen, itemCount = FIRST_ITEMS;
+let chosen, isInAddress, itemCount = FIRST_ITEMS;
 
 // One page's numbers must never stand under another's name.
 function choose(name) {
@@ -19,15 +22,7 @@ function choose(name) {
   byId("watched").hidden = true;
   byId("page-unloaded").hidden = false;
   byId("page").value = name;
-  browserMemory.set("page", name);
-}
-
-function controlItems({ control, slots }, found) {
-  return Promise.all((control?.items ?? []).slice(0, slots.length).map(async (item) => {
-    if (found.titles !== "catalog") return { item };
-    const known = found.items.find((one) => String(one.item) === String(item));
-    return known ?? await ask(path`items/${item}`).catch(unless(404)) ?? { item };
-  }));
+  fill(byId("no-such-page"));
 }
 
 function titleQuestion(name) {
@@ -45,24 +40,35 @@ async function load() {
   fill(byId("page"), ...pages.map((name) => new Option(name, name)));
   byId("no-pages").hidden = pages.length > 0;
   byId("page-choice").hidden = !pages.length;
-  choose(pages.includes(chosen) ? chosen : pages[0]);
-  if (!pages.length) {
-    byId("page-unloaded").hidden = true;
+  if (!isInAddress && !pages.includes(chosen)) choose(pages[0]);
+  const name = byId("page").value = chosen, exists = pages.includes(name);
+  byId("no-such-page").textContent = exists || !isInAddress ? "" : `There is no page called “${name}”.${pages.length ? " Choose one from the list." : ""}`;
+  if (!exists) {
+    byId("page-unloaded").hidden = byId("watched").hidden = true;
     return;
   }
-  const name = byId("page").value = chosen, route = path`pages/${name}`;
-  const fetched = Math.min(Math.max(itemCount + 1, FEWEST_FETCHED), MOST_FETCHED);
-  const [definition, found] = await Promise.all([ask(route), ask(`${route}/estimates?count=${fetched}`)]);
-  const [compared, control] = await Promise.all([definition.control && ask(`${route}/lift`), controlItems(definition, found)]);
-  if (!isLatest()) return;
+  browserMemory.set("page", name);
+  const route = path`pages/${name}`, fetched = Math.min(Math.max(itemCount + 1, FEWEST_FETCHED), MOST_FETCHED);
+  const [definition, found, seen] = await Promise.all([ask(route), ask(`${route}/estimates?count=${fetched}`), ask(`${route}/visitors`)]);
+  const compared = definition.control && await ask(`${route}/lift`);
+  if (isLatest()) show(name, definition, found, compared, seen);
+}
+
+function show(name, definition, found, compared, seen) {
+  const isTest = Boolean(definition.parts);
   byId("watched").hidden = false;
   byId("page-unloaded").hidden = true;
   fill(byId("lift"), ...lift(compared, definition));
-  fill(byId("page-warnings"), ...warnings(found).map((text) => element("p", { class: "warning" }, text)),
+  fill(byId("page-warnings"), ...warnings(found, definition).map((text) => element("p", { class: "warning" }, text)),
     found.titles === "guessed" && titleQuestion(name));
-  fill(byId("best-page"), ...bestPage(found, definition, control));
+  fill(byId("best-page"), ...(isTest ? winner : bestPage)(found, definition));
+  fill(byId("page-earnings"), ...earnings(found, definition));
   fill(byId("page-clicks"), ...clicks(found, definition));
-  byId("page-items-card").hidden = !(found.lifetime.pages && found.items.length);
+  fill(byId("page-choices"), ...(isTest ? choiceRows(found, definition) : []));
+  fill(byId("page-visitors"), ...visitors(seen, found));
+  showRules(name, definition, refresh);
+  byId("page-items-card").hidden = isTest || !(found.lifetime.pages && found.items.length);
+  fill(byId("page-items-about"), ...itemsExplained(definition));
   fill(byId("page-items"), ...itemRows(found, itemCount));
   offer(byId("page-more"), found.items.length > itemCount, byId("page-items"));
 }
@@ -72,6 +78,7 @@ export function refresh(done) {
 }
 
 export function open(name) {
+  isInAddress = Boolean(name);
   choose(name || browserMemory.get("page"));
   return refresh();
 }

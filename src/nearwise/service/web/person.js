@@ -1,16 +1,11 @@
-// The person whose name is on screen: what they have done, and changes to it.
+// What a person has done, and changes to it.
 
-import { byId } from "./elements.js";
 import { browserMemory } from "./memory.js";
 import { ask, Failure, path } from "./requests.js";
 
 const MOST_SKIPS = 1_000;
 
 export const randomText = () => crypto.getRandomValues(new Uint32Array(2)).join("");
-export const guestName = () => `guest-${randomText().slice(-6)}`;
-
-// Read at the moment of each action, so that none can reach whoever was there before.
-export const currentName = () => byId("person").value.trim();
 export const isUsable = (name) => !/^\.{0,2}$|\//.test(name);
 
 function routeOf(name) {
@@ -23,14 +18,14 @@ export const skip = (name, item) =>
   browserMemory.set(`skips of ${name}`, [...new Set([...skipsOf(name), item])].slice(-MOST_SKIPS));
 export const unskip = (name) => browserMemory.set(`skips of ${name}`, undefined);
 
-export async function picksFor(name, count) {
+export async function picksFor(name, count, basket) {
   const exclude = skipsOf(name);
   try {
-    return (await ask(`${routeOf(name)}/picks`, "POST", { count, reasons: 4, exclude })).picks;
+    return (await ask(`${routeOf(name)}/picks`, "POST", { count, reasons: 4, exclude, basket })).picks;
   } catch (failure) {
     if (failure.status !== 422 || !exclude.length) throw failure;
     unskip(name); // one of them has left the catalogue
-    return picksFor(name, count);
+    return picksFor(name, count, basket);
   }
 }
 
@@ -64,6 +59,7 @@ export const react = (name, item, { reward, event }, key) => (event
 export const takeBack = (name, item) => ask(routeOf(name) + path`/reactions/${item}`, "DELETE");
 
 export async function erase(name) {
-  await ask(routeOf(name), "DELETE");
+  const { erased } = await ask(routeOf(name), "DELETE");
   unskip(name);
+  return erased;
 }

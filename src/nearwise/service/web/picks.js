@@ -1,91 +1,104 @@
 // The screen for trying the recommender: picks with their reasons, a search, and a person's history.
 
+import * as basket from "./basket.js";
 import { byId, fill, offer } from "./elements.js";
 import { finder } from "./finder.js";
-import { browserMemory } from "./memory.js";
 import { noItems } from "./no_items.js";
+import * as outbox from "./outbox.js";
 import * as person from "./person.js";
+import { released } from "./presses.js";
 import { loading, saving } from "./problems.js";
 import { ratingRow } from "./rating_row.js";
 import { forecast, why } from "./reasons.js";
 import { ask, turns } from "./requests.js";
 import { scaleOf } from "./scale.js";
+import * as who from "./who.js";
 import { count, short, whole } from "./words.js";
 
 const PICKS = 6, RESULTS = 5, RECENT = 6;
-const PAUSE_MS = 300;
 const nextTurn = turns();
 
-let view = null; // what is on screen: whose it is, the scale, their history and their picks
+let view = null; // what is on screen: whose it is, the scale, their history, the basket and their picks
 let found = { text: "", items: [], total: 0 };
-let recent = RECENT, timer;
+let recent = RECENT;
 
-function picksNote({ picks, history, scale, name }) {
+function picksNote({ picks, history, scale, name, inBasket }) {
   if (!picks.length) {
-    const others = person.skipsOf(name).length ? "has a reaction, is skipped or is retired" : "has a reaction or is retired";
-    return `Nothing is left to pick: every item ${others}.`;
+    const reasons = ["has a reaction", inBasket.length && "is in the basket", person.skipsOf(name).length && "is skipped"];
+    return `Nothing is left to pick: every item ${reasons.filter(Boolean).join(", ")} or is retired.`;
   }
   const ratings = scale.kind === "ratings" ? ` Ratings run from ${short(scale.low)} (worst) to ${short(scale.high)} (best).` : "";
-  return `${history.size ? "" : "These are what a newcomer gets. React to one, and the others change."}${ratings}`.trim();
+  return `${history.size + inBasket.length ? "" : "These are what a newcomer gets. React to one, and the others change."}${ratings}`.trim();
 }
 
-function showPicks() {
-  const { picks, scale, name } = view, skips = person.skipsOf(name).length;
-  byId("picks-heading").textContent = `Picks for ${name}`;
-  byId("picks-note").textContent = picksNote(view);
+// The rows as they stand, with their buttons up to date.
+function redraw() {
+  byId("rate-results").hidden = !(view && found.text);
+  if (!view) return;
+  const { picks, history, scale } = view;
+  byId("rate-total").textContent = found.total ? `${count(found.total, "result")} for “${found.text}”` : `No title or id is like “${found.text}”`;
+  fill(byId("rate-found"), ...found.items.map((entry) => ratingRow(entry, view)));
   fill(byId("picks-list"), ...picks.map((pick) =>
-    ratingRow(pick, view, { notes: [why(pick, scale), [forecast(pick, scale)]], canSkip: true })));
-  byId("unskip").textContent = `Bring back ${count(skips, "skipped item")}`;
-  offer(byId("unskip"), skips > 0, byId("picks-list"));
-}
-
-function showHistory() {
-  const { history, scale } = view, title = scale.kind === "events" ? "What you did" : "Your ratings";
-  byId("history-heading").textContent = history.size ? `${title} (${whole(history.size)})` : title;
-  byId("history-note").textContent = history.size ? "" : "Nothing yet. What you do here is stored like any visitor's reactions, until you erase it.";
-  fill(byId("history"), ...[...history.values()].slice(0, recent).map((entry) => ratingRow(entry, view)));
+    ratingRow(pick, view, { notes: [why(pick, view), [forecast(pick, scale)]], canSkip: true })));
+  fill(byId("history"), ...[...history.values()].slice(0, recent).map((entry) => ratingRow(entry, view, { hasBasket: false })));
   offer(byId("history-more"), history.size > recent, byId("history"));
 }
 
-function showResults() {
-  byId("rate-results").hidden = !(view && found.text);
-  if (!view) return;
-  byId("rate-total").textContent = found.total
-    ? `${count(found.total, "result")} for “${found.text}”`
-    : `No title has every word of “${found.text}”`;
-  fill(byId("rate-found"), ...found.items.map((entry) => ratingRow(entry, view)));
+function showPerson() {
+  const { name, history, scale } = view, skips = person.skipsOf(name).length;
+  const title = scale.kind === "events" ? "What you did" : "Your ratings";
+  byId("picks-heading").textContent = `Picks for ${name}`;
+  byId("no-person").textContent = history.size || who.isGuest(name) ? ""
+    : `There is no person called “${name}”. A name must match exactly, in its capitals too. If you react, you start a new person.`;
+  byId("picks-note").textContent = picksNote(view);
+  byId("history-heading").textContent = history.size ? `${title} (${whole(history.size)})` : title;
+  byId("history-note").textContent = history.size ? "" : "Nothing yet. What you do here counts like any visitor's reactions.";
+  byId("erase").hidden = false;
+  redraw();
+  const wasInBasket = byId("basket").contains(document.activeElement);
+  fill(byId("basket"), ...basket.contents(reload));
+  if (wasInBasket && !view.inBasket.length) byId("picks-list").querySelector("a")?.focus();
+  byId("unskip").textContent = `Bring back ${count(skips, "skipped item")}`;
+  offer(byId("unskip"), skips > 0, byId("picks-list"));
 }
 
 // One person's ratings must never stand under another's name.
 function showNobody(reason) {
   view = null;
-  for (const list of ["picks-list", "history"]) fill(byId(list));
+  for (const part of ["picks-list", "rate-found", "history", "history-note", "no-person", "erased"]) fill(byId(part));
   byId("picks-heading").textContent = "Picks";
   byId("history-heading").textContent = "Your ratings";
   byId("picks-note").textContent = reason;
-  byId("history-note").textContent = "";
-  byId("unskip").hidden = byId("history-more").hidden = true;
-  showResults();
+  byId("unskip").hidden = byId("history-more").hidden = byId("erase").hidden = true;
+  redraw();
+}
+
+// An item that is rated again keeps its place, or it would slide away from under the pointer.
+function inOrderShown(history, shown) {
+  const items = [...history.keys()].filter((item) => !shown.has(item)).concat([...shown.keys()].filter((item) => history.has(item)));
+  return new Map(items.map((item) => [item, history.get(item)]));
 }
 
 async function load() {
-  const isLatest = nextTurn(), name = person.currentName();
+  const isLatest = nextTurn(), name = who.currentName(), inBasket = basket.items(), tookOver = outbox.handOver();
   if (!person.isUsable(name)) {
     showNobody("Type a name without a slash, or start as a new person.");
     return;
   }
-  const [catalog, picks, history] = await Promise.all([ask("catalog"), person.picksFor(name, PICKS), person.historyOf(name)])
+  const [catalog, picks, history] = await Promise.all([ask("catalog"), person.picksFor(name, PICKS, inBasket), person.historyOf(name)])
     .catch((failure) => {
-      if (isLatest() && view?.name !== name) showNobody("They have not been loaded.");
+      if (isLatest() && !view) showNobody("They have not been loaded.");
       throw failure;
     });
+  if (view) await released();
   if (!isLatest()) return;
-  view = { name, picks, history, scale: scaleOf(catalog), reload };
+  tookOver();
+  view = { name, picks, inBasket, history: inOrderShown(history, view?.history ?? new Map()), scale: scaleOf(catalog), redraw, reload };
   byId("nothing-to-pick").hidden = catalog.items > 0;
   byId("trying").hidden = !catalog.items;
-  showPicks();
-  showHistory();
-  showResults();
+  who.remember(name, history.size > 0);
+  if (history.size) fill(byId("erased"));
+  showPerson();
 }
 
 function reload(done) {
@@ -93,13 +106,6 @@ function reload(done) {
 }
 
 export const open = () => reload();
-
-function becomeTyped() {
-  clearTimeout(timer);
-  if (person.isUsable(person.currentName())) browserMemory.set("person", person.currentName());
-  recent = RECENT;
-  reload();
-}
 
 finder({
   form: byId("rate-search"),
@@ -109,37 +115,40 @@ finder({
   filter: (text) => (text ? {} : null),
   show(results) {
     found = results;
-    showResults();
+    redraw();
   },
 });
 
-byId("person").oninput = () => {
-  clearTimeout(timer);
-  timer = setTimeout(becomeTyped, PAUSE_MS);
-};
-byId("who").onsubmit = (event) => {
-  event.preventDefault();
-  becomeTyped();
-};
-byId("new-person").onclick = () => {
-  byId("person").value = person.guestName();
-  becomeTyped();
-};
+who.watch({
+  left() {
+    if (who.currentName() === view?.name) return;
+    nextTurn();
+    recent = RECENT;
+    showNobody("Loading…");
+  },
+  arrived: reload,
+});
+
 byId("erase").onclick = () => {
-  const name = person.currentName();
-  if (confirm(`Erase everything that “${name}” has done? This cannot be undone.`)) {
-    saving(`erasing “${name}”`, () => person.erase(name), reload);
-  }
+  const { name } = view;
+  if (!confirm(`Erase everything that “${name}” has done? This cannot be undone.`)) return;
+  outbox.withdraw(name);
+  saving(`erasing “${name}”`, async () => {
+    const erased = await person.erase(name);
+    const outcome = erased ? `${count(erased, "reaction or event", "reactions and events")} of “${name}” ${erased === 1 ? "was" : "were"} erased.`
+      : `No reaction or event was erased, since none is stored under “${name}”. Check its spelling and its capitals.`;
+    if (view?.name === name) byId("erased").textContent = outcome;
+    return outcome;
+  }, reload);
 };
 byId("unskip").onclick = () => {
-  person.unskip(person.currentName());
+  person.unskip(view.name);
   reload();
 };
 byId("history-more").onclick = () => {
   recent += 4 * RECENT;
-  showHistory();
+  redraw();
 };
 
 fill(byId("nothing-to-pick"), ...noItems());
-byId("person").value = browserMemory.get("person") ?? person.guestName();
-browserMemory.set("person", person.currentName());
+outbox.resume({ redraw, reload });

@@ -1,7 +1,8 @@
 // Lists move once a button is pressed, so a double click or a held key would press something else.
 
 const DOUBLE_TAP_MS = 400; // not every phone counts taps
-let lastTap = -Infinity, wasOnButton = false;
+const SAME_SPOT = 16; // pixels
+let last = { timeStamp: -Infinity }, wasOnButton = false;
 
 // This is what would move the focus, or select a word.
 document.addEventListener("mousedown", (event) => {
@@ -9,9 +10,11 @@ document.addEventListener("mousedown", (event) => {
 });
 
 document.addEventListener("click", (event) => {
-  const isTap = event.pointerType === "touch", isOnButton = Boolean(event.target.closest("button"));
-  const isRepeat = event.detail > 1 || (isTap && event.timeStamp - lastTap < DOUBLE_TAP_MS);
-  if (isTap) lastTap = event.timeStamp;
+  const isOnButton = Boolean(event.target.closest("button"));
+  const isQuickTap = event.pointerType === "touch" && event.timeStamp - last.timeStamp < DOUBLE_TAP_MS;
+  const isSameSpot = Math.hypot(event.clientX - last.clientX, event.clientY - last.clientY) < SAME_SPOT;
+  const isRepeat = event.pointerType === "touch" ? isQuickTap && isSameSpot : event.detail > 1;
+  last = event;
   if (isRepeat && (wasOnButton || isOnButton)) {
     event.stopPropagation();
     event.preventDefault();
@@ -21,3 +24,15 @@ document.addEventListener("click", (event) => {
 document.addEventListener("keydown", (event) => {
   if (event.repeat && event.key === "Enter") event.preventDefault();
 });
+
+// Long enough for the next press of someone who is going down a list.
+const HOLD_MS = 700;
+let heldUntil = 0;
+
+export function holdStill() {
+  heldUntil = performance.now() + HOLD_MS;
+}
+
+export async function released() {
+  while (performance.now() < heldUntil) await new Promise((resolve) => setTimeout(resolve, heldUntil - performance.now()));
+}

@@ -2,11 +2,22 @@
 
 import { button, byId, element, fill, paragraph } from "./elements.js";
 import { Failure } from "./requests.js";
-import { capital } from "./words.js";
+import { capital, count } from "./words.js";
 
 const unloaded = new Map(); // by what failed to load: its message, and how to try again
 const unsaved = new Map(); // by what failed to be saved: its message
-let changes = Promise.resolve();
+const SAID_MS = 4_000;
+let changes = Promise.resolve(), waiting = 0, timer;
+
+function showProgress(outcome = "") {
+  clearTimeout(timer);
+  byId("saved").textContent = waiting ? `Saving ${count(waiting, "change")}…` : outcome;
+  if (!waiting) timer = setTimeout(() => fill(byId("saved")), SAID_MS);
+}
+
+addEventListener("beforeunload", (event) => {
+  if (waiting) event.preventDefault();
+});
 
 function show() {
   const line = (text, label, action) => element("div", {}, paragraph(text), button(label, action));
@@ -39,10 +50,13 @@ export async function loading(what, load, done = "") {
 }
 
 // `what` is such as "your rating of Heat". Changes are sent one by one, so that the last one stands.
+// A change may return its own sentence for how it went.
 export function saving(what, change, reload) {
   const save = async () => {
+    let outcome = "";
     try {
-      await change();
+      const said = await change();
+      outcome = typeof said === "string" ? said : `${capital(what)} was saved.`;
     } catch (failure) {
       if (!(failure instanceof Failure)) throw failure;
       unsaved.set(what, failure.isRefusal
@@ -50,11 +64,15 @@ export function saving(what, change, reload) {
         : `${capital(what)} may not have been saved, because ${failure.message}. It is safe to do it again.`);
       show();
       return;
+    } finally {
+      waiting -= 1;
+      showProgress(outcome);
     }
     unsaved.delete(what);
     show();
-    byId("saved").textContent = `${capital(what)} was saved.`;
     reload(what);
   };
+  waiting += 1;
+  showProgress();
   changes = changes.then(save, save);
 }

@@ -1,12 +1,25 @@
 // An item with buttons to react to it, which show what the person has done so far.
 
+import * as basket from "./basket.js";
 import { badge, button, element, note } from "./elements.js";
 import { itemLink } from "./item_link.js";
+import * as outbox from "./outbox.js";
 import * as person from "./person.js";
+import { holdStill } from "./presses.js";
 import { saving } from "./problems.js";
 import { nameOf, short } from "./words.js";
 
 const mean = (numbers) => numbers.reduce((sum, one) => sum + one, 0) / numbers.length;
+
+// What the server has of this item, with what is on its way there.
+function deedsWith(item, { name, history }) {
+  let { rewards = [], events = [] } = history.get(String(item)) ?? {};
+  for (const { reward, event } of outbox.choicesOf(name, item)) {
+    if (!event) rewards = [reward];
+    else if (!events.includes(event)) events = [...events, event];
+  }
+  return { rewards, events };
+}
 
 // What no pressed button can show: a rating between two buttons, or events of other kinds.
 function otherDeeds({ rewards, events }, choices) {
@@ -26,34 +39,38 @@ function allDeeds({ rewards, events }) {
   return [...new Set(kinds)].map((kind) => `${kind} × ${kinds.filter((one) => one === kind).length}`).join(", ");
 }
 
-// `view` has the `scale`, the `history` and reload(). `notes` are lists of text and elements.
-export function ratingRow(entry, view, { notes = [], canSkip = false } = {}) {
-  const { item } = entry, title = nameOf(entry), done = view.history.get(String(item));
-  const control = (label, action, attributes) => button(label, () => action(person.currentName()),
-    { "aria-label": `${label}: ${title}`, "data-key": `${label} ${item}`, ...attributes });
+// `view` has the person's `name` and `history`, the `scale`, redraw() and reload(). A button acts for
+// that person, whatever is typed meanwhile. `notes` are lists of text and elements.
+export function ratingRow(entry, view, { notes = [], canSkip = false, hasBasket = true } = {}) {
+  const { item } = entry, { name, scale } = view, title = nameOf(entry), done = deedsWith(item, view);
+  const control = (label, action, attributes) => button(label, () => {
+    holdStill();
+    action();
+    view.redraw();
+  }, { "aria-label": `${label}: ${title}`, "data-key": `${label} ${item}`, ...attributes });
 
-  const choices = view.scale.choices.map((choice) => {
-    const isChosen = Boolean(done) && (choice.event ? done.events.includes(choice.event) : mean(done.rewards) === choice.reward);
-    const what = `your ${choice.event ?? "rating"} of ${title}`, key = person.randomText();
-    return control(choice.label, (name) => {
-      const isRepeat = choice.event && isChosen && name === view.name;
-      if (!isRepeat) saving(what, () => person.react(name, item, choice, key), view.reload);
+  const choices = scale.choices.map((choice) => {
+    const isChosen = choice.event ? done.events.includes(choice.event) : mean(done.rewards) === choice.reward;
+    return control(choice.label, () => {
+      if (!(choice.event && isChosen)) outbox.send({ name, item, choice, what: `your ${choice.event ?? "rating"} of ${title}` }, view);
     }, { "aria-pressed": isChosen });
   });
-  const remove = (name) => {
-    const lost = name === view.name ? ` (${allDeeds(done)})` : "";
-    if (confirm(`Remove everything that “${name}” did with ${title}${lost}? This cannot be undone.`)) {
-      saving(`taking back ${title}`, () => person.takeBack(name, item), view.reload);
-    }
+  const remove = () => {
+    if (!confirm(`Remove everything that “${name}” did with ${title} (${allDeeds(done)})? This cannot be undone.`)) return;
+    outbox.withdraw(name, item);
+    saving(`taking back ${title}`, () => person.takeBack(name, item), view.reload);
   };
-  const skip = (name) => {
-    person.skip(name, item);
+  const andReload = (change) => () => {
+    change();
     view.reload();
   };
-  const lines = [...notes, [done && otherDeeds(done, view.scale.choices)]].filter((line) => line.some(Boolean));
+  const lines = [...notes, [otherDeeds(done, scale.choices)]].filter((line) => line.some(Boolean));
+  const last = done.rewards.length + done.events.length ? control("Remove", remove, { class: "quiet" })
+    : canSkip && control("Skip", andReload(() => person.skip(name, item)), { class: "quiet", "aria-pressed": person.skipsOf(name).includes(item) });
   return element("li", {},
     element("div", { class: "about" }, itemLink(entry), entry.retired && badge("Retired"), ...lines.map((line) => note(...line))),
     element("div", { class: "controls" },
       element("div", { class: "choices" }, ...choices),
-      done ? control("Remove", remove, { class: "quiet" }) : canSkip && control("Skip", skip, { class: "quiet" })));
+      hasBasket && control("Basket", andReload(() => basket.toggle(entry)), { class: "quiet", "aria-pressed": basket.has(item) }),
+      element("div", { class: "last" }, last)));
 }

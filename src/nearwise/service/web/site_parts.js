@@ -16,11 +16,15 @@ const OUTCOMES = {
 };
 const compact = (number) => number.toLocaleString("en", { notation: "compact" });
 const answer = (tone, text) => element("h2", { class: `answer ${tone}` }, text);
+const isUnfinished = (refit) => ["failed", "interrupted"].includes(refit?.outcome);
 
 // Either is undefined if it could not be loaded.
 export function health(troubles, past) {
-  const causes = Object.entries(troubles ?? {}).map(([job, cause]) => `${capital(job)} is failing: ${cause}`);
-  if (past?.refits[0]?.outcome === "failed") causes.push(`The last refit failed. ${past.refits[0].reason}`);
+  const causes = Object.entries(troubles ?? {}).map(([job, cause]) => `${capital(job)} is failing. ${capital(cause)}`);
+  const last = past?.refits[0];
+  if (isUnfinished(last) && !troubles?.refitting) {
+    causes.push(`The last refit did not finish. ${last.reason.replace(/\.?$/, ".")} ${past.every ? "It is tried again within five minutes." : "Run the same nearwise refit command again."}`);
+  }
   if (causes.length) {
     return [
       answer("bad", `${count(causes.length, "thing needs", "things need")} attention`),
@@ -78,7 +82,7 @@ export function refits({ refits: [last, ...earlier], every, next }) {
   return [
     heading("Refits"),
     paragraph(element("strong", {}, last ? `The last refit began ${ago(last.started)} and ${OUTCOMES[last.outcome]}.` : "There has been no refit yet.")),
-    last && last.outcome !== "running" && paragraph(last.reason),
+    last && last.outcome !== "running" && !isUnfinished(last) && paragraph(last.reason),
     ...(last?.warnings ?? []).map((warning) => paragraph(element("strong", {}, "Warning: "), warning)),
     note("A refit rebuilds the catalogue from what people have done. ", ...schedule),
     earlier.length > 0 && element("ul", { class: "rows", "aria-label": "Earlier refits" }, ...earlier.map(told)),

@@ -6,6 +6,9 @@ export const count = (number, one, many = `${one}s`) => `${whole(number)} ${numb
 export const short = (number) => number.toLocaleString("en", { maximumSignificantDigits: 3 });
 export const percent = (share) =>
   `${(100 * share).toLocaleString("en", Math.abs(share) < 0.1 ? { maximumSignificantDigits: 2 } : { maximumFractionDigits: 0 })}%`;
+export const money = (amount) => amount.toLocaleString("en",
+  Math.abs(amount) >= 1000 ? { maximumFractionDigits: 0 } : amount && Math.abs(amount) < 0.1 ? { maximumSignificantDigits: 2 }
+    : { minimumFractionDigits: 2, maximumFractionDigits: 2 });
 export const signed = (share) => `${share < 0 ? "−" : "+"}${percent(Math.abs(share))}`;
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const listed = (names) => new Intl.ListFormat("en-GB").format(names.map(String));
