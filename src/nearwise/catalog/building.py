@@ -133,7 +133,15 @@ def build_from_history(
             stacklevel=2,
         )
     source = {"source": history.feedback + " and features" * (described is not None)}
+    if is_rated:
+        facts = facts | _reward_step(history.rewards)
     return _finish(ids, model, history.reward_range, config, source | facts, described)
+
+
+def _reward_step(rewards: np.ndarray) -> dict[str, float]:
+    """Whether people rate in whole or in half stars, if in either."""
+    given = rewards[~np.isnan(rewards)]
+    return next(({"reward_step": step} for step in (1.0, 0.5) if not np.any(given % step)), {})
 
 
 def build_from_features(

@@ -33,7 +33,16 @@ from nearwise.storage.archive import checked, require, require_within
 from nearwise.storage.atomic import PathLike
 
 KIND, FORMAT_VERSION = "catalogue", 3
-ORIGIN = ("source", "users", "reactions", "calibrated_on", "ranker", "edges", "weights")
+ORIGIN = (
+    "source",
+    "users",
+    "reactions",
+    "calibrated_on",
+    "ranker",
+    "edges",
+    "weights",
+    "reward_step",
+)
 LINEAR_TABLES = {
     "volunteered": "blend_brought",
     "repeating": "blend_again",

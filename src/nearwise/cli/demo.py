@@ -105,7 +105,10 @@ def _serve(catalog: "Catalog", films: list[int], viewers: list[set[int]], port: 
 
     with TemporaryDirectory() as folder:
         catalog.save(saved := Path(folder, "films"))
-        settings, database = state.ServiceSettings(saved), str(Path(folder, "demo.db"))
+        settings, database = (
+            state.ServiceSettings(saved, is_demo=True),
+            str(Path(folder, "demo.db")),
+        )
         visit = partial(demo_visitors.visit, films, viewers)
         server.serve(settings, database, "127.0.0.1", port, visit, on_start=announce)
 

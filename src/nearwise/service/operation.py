@@ -28,6 +28,11 @@ def add_operation(app: FastAPI, service: Service, registry: prometheus.Collector
         await service.database.check()
         return {"status": "degraded" if service.health.troubles else "ok"}
 
+    @app.get("/v1/service")
+    async def describe_service() -> dict[str, bool]:
+        """`demo` is true if all that it stores is forgotten when it stops."""
+        return {"demo": service.settings.is_demo}
+
     @app.get("/v1/troubles")
     async def list_troubles() -> dict[str, dict[str, str]]:
         """What is failing in the process that answers, with each cause."""

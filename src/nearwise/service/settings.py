@@ -15,4 +15,5 @@ class ServiceSettings:
     keep_alive: int = 75
     refit_seconds: float | None = None
     history: Path | None = None
+    is_demo: bool = False  # so that the web page says that nothing is kept
     refit_flags: tuple[str, ...] = ()  # for `nearwise refit`, such as how to read the history

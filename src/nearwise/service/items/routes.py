@@ -36,7 +36,7 @@ async def describe_catalog(request: Request) -> dict[str, Any]:
 def search_items(
     request: Request, wanted: Annotated[bodies.ItemSearch, Query()]
 ) -> bodies.FoundItems:
-    """Items whose titles hold every word of the search, the closest, then the likeliest, first."""
+    """Items by title or id: those with most words of the search first, then the likeliest."""
     loaded = service_of(request).loaded
     items: Sequence[Id] = () if loaded.catalog is None else ids_of(loaded.catalog).all
     texts = loaded.searchable if wanted.search else []
@@ -46,11 +46,7 @@ def search_items(
     among: Sequence[int] = range(len(items))
     if wanted.retired is not None:
         among = [at for at in among if (key_of(items[at]) in loaded.retired) == wanted.retired]
-    found = search(texts, wanted.search, among)
-    if loaded.catalog is not None:
-        named = ids_of(loaded.catalog).find(wanted.search)
-        if named is not None and named in among and named not in found:
-            found.append(named)
+    found = search(texts, wanted.search, among, items)
     listed = [
         bodies.Listed(item=item, title=loaded.title(item), retired=key_of(item) in loaded.retired)
         for item in map(items.__getitem__, found[wanted.offset : wanted.offset + wanted.count])

@@ -156,5 +156,7 @@ class Lease:
 
 def cause_of(error: BaseException) -> str:
     """For a database's error, the driver's words without the statement."""
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
     root = getattr(error, "orig", None) or error
     return str(root).strip().partition("\n")[0][:1_000] or type(root).__name__
