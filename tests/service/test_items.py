@@ -233,12 +233,22 @@ def test_an_odd_item_that_got_stored_stops_nothing():
         ("Her", "Her (2013)"),
         ("the matrix", "Matrix, The (1999)"),
         ("%", "100% Wolf"),
+        ("mr and mrs smith", "Mr. & Mrs. Smith (2005)"),
+        ("ratatouille film", "Ratatouille"),
     ],
 )
 def test_search_puts_the_title_that_was_meant_first(typed, title):
     others = ["Wall Street", "Napoleon", "Godfather, The", "Her Alibi", "Matrix Reloaded, The"]
     texts = [*map(searchable, [*others, title])]
     assert search(texts, typed, range(len(texts)))[0] == len(others)
+
+
+def test_search_ranks_by_the_share_of_words_and_finds_an_id_in_any_case():
+    titles = ["Red mug", "Big red china mug", "Big red mug", "Lid for P062", "Teapot"]
+    texts, ids = [*map(searchable, titles)], ["a", "b", "c", "d", "P062"]
+    assert search(texts, "big red china mug", range(5), ids) == [1, 2]
+    assert search(texts, " p062", range(5), ids) == [3, 4]
+    assert search(texts, "p062", [0, 1], ids) == []
 
 
 def test_search_comes_in_pages(start):

@@ -1,3 +1,4 @@
+import shlex
 import subprocess
 import sys
 
@@ -5,7 +6,7 @@ import pytest
 
 from nearwise import InputError
 from nearwise.cli import main
-from nearwise.service.database.schema import SECOND, refits
+from nearwise.service.database.schema import SECOND, now, refits
 from nearwise.service.refit import ledger
 from nearwise.service.refit.refitting import refit
 
@@ -13,7 +14,9 @@ from nearwise.service.refit.refitting import refit
 def test_a_child_refits_when_due_and_its_failure_shows_until_one_works(start, address, tmp_path):
     client = start(address, None, refit_seconds=3_600, history=tmp_path / "absent.csv")
     for _ in range(2):
-        with pytest.raises(InputError, match=r"changed nothing.*absent\.csv"):
+        with pytest.raises(
+            InputError, match=r"changed nothing.*absent\.csv: No such.*`nearwise refit"
+        ):
             client.upkeep()
     refit(client.service.database.engine)
     client.upkeep()
@@ -22,6 +25,17 @@ def test_a_child_refits_when_due_and_its_failure_shows_until_one_works(start, ad
     assert [one["outcome"] for one in listed["refits"]] == ["waiting", "failed"]
     assert listed["every"] == 3_600
     assert listed["next"] > listed["refits"][0]["ended"]
+
+
+def test_a_killed_refit_is_a_trouble_whose_command_ends_it(start, monkeypatch, tmp_path):
+    client = start(catalog=None, refit_seconds=3_600)
+    with ledger.locked(client.service.database.engine) as connection:
+        ledger.add(connection, outcome="running", until=now() - SECOND, report={})
+    with pytest.raises(InputError, match="stopped before it finished") as trouble:
+        client.upkeep()
+    monkeypatch.chdir(tmp_path.parent)
+    assert main(shlex.split(str(trouble.value).split("`")[1])[1:]) == 0
+    client.upkeep()
 
 
 @pytest.mark.parametrize(

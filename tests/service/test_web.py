@@ -6,13 +6,22 @@ import sys
 from contextlib import ExitStack
 
 import pytest
+from browsing import (
+    MARKUP,
+    PHONE,
+    assert_fits_and_stays_text,
+    name_on,
+    press,
+    ratings_of,
+    search,
+    serve,
+    visiting,
+)
 from playwright.sync_api import expect
 
 from nearwise import Catalog
 
-MARKUP = "<img src=x onerror=alert(1)>"
 LIKE = {"reward": 1}
-PHONE = {"width": 360, "height": 700}
 FILMS = {100: "WALL·E", 101: "Ocean's Eleven", 102: "Léon", 103: "Her", 104: "Mother", 105: MARKUP}
 
 
@@ -26,64 +35,8 @@ def films(likes, tmp_path_factory):
 
 @pytest.fixture
 def visit(browser):
-    """Opens a screen of a client's service. No script may fail, and nothing else may be loaded."""
-    faults = []
-    with ExitStack() as stack:
-
-        def visit(client, screen="picks", answer=lambda dialog: dialog.accept()):
-            def forward(route, request):
-                if not request.url.startswith("http://localhost/"):
-                    faults.append(request.url)
-                    return route.abort()
-                sent = {"content": request.post_data_buffer, "headers": request.headers}
-                got = client.request(request.method, request.url, **sent)
-                return route.fulfill(
-                    status=got.status_code, headers={**got.headers}, body=got.read()
-                )
-
-            context = stack.enter_context(browser.new_context(viewport=PHONE, color_scheme="dark"))
-            context.route("**", forward)
-            context.on("weberror", lambda fault: faults.append(fault.error))
-            stack.callback(context.unroute_all, behavior="ignoreErrors")
-            page = context.new_page()
-            page.on("dialog", answer)
-            page.goto(f"http://localhost/#{screen}")
-            return page
-
-        yield visit
-    assert not faults
-
-
-def press(page, name, within="main"):
-    page.locator(within).get_by_role("button", name=name, exact=True).first.click()
-
-
-def search(page, text):
-    page.get_by_role("searchbox").fill(text)
-    expect(page.locator("#rate-total")).to_contain_text(f"“{text}”")
-    return page.locator("#rate-found .title")
-
-
-def ratings_of(client, person):
-    found = client.get(f"/v1/people/{person}/reactions").json()["reactions"]
-    return [(one["item"], one["reward"]) for one in found]
-
-
-def name_on(page):
-    expect(page.locator("#picks-heading")).to_contain_text("Picks for")
-    return page.get_by_label("Person").input_value()
-
-
-def serve(client, name, times, clicked=lambda _: ()):
-    for _ in range(times):
-        served = client.post(f"/v1/pages/{name}/served").raise_for_status().json()
-        if slots := clicked(served):
-            client.post(f"/v1/pages/{name}/served/{served['id']}/clicks", json={"slots": slots})
-
-
-def assert_fits_and_stays_text(page):
-    assert page.locator("img, b").count() == 0
-    assert page.locator("html").evaluate("root => root.scrollWidth") <= PHONE["width"]
+    with visiting(browser) as opener:
+        yield opener
 
 
 def test_ratings_are_replaced_listed_and_removed(start, films, visit):
@@ -142,7 +95,7 @@ def test_actions_apply_to_the_name_on_screen_which_a_new_tab_keeps(start, films,
         expect(page.locator("#history li")).to_have_count(1)
     page.get_by_label("Person").fill("ann")
     press(page, "Erase this person")
-    expect(page.locator("#saved")).to_contain_text("Erasing “ann”")
+    expect(page.locator("#erased")).to_have_text("1 reaction or event of “ann” was erased.")
     assert [len(ratings_of(client, name)) for name in (guest, "ann", "bo")] == [0, 0, 1]
 
     expect(page.locator("#picks-heading")).to_have_text("Picks for ann")
@@ -159,10 +112,22 @@ def test_actions_apply_to_the_name_on_screen_which_a_new_tab_keeps(start, films,
 def test_stars_follow_the_scale_and_a_low_one_is_a_dislike(start, visit):
     page = visit(start())
     search(page, "Film 100")
-    expect(page.locator("#rate-found li").first.locator("button")).to_have_text([*"12345"])
+    expect(page.locator("#rate-found li").first.locator(".choices button")).to_have_text([*"12345"])
     press(page, "1: Film 100")
     expect(page.locator("#picks-list")).to_contain_text("Because you disliked Film 100")
     expect(page.locator("#picks-list")).to_contain_text("You would probably rate it about")
+
+
+def test_half_stars_are_offered_where_people_gave_them(start, ratings, tmp_path, visit):
+    halves = ratings.assign(rating=ratings["rating"].replace(4, 3.5))
+    Catalog.from_ratings(halves, rank=4, calibrate=False).save(tmp_path / "halves")
+    page = visit(client := start(catalog=tmp_path / "halves"))
+    search(page, "100")
+    expect(page.locator("#rate-found .choices button")).to_have_count(9)
+    press(page, "4.5: 100")
+    expect(page.locator("#history [aria-pressed=true]")).to_have_text("4.5")
+    assert ratings_of(client, name_on(page)) == [(100, 4.5)]
+    assert_fits_and_stays_text(page)
 
 
 def test_search_forgives_spelling_and_gives_more_on_request(start, films, visit):
@@ -231,7 +196,7 @@ def test_a_page_shows_its_slots_its_lift_and_its_lifetime_totals(start, films, v
 
     serve(client, "home", 50, clicked)
     page = visit(client, "pages")
-    expect(page.locator("#page-clicks")).to_contain_text("50 pages are waiting for clicks")
+    expect(page.locator("#page-clicks")).to_contain_text("50 pages are about to be counted")
     for more in 250, 0:
         skip_ahead(301)
         client.upkeep()
@@ -286,6 +251,7 @@ def test_the_demo_serves_films_and_simulated_visitors(browser):
         page = stack.enter_context(browser.new_page(viewport=PHONE))
         page.goto(next(line for line in demo.stdout if line.startswith("Open")).split()[1])
         expect(search(page, "toy story").first).to_have_text("Toy Story (1995)")
+        expect(page.locator("#demo")).to_be_visible()
         press(page, "Like: Toy Story (1995)")
         expect(page.locator("#picks-list")).to_contain_text("Toy Story 2")
         for film in 6377, 4306, 364, 4886, 588:  # the rest of the README's six cartoons

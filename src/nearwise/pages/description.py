@@ -19,7 +19,7 @@ class Limits(NamedTuple):
 
     pinned: Sequence[Id | None] = ()  # for each slot, with None where it is open
     admitted: Callable[[Iterable[Id]], Iterable[Id]] = iter  # which may be shown, in this order
-    boost: Callable[[Id], float] = lambda _: 1.0  # noqa: E731
+    boost: Callable[[Id], float] = lambda _: 1.0
 
 
 NO_LIMITS = Limits()

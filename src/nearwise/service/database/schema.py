@@ -113,7 +113,7 @@ served = sa.Table(
     sa.Column("page", sa.BigInteger, primary_key=True),
     sa.Column("at", sa.BigInteger, primary_key=True),
     sa.Column("nonce", sa.BigInteger, primary_key=True),
-    sa.Column("shown", sa.JSON, nullable=False),  # items and propensities, by slot
+    sa.Column("shown", sa.JSON, nullable=False),  # items and propensities by slot, and any pins
     sa.Column("clicks", sa.BigInteger, nullable=False),  # a bit per slot
     sa.Column("due", sa.BigInteger),  # when it last gained something; NULL once that is counted
     sa.Column("person", sa.Text),

@@ -130,6 +130,27 @@ class SlotEstimate(Bounds):
 
 class SlotItem(Titled):
     slot: int | str
+    pinned: bool = Field(False, description="Whether most of the latest visits pinned this slot.")
+
+
+class UsualItem(Titled):
+    slot: int | str
+    share: float = Field(description="Of the segment's pages, those with this item in this slot.")
+
+
+class Segment(BaseModel):
+    field: str | None = Field(description="Of the context. If null, `value` names a person.")
+    value: bool | int | float | str | None = None
+    low: float | None = Field(None, description="With `high`, a range in place of a value.")
+    high: float | None = None
+    pages: int
+    clicks: int
+    usual: list[UsualItem]
+
+
+class PageVisitors(BaseModel):
+    pages: int = Field(description="The latest ones outside the control group, which were read.")
+    segments: list[Segment]
 
 
 class Rate(BaseModel):
@@ -155,6 +176,9 @@ class PageEstimates(BaseModel):
     unlinked_slots: list[int | str] = []
     best_page: list[int | str] = []
     best_slots: list[SlotItem] = Field([], description="`best_page` with its slots and titles.")
+    empty_slots: list[int | str] = Field([], description="Those that no item on offer can fill.")
+    control_slots: list[SlotItem] = Field([], description="The control as it is served now.")
+    control_left_out: list[Titled] = Field([], description="Retired, or barred by a rule.")
     best_page_confidence: float | None = Field(
         None, description="The chance that it gets at least 95% of the best possible page's clicks."
     )

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
-from nearwise.pages.lift import FEWEST_UNITS, NOBODY, Totals, lift, totals_of, value_totals
+from nearwise.pages.lift import FEWEST_UNITS, NOBODY, Lift, Totals, lift, totals_of, value_totals
 from nearwise.service.database.keys import digest_of
 from nearwise.service.database.schema import units
 from nearwise.service.pages.storage.log_store import News
@@ -93,15 +93,23 @@ def describe_lift(page: Page) -> dict[str, Any]:
 
 def described_lift(totals: list[Totals], subject: str, measure: str) -> dict[str, Any]:
     found, fewer = lift(*totals), "less" if measure == "value" else "fewer"
-    span = f"at least {found.low:+.0%}"
-    if found.high is not None:
-        span = f"between {found.low:+.0%} and {found.high:+.0%}"
+    span = _span_of(found, measure)
     opening = {
         "better": f"The {subject} gets more {measure} than the control",
         "worse": f"The {subject} gets {fewer} {measure} than the control",
     }.get(found.verdict, f"Neither {subject.split()[-1]} is clearly better yet")
-    summary = f"{opening}: the lift is {span}."
+    summary = f"{opening}: {span}."
     if min(sums.units for sums in totals) < FEWEST_UNITS:
         summary = f"It is too early to tell: a verdict takes {FEWEST_UNITS} people in each group."
     means = {group: sums.rate for group, sums in zip(GROUPS, totals, strict=True)}
     return {"lift": found._asdict(), "verdict": found.verdict, "summary": summary, "means": means}
+
+
+def _span_of(found: Lift, measure: str) -> str:
+    """No lift is below −100%, so that end says nothing."""
+    if found.high is not None:
+        lower = "at most" if found.low <= -1 else f"between {found.low:+.0%} and"
+        return f"the lift is {lower} {found.high:+.0%}"
+    if found.low > -1:
+        return f"the lift is at least {found.low:+.0%}"
+    return f"there {'is too little' if measure == 'value' else 'are too few'} {measure} to compare"

@@ -33,6 +33,7 @@ class Drawn(NamedTuple):
     items: Sequence[Id | None]
     propensities: list[float]
     expected: list[float] | None = None  # the chances that the person likes the items
+    pinned: Sequence[int] = ()  # the positions of slots
 
 
 class _BriefPool(NamedTuple):
@@ -77,9 +78,7 @@ def draw(
     items, propensities = pool.serve()
     if is_held is not None:
         control = fitted.page.definition["control"]
-        listed = _allowed(fitted, visit, pinned, control["items"])
-        fixed = _filled(pinned, rules.admitted(listed, pinned))
-        fixed = [_as_listed(fitted, item) for item in fixed]
+        fixed = filled_from(control["items"], fitted, visit, pinned, rules)
         items, share = fixed if is_held else items, control["share"]
         chances = (
             pool.chances_of(items) if isinstance(pool, _BriefPool) else chances_of(pool, items)
@@ -88,9 +87,18 @@ def draw(
             min(1.0, (1 - share) * chance + share * (item == theirs))
             for item, theirs, chance in zip(items, fixed, chances, strict=True)
         ]
+    pins = [at for at, item in enumerate(pinned) if item is not None]
     if person is None or OPEN in (shown := places(person.catalog.items.ids, items)):
-        return Drawn(items, propensities)
-    return Drawn(items, propensities, person.expected_rewards(shown).tolist())
+        return Drawn(items, propensities, None, pins)
+    return Drawn(items, propensities, person.expected_rewards(shown).tolist(), pins)
+
+
+def filled_from(
+    items: Sequence[Id], fitted: FittedPage, visit: Visit, pinned: Items, rules: PageRules
+) -> Items:
+    """The page whose open slots take the first of `items` that this visit may be shown."""
+    admitted = rules.admitted(_allowed(fitted, visit, pinned, items), pinned)
+    return [_as_listed(fitted, item) for item in _filled(pinned, admitted)]
 
 
 def is_plain(visit: Visit) -> bool:

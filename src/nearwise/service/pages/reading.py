@@ -5,16 +5,15 @@ import json
 from collections.abc import AsyncIterator, Iterator, Sequence
 from typing import Any
 
+from nearwise.core.ids import Id
 from nearwise.data.io.writer import csv_text
-from nearwise.pages.bandit import bandit_of
-from nearwise.pages.description import describe_page
 from nearwise.service.bodies import timestamp
 from nearwise.service.database.connection import Database
 from nearwise.service.database.keys import key_of
 from nearwise.service.database.schema import SECOND
 from nearwise.service.loaded import Loaded
-from nearwise.service.pages import control
-from nearwise.service.pages.definitions import Definition, uses_catalog
+from nearwise.service.pages import best, control, recent
+from nearwise.service.pages.definitions import Definition, title_on, uses_catalog
 from nearwise.service.pages.fitted import FittedPage
 from nearwise.service.pages.live import fit
 from nearwise.service.pages.storage import log_store, page_store
@@ -30,7 +29,8 @@ async def estimates(service: Service, name: str, count: int) -> dict[str, Any]:
     read = service.database.read
     learned = await read(page_store.learned, name)
     page = learned.page
-    return await asyncio.to_thread(_described, learned, service.loaded, count) | {
+    pins = recent.usual_pins(await read(log_store.latest, page.id, recent.VISITS_FOR_PINS))
+    return await asyncio.to_thread(_described, learned, service.loaded, pins, count) | {
         "lifetime": {"pages": page.counted, "impressions": page.impressions, "clicks": page.clicks},
         "value": page.value,
         "waiting": await read(log_store.waiting, page.id),
@@ -39,6 +39,18 @@ async def estimates(service: Service, name: str, count: int) -> dict[str, Any]:
             for at, clicks, impressions in await read(page_store.click_rates, page.id)
         ],
     }
+
+
+async def visitors(service: Service, name: str) -> dict[str, Any]:
+    read = service.database.read
+    page, rows = await read(page_store.find, name), []
+    if page.visits and "parts" not in page.definition:
+        latest = await read(log_store.latest, page.id, recent.VISITS_FOR_SEGMENTS)
+        rows = [row for row in latest if not row.held]
+    segments = await asyncio.to_thread(recent.segments, rows, page.definition["slots"])
+    for shown in (one for segment in segments for one in segment["usual"]):
+        shown["title"] = title_on(page.definition, service.loaded, shown["item"])
+    return {"pages": len(rows), "segments": segments}
 
 
 async def log_text(database: Database, page: Page, compared: bool) -> AsyncIterator[str]:
@@ -54,19 +66,16 @@ async def log_text(database: Database, page: Page, compared: bool) -> AsyncItera
         last = page.id, rows[-1].at, rows[-1].nonce
 
 
-def _described(learned: Learned, loaded: Loaded, count: int) -> dict[str, Any]:
+def _described(learned: Learned, loaded: Loaded, pins: dict[int, Id], count: int) -> dict[str, Any]:
     fitted, definition = fit(learned, loaded), learned.page.definition
-    found: dict[str, Any] = {"separable": False}
     if isinstance(fitted, FittedVariants):
         found = fitted.described(count)
-    elif fitted.state is not None and fitted.pool is not None:
-        context = fitted.state.context = fitted.visitor_models.context
-        found = describe_page(bandit_of(fitted.state), count)
-        found["fields"] = {} if context is None else context.effects()
-    best = zip(definition["slots"], found.get("best_page", ()), strict=False)
-    found["best_slots"] = [{"slot": slot, "item": item} for slot, item in best]
+        found["best_slots"] = [{"slot": definition["slots"][0], "item": found["best_page"][0]}]
+    else:
+        found = best.described(fitted, pins, count)
     titles = _source_of_titles(definition, loaded)
-    for row in (*found.get("items", ()), *found["best_slots"]):
+    lists = "items", "best_slots", "control_slots", "control_left_out"
+    for row in (row for name in lists for row in found.get(name, ())):
         row["title"] = None if titles == "none" else loaded.title(row["item"])
     return found | {
         "titles": titles,
@@ -99,7 +108,7 @@ def _impressions(page: Page, rows: Sequence[Any], has_visitors: bool) -> Iterato
             row.person or "",
             json.dumps(row.context, ensure_ascii=False) if row.context else "",
         ) * has_visitors
-        shown = zip(page.definition["slots"], *row.shown, strict=True)
+        shown = zip(page.definition["slots"], *row.shown[:2], strict=True)
         for at, (label, item, propensity) in enumerate(shown):
             if item is not None:
                 value = sum(own for slot, own in row.amounts or () if slot == at)

@@ -89,6 +89,12 @@ async def estimate_page(
     return await reading.estimates(service_of(request), page, count)
 
 
+@router.get("/{page}/visitors", response_model=bodies.PageVisitors)
+async def page_visitors(page: Name, request: Request) -> Any:
+    """What the commonest contexts and people were usually shown in the latest visits."""
+    return await reading.visitors(service_of(request), page)
+
+
 @router.get("/{page}/lift", response_model=bodies.PageLift)
 async def page_lift(page: Name, request: Request) -> Any:
     """The learned page against the control. The 95% interval holds however often you look."""

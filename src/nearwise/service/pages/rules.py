@@ -56,6 +56,9 @@ class PageRules(NamedTuple):
             if (allowed is None or allowed[row]) and tally.admits(row):
                 yield item
 
+    def log_boost(self, item: Id) -> float:
+        return 0.0 if self.items.boosts is None else float(self.items.boosts[self._row(item)])
+
     def _row(self, item: Id) -> int:
         row = None if self.ids is None else self.ids.find(item)
         return OPEN if row is None else row

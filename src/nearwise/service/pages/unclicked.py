@@ -61,7 +61,7 @@ def with_unclicked(person: Person, visits: Sequence[Any], pages: PersonalPages) 
     if not visits:
         return person
     texts, bits = zip(*visits, strict=True)
-    shown = [item for items, _ in from_json(f"[{','.join(texts)}]") for item in items]
+    shown = [item for items, *_ in from_json(f"[{','.join(texts)}]") for item in items]
     items = places(person.catalog.items.ids, shown).reshape(len(visits), -1)
     is_clicked = np.array(bits)[:, None] >> np.arange(items.shape[1]) & 1
     skipped = np.nonzero((items != OPEN) & (is_clicked == 0))

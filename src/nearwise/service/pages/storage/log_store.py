@@ -178,6 +178,12 @@ def counted_after(connection: sa.Connection, key: tuple[int, int, int]) -> Seque
     return connection.execute(query.order_by(_c.at, _c.nonce).limit(AT_ONCE)).all()
 
 
+def latest(connection: sa.Connection, page: int, count: int) -> Sequence[Any]:
+    """The newest rows of a page's log first, counted or not."""
+    query = sa.select(_c.shown, _c.clicks, _c.person, _c.context, _c.held).where(_c.page == page)
+    return connection.execute(query.order_by(_c.at.desc()).limit(count)).all()
+
+
 def forget_person(connection: sa.Connection, person: str) -> None:
     """Their pages stay, as anonymous ones, and so do the sums that they are part of."""
     blank = dict.fromkeys(("person", "context", "expected", "untaught"))
