@@ -27,7 +27,7 @@ def shop(tmp_path_factory):
     items = np.take(IDS, 2 * rng.integers(15, size=600)[order] + np.arange(1_200) % 2)
     log = {"user": order // 3, "item": items, "time": 1_700_000_000 + 86_400 * (order % 3)}
     log |= {"event": ["purchase", "view"] * 600}
-    features = {"item": IDS, "brand": ["Acme", "Zed", MARKUP] * 10, "price": [*range(30)]}
+    features = {"item": IDS, "brand": ["Acme", "Zed", MARKUP] * 10, "price": [*range(29), 99]}
     titles = {item: f"Thing {number}" for number, item in enumerate(IDS)}
     options = {"features": features, "titles": titles, "rank": 8, "calibrate": False}
     Catalog.from_events(log, **options).save(folder / "catalog")
@@ -57,7 +57,7 @@ def test_a_basket_changes_the_picks_and_stores_nothing(shop, visit):
     expect(search(page, "p010")).to_have_text(["Thing 10"])
     press(page, "Basket: Thing 10")
     first = page.locator("#picks-list li").first
-    expect(first).to_contain_text(re.compile("Thing 11.*Because you put in the basket Thing 10"))
+    expect(first).to_contain_text(re.compile("Thing 11.*Because you are about to buy Thing 10"))
     assert events_of(shop, name_on(page)) == []
     press(page, "Take out: Thing 10")
     expect(page.locator("#basket")).to_be_hidden()

@@ -135,7 +135,7 @@ class SlotItem(Titled):
 
 class UsualItem(Titled):
     slot: int | str
-    share: float = Field(description="Of the segment's pages, those with this item in this slot.")
+    share: float = Field(description="Of the segment's last 50 pages, those with the item there.")
 
 
 class Segment(BaseModel):

@@ -29,7 +29,7 @@ async def estimates(service: Service, name: str, count: int) -> dict[str, Any]:
     read = service.database.read
     learned = await read(page_store.learned, name)
     page = learned.page
-    pins = recent.usual_pins(await read(log_store.latest, page.id, recent.VISITS_FOR_PINS))
+    pins = recent.usual_pins(await read(log_store.latest, page.id, recent.LATEST_VISITS))
     return await asyncio.to_thread(_described, learned, service.loaded, pins, count) | {
         "lifetime": {"pages": page.counted, "impressions": page.impressions, "clicks": page.clicks},
         "value": page.value,

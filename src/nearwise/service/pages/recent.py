@@ -8,7 +8,8 @@ import numpy as np
 
 from nearwise.core.ids import Id
 
-VISITS_FOR_PINS, VISITS_FOR_SEGMENTS = 50, 2_000
+LATEST_VISITS = 50  # that tell how things stand now, for a page or for one segment
+VISITS_FOR_SEGMENTS = 2_000
 MOST_SEGMENTS, FEWEST_VISITS = 4, 5  # for one field, and in one segment
 RANGES = 3  # into which a field's numbers are cut
 
@@ -56,14 +57,15 @@ def _groups(visits: list[tuple[Any, Any]]) -> Iterator[tuple[dict[str, Any], lis
 
 def _summary(rows: list[Any], slots: Sequence[Id]) -> dict[str, Any]:
     """The usual page has no item twice, so the commonest placings are settled first."""
+    latest = rows[:LATEST_VISITS]
     placings = Counter(
-        (slot, item) for row in rows for slot, item in enumerate(row.shown[0]) if item is not None
+        (slot, item) for row in latest for slot, item in enumerate(row.shown[0]) if item is not None
     )
     usual: dict[int, dict[str, Any]] = {}
     taken = set()
     for (slot, item), times in placings.most_common():
         if slot not in usual and item not in taken:
-            usual[slot] = {"slot": slots[slot], "item": item, "share": times / len(rows)}
+            usual[slot] = {"slot": slots[slot], "item": item, "share": times / len(latest)}
             taken.add(item)
     clicks = sum(row.clicks.bit_count() for row in rows)
     return {"pages": len(rows), "clicks": clicks, "usual": [usual[at] for at in sorted(usual)]}

@@ -22,7 +22,7 @@ export function contents(changed) {
     changed();
   };
   return [
-    element("div", { class: "apart" }, element("h3", {}, "With this basket"), button("Empty the basket", after(empty), { class: "quiet" })),
+    element("div", { class: "apart" }, element("h3", {}, "With this basket"), button("Empty it", after(empty), { class: "quiet" })),
     element("div", { class: "chips" }, ...entries().map((entry) =>
       button(`${nameOf(entry)} ×`, after(() => toggle(entry)), { "aria-label": `Take out: ${nameOf(entry)}`, dir: "auto" }))),
     note("The basket changes these picks, and is not stored."),

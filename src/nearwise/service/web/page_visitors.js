@@ -25,7 +25,8 @@ export function visitors({ pages, segments }, found) {
       element("span", { class: "slot" }, slotName(shown.slot)), named(shown, found), element("span", { class: "note" }, percent(shown.share))))));
   return [
     heading("What different visitors are shown"),
-    note(`The usual item in each slot, and how often it stood there, over the last ${count(pages, "view")} outside the control group.`),
+    note(`These groups come from the last ${count(pages, "view")} outside the control group. `,
+      "Each has its usual item in each slot, and how often that stood there in the group's last 50 views."),
     ...[...fields.slice(0, MOST_FIELDS), null].flatMap((field) => {
       const own = segments.filter((segment) => segment.field === field);
       return own.length ? [element("h3", {}, field === null ? "The most frequent people" : `By ${field}`), element("ul", { class: "segments" }, ...own.map(card))] : [];

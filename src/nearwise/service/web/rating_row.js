@@ -71,6 +71,7 @@ export function ratingRow(entry, view, { notes = [], canSkip = false, hasBasket 
     element("div", { class: "about" }, itemLink(entry), entry.retired && badge("Retired"), ...lines.map((line) => note(...line))),
     element("div", { class: "controls" },
       element("div", { class: "choices" }, ...choices),
-      hasBasket && control("Basket", andReload(() => basket.toggle(entry)), { class: "quiet", "aria-pressed": basket.has(item) }),
-      element("div", { class: "last" }, last)));
+      element("div", { class: "others" },
+        hasBasket && control("Basket", andReload(() => basket.toggle(entry)), { class: "quiet", "aria-pressed": basket.has(item) }),
+        element("div", { class: "last" }, last))));
 }

@@ -17,7 +17,7 @@ function verb({ event, liked, reward }, { low, high }) {
 export function why({ reasons }, { scale, inBasket }) {
   const raising = reasons.filter(({ effect }) => effect > 0);
   const named = (raising.length ? raising : reasons).slice(0, MOST_NAMED);
-  const verbs = named.map((reason) => (inBasket.map(String).includes(String(reason.item)) ? "put in the basket" : verb(reason, scale)));
+  const verbs = named.map((reason) => (inBasket.map(String).includes(String(reason.item)) ? "are about to buy" : verb(reason, scale)));
   return named.flatMap((reason, at) => [
     at ? " and " : raising.length ? "Because you " : "Picked although you ",
     verbs[at] === verbs[at - 1] ? "" : `${verbs[at]} `,
