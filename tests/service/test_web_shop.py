@@ -26,7 +26,7 @@ def shop(tmp_path_factory):
     order = np.arange(1_200) // 2
     items = np.take(IDS, 2 * rng.integers(15, size=600)[order] + np.arange(1_200) % 2)
     log = {"user": order // 3, "item": items, "time": 1_700_000_000 + 86_400 * (order % 3)}
-    log |= {"event": ["purchase", "view"] * 600}
+    log |= {"event": ["purchase", "purchase", "view"] * 400}
     features = {"item": IDS, "brand": ["Acme", "Zed", MARKUP] * 10, "price": [*range(29), 99]}
     titles = {item: f"Thing {number}" for number, item in enumerate(IDS)}
     options = {"features": features, "titles": titles, "rank": 8, "calibrate": False}
