@@ -18,10 +18,10 @@ from nearwise.core.streams import normal, uniform
 
 class VariantConfig(NamedTuple):
     # First guesses, for the constant, a choice and a pair.
-    deviations: tuple[float, float, float] = (3.0, 0.2, 0.07)
-    guess_weight: float = 20.0  # how many well-measured effects a guess counts for
-    exploration: float = 0.05  # the share of draws at the posterior's full width
-    narrow: float = 0.3  # the width of the others
+    deviations: tuple[float, float, float] = (3.0, 0.25, 0.07)
+    guess_weight: float = 5.0  # how many well-measured effects a guess counts for
+    exploration: float = 0.01  # the share of draws at the posterior's full width
+    narrow: float = 0.35  # the width of the others
     hope: float = 1.0  # deviations that are added to each variant's draw
     narrow_climbing: float = 0.5  # a climb does not know the deviations, so it draws wider
     most_weights: int = 600  # pairs of parts are left out, largest first, to stay within this
