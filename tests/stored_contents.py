@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 from fastapi.testclient import TestClient
+from reviews import reviewing
 
-from nearwise import Catalog, PageBandit, Recommender, semi_supervised
+from nearwise import Catalog, PageBandit, Recommender, VariantBandit, semi_supervised
 from nearwise.cli import main
 from nearwise.experiments import simulate
 from nearwise.pages import groups as page_groups
@@ -33,6 +34,7 @@ TICKETS = {
     "opened": [f"2020-01-{day:02}" for day in range(1, 21)] * 2,
     "amount": ROWS[:, 0].tolist(),
 }
+RULES = {"where": {"genres": {"not": "c"}}, "boost": [{"column": "year"}], "at_most": {"genres": 2}}
 EXPERIMENT = """rounds = 20
 runs = 2
 problem = [{ environment = "cliques", arms = 3, cliques = 2 }]
@@ -61,12 +63,29 @@ def served_by(address, folder):
         paths = "people/zoë/reactions", "pages/home", "pages/home/estimates", "pages/home/log"
         found = [client.get(f"/v1/{path}").raise_for_status() for path in paths]
         served = [*(one.json() for one in found[:2]), found[2].json()["rates"], found[3].text]
-        return served + (of_site(client) if has_visitors(folder) else [])
+        served += of_site(client) if has_visitors(folder) else []
+        return served + (of_sales(client) if has_money(folder) else [])
 
 
 def has_visitors(folder):
     """Events, live items, visitors and refits came with the second version of each format."""
     return (folder / "shop.nearwise").exists()
+
+
+def has_money(folder):
+    """Amounts, variants, rules, sessions and the ranker came with the third."""
+    return (folder / "variants.nearwise").exists()
+
+
+def of_sales(client):
+    def get(path):
+        return client.get(f"/v1/{path}").raise_for_status()
+
+    found = [get("people/ida/events").json(), get("picks/lift").json()["groups"]]
+    for page in "pages/offers", "pages/hero":
+        found += get(page).json(), get(f"{page}/estimates").json()["lifetime"]
+        found.append(get(f"{page}/log").text)
+    return found
 
 
 def of_site(client):
@@ -116,6 +135,34 @@ def of_shop(folder):
     ]
 
 
+def of_sessions(folder):
+    catalog = Catalog.load(folder / "ranked.nearwise")
+    visitor = Recommender.from_json(catalog, (folder / "visitor.json").read_text())
+    rules = {"where": {"price": (None, 9)}, "at_most": {"kind": 2}, "expires": "ends"}
+    return [
+        [catalog.info()["ranker"], of_catalog(catalog), catalog.bought_together(5, 3)],
+        [json.loads(visitor.to_json())["rows"], visitor.recommend(5, scores=True)],
+        visitor.recommend(4, **rules),
+    ]
+
+
+def of_money(folder):
+    page = PageBandit.load(folder / "page-for-value.nearwise")
+    test = VariantBandit.load(folder / "variants.nearwise")
+    return [
+        of_page(page),
+        page.best_page(),
+        test.parts,
+        [*test.counts().items()],
+        test.best_variant(),
+    ]
+
+
+def of_review(folder):
+    with reviewing(folder / "review" / "rows.csv") as review:
+        return [[one["id"], one["label"]] for one in review.answered("")]
+
+
 def imported_and_exported(folder):
     database = f"--database={folder}/imported.db"
     assert main(["import", f"{folder}/export", database]) == 0
@@ -157,6 +204,9 @@ def contents_of(folder):
         found["sqlite"] = served_by(copy / "sqlite.db", copy)
         if has_visitors(folder):
             found |= {"shop": of_shop(folder), "export": imported_and_exported(copy)}
+        if has_money(folder):
+            found |= {"sessions": of_sessions(folder), "money": of_money(folder)}
+            found["review"] = of_review(copy)
         (row,) = simulate(copy / "experiment.toml", copy / "experiment", workers=1)
         found["experiment"] = row["regret"], row["microseconds_per_round"]  # a rerun's would differ
     return found

@@ -71,7 +71,8 @@ def test_compile_reaches_every_kernel(cli):
     assert cli("compile").count("compiled") == len(compile_.JOBS)
     for job in compile_.JOBS:
         assert compile_.compile_job(job) == 0, job
-    modules = [import_module(each.name) for each in walk_packages(nearwise.__path__, "nearwise.")]
+    names = [each.name for each in walk_packages(nearwise.__path__, "nearwise.")]
+    modules = [import_module(name) for name in names if ".migrations" not in name]
     kernels = {each for module in modules for each in vars(module).values() if is_jitted(each)}
     reached, waiting = set(), [each for each in kernels if each.signatures]
     while waiting:
