@@ -54,7 +54,8 @@ def test_kernels_compile_where_no_cache_can_be_written(monkeypatch):
 
     monkeypatch.setattr("numba.core.caching._CacheLocator.ensure_cache_path", refuse)
     doubled = kernel(lambda value: 2 * value)
-    assert (doubled(4), doubled.stats.cache_path) == (8, None)
+    assert doubled(4) == 8
+    assert not [*Path(doubled.stats.cache_path).glob("test_hosts.*.nb?")]
 
 
 def test_an_upgrade_is_not_served_stale_machine_code(tmp_path):

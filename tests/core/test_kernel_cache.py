@@ -53,6 +53,20 @@ def test_code_is_reused_repaired_and_cleared_away_when_old(install, caplog):
     assert [compiles(2), compiles(2)] == [True, False]
 
 
+@pytest.mark.parametrize("has_home", [False, True])
+def test_a_read_only_install_uses_the_code_that_it_holds(install, tmp_path, monkeypatch, has_home):
+    def ensure_cache_path(locator):
+        if not has_home or locator.get_cache_path() == str(tmp_path / "__pycache__"):
+            raise PermissionError
+
+    assert install(1)() == 1
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "home"))
+    monkeypatch.setattr("numba.core.caching._CacheLocator.ensure_cache_path", ensure_cache_path)
+    assert (answer := install(1))() == 1
+    assert len(answer.stats.cache_hits) == 1
+    assert install(2)() == 2
+
+
 def test_a_kernel_depends_on_all_that_its_module_imports():
     core = Path(nearwise.__file__).parent / "core"
     assert {core / "checks.py", core / "compiling.py"} <= {
