@@ -74,7 +74,7 @@ def _pieces(head: str, rest: TextIO, dialect: Dialect) -> Iterator[tuple[str, bo
     """The text, cut around the quoted cells that span lines, which are marked."""
     quote, opening = re.escape(dialect.quote or '"'), dialect.opening()
     one_line = dialect.quoted(without=r"\r\n")
-    plain = re.compile(rf"(?:{one_line}|{COMMENT}|[^{quote}#%]++|[#%]|(?!{opening}){quote})*+")
+    plain = re.compile(rf"(?>{one_line}|{COMMENT}|[^{quote}#%]++|[#%]|(?!{opening}){quote})*+")
     spanning, text, at = re.compile(dialect.quoted()), head, 0
     while at < len(text):
         has_quotes = dialect.quote and text.find(dialect.quote, at) >= 0

@@ -9,6 +9,7 @@ from nearwise.data.io.formats.layout import first_row, usual_width
 BLANKS = " "
 SEPARATORS = ("\t", "::", ",", ";", "|")  # the first wins a tie
 SAMPLE_ROWS = 200
+# A group that repeats possessively must be atomic too, or Python 3.11.2 matches it wrongly.
 COMMENT = r"(?<![^\r\n])[#%](?:[ \t#%][^\r\n]*+)?(?![^\r\n])"
 
 
@@ -29,13 +30,13 @@ class Dialect(NamedTuple):
         quote, escape = re.escape(self.quote or '"'), re.escape(self.escape or self.quote or '"')
         inside = rf"[^{quote}{escape}{without}]++|{escape}{quote}"
         inside += "" if escape == quote else rf"|{escape}{escape}?"
-        return rf"{self.opening()}(?:{inside})*+{quote}"
+        return rf"{self.opening()}(?>{inside})*+{quote}"
 
     def rows(self, text: str) -> list[tuple[int, list[str]]]:
         """The first rows that hold anything, each with the place where it starts."""
         gap = r"[ \t]++" if self.separator == BLANKS else re.escape(self.separator)
-        cell = rf" *?(?:{self.quoted()})?(?:(?!{gap})[^\r\n])*+"
-        row = rf"{COMMENT}|((?: ?{self.quoted()}|[^\r\n])++)"
+        cell = rf" *?(?:{self.quoted()})?(?>(?!{gap})[^\r\n])*+"
+        row = rf"{COMMENT}|((?> ?{self.quoted()}|[^\r\n])++)"
         cells = re.compile(rf"(?:^|{gap})( ?{self.quoted()} *?(?={gap}|$)|{cell})")
         found = (match for match in re.finditer(row, text) if match[1] and match[1].strip(" "))
         return [
