@@ -4,6 +4,7 @@ Each SRC is the `src` folder of another checkout, such as the last release, to c
 """
 
 import os
+import shutil
 import subprocess
 import sys
 from functools import partial
@@ -24,7 +25,8 @@ def first_and_next(source: str) -> None:
     rows = np.random.default_rng(0).integers([300, 500, 5], size=(20_000, 3))
     with TemporaryDirectory() as folder:
         np.savetxt(Path(folder, "r.csv"), rows, "%d", ",", header="user,item,rating", comments="")
-        run = partial(nearwise, folder, source)
+        fresh = shutil.copytree(source, f"{folder}/src", ignore=shutil.ignore_patterns("*.nb[ic]"))
+        run = partial(nearwise, folder, fresh)
         build = timed(partial(run, "built", "build", "--ratings", "r.csv", "--out", "c"))[0]
         first, again, after_build = (
             timed(partial(run, cache, "recommend", "c", "--rate", "1=4"))[0]
