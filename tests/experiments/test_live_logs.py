@@ -80,7 +80,8 @@ def test_the_command_gives_the_lift_by_person(cli):
     assert "name the control group with --control" in cli(*command, fails=True)
     result = json.loads(cli(*command, "--control", "<old>", "--json"))
     assert [one["people"] for one in result["groups"]] == [1_800, 200]
-    ratio = clicks[group == "new"].mean() / clicks[group != "new"].mean()
+    rates = pd.Series(clicks).groupby([group, person]).mean()  # each person counts once
+    ratio = rates["new"].mean() / rates["<old>"].mean()
     assert result["lift"]["estimate"] == pytest.approx(ratio - 1)
     assert "“new” did better" in cli(*command, "--control", "<old>", "--report", "lift.html")
 

@@ -16,7 +16,7 @@ def log():
     return bought.assign(event="purchase", time=START + DAY * rng.uniform(0, 200, len(bought)))
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def shop(log):
     return Catalog.from_events(log, rank=8)
 
@@ -32,7 +32,10 @@ def share_kept(log, before, after):
     return np.mean([len({*picks(before, own)} & {*picks(after, own)}) for own in histories]) / 10
 
 
-@pytest.mark.parametrize("date", ["1970-01-01", "2024-09-01", "2099-01-01"])
+WITH_A_RANKER = pytest.param("2099-01-01", marks=pytest.mark.ranker)
+
+
+@pytest.mark.parametrize("date", ["1970-01-01", "2024-09-01", WITH_A_RANKER])
 def test_a_stray_date_is_named_and_changes_nothing(log, shop, date):
     stray = log[:1].assign(time=pd.Timestamp(date))
     with pytest.warns(UserWarning, match=f"left out.*row {len(log) + 1} of user .*{date}"):
@@ -63,7 +66,7 @@ def test_a_slow_start_and_a_holiday_are_no_outliers(log):
 
 
 @pytest.mark.filterwarnings("ignore:an event of item")
-@pytest.mark.parametrize("date", ["1970-01-01", "2026-01-01", "2099-01-01"])
+@pytest.mark.parametrize("date", ["1970-01-01", "2026-01-01", WITH_A_RANKER])
 def test_a_stray_date_leaves_a_persons_own_history_alone(log, shop, date):
     own = log[log["user"] == log["user"].mode()[0]]
     spoilt = pd.concat([own, own[:1].assign(time=pd.Timestamp(date))])
