@@ -56,8 +56,9 @@ def test_a_basket_changes_the_picks_and_stores_nothing(shop, visit):
     page = visit()
     expect(search(page, "p010")).to_have_text(["Thing 10"])
     press(page, "Basket: Thing 10")
-    first = page.locator("#picks-list li").first
-    expect(first).to_contain_text(re.compile("Thing 11.*Because you are about to buy Thing 10"))
+    expect(page.locator("#picks-list")).to_contain_text("Because you are about to buy Thing 10")
+    picks = shop.get("/v1/picks?count=6&basket=P010").json()["picks"]
+    expect(page.locator("#picks-list .title")).to_have_text([pick["title"] for pick in picks])
     assert events_of(shop, name_on(page)) == []
     press(page, "Take out: Thing 10")
     expect(page.locator("#basket")).to_be_hidden()
