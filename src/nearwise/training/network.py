@@ -15,8 +15,11 @@ class NetworkConfig(NamedTuple):
     fewest_steps: int = 200
     most_steps: int = 1_500
     rate: float = 0.007  # falls to 0
-    decay: float = 0.35
-    anchor: float = 0.15  # pulls each group's total odds towards 1, so that scores can be compared
+    decay: float = 0.5
+    # These pull each group's total odds towards 1, so that scores compare between histories. Where
+    # there is order, a strong pull costs accuracy, and the latest events stand out without it.
+    ordered_anchor: float = 0.03
+    unordered_anchor: float = 0.15
 
 
 CONFIG = NetworkConfig()
@@ -33,7 +36,9 @@ class Groups(NamedTuple):
     starts: np.ndarray
 
 
-def fit_network(groups: Groups, chosen: np.ndarray, rng: np.random.Generator) -> Network:
+def fit_network(
+    groups: Groups, chosen: np.ndarray, anchor: float, rng: np.random.Generator
+) -> Network:
     """On the `chosen` groups, each of which has a gain."""
     features, size = groups.features, groups.features.shape[1]
     sample = features[:: len(features) // 200_000 + 1]
@@ -50,9 +55,7 @@ def fit_network(groups: Groups, chosen: np.ndarray, rng: np.random.Generator) ->
     first, second, slope = np.zeros((3, len(values)), np.float32)
     for step, batch in enumerate(order[: steps * CONFIG.groups_per_step].reshape(steps, -1), 1):
         slope[:] = 0
-        add_slopes(
-            tuple(groups), batch, scaling, layers_of(values), layers_of(slope), CONFIG.anchor
-        )
+        add_slopes(tuple(groups), batch, scaling, layers_of(values), layers_of(slope), anchor)
         first += 0.1 * (slope - first)
         second += 0.01 * (slope * slope - second)
         move = first / (1 - 0.9**step) / (np.sqrt(second / (1 - 0.99**step)) + 1e-5)

@@ -21,7 +21,7 @@ from nearwise.ranking.features import (
     network_features,
 )
 from nearwise.ranking.linear import LOG_ODDS
-from nearwise.ranking.network import LearnedRanker
+from nearwise.ranking.network import LearnedRanker, Network
 from nearwise.ranking.parameters import ModelParameters
 from nearwise.ranking.query import GREEDY, Filter, Query
 from nearwise.ranking.ranker import linear_score, usual_weights
@@ -77,8 +77,10 @@ def query_groups(
     return groups
 
 
-def fit_ranker(groups: list[Candidates], rng: np.random.Generator) -> LearnedRanker | None:
-    """A first network is judged and calibrated on held-out users. The one that is kept sees all."""
+def fit_ranker(
+    groups: list[Candidates], anchor: float, rng: np.random.Generator
+) -> LearnedRanker | None:
+    """A first network is judged on held-out users. The one that is kept sees all."""
     users = rng.permutation(np.unique([group.user for group in groups]))
     held_users = set(users[:: CONFIG.held_out].tolist())
     useful = [group for group in groups if group.gains.any()]
@@ -87,13 +89,16 @@ def fit_ranker(groups: list[Candidates], rng: np.random.Generator) -> LearnedRan
         return None
     log.info("Training the ranker on %s groups", f"{len(useful):,}")
     table, held = _stacked(useful), [group for group in groups if group.user in held_users]
-    network = fit_network(table, np.flatnonzero(~is_held), rng)
-    learned = [network.log_odds(group.features * np.float32(FEATURE_UNIT)) for group in held]
-    if not _is_better(held, learned):
+    trial = _log_odds(fit_network(table, np.flatnonzero(~is_held), anchor, rng), held)
+    if not _is_better(held, trial):
         return LearnedRanker(None, _calibration(held, [group.linear[1] for group in held]))
-    return LearnedRanker(
-        fit_network(table, np.arange(len(useful)), rng), _calibration(held, learned)
-    )
+    network = fit_network(table, np.arange(len(useful)), anchor, rng)
+    # Each network's log-odds have their own level, so the trial's cannot stand in for these.
+    return LearnedRanker(network, _calibration(held, _log_odds(network, held)))
+
+
+def _log_odds(network: Network, groups: list[Candidates]) -> list[np.ndarray]:
+    return [network.log_odds(group.features * np.float32(FEATURE_UNIT)) for group in groups]
 
 
 def _stacked(groups: list[Candidates]) -> Groups:

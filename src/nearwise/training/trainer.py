@@ -15,7 +15,7 @@ from nearwise.models.sequence import ANY_RATING
 from nearwise.models.transition_fit import fit_transitions
 from nearwise.ranking.network import LearnedRanker
 from nearwise.ranking.parameters import ModelParameters
-from nearwise.training import ranker
+from nearwise.training import network, ranker
 from nearwise.training.cases import held_out_cases, next_cases
 from nearwise.training.events import fit_events, tune_on_events
 from nearwise.training.fitting import FittedModels, Fitter, Tuned
@@ -93,7 +93,7 @@ def _unordered_ranker(
         model = fit(history.of_users(all_but(users, len(history.user_ids))), fitted)
         cases = held_out_cases(history.of_users(users), model.feedback, each, rng)
         groups += ranker.query_groups(model, cases, repeat=False)
-    return ranker.fit_ranker(groups, rng)
+    return ranker.fit_ranker(groups, network.CONFIG.unordered_anchor, rng)
 
 
 def _ordered_ranker(
@@ -116,7 +116,7 @@ def _ordered_ranker(
         groups, rest = groups + ranker.query_groups(model, cases, repeat), past
         if len(groups) >= config.enough_cases:
             break
-    return ranker.fit_ranker(groups, rng)
+    return ranker.fit_ranker(groups, network.CONFIG.ordered_anchor, rng)
 
 
 def _has_repeats(history: Interactions) -> bool:
