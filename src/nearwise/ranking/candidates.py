@@ -45,10 +45,12 @@ def from_scan(user: UserState, query: Query) -> np.ndarray:
         count = max(count, CONFIG.listed if is_short else CONFIG.scanned)
     linear, ease_scores = linear_query(user, query), user.summary.ease_scores
     is_exploring = query.draw is not None or query.width > SLIGHT_WIDTH
-    if query.is_wide and not is_exploring and not user.model.is_rated:
-        # On likes, the posterior adds little to a wide pool, and would double the scan's time.
-        linear = linear._replace(theta=np.zeros_like(linear.theta), width=0.0)
-        if len(user.summary.totals) <= LONGEST:  # then the transitions find its neighbours
+    if query.is_wide and not is_exploring:
+        # These add little to a wide pool, and would double the scan's time. The transitions find
+        # a short history's neighbours, and on likes the embeddings say what the posterior would.
+        theta = linear.theta if user.model.is_rated else np.zeros_like(linear.theta)
+        linear = linear._replace(theta=theta, width=0.0)
+        if len(user.summary.totals) <= LONGEST:
             ease_scores = NO_EASE_SCORES
     layers, linear = rules.boosted_scan(user.model.layers, linear, query.filter)
     search = layers, user.posterior.variances, linear
