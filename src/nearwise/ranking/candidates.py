@@ -47,10 +47,10 @@ def from_scan(user: UserState, query: Query) -> np.ndarray:
     is_exploring = query.draw is not None or query.width > SLIGHT_WIDTH
     if query.is_wide and not is_exploring:
         # These add little to a wide pool, and would double the scan's time. The transitions find
-        # a short history's neighbours, and on likes the embeddings say what the posterior would.
+        # a short sequence's neighbours, and on likes the embeddings say what the posterior would.
         theta = linear.theta if user.model.is_rated else np.zeros_like(linear.theta)
         linear = linear._replace(theta=theta, width=0.0)
-        if len(user.summary.totals) <= LONGEST:
+        if user.learned_ranker is user.model.ordered and len(user.summary.totals) <= LONGEST:
             ease_scores = NO_EASE_SCORES
     layers, linear = rules.boosted_scan(user.model.layers, linear, query.filter)
     search = layers, user.posterior.variances, linear
