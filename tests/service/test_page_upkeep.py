@@ -108,7 +108,7 @@ def test_a_retired_item_leaves_every_kind_of_page(start, address):
     assert shown(client, "banners") == {"100", "101"}
     client.delete("/v1/items/101").raise_for_status()
     assert serve(client, "listed") == [102]
-    assert estimates(client, "listed")["best_slots"] == []
+    assert [one["item"] for one in estimates(client, "listed")["best_slots"]] == [102]
     client.put("/v1/items/100", json={}).raise_for_status()
     assert sorted(serve(client, "listed")) == [100, 102]
 
@@ -182,6 +182,7 @@ def test_what_an_owner_reads(start, skip_ahead, definition, titles):
     assert found["follows_people"] == (titles != "none")
     assert found["best_slots"] == [
         {"slot": slot, "item": item, "title": None if titles == "none" else f"Film {item}"}
+        | {"pinned": True}  # as in every visit so far
         for slot, item in zip(["top", "side"], found["best_page"], strict=True)
     ]
 
