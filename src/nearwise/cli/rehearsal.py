@@ -16,7 +16,9 @@ from nearwise.catalog.catalog import data_of
 from nearwise.evaluation.replay import Newcomer
 from nearwise.experiments import simulate
 from nearwise.experiments.offline.linucb import play_linucb
+from nearwise.graph import eigenbasis, neighbor_graph
 from nearwise.inference import RankOnePosterior
+from nearwise.pages.models import crowd
 
 USERS, ITEMS, EVENTS_EACH = 300, 120, 12
 FEATURES = {"item": np.arange(ITEMS), "price": np.arange(ITEMS) / 4, "shelf": [*"abc"] * 40}
@@ -58,6 +60,9 @@ def picks(folder: Path) -> None:
     catalogs[0].bought_together(1, 3)
     newcomer = Newcomer(np.arange(5), np.zeros(5), 2)
     play_linucb(data_of(catalogs[1]).model.prior, 0.5, 0.5, [newcomer])
+    # These are reached only by large graphs, and by pages whose visitors have proved alike.
+    eigenbasis(neighbor_graph(np.random.default_rng(0).standard_normal((1_200, 3))), 4)
+    crowd.leaders(np.zeros((1, 2)), np.zeros((1, 2, 2, 2)), np.ones(2), 1)
 
 
 def pages(folder: Path) -> None:

@@ -77,7 +77,8 @@ def _linear_effects(user: UserState, item: int) -> np.ndarray:
         alike = model.implicit.embeddings[seen] @ model.implicit.embeddings[item]
         effects += weights.affinity / summary.embedding_length * summary.totals["liking"] * alike
     if weights.ease:
-        parts = summary.history_weights * weights_towards(item, seen, tuple(model.implicit.edges))
+        towards = weights_towards(item, np.ascontiguousarray(seen), tuple(model.implicit.edges))
+        parts = summary.history_weights * towards
         total = float(parts.sum())
         effects += weights.ease * (math.asinh(total) / total if total else 1) * parts
     return effects

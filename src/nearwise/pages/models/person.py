@@ -98,7 +98,7 @@ class PersonalPages:
         """
         rows = self._rows_for(page)
         evidence = self._lifts, self._slots, self._given, self._counts, self._differences
-        unclicked_weights = _learn(rows, clicks, chances, weight, evidence)
+        unclicked_weights = _learn(rows, clicks, np.ascontiguousarray(chances), weight, evidence)
         self._pages = (self._pages + 1) % PERSON.favourites_every
         if not self._pages:
             self._find_favourites()
@@ -106,7 +106,8 @@ class PersonalPages:
 
     def unclicked_weights(self, slots: np.ndarray, chances: np.ndarray) -> np.ndarray:
         """How much non-clicks in these slots tell of a person with these chances of a like."""
-        return _unclicked_weights(_slot_rates(self._slots, self._given), slots, chances)
+        rates = _slot_rates(self._slots, self._given)
+        return _unclicked_weights(rates, slots.astype(np.int64), chances.astype(np.float64))
 
     def fade(self, share: float) -> None:
         for evidence in self._slots, self._lifts, self._counts, self._differences:
