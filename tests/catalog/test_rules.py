@@ -191,11 +191,13 @@ def test_pages_follow_the_rules(shop, visitor, goal):
     bandit.update(bandit.recommend(**who), [1, 0, 0, 0], **who)
     rules = {"where": {"brand": {"not": "Acme"}}, "at_most": {"kind": 1}, "expires": "ends"}
     pool = bandit.pool(20, pinned={2: 502}, **rules, **who)
-    for page, _ in (pool.serve() for _ in range(30)):
+    best = bandit.best_page(pinned={2: 502}, **rules, **who)
+    for page in best, *(pool.serve()[0] for _ in range(30)):
         assert (page[2], len({item // 100 for item in page})) == (502, 4)
         assert not [item for item in page if item % 4 == 1 or item % 5 == 0]
-    page = bandit.recommend(boost={"where": {"kind": "k4"}, "by": 1e6}, **who)
-    assert {item // 100 for item in page} == {4}
+    for choose in bandit.recommend, bandit.best_page:
+        page = choose(boost={"where": {"kind": "k4"}, "by": 1e6}, **who)
+        assert {item // 100 for item in page} == {4}
 
 
 def test_a_boost_on_a_page_is_a_multiple_of_the_click_rate(shop):
@@ -205,6 +207,7 @@ def test_a_boost_on_a_page_is_a_multiple_of_the_click_rate(shop):
     for by, winner in (2.5, 1), (3.5, 3):
         boost = {"where": {"brand": "Zed"}, "by": by}
         assert bandit.recommend(among=[1, 3], boost=boost) == [winner]
+        assert bandit.best_page(among=[1, 3], boost=boost) == [winner]
 
 
 def test_a_cap_leaves_the_best_item_in_the_best_slot(shop):

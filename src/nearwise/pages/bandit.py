@@ -293,14 +293,31 @@ class PageBandit:
         return found
 
     def best_page(
-        self, *, person: Recommender | None = None, context: Mapping[str, Any] | None = None
+        self,
+        *,
+        among: Iterable[Id] | None = None,
+        pinned: Mapping[Id, Id] | None = None,
+        exclude: Iterable[Id] | None = None,
+        where: Mapping[str, Any] | None = None,
+        boost: Boosts | None = None,
+        at_most: Mapping[str, int] | None = None,
+        expires: str | None = None,
+        repeat: bool = False,
+        person: Recommender | None = None,
+        context: Mapping[str, Any] | None = None,
     ) -> list[Id]:
         """With no exploration, for this `person` and `context` or else for anyone.
 
-        Without a person, items rank by their intervals' low ends, so the untried lose.
+        Without a person, items rank by their intervals' low ends, so the untried lose. `among`,
+        `pinned`, `exclude`, `where`, `boost`, `at_most`, `expires` and `repeat` are as for
+        `recommend`.
         """
         state = self._state
-        return state.named(state.best_page(checked_visitor(state, person, context)))
+        rules = checked_rules(state, Rules.of(where, boost, at_most, expires))
+        allowed = checked_filter(state, among, pinned, exclude, rules)
+        visitor = checked_visitor(state, person, context)
+        pages = full_pages(state, rules, allowed, visitor, 1, repeat, explores=False)
+        return state.named(pages[0])
 
     def save(self, path: PathLike) -> None:
         """Write the state at `path`, whole or not at all. A catalogue is not included."""

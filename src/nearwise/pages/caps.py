@@ -22,13 +22,15 @@ def full_pages(
     visitor: Visitor,
     count: int,
     repeat: bool,
+    explores: bool = True,
 ) -> Any:
     """For a caller who needs every slot filled. `allowed` has the rules' filter in it already."""
+    choose = state.draw if explores else state.best
     if not rules.caps:
-        return state.draw(allowed, visitor, count, repeat, rules.boosts)
+        return choose(allowed, visitor, count, repeat, rules.boosts)
 
     def draw(offered: np.ndarray, pinned: np.ndarray, size: int) -> Any:
-        return state.draw((offered, pinned), visitor, size, repeat, rules.boosts)
+        return choose((offered, pinned), visitor, size, repeat, rules.boosts)
 
     pages = capped_pages(draw, rules.caps, slots_in_order(state), *allowed, count)
     if OPEN in pages:

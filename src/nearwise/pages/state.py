@@ -114,9 +114,7 @@ class PageState:
     def log_values(self, boosts: np.ndarray | None = None) -> np.ndarray:
         """A draw of what a click on each item brings in, if value is the goal, with any boosts."""
         values = NO_VALUES if self.values is None else self.values.draw(self.model.stream)
-        if boosts is None:
-            return values
-        return values + boosts if len(values) else boosts.astype(np.float64)
+        return _boosted(values, boosts)
 
     def draw(
         self,
@@ -145,18 +143,28 @@ class PageState:
             for _ in range(count)
         ]
 
-    def best_page(self, visitor: Visitor) -> np.ndarray:
-        (person, context), allowed = visitor, (self.active, self.unpinned)
+    def best(
+        self,
+        allowed: PageFilter,
+        visitor: Visitor,
+        count: int = 1,
+        repeat: bool = False,
+        boosts: np.ndarray | None = None,
+    ) -> Sequence[np.ndarray] | np.ndarray:
+        """What `draw` would give with no exploration."""
+        person, context = visitor
         values = NO_VALUES if self.values is None else self.values.posterior().means
         if person is not None:
-            return self._draw_for(person, context, allowed, 0.0, 1, False, values)[0]
+            return self._draw_for(person, context, allowed, 0.0, count, repeat, values, boosts)
         if context is not None and self.context is not None:
-            return self.context.draw(context, *allowed, 0.0, 1, self.model.stream.copy(), values)[0]
+            stream, values = self.model.stream.copy(), _boosted(values, boosts)
+            return self.context.draw(context, *allowed, 0.0, count, stream, values)
         items = np.arange(len(self.active))
         by_item, by_slot = self.estimates(items, 0.95)
         if self.values is not None:
             by_item = self.values.per_impression(items, by_item, 0.95)
-        return arrange(by_item[:, 1].copy(), by_slot[:, 0].copy(), *allowed)
+        lows = by_item[:, 1] * np.exp(0 if boosts is None else boosts)
+        return [arrange(lows, by_slot[:, 0].copy(), *allowed)] * count
 
     def estimates(self, items: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
         """Counts alone would credit items and slots with how well they suited their visitors."""
@@ -326,6 +334,12 @@ class PageState:
             for model in (self.model, self.context, self.personal, self.values):
                 if model is not None:
                     model.fade(share)
+
+
+def _boosted(log_values: np.ndarray, boosts: np.ndarray | None) -> np.ndarray:
+    if boosts is None:
+        return log_values
+    return log_values + boosts if len(log_values) else boosts.astype(np.float64)
 
 
 def check_enough(items: Any, slots: Any) -> None:
