@@ -32,13 +32,26 @@ class Tally:
         self._add(item)
         return True
 
+    def admitted(self, items: np.ndarray) -> np.ndarray:
+        """What `admits` says of each in turn. A cell that was refused once is full for good."""
+        flags, full = np.zeros(len(items), bool), set()
+        cells = zip(*(cap.codes[items].tolist() for cap, _ in self._counts), strict=True)
+        for at, own in enumerate(cells):
+            if own not in full:
+                if self.admits(items[at]):
+                    flags[at] = True
+                else:
+                    full.add(own)
+        return flags
+
     def room(self) -> np.ndarray:
         """A flag for every item: whether there is still room for it."""
         flags = np.ones(len(self._counts[0][0].codes), bool)
         for cap, counts in self._counts:
-            full = [tag for tag, count in counts.items() if count >= cap.most]
-            cells = [cell for tag in full for cell in cap.cells_by_tag[tag]]
-            flags &= ~np.isin(cap.codes, cells, kind="sort" if len(cells) <= 16 else "table")
+            has_room = np.ones(len(cap.cells), bool)
+            for tag in (tag for tag, count in counts.items() if count >= cap.most):
+                has_room[cap.cells_by_tag[tag]] = False
+            flags &= has_room.take(cap.codes)
         return flags
 
     def _add(self, item: int) -> None:

@@ -55,7 +55,7 @@ def pool(user: UserState, query: Query, search: Source = candidates.from_scan) -
 
 
 def scored(user: UserState, query: Query, items: np.ndarray) -> np.ndarray:
-    if query.filter.boosts is not None:  # then any of them may be among the best
+    if query.filter.boosts is not None or query.filter.caps:  # then any of them may be picked
         query = query._replace(count=len(items))
     return rules.boosted(query.filter, items, ranker.score(user, query, items))
 
@@ -84,5 +84,7 @@ def _varied(user: UserState, query: Query, search: Source) -> Ranked:
 def _ranked(user: UserState, query: Query, search: Source) -> Ranked:
     items = pool(user, query, search)
     scores = scored(user, query, items)
-    order = np.lexsort((items, -scores))[: query.count]
-    return Ranked(items[order], scores[order])
+    order = np.lexsort((items, -scores))
+    if query.filter.caps and query.is_wide:  # the rest of the pool often saves a further search
+        order = order[rules.surplus_last(query.filter, items[order])]
+    return Ranked(items[order[: query.count]], scores[order[: query.count]])

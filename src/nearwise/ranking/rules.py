@@ -13,8 +13,7 @@ from nearwise.ranking.search.quantised import BLOCK, Layer
 from nearwise.ranking.search.scan import LinearQuery
 from nearwise.ranking.user_state import UserState
 
-# Times as many items as are missing are searched for: at first, and once a cap has proved tight.
-FIRST_SPARE, LATER_SPARE = 2, 6
+SPARE = 2  # times as many items as are missing are searched for, and more if searches pile up
 Search = Callable[[int, Filter], tuple[np.ndarray, np.ndarray]]  # the best items, and their scores
 
 
@@ -60,8 +59,8 @@ def capped(search: Search, count: int, filter: Filter) -> tuple[np.ndarray, np.n
         return search(count, filter)
     tally, allowed = Tally(filter.caps), filter.allowed
     picks: dict[int, float] = {}
-    while len(picks) < count:
-        size = (LATER_SPARE if picks else FIRST_SPARE) * (count - len(picks))
+    for searches in range(count):  # each adds a pick at least
+        size = SPARE * max(searches, 1) * (count - len(picks))
         items, scores = search(size, filter)
         for item, score in zip(items.tolist(), scores.tolist(), strict=True):
             if len(picks) < count and tally.admits(item):
@@ -76,8 +75,9 @@ def capped(search: Search, count: int, filter: Filter) -> tuple[np.ndarray, np.n
 
 def surplus_last(filter: Filter, items: np.ndarray) -> np.ndarray:
     """The rows of a ranked list, with those that the caps have no room for moved to its end."""
-    tally = Tally(filter.caps)
-    return np.argsort([not tally.admits(item) for item in items.tolist()], kind="stable")
+    if not filter.caps:
+        return np.arange(len(items))
+    return np.argsort(~Tally(filter.caps).admitted(items), kind="stable")
 
 
 def diversified(
