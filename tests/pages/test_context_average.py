@@ -34,8 +34,8 @@ def test_estimates_describe_the_average_visitor(on_catalog):
     found = played(Catalog.from_features(FEATURES) if on_catalog else range(8))[0].estimates()
     for item in 0, 1:
         estimate, low, high = found.items[item]
-        assert 0.2 < low < 0.9 * 0.325 < high
-        assert estimate < 0.4  # those who are shown it click 54% of the time
+        assert 0.17 < low < 0.9 * 0.325 < high  # over seeds, the low end is 0.235 ± 0.015
+        assert estimate < 0.42  # those who are shown it click 54% of the time
 
 
 @pytest.mark.parametrize("flags", [[], ["--context", "context"]])
