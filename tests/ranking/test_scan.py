@@ -6,10 +6,11 @@ from synthetic import catalog_of, random_implicit
 
 from nearwise.models.feedback import make_events
 from nearwise.models.implicit import DISLIKE_WEIGHT, EASE_SCALE
+from nearwise.models.posterior import prior_variances
 from nearwise.models.prior import Prior
 from nearwise.ranking import pipeline
 from nearwise.ranking.query import NOTHING, Exploration, Filter
-from nearwise.ranking.search.scan import LinearQuery, Variances, best_items
+from nearwise.ranking.search.scan import LinearQuery, best_items
 from nearwise.ranking.user_state import UserState
 
 
@@ -85,7 +86,7 @@ def test_votes_for_every_item_are_bounded_whatever_their_size(scale):
     model = catalog_of(prior, random_implicit(rng, prior, 5))._data.model
     ease_scores = np.arange(size, dtype="i4"), scale * rng.standard_normal(size, "f4")
     query = LinearQuery(1, rng.normal(size=8), 0, 0.01, np.full(5, 0.1, "f4"), 0.3)
-    search = model.layers, Variances(size, 8), query, ease_scores, 20, NOTHING
+    search = model.layers, prior_variances(size, 8), query, ease_scores, 20, NOTHING
     pruned, literal = best_items(*search), best_items(*search, among=np.arange(size))
     assert set(pruned[0]) == set(literal[0])
 
@@ -97,5 +98,5 @@ def test_a_long_tail_is_skipped():
     model = catalog_of(prior)._data.model
     query = LinearQuery(1, rng.normal(size=16), 0.1, 0, np.empty(0, "f4"), 0)
     no_ease = UserState(model).summary.ease_scores
-    opened = best_items(model.layers, Variances(20_000, 16), query, no_ease, 1, NOTHING)[1]
+    opened = best_items(model.layers, prior_variances(20_000, 16), query, no_ease, 1, NOTHING)[1]
     assert opened < len(model.index.factor_index.codes) / 10

@@ -92,16 +92,23 @@ def cholesky(matrix: np.ndarray) -> np.ndarray:
 
 @kernel
 def from_information(precision: np.ndarray, pull: np.ndarray) -> tuple:
-    """The mean, a root of the covariance, and gains G with Gᵀ G = I − covariance."""
+    """The mean, and a root of the covariance."""
     lower, rank = cholesky(precision), len(pull)
-    root, mean, explained = np.zeros((rank, rank)), np.zeros(rank), np.zeros((rank, rank))
+    root, mean, along = np.zeros((rank, rank)), np.zeros(rank), np.empty(rank)
     for j in range(rank):
         for i in range(j + 1):
             root[i, j] = ((i == j) - dot(lower[j, i:j], root[i, i:j])) / lower[j, j]
-    along = np.empty(rank)
     spread_of(pull, root, along)
     for i in range(rank):
         mean[i] = dot(root[i], along)
+    return mean, root
+
+
+@kernel
+def gains_of(root: np.ndarray) -> np.ndarray:
+    """G with Gᵀ G = I − covariance: a square matrix that stands for all the gains so far."""
+    explained = np.zeros_like(root)
+    for i in range(len(root)):
         for j in range(i + 1):
-            explained[i, j] = (i == j) * (1 + 1e-9) - dot(root[i, i:], root[j, i:])
-    return mean, root, cholesky(explained).T
+            explained[i, j] = (i == j) * (1 + 1e-9) - dot(root[i], root[j])
+    return cholesky(explained).T

@@ -1,5 +1,6 @@
 """One person's posterior over rewards, by position and on a scale of 0 to 1."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,13 @@ from nearwise.core.compiling import kernel, part_of_kernel
 from nearwise.core.lanes import LANES, load, multiply_add, splat, store
 from nearwise.core.prefetch import prefetch
 from nearwise.core.vectors import dot
-from nearwise.inference.gaussian import GaussianPosterior, from_information, observe, spread_of
+from nearwise.inference.gaussian import (
+    GaussianPosterior,
+    from_information,
+    gains_of,
+    observe,
+    spread_of,
+)
 from nearwise.models.feedback import row_of
 from nearwise.models.prior import Prior
 
@@ -23,46 +30,50 @@ class Variances:
     stale variance is an upper bound, because variances only fall.
     """
 
-    def __init__(self, size: int, rank: int) -> None:
-        self._gains, self._size = np.empty((0, rank), np.float32), size
+    def __init__(self, size: int, gains: np.ndarray) -> None:
+        self.gains, self._size = np.ascontiguousarray(gains, np.float32), size
         self._cache: tuple[np.ndarray, np.ndarray] | None = None
-
-    def add(self, gains: np.ndarray) -> None:
-        self._gains = np.concatenate([self._gains, gains])
-        if len(self._gains) > max(2 * gains.shape[1], 64):  # the same total in `rank` rows
-            self.restart(np.asarray(np.linalg.qr(self._gains.astype(np.float64), mode="r")))
-
-    def restart(self, gains: np.ndarray) -> None:
-        self._gains, self._cache = np.ascontiguousarray(gains, np.float32), None
-
-    def gains(self) -> np.ndarray:
-        return self._gains
 
     def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The gains, each item's explained variance, and how many gains that includes."""
         if self._cache is None:
             self._cache = np.zeros(self._size, np.float32), np.zeros(self._size, np.uint16)
-        return self._gains, *self._cache
+        return self.gains, *self._cache
+
+
+@lru_cache(maxsize=4)
+def prior_variances(size: int, rank: int) -> Variances:
+    """With no gains to catch up on, it never changes, so scans that do not explore share it."""
+    return Variances(size, np.empty((0, rank)))
 
 
 class UserPosterior(GaussianPosterior):
     """θ given each item's `ITEM_TOTAL`, with the cache of variances that the scan keeps."""
 
     def __init__(self, prior: Prior) -> None:
-        super().__init__(prior.factors.shape[1])
-        self._prior, self.variances = prior, Variances(*prior.factors.shape)
+        size, rank = prior.factors.shape
+        super().__init__(rank)
+        self._prior = prior
+        self._variances: Variances | None = Variances(size, np.empty((0, rank), np.float32))
+
+    @property
+    def variances(self) -> Variances:
+        if self._variances is None:
+            self._variances = Variances(len(self._prior.mean), gains_of(self.root))
+        return self._variances
 
     def advance(self, steps: np.ndarray) -> bool:
         """Learn from each `STEP` in turn, unless one of them takes evidence away."""
         gains, count = _advance(steps, self._prior.factors, self.mean, self.root)
-        if count > 0:
-            self.variances.add(gains[:count])
+        if count > 0 and (kept := self._variances) is not None:
+            kept.gains = np.concatenate([kept.gains, gains[:count]])
+            if len(kept.gains) > max(2 * len(self.mean), 64):  # `gains_of` needs fewer rows
+                self._variances = None
         return count >= 0
 
     def refit(self, totals: np.ndarray) -> None:
         information = _information(totals, self._prior.mean, self._prior.factors)
-        self.mean, self.root, gains = from_information(*information)
-        self.variances.restart(gains)
+        (self.mean, self.root), self._variances = from_information(*information), None
 
     def deviations(self, items: np.ndarray, totals: np.ndarray, index: Any) -> np.ndarray:
         return _deviations(items, totals, index, self._prior.arrays, self.root)

@@ -41,7 +41,7 @@ def _searched_together(calls: Calls, count: int, filter: Filter) -> list[Source]
     items, queries = rules.admitted(model, filter._replace(among=None), items), []
     for user, exploration in calls:
         query = Query.of(user, count, filter, exploration)
-        linear, gains = candidates.linear_query(user, query), user.posterior.variances.gains()
+        linear, gains = candidates.linear_query(user, query), user.posterior.variances.gains
         barred = np.union1d(user.summary.totals["item"], _neighbours(user))
         queries.append(BatchQuery(linear.theta / linear.level, query.width, gains, barred))
     if not len(items) or not count:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearwise.core.slots import EMPTY
-from nearwise.models.posterior import Variances
+from nearwise.models.posterior import prior_variances
 from nearwise.models.sequence import LONGEST
 from nearwise.models.transitions import linked_items
 from nearwise.ranking import rules
@@ -53,7 +53,8 @@ def from_scan(user: UserState, query: Query) -> np.ndarray:
         if user.learned_ranker is user.model.ordered and len(user.summary.totals) <= LONGEST:
             ease_scores = NO_EASE_SCORES
     layers, linear = rules.boosted_scan(user.model.layers, linear, query.filter)
-    search = layers, user.posterior.variances, linear
+    shape = user.model.prior.factors.shape
+    search = layers, user.posterior.variances if linear.width else prior_variances(*shape), linear
     return best_items(*search, ease_scores, count, barred(user, query), among, allowed)[0]
 
 
@@ -110,6 +111,5 @@ def compile_scan(model: ModelParameters) -> None:
     """Search once with the types that a person would, without the kernels that a person needs."""
     rank = model.prior.factors.shape[1]
     query = LinearQuery(0, np.zeros(rank), 0, 0, np.empty(0, np.float32), 0)
-    best_items(
-        model.layers, Variances(len(model), rank), query, NO_EASE_SCORES, 1, NOTHING, NOTHING
-    )
+    variances = prior_variances(len(model), rank)
+    best_items(model.layers, variances, query, NO_EASE_SCORES, 1, NOTHING, NOTHING)
