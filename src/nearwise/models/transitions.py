@@ -21,8 +21,8 @@ NEAR, SOURCE, TARGET = range(3)
 # its stage: how late in users' histories it comes, compared with its neighbours.
 STAGE, STATISTICS = 5, 6
 ROOT_UNIT, EMBEDDING_UNIT = 4_096, 127  # what a stored weight's root, and a length, of 1 are
-# A history's items share this many edges by their weights, and a candidate reads a few of its own.
-EDGES_READ, FEWEST_READ, SECOND_STEPS = 3_000, 24, 32
+EDGES_READ, FEWEST_READ = 3_000, 24  # a history's items share so many edges, by their weights
+STEPPING_STONES = 24  # the items from which a second step is taken
 
 
 @dataclass(frozen=True)
@@ -78,14 +78,33 @@ class TransitionModel:
 
 
 @kernel
-def walk(history: np.ndarray, weights: np.ndarray, edges: Any) -> tuple:
+def walks(history: np.ndarray, weights: np.ndarray, had: np.ndarray, edges: Any) -> tuple:
+    """A `_walk` from the history, and a second from the heaviest new items that it reached."""
+    first = _walk(history, weights, edges)
+    stones = _heaviest(first, had, had[:0], np.empty(0, np.bool_), STEPPING_STONES)
+    shares, total = np.empty(len(stones), np.float32), np.float32(0)
+    for item in stones:
+        total += weight_of(first, item)
+    for at, item in enumerate(stones):
+        shares[at] = weight_of(first, item) / (2 * total)
+    return first, _walk(stones, shares, edges)
+
+
+@part_of_kernel
+def weight_of(reached: Any, item: int) -> Any:
+    slots, sums, _ = reached
+    return sums[slot_of(slots, item)]
+
+
+@kernel
+def _walk(history: np.ndarray, weights: np.ndarray, edges: Any) -> tuple:
     """One step along the edges from some items, whose weights add up to 1.
 
     Returns a hash table of the items reached, its weights, and the slots that are in use.
     """
     (starts, targets, roots), reach = edges, 0
     for at, item in enumerate(history):
-        prefetch_edges(edges, item, _share_of_edges(weights[at]))
+        _prefetch_edges(edges, item, _share_of_edges(weights[at]))
         reach += min(starts[item + 1] - starts[item], _share_of_edges(weights[at]))
     size = len(starts) - 1
     slots = new_slots(4 * reach, size)  # mostly empty, so that look-ups seldom collide
@@ -102,21 +121,13 @@ def walk(history: np.ndarray, weights: np.ndarray, edges: Any) -> tuple:
 
 
 @kernel
-def linked_items(reached: Any, edges: Any, limits: Any, counts: Any) -> np.ndarray:
-    """The heaviest items that a `walk` reached, then those of one more step from the very heaviest.
+def linked_items(reached: Any, barred: np.ndarray, allowed: np.ndarray, counts: Any) -> np.ndarray:
+    """So many of the heaviest items of each of the `walks`.
 
-    `limits` are the barred items, and a flag for each allowed one or else no flags. `counts` are
-    those of the first items, of the ones to go on from, and of the further ones.
+    `allowed` has a flag for each item, or else no flags.
     """
-    (barred, allowed), (slots, sums, _) = limits, reached
-    first = _heaviest(reached, barred, barred[:0], allowed, counts[0])
-    stones = _heaviest(reached, barred, barred[:0], allowed[:0], counts[1])
-    weights, total = np.empty(len(stones), np.float32), np.float32(0)
-    for item in stones:
-        total += sums[slot_of(slots, item)]
-    for at, item in enumerate(stones):
-        weights[at] = sums[slot_of(slots, item)] / (2 * total)
-    further = _heaviest(walk(stones, weights, edges), barred, first, allowed, counts[2])
+    first = _heaviest(reached[0], barred, barred[:0], allowed, counts[0])
+    further = _heaviest(reached[1], barred, first, allowed, counts[1])
     items = np.empty(len(first) + len(further), np.int64)
     for at in range(len(items)):
         items[at] = first[at] if at < len(first) else further[at - len(first)]
@@ -139,19 +150,7 @@ def _heaviest(reached: Any, barred: Any, taken: Any, allowed: Any, count: int) -
 
 
 @part_of_kernel
-def two_steps(item: int, reached: Any, edges: Any) -> Any:
-    """The weight of the paths from the history to this item through one other."""
-    (slots, sums, _), (starts, targets, roots), total = reached, edges, np.float32(0)
-    is_dense = len(slots) >= len(starts) - 1
-    for edge in _strongest(starts, item, SECOND_STEPS):
-        target = np.uint32(targets[edge])
-        slot = target & np.uint32(len(slots) - 1) if is_dense else slot_of(slots, target)
-        total += sums[slot] * _weight(roots, edge)
-    return total
-
-
-@part_of_kernel
-def prefetch_edges(edges: Any, item: int, most: int) -> None:
+def _prefetch_edges(edges: Any, item: int, most: int) -> None:
     starts, targets, roots = edges
     end = min(starts[item + 1], starts[item] + most)
     prefetch(targets, starts[item], end)

@@ -25,7 +25,6 @@ class CandidateConfig(NamedTuple):
     scanned: int = 50
     linked: int = 110
     two_steps: int = 60
-    stepping_stones: int = 24  # the linked items from which that second step is taken
     repeated: int = 100
     listed: int = 300  # a filter that leaves no more than this many has them all ranked
 
@@ -55,7 +54,7 @@ def from_scan(user: UserState, query: Query) -> np.ndarray:
     layers, linear = rules.boosted_scan(user.model.layers, linear, query.filter)
     shape = user.model.prior.factors.shape
     search = layers, user.posterior.variances if linear.width else prior_variances(*shape), linear
-    return best_items(*search, ease_scores, count, barred(user, query), among, allowed)[0]
+    return best_items(*search, ease_scores, count, query.barred, among, allowed)[0]
 
 
 def from_transitions(user: UserState, query: Query) -> np.ndarray:
@@ -67,9 +66,8 @@ def from_transitions(user: UserState, query: Query) -> np.ndarray:
         listed = np.zeros(len(user.model), bool)
         listed[among] = allowed[among] if len(allowed) else True
         allowed = listed
-    counts = max(query.count, CONFIG.linked), CONFIG.stepping_stones, CONFIG.two_steps
-    limits = barred(user, query), allowed
-    return linked_items(user.reached, user.model.transitions.edges, limits, counts)
+    counts = max(query.count, CONFIG.linked), CONFIG.two_steps
+    return linked_items(user.reached, query.barred, allowed, counts)
 
 
 def from_history(user: UserState, query: Query) -> np.ndarray:
@@ -99,12 +97,6 @@ def linear_query(user: UserState, query: Query) -> LinearQuery:
         embedding=user.summary.embedding * np.float32(weights.affinity),
         ease=weights.ease,
     )
-
-
-def barred(user: UserState, query: Query) -> np.ndarray:
-    """What a search must pass over, ascending."""
-    seen, excluded = user.summary.totals["item"], query.filter.excluded
-    return np.sort(np.concatenate([seen, excluded]) if len(excluded) else seen)
 
 
 def compile_scan(model: ModelParameters) -> None:

@@ -14,14 +14,12 @@ from nearwise.models.transitions import (
     CHANNELS,
     EMBEDDING_UNIT,
     NEAR,
-    SECOND_STEPS,
     SOURCE,
     STAGE,
     STATISTICS,
     TARGET,
     add_edge_weights,
-    prefetch_edges,
-    two_steps,
+    weight_of,
 )
 from nearwise.ranking.user_state import UserState
 
@@ -119,9 +117,7 @@ def _network_features(
     for at, item in enumerate(items):
         own, coming = out[at], items[min(at + 2, len(items) - 1)]
         prefetch(embeddings, 3 * rank * coming, 3 * rank * (coming + 1))
-        prefetch_edges(edges, coming, SECOND_STEPS)
-        own[WALKS] = reached[1][slot_of(reached[0], item)]
-        own[WALKS + 1] = two_steps(item, reached, edges)
+        own[WALKS], own[WALKS + 1] = weight_of(reached[0], item), weight_of(reached[1], item)
         count = own[EDGE_COUNT]
         for j in range(SPECTRA):
             own[j] = _compressed(own[j])

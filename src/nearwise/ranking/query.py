@@ -42,6 +42,7 @@ class Query(NamedTuple):
 
     count: int  # type: ignore[assignment]
     filter: Filter
+    barred: np.ndarray  # what a search must pass over, ascending
     weights: LinearWeights
     prior_weight: float  # of the prior mean, beyond its part in the reward
     width: float  # of the upper confidence bounds
@@ -67,6 +68,7 @@ class Query(NamedTuple):
         return cls(
             min(count, len(user.model)),
             filter,
+            np.sort(np.concatenate([user.summary.totals["item"], filter.excluded])),
             weights,
             prior_weight,
             width,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nearwise.ranking.features import PENALTY, PRIOR_MEAN, linear_features, network_features
+from nearwise.ranking.features import PENALTY, linear_features, network_features
 from nearwise.ranking.linear import LOG_ODDS, LinearWeights
 from nearwise.ranking.network import Network
 from nearwise.ranking.query import Query
@@ -15,12 +15,15 @@ def score(user: UserState, query: Query, items: np.ndarray) -> np.ndarray:
     Only those that cannot be among the best `query.count` may lack their bonus.
     """
     features = linear_features(user, items)
-    scores = features[:, : PRIOR_MEAN + 1] @ (*query.weights, query.prior_weight)
-    if query.network is not None:
+    if query.network is None:
+        scores = linear_score(features, (*query.weights, query.prior_weight))
+    else:
         # As a correction to the usual linear score, it leaves `popularity` its effect on that.
-        usual = linear_score(features, usual_weights(user, query.filter.repeat))
-        learned = log_odds(user, query.network, items, features) / LOG_ODDS
-        scores += query.trust * (learned - usual)
+        both = zip(query.weights, usual_weights(user, query.filter.repeat), strict=True)
+        rest = [own - query.trust * usual for own, usual in both]
+        scores = log_odds(user, query.network, items, features) * (query.trust / LOG_ODDS)
+        if query.prior_weight or any(rest):
+            scores += linear_score(features, (*rest, query.prior_weight))
     if query.width or query.draw is not None:
         totals, weight = user.summary[:2], query.weights.reward
         user.posterior.add_bonus(
@@ -36,7 +39,7 @@ def log_odds(
     return network.log_odds(network_features(user, items, linear)) + linear[:, PENALTY]
 
 
-def linear_score(features: np.ndarray, weights: LinearWeights) -> np.ndarray:
+def linear_score(features: np.ndarray, weights: tuple[float, ...]) -> np.ndarray:
     return features[:, : len(weights)] @ weights
 
 

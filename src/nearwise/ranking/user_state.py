@@ -9,7 +9,7 @@ from nearwise.models.feedback import NO_EVENTS, joined, present_for, sum_events
 from nearwise.models.implicit import fold_in_user
 from nearwise.models.posterior import MOST_STEPS, UserPosterior
 from nearwise.models.sequence import RECENT, SESSION, recent_history
-from nearwise.models.transitions import walk
+from nearwise.models.transitions import walks
 from nearwise.ranking.network import LearnedRanker
 from nearwise.ranking.parameters import ModelParameters
 
@@ -85,13 +85,14 @@ class UserState:
         return self.cache["sequence"]
 
     @property
-    def reached(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """What `walk` gives from the sequence."""
+    def reached(self) -> Any:
+        """What `walks` gives from the sequence."""
         if "reached" not in self.cache:
             assert self.model.transitions is not None
             recent, views, _ = self.sequence
             weights = (views[:, RECENT] + views[:, SESSION]) / 2
-            self.cache["reached"] = walk(recent, weights, self.model.transitions.edges)
+            had = np.ascontiguousarray(self.summary.totals["item"])
+            self.cache["reached"] = walks(recent, weights, had, self.model.transitions.edges)
         return self.cache["reached"]
 
     @property
@@ -99,7 +100,9 @@ class UserState:
         ordered, unordered = self.model.ordered, self.model.unordered
         if ordered is None or unordered is None:
             return ordered or unordered
-        return unordered if np.isnan(self.events["time"]).all() else ordered
+        if "is_undated" not in self.cache:
+            self.cache["is_undated"] = np.isnan(self.events["time"]).all()
+        return unordered if self.cache["is_undated"] else ordered
 
     def _catch_up(self) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]:
         """Bring the posterior up to date. Returns the totals and their index."""

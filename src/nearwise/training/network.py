@@ -13,7 +13,7 @@ class NetworkConfig(NamedTuple):
     groups_per_step: int = 64
     epochs: float = 8
     fewest_steps: int = 200
-    most_steps: int = 1_500
+    most_steps: int = 2_500
     rate: float = 0.007  # falls to 0
     decay: float = 0.5
     # These pull each group's total odds towards 1, so that scores compare between histories. Where

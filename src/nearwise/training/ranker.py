@@ -7,8 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
+from nearwise.core.compiling import in_threads, slices
 from nearwise.evaluation.metrics import TOP, discounted, ideal, sure_gain
 from nearwise.evaluation.replay import Case
+from nearwise.models.sequence import scrambled
 from nearwise.ranking import pipeline
 from nearwise.ranking.estimates import calibration_terms
 from nearwise.ranking.features import (
@@ -31,8 +33,9 @@ log = logging.getLogger("nearwise")
 
 
 class RankerConfig(NamedTuple):
-    enough_cases: int = 8_000  # with fewer, the history is split again
-    most_cases: int = 20_000
+    enough_cases: int = 20_000  # with fewer, a dated history is split again
+    most_cases: int = 26_000  # twice as many add about 1%, and take half as long again
+    unordered_cases: int = 8_000
     most_folds: int = 4
     fewest_groups: int = 100  # with a gain among their candidates
     held_out: int = 6  # one user in this many is kept from the network, to judge it
@@ -57,38 +60,51 @@ class Candidates(NamedTuple):
 
 def query_groups(
     model: ModelParameters, cases: Iterable[tuple[int, Case]], repeat: bool
-) -> list[Candidates]:
-    """Each case through the first three stages. `repeat` says whether users choose items again."""
-    groups = []
-    for name, case in cases:
-        if not (wanted := case.wanted if repeat else case.new_items()):
-            continue
-        user = case.user(model)
-        query = Query.of(user, 1, Filter(repeat=repeat), GREEDY)._replace(is_wide=True)
-        items = pipeline.pool(user, query)
-        gains = np.array([wanted.get(item, 0.0) for item in items.tolist()], np.float32)
-        gains *= max(wanted.values()) / ideal(wanted)
-        linear = linear_features(user, items)
-        features = np.rint(network_features(user, items, linear).clip(-31, 31) / FEATURE_UNIT)
-        scores = [linear_score(linear, usual_weights(user, again)) for again in (False, True)]
-        flags = linear[:, HAD] != 0, (items + name) % CONFIG.disguised == 0
-        judged = LOG_ODDS * np.array(scores, np.float32), calibration_terms(user)
-        groups.append(Candidates(name, features.astype(np.int16), gains, *flags, *judged))
-    return groups
+) -> list[Candidates | None]:
+    """Each case through the first three stages. `repeat` says whether users choose items again.
+
+    None stands for a case that would neither train the ranker nor judge it.
+    """
+    asked = [(user, case, case.wanted if repeat else case.new_items()) for user, case in cases]
+
+    def work(some: slice) -> list[Candidates | None]:
+        return [_candidates(model, *each, repeat) for each in asked[some] if each[2]]
+
+    return [group for part in in_threads(work, slices(len(asked), 256)) for group in part]
+
+
+def _candidates(
+    model: ModelParameters, name: int, case: Case, wanted: dict[int, float], repeat: bool
+) -> Candidates | None:
+    user = case.user(model)
+    query = Query.of(user, 1, Filter(repeat=repeat), GREEDY)._replace(is_wide=True)
+    listed = (items := pipeline.pool(user, query)).tolist()
+    if wanted.keys().isdisjoint(listed) and not _is_held_out(name):
+        return None
+    gains = np.array([wanted.get(item, 0.0) for item in listed], np.float32)
+    gains *= max(wanted.values()) / ideal(wanted)
+    linear = linear_features(user, items)
+    features = np.rint(network_features(user, items, linear).clip(-31, 31) / FEATURE_UNIT)
+    scores = [linear_score(linear, usual_weights(user, again)) for again in (False, True)]
+    flags = linear[:, HAD] != 0, (items + name) % CONFIG.disguised == 0
+    judged = LOG_ODDS * np.array(scores, np.float32), calibration_terms(user)
+    return Candidates(name, features.astype(np.int16), gains, *flags, *judged)
+
+
+def _is_held_out(user: int) -> bool:
+    return scrambled(user) * CONFIG.held_out < 2**32
 
 
 def fit_ranker(
-    groups: list[Candidates], anchor: float, rng: np.random.Generator
+    groups: list[Candidates | None], anchor: float, rng: np.random.Generator
 ) -> LearnedRanker | None:
     """A first network is judged on held-out users. The one that is kept sees all."""
-    users = rng.permutation(np.unique([group.user for group in groups]))
-    held_users = set(users[:: CONFIG.held_out].tolist())
-    useful = [group for group in groups if group.gains.any()]
-    is_held = np.array([group.user in held_users for group in useful], bool)
+    useful = [group for group in groups if group and group.gains.any()]
+    is_held = np.array([_is_held_out(group.user) for group in useful], bool)
     if min(is_held.sum() * CONFIG.held_out, len(useful) - is_held.sum()) < CONFIG.fewest_groups:
         return None
     log.info("Training the ranker on %s groups", f"{len(useful):,}")
-    table, held = _stacked(useful), [group for group in groups if group.user in held_users]
+    table, held = _stacked(useful), [one for one in groups if one and _is_held_out(one.user)]
     trial = _log_odds(fit_network(table, np.flatnonzero(~is_held), anchor, rng), held)
     if not _is_better(held, trial):
         return LearnedRanker(None, _calibration(held, [group.linear[1] for group in held]))

@@ -86,7 +86,8 @@ def _unordered_ranker(
     history: Interactions, folds: list[Fold], fit: Callable, rng: np.random.Generator
 ) -> LearnedRanker | None:
     """On the users that tuning held out. It uses up `folds`."""
-    each, groups = -(-ranker.CONFIG.enough_cases // sum(len(fold.users) for fold in folds)), []
+    each = -(-ranker.CONFIG.unordered_cases // sum(len(fold.users) for fold in folds))
+    groups: list[ranker.Candidates | None] = []
     while folds:
         fitted, users = folds.pop()
         log.info("Ranking for held-out users")
@@ -104,7 +105,7 @@ def _ordered_ranker(
     Features must come from before each tenth, or the ranker would trust edges that hold the answer.
     """
     config, repeat, rest = ranker.CONFIG, _has_repeats(history), history
-    groups: list[ranker.Candidates] = []
+    groups: list[ranker.Candidates | None] = []
     for fold in range(1, config.most_folds + 1):
         cut = time_cut(history.times, fold * HELD_OUT)
         past = rest.take(rest.times < cut)
