@@ -35,7 +35,9 @@ def builds_without_a_ranker(request, monkeypatch):
     if not request.node.get_closest_marker("ranker") and not request.node.get_closest_marker(
         "slow"
     ):
-        monkeypatch.setattr(ranker, "CONFIG", ranker.CONFIG._replace(unordered_cases=0, most_folds=0))
+        monkeypatch.setattr(
+            ranker, "CONFIG", ranker.CONFIG._replace(unordered_cases=0, most_folds=0)
+        )
 
 
 @pytest.fixture(scope="session")

@@ -152,7 +152,7 @@ class Recommender:
             query = Query.of(person.state, len(distinct), wanted, person.exploration())
             own = person.scaled(pipeline.scored(person.state, query, distinct)[rows])
         order = np.argsort(np.negative(own), kind="stable")
-        order = order[surplus_last(wanted, distinct[rows[order]])]
+        order = order[surplus_last(wanted, distinct[rows[order]], len(order))]
         picks = [Pick(item, None) for item in listed]
         for place, row in zip(places, order, strict=True):
             picks[place] = Pick(listed[places[row]], own[row])

@@ -32,16 +32,16 @@ class Tally:
         self._add(item)
         return True
 
-    def admitted(self, items: np.ndarray) -> np.ndarray:
-        """What `admits` says of each in turn. A cell that was refused once is full for good."""
+    def refused(self, items: np.ndarray, enough: int) -> np.ndarray:
+        """Which of the items it does not admit, in turn, until it has admitted `enough`."""
         flags, full = np.zeros(len(items), bool), set()
         cells = zip(*(cap.codes[items].tolist() for cap, _ in self._counts), strict=True)
         for at, own in enumerate(cells):
-            if own not in full:
-                if self.admits(items[at]):
-                    flags[at] = True
-                else:
-                    full.add(own)
+            if own in full or not self.admits(items[at]):
+                flags[at] = True
+                full.add(own)
+            elif not (enough := enough - 1):
+                break
         return flags
 
     def room(self) -> np.ndarray:

@@ -86,5 +86,5 @@ def _ranked(user: UserState, query: Query, search: Source) -> Ranked:
     scores = scored(user, query, items)
     order = np.lexsort((items, -scores))
     if query.filter.caps and query.is_wide:  # the rest of the pool often saves a further search
-        order = order[rules.surplus_last(query.filter, items[order])]
+        order = order[rules.surplus_last(query.filter, items[order], query.count)]
     return Ranked(items[order[: query.count]], scores[order[: query.count]])

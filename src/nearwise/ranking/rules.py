@@ -73,11 +73,9 @@ def capped(search: Search, count: int, filter: Filter) -> tuple[np.ndarray, np.n
     return np.array([*picks], np.int64), np.array([*picks.values()], np.float32)
 
 
-def surplus_last(filter: Filter, items: np.ndarray) -> np.ndarray:
-    """The rows of a ranked list, with those that the caps have no room for moved to its end."""
-    if not filter.caps:
-        return np.arange(len(items))
-    return np.argsort(~Tally(filter.caps).admitted(items), kind="stable")
+def surplus_last(filter: Filter, items: np.ndarray, count: int) -> np.ndarray:
+    """The rows of a ranked list, with the first `count` that the caps have room for in front."""
+    return np.argsort(Tally(filter.caps).refused(items, count), kind="stable")
 
 
 def diversified(

@@ -2,7 +2,7 @@
 
 Items lie in blocks. A block's bounding box can rule all of it out. Otherwise one-byte copies of its
 factors give each item an upper bound, and only items that could still win are scored exactly. Items
-with EASE scores go first or, if there are very many, have those scores added to their bounds.
+with EASE scores go first or, if there are many, have those scores added to their bounds.
 """
 
 from functools import partial
@@ -18,6 +18,7 @@ from nearwise.ranking.search.quantised import BLOCK, LEVELS, Layer, decode, weig
 
 ROUNDING = 2e-5  # bounds are loosened by this share, which covers float32's error
 WORTH_DECODING = 6  # fewer hopeful items than this in a block are scored sooner one by one
+MANY_NEIGHBOURS = 8  # EASE scores join the bounds if their table has a slot for 1 item in this many
 EVERY_ITEM = np.empty(0, np.bool_)
 _NO_POSITIONS = np.empty(0, np.int64)
 
@@ -102,10 +103,17 @@ def _best_items(
     search = Search(query, np.sqrt(dot(theta, theta)), *(items + cache + limits + heap))
     slots, values = ease_scores
     if is_whole:
-        if len(slots) < len(rewards.biases):
+        size, by_item = len(rewards.biases), values
+        if len(slots) * MANY_NEIGHBOURS < size or len(slots) < BLOCK:
             _consider_neighbours(search, slots, values, np.empty_like(slots))
+            by_item = values[:0]
+        elif len(slots) < size:
+            by_item = np.zeros(size + 1, np.float32)  # the last place takes the EMPTY slots
+            for at, item in enumerate(slots):
+                by_item[item] = values[at]
         weights = np.empty(max(len(theta), len(embedding)), np.float32)
-        opened = _scan(search, rewards, choices, ease_scores, weights, np.empty((3, BLOCK), "f4"))
+        scratch = np.empty((3, BLOCK), np.float32)
+        opened = _scan(search, rewards, choices, (slots, by_item[:size]), weights, scratch)
     _consider_all(search, among, slots, values)
     found = 0
     for item in search.best:
@@ -122,14 +130,14 @@ def _scan(
     chosen, rewarded, bounds = scratch[0], scratch[1], scratch[2]
     opened, zero, length = 0, np.float32(0), search.theta_length
     embedding_length, has_choices = np.sqrt(dot(embedding, embedding)), len(choices.biases) > 0
-    is_dense = len(slots) >= len(rewards.biases)  # then each item's slot is its position
+    is_dense = len(values) > 0  # they are by item, or else the neighbours have had their turn
     for block in range(len(rewards.codes)):
         # The most that each term can give any item of the block.
         rows, longest = slice(block * BLOCK, (block + 1) * BLOCK), rewards.top_lengths[block]
         base, reward, bonus = level * rewards.top_biases[block], longest * length, longest * width
         popular = popularity * choices.top_biases[block] if has_choices else zero
         affinity = embedding_length * choices.top_lengths[block] if has_choices else zero
-        unscored, linked = values[rows] if is_dense else values[:0], zero
+        unscored, linked = values[rows], zero
         for value in unscored:
             linked = max(linked, value)
         linked = ease * np.arcsinh(linked) if linked else zero
@@ -160,9 +168,10 @@ def _scan(
         for at in range(len(own[0]) if hopeful else 0):
             item = block * BLOCK + at
             if bounds[at] + slack >= search.scores[0]:
-                slot = slot_of(slots, item)
-                if is_dense or slots[slot] == EMPTY:
-                    consider(search, item, ease * np.arcsinh(values[slot]))
+                if is_dense:
+                    consider(search, item, ease * np.arcsinh(values[item]))
+                elif slots[slot_of(slots, item)] == EMPTY:
+                    consider(search, item, zero)
     return opened
 
 
