@@ -219,3 +219,4 @@ if __name__ == "__main__":
             Path("experiment", derived).unlink()
         expected = {"postgresql": databases(), **contents_of(Path())}
         Path("expected.json").write_text(json.dumps(expected) + "\n")
+        Path("sqlite.db-lock").unlink(missing_ok=True)
