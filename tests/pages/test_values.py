@@ -64,7 +64,7 @@ def test_ordinary_amounts_are_summed_as_they_are_in_any_currency():
             amounts.add(group, size * unit)
         sales = amounts.sales(3)
         assert sales.totals == pytest.approx(unit * np.bincount(groups, sizes), rel=0.01)
-        assert sales.noise == pytest.approx(np.expm1(0.25), abs=0.08)
+        assert sales.noise.min() == pytest.approx(np.expm1(0.25), abs=0.08)
 
 
 def test_values_are_saved_merged_and_read_from_a_log(tmp_path):

@@ -71,6 +71,17 @@ def test_amounts_count_if_they_are_the_goal_and_a_freak_order_does_not(goal, bes
     assert test.best_variant() == {"price": best}
 
 
+@pytest.mark.parametrize("earlier", [[], [10], [10, 12]])
+def test_a_freak_order_makes_no_winner_of_a_choice_that_was_hardly_shown(earlier):
+    test = VariantBandit({"price": ["cheap", "dear"]}, seed=0)
+    for visit in range(1_500):
+        test.update({"price": "dear"}, (visit % 7 == 0) * (40 + visit % 20))
+    for outcome in *earlier, 0, 0, 0, 0, 0, 1e9:
+        test.update({"price": "cheap"}, outcome)
+    assert test.best_variant() == {"price": "dear"}
+    assert test.estimates().chances["price"]["cheap"] < 0.7
+
+
 def test_a_saved_test_has_its_counts_choices_and_estimates(tmp_path):
     test = play(VariantBandit(PARTS, half_life=500, seed=0), pair_wins, 300)
     test.add_choices("headline", ["c"])

@@ -21,7 +21,7 @@ class Sales(NamedTuple):
 
     counts: np.ndarray
     totals: np.ndarray  # net of refunds, capped, and above 0 wherever there is a sale
-    noise: float  # the squared coefficient of variation of one group's amounts
+    noise: np.ndarray  # the squared coefficient of variation of its amounts
 
 
 def checked_amount(value: Any) -> float:
@@ -87,7 +87,7 @@ class Amounts:
         groups, bands, counts, totals = rows[np.lexsort((-rows[:, BAND], rows[:, GROUP]))].T
         groups, typical = groups.astype(int), 0.75 * 2.0**bands
         if not counts.sum():
-            return Sales(np.zeros(size), np.zeros(size), VALUE.noise)
+            return Sales(np.zeros(size), np.zeros(size), np.full(size, VALUE.noise))
 
         def by_group(terms: np.ndarray) -> np.ndarray:
             return np.bincount(groups, terms, size)
@@ -103,19 +103,22 @@ class Amounts:
         noise = (np.sum(scatter - sales[several]) + VALUE.guess_weight * VALUE.noise) / (
             np.sum(sales[several] - 1) + VALUE.guess_weight
         )
-        return Sales(sales, net, float(noise))
+        doubt = VALUE.cap**2 * by_group(counts * is_over) * ~several  # a lone sale that was capped
+        return Sales(sales, net, noise + doubt)
 
 
 def _caps(groups: np.ndarray, sizes: np.ndarray, counts: np.ndarray, size: int) -> np.ndarray:
     """A multiple of each group's second largest sale or, if it has few, of the site's large ones.
 
-    So a group's largest order counts in full only once another has come near it.
+    So a group's largest order counts in full only once another has come near it. One that is far
+    beyond the site's too is held to the group's others, however few they are.
     The rows are in order of group, and then of falling size.
     """
     order = np.argsort(-sizes, kind="stable")
     skipped = min(max(VALUE.large_share * counts.sum(), 1.001), 0.999 * counts.sum())
     caps = np.full(size, sizes[order[np.searchsorted(np.cumsum(counts[order]), skipped)]])
-    caps[np.bincount(groups, counts, size) > VALUE.few_sales] = 0
+    has_freak = np.bincount(groups, counts * (sizes > VALUE.cap * caps[groups]), size) > 0
+    caps[np.bincount(groups, counts, size) > np.where(has_freak, 1.001, VALUE.few_sales)] = 0
     running = np.cumsum(counts)
     is_second = running - (running - counts)[np.searchsorted(groups, groups)] > 1.001
     np.maximum.at(caps, groups[is_second], sizes[is_second])

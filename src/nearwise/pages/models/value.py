@@ -124,7 +124,7 @@ def _log_amounts(sales: Sales, log_rates: np.ndarray) -> tuple[np.ndarray, np.nd
     sold, size = np.flatnonzero(sales.counts > 1e-9), len(sales.counts)
     if not len(sold):  # with nothing sold yet, clicks are all that there is to go by
         return np.zeros(size), np.full(size, VALUE.amount_variance)
-    errors = np.log1p(sales.noise / sales.counts[sold])
+    errors = np.log1p(sales.noise[sold] / sales.counts[sold])
     logs, rates = np.log(sales.totals[sold] / sales.counts[sold]) + errors / 2, log_rates[sold]
     variance, weight = VALUE.amount_variance, VALUE.guess_weight
     for _ in range(3):

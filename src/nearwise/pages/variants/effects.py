@@ -21,8 +21,8 @@ class VariantConfig(NamedTuple):
     deviations: tuple[float, float, float] = (3.0, 0.25, 0.07)
     guess_weight: float = 5.0  # how many well-measured effects a guess counts for
     exploration: float = 0.01  # the share of draws at the posterior's full width
-    narrow: float = 0.35  # the width of the others
-    hope: float = 1.0  # deviations that are added to each variant's draw
+    narrow: float = 0.2  # the width of the others
+    hope: float = 1.5  # deviations that are added to each variant's draw
     narrow_climbing: float = 0.5  # a climb does not know the deviations, so it draws wider
     most_weights: int = 600  # pairs of parts are left out, largest first, to stay within this
     most_listed: int = 2_000  # variants; among more, the best is found by climbing
@@ -74,7 +74,7 @@ def conversions(successes: np.ndarray, trials: np.ndarray) -> Likelihood:
     return terms
 
 
-def mean_amounts(sales: np.ndarray, totals: np.ndarray, noise: float) -> Likelihood:
+def mean_amounts(sales: np.ndarray, totals: np.ndarray, noise: np.ndarray) -> Likelihood:
     """Amounts are Gamma, with `noise` as their squared coefficient of variation."""
 
     def terms(logs: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
