@@ -10,6 +10,7 @@ from servers import Postgres
 
 from nearwise import Catalog
 from nearwise.cli import main
+from nearwise.semi_supervised.ensemble import forest
 from nearwise.training import ranker
 
 # For pytest's workers, which start after this: spinning BLAS threads would take each other's core.
@@ -25,7 +26,7 @@ settings.load_profile("quick")
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "browser" in item.fixturenames:
+        if {"browser", "cluster", "postgres"}.intersection(item.fixturenames):
             item.add_marker(pytest.mark.slow)
 
 
@@ -38,6 +39,13 @@ def builds_without_a_ranker(request, monkeypatch):
         monkeypatch.setattr(
             ranker, "CONFIG", ranker.CONFIG._replace(unordered_cases=0, most_folds=0)
         )
+
+
+@pytest.fixture(autouse=True)
+def small_forests(request, monkeypatch):
+    """Growing them would take most of the time of tests that are not about accuracy."""
+    if request.path.parent.name in ("cli", "review"):
+        monkeypatch.setattr(forest, "CONFIG", forest.CONFIG._replace(trees=20))
 
 
 @pytest.fixture(scope="session")

@@ -99,6 +99,18 @@ def test_stages_solve_the_least_squares_of_one_step_for_each_edge():
     np.testing.assert_allclose(found, expected / expected.std(), atol=2e-2)
 
 
+def test_walks_go_on_from_the_new_items_that_the_first_step_reached():
+    model, had, weights = fitted(history_of(0)), np.array([3, 5]), np.array([0.7, 0.3], "f4")
+    graph = dense(model).sum(axis=2)
+    first = weights @ graph[had]
+    stones = np.where(np.isin(np.arange(SIZE), had), 0, first)
+    reached = transitions.walks(had, weights, had, model.edges)
+    for (_, sums, _), expected in zip(
+        reached, [first, stones @ graph / (2 * stones.sum())], strict=True
+    ):
+        np.testing.assert_allclose(sums[:SIZE], expected, rtol=1e-4)
+
+
 def test_features_are_the_views_times_the_dense_graph():
     history = history_of(0)
     log = {"user": history.users, "item": history.items, "time": history.times + 1e9}

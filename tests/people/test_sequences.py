@@ -136,6 +136,14 @@ def test_filters_retired_and_new_items_and_exploration_keep_working(ring):
     ]
 
 
+@pytest.mark.parametrize("most", [1, 2])
+def test_a_cap_takes_the_rankers_best_that_fit(ring, most):
+    person = after(ring, 10, 50, 90)
+    ranked = pd.Series(person.recommend(ITEMS))
+    fitting = ranked[ranked.groupby(ranked // 10).cumcount() < most]
+    assert person.recommend(10, at_most={"shelf": most}) == fitting[:10].tolist()
+
+
 def test_the_ranker_is_saved_with_its_catalogue(ring, tmp_path):
     ring.save(tmp_path / "ring")
     person, again = after(ring, 10, 50), after(Catalog.load(tmp_path / "ring"), 10, 50)

@@ -12,7 +12,7 @@ from nearwise.service.pages import serving, upkeep
 from nearwise.service.pages.storage import amount_store, log_store, page_store
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
 def address(request, tmp_path):
     if request.param == "sqlite":
         return f"sqlite:///{tmp_path}/db"
