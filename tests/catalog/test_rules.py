@@ -257,3 +257,24 @@ def test_the_command_takes_rules_and_notes_a_value_that_no_item_has(shop, cli, c
     printed = capsys.readouterr()
     assert "no item has brand 'ACME'; did you mean 'Acme'?" in printed.err
     assert "No item" in printed.out
+
+
+@pytest.mark.filterwarnings("ignore:.*is left out")
+def test_rules_read_untidy_numbers_and_dates():
+    items = {
+        "item": [*"abcd"],
+        "kind": [*"xxyy"],
+        "price": ["2", "on request", "9", "400"],
+        "added": ["31/12/2020", "31/12/2020", "13/01/2021", None],
+    }
+    catalog = Catalog.from_features(pd.DataFrame(items))
+
+    def picks(**rules):
+        return "".join(Recommender(catalog).recommend(4, diverse=False, **rules))
+
+    assert sorted(picks(where={"price": (0, 10)})) == [*"ac"]
+    assert picks(boost={"column": "price", "power": 10})[::3] == "da"
+    assert sorted(picks(where={"added": "2020-12-31"})) == [*"ab"]
+    assert sorted(picks(where={"added": {"not": ["2020-12-31", "soon"]}})) == [*"cd"]
+    typed = SimpleNamespace(where=None, boost=None, at_most=["kind=1", "kind=3"], expires=None)
+    assert typed_rules(typed, None)["at_most"] == {"kind": 1}

@@ -8,10 +8,10 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from nearwise.catalog.rules.conditions import Range, column_of, matching
+from nearwise.catalog.rules.conditions import Range, column_of, holding, matching, numbers_of
 from nearwise.catalog.rules.parsing import NO_RULES, ColumnBoost, ConditionBoost, Rules
 from nearwise.core.errors import InputError, did_you_mean
-from nearwise.data.features.attributes import Attributes, Categories, Numbers
+from nearwise.data.features.attributes import Attributes, Categories
 from nearwise.data.io.times import DAY
 from nearwise.ranking.caps import Cap
 
@@ -62,7 +62,7 @@ def unmet_values(rules: Rules, attributes: Attributes | None) -> Iterator[str]:
             values = {value for test in tests if not isinstance(test, Range) for value in test}
             tags = [tag for tag in column.cells_by_tag if isinstance(tag, str)][:MOST_HINTED]
             for value in sorted(values, key=str):
-                if not column.holding(name, [value]).any():
+                if not holding(name, column, frozenset([value])).any():
                     yield f"no item has {name} {value!r}{_hint(str(value), tags)}"
 
 
@@ -98,10 +98,10 @@ def _boosts(rules: Rules, attributes: Attributes, now: float) -> np.ndarray | No
 
 
 def _column_boost(boost: ColumnBoost, attributes: Attributes) -> np.ndarray:
-    if not isinstance(column := column_of(attributes, boost.column, "boost"), Numbers):
+    if (values := numbers_of(column_of(attributes, boost.column, "boost"))) is None:
         raise InputError(f"boost: column {boost.column!r} holds no numbers; boost by a condition")
-    positive = column.values[column.values > 0]
-    ratios = column.values / (np.median(positive) if len(positive) else np.nan)
+    positive = values[values > 0]
+    ratios = values / (np.median(positive) if len(positive) else np.nan)
     logs = np.log(ratios.clip(1 / COLUMN_REACH, COLUMN_REACH))
     return (boost.power * np.nan_to_num(logs)).astype(np.float32)
 

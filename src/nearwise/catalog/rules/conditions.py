@@ -63,10 +63,28 @@ def matching(attributes: Attributes, where: Where, now: float) -> np.ndarray:
     for name, tests, is_negated in where:
         column, meets = column_of(attributes, name, "where"), np.ones(attributes.size, bool)
         for test in tests:
-            is_range = isinstance(test, Range)
-            meets &= _within(name, column, test, now) if is_range else column.holding(name, test)  # type: ignore[arg-type]
+            if isinstance(test, Range):
+                meets &= _within(name, column, test, now)
+            else:
+                meets &= holding(name, column, test)
         passes &= meets != is_negated
     return passes
+
+
+def holding(name: str, column: Column, values: frozenset[Value]) -> np.ndarray:
+    """A date stands for its whole day, however the column spells it."""
+    days = {one for one in values if isinstance(one, str) and WHOLE_DAY.fullmatch(one)}
+    if not days or (times := column.times) is None:
+        return column.holding(name, values)
+    starts = [moment(f"where: a value of {name!r}", day) for day in days]
+    return column.holding(name, values - days) | np.isin(times // DAY * DAY, starts)
+
+
+def numbers_of(column: Column) -> np.ndarray | None:
+    """If most cells are numbers. The others, such as "on request", count as blanks."""
+    values = column.as_numbers().values
+    filled = 0 if isinstance(column, Numbers) else np.count_nonzero(column.codes)
+    return values if 2 * np.isfinite(values).sum() >= filled else None
 
 
 def column_of(attributes: Attributes, name: str, rule: str) -> Column:
@@ -125,8 +143,8 @@ def _end(name: str, given: Any) -> Value | None:
 
 def _within(name: str, column: Column, ends: Range, now: float) -> np.ndarray:
     kinds = {type(end) for end in ends if end is not None}
-    if isinstance(column, Numbers) and str not in kinds:
-        values, (low, high) = column.values, ends
+    if str not in kinds and (numbers := numbers_of(column)) is not None:
+        values, (low, high) = numbers, ends
     elif (times := column.times) is not None and float not in kinds:
         values, low, high = times, _time(name, ends.low, now), _time(name, ends.high, now)
         if high is not None and WHOLE_DAY.fullmatch(str(ends.high)):

@@ -19,11 +19,11 @@ def typed_rules(typed: Any, attributes: Attributes | None, prefix: str = "") -> 
     `prefix` is how a message begins those names.
     """
     columns = attributes.columns if attributes else {}
-    caps = "--at-most" if prefix else "at_most"
+    limits = [_cap(one, "--at-most" if prefix else "at_most") for one in typed.at_most or ()]
     return {
         "where": _where(typed.where or (), columns, f"{prefix}where") or None,
         "boost": [_boost(one, columns, f"{prefix}boost") for one in typed.boost or ()] or None,
-        "at_most": dict(_cap(one, caps) for one in typed.at_most or ()) or None,
+        "at_most": dict(sorted(limits, reverse=True)) or None,  # so a column keeps its lowest
         "expires": typed.expires,
     }
 
