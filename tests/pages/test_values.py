@@ -90,3 +90,21 @@ def test_bad_values_change_nothing(goal, values, message):
     with pytest.raises(InputError, match=message):
         bandit.update(["a"], [1], values=values)
     assert bandit.counts() == {}
+
+
+@pytest.mark.parametrize("orders", [[1e6, -1e6, 1e6], [1e6, 1e6, -1e6, -1e6]])
+def test_a_cancelled_huge_order_does_not_lift_the_cap(orders):
+    bandit = shop()
+    for amount in orders:
+        bandit.add_value("dull", amount)
+    assert bandit.best_page() == ["dear"]
+
+
+def test_refunds_larger_than_any_sale_subtract_as_much_as_the_cap():
+    amounts = Amounts()
+    for amount in [24] * 100 + [-1e6]:
+        amounts.add(0, amount)
+    assert 2_300 < amounts.sales(1).totals[0] < 2_350
+    for _ in range(20):
+        amounts.add(0, -96)
+    assert amounts.sales(1).totals[0] < 1_000

@@ -92,9 +92,12 @@ class Amounts:
         def by_group(terms: np.ndarray) -> np.ndarray:
             return np.bincount(groups, terms, size)
 
-        caps = _caps(groups, typical, counts, size)
+        # A refunded order vouches for no other. A band that is short of its total has lost a sale.
+        refunded = np.ceil(counts - totals / 2.0 ** (bands - 1) - 1e-6).clip(0, counts)
+        caps = _caps(groups, typical, counts - refunded, size)
         is_over, sales = typical > caps[groups], by_group(counts)
-        capped = by_group(totals * is_over).clip(0, caps * by_group(counts * is_over))
+        refunds = by_group(totals.clip(max=0) / typical * is_over)  # about how many, negated
+        capped = by_group(totals * is_over).clip(caps * refunds, caps * by_group(counts * is_over))
         typical = np.minimum(typical, caps[groups])
         gross = by_group(counts * typical)
         net = np.maximum(by_group(totals * ~is_over) + capped, 0.3 * gross / (1 + sales))
