@@ -58,6 +58,7 @@ class Interaction(NamedTuple):
         return (
             (self.kind, self.reward) == (earlier.kind, earlier.reward)
             and (self.rated or self.time in (None, earlier.time))
+            and (self.value in (None, earlier.value) or is_imported(self.key))
             and item_key(self.item) == item_key(earlier.item)
         )
 
@@ -157,7 +158,8 @@ def with_keys(connection: sa.Connection, person: str, keys: set[str]) -> dict[tu
 def _meaning(row: sa.Row) -> str:
     if row.rated:
         return f"item {row.item}, reward {row.reward:g}"
-    return f"item {row.item}, event {row.kind!r} at {timestamp(row.time or row.at)}"
+    value = "" if row.value is None else f", value {row.value:g}"
+    return f"item {row.item}, event {row.kind!r} at {timestamp(row.time or row.at)}{value}"
 
 
 def _remove_imported_copies(connection: sa.Connection, person: str, new: list[Interaction]) -> None:

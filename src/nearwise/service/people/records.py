@@ -19,6 +19,7 @@ from nearwise.service.people import bodies, erasing, interaction_store
 from nearwise.service.people.interaction_store import Interaction, item_key
 
 USUAL_KIND = "like"
+REFUNDS = {"return", "refund", "order refunded", "order cancelled"}
 EARLIEST = 315_532_800 * SECOND  # 1980; before it lie zeros, counters and times in a wrong unit
 MOST_AHEAD = 86_400 * SECOND  # allows for a local time that was sent without its zone
 AT_ONCE = 50  # records that are checked before other requests get a turn
@@ -52,7 +53,9 @@ def record_of(
     if not (kind := (sent.event or USUAL_KIND).strip().lower()) or not key_of(sent.item).strip():
         raise InputError("an event's item and kind cannot be blank")
     item = sent.item if catalog is None else ids_of(catalog).resolve(sent.item)
-    return Interaction(person, key, json.dumps(item), kind, None, time, sent.value, session)
+    # Analytics tools report a refund's amount without a sign.
+    value = -abs(sent.value) if sent.value and kind in REFUNDS else sent.value
+    return Interaction(person, key, json.dumps(item), kind, None, time, value, session)
 
 
 def add(connection: sa.Connection, requests: Sequence[Sequence[Interaction]]) -> list[int]:

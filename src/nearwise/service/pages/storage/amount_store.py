@@ -11,7 +11,7 @@ from nearwise.service.database.engines import upsert
 from nearwise.service.database.keys import digest_of, key_of
 from nearwise.service.database.schema import SECOND, credits, now, pages, served
 from nearwise.service.pages.definitions import uses_catalog
-from nearwise.service.people.interaction_store import Interaction, item_key
+from nearwise.service.people.interaction_store import Interaction, item_key, with_keys
 from nearwise.service.refusals import Conflict
 
 USUAL_WINDOW = 7 * 86_400  # seconds
@@ -48,7 +48,14 @@ def credit_report(
     if len(row.amounts or ()) >= MOST_AMOUNTS:
         raise InputError(f"a served page can have {MOST_AMOUNTS:,} amounts")
     is_personal = row.person is not None and key is not None and not is_test
-    name = [row.person, key] if is_personal else [*place, value if key is None else key]
+    name = [*place, value if key is None else key]
+    item, person = key_of(row.shown[0][place.slot]), None if is_test else row.person
+    if is_personal:
+        # The place is claimed too, since a merge may rename the person before a retry.
+        if not _claim(connection, name, None, item, value, place):
+            _check_repeat(_credit_of(connection, name, value), value, key)
+            return
+        name = [row.person, key]
     if is_personal and (earlier := _credit_of(connection, name, value)) and earlier.page is None:
         # Its event found no page, and has counted in the lifts already.
         _check_repeat(earlier, value, key)
@@ -57,9 +64,10 @@ def credit_report(
             _append(connection, place, value)
             _append(connection, place._replace(slot=None), -value)
         return
-    item, person = key_of(row.shown[0][place.slot]), None if is_test else row.person
     if not _claim(connection, name, person, item, value, place):
-        _check_repeat(_credit_of(connection, name, value), value, key)
+        _check_repeat(earlier := _credit_of(connection, name, value), value, key)
+        if earlier.item != digest_of(item):
+            raise Conflict(f"the key {key!r} stands for another item; give each line its own")
         return
     _append(connection, place, value)
     if person is not None:
@@ -67,18 +75,20 @@ def credit_report(
 
 
 def credit_events(connection: sa.Connection, events: Sequence[Interaction]) -> None:
-    """Those with a value. A refund goes where the person's latest purchase of the item went."""
+    """The new ones with a value: a retry must not find a page that was served since.
+
+    A refund goes where the person's latest purchase of the item went.
+    """
     for event in events:
-        if value := event.value:
+        value, person, key = event.value, event.person, event.key
+        if value and (key, False) not in with_keys(connection, person, {key}):
             item, time = item_key(event.item), event.time or now()
-            visits, shown_on = _visits(connection, event.person, time)
+            visits, shown_on = _visits(connection, person, time)
             if value > 0:
                 place = _source(visits, shown_on, item, time)
             else:
-                place = _latest_purchase(connection, event.person, item)
-            if visits and _claim(
-                connection, [event.person, event.key], event.person, item, value, place
-            ):
+                place = _latest_purchase(connection, person, item)
+            if visits and _claim(connection, [person, key], person, item, value, place):
                 if place is not None:
                     _append(connection, place, value)
                 _add_to_lifts(connection, visits, shown_on, place, value)
