@@ -208,3 +208,46 @@ def test_picks_have_a_control_group(start, address):
     assert [one["people"] for one in found["groups"]] == [*map(len, groups.values())]
     assert found["value"]["means"] == {"learned": 50, "control": 10}
     assert (found["value"]["verdict"], found["events"]["verdict"]) == ("better", "no conclusion")
+
+
+def test_a_key_stands_for_one_amount_of_one_item(start, address):
+    client = start(address)
+    define(client, slots=2, items=[100, 101])
+    served = serve(client, person="ann")
+    assert [convert(client, served, slot=at, value=25, key="o1") for at in (0, 1)] == [204, 409]
+    buy(client, "ann", 100, 10, key="o2")
+    for value in 11, -10:
+        event = {"item": 100, "event": "purchase", "value": value, "key": "o2"}
+        assert client.post("/v1/people/ann/events", json=event).status_code == 409
+    assert read(client)["value"] == 35
+
+
+def test_a_retry_counts_once_after_a_merge_or_a_later_page(start, address):
+    client = start(address)
+    define(client, slots=1, items=[100])
+    buy(client, "cookie", 100, 500, key="before")
+    served = serve(client, person="cookie")
+    buy(client, "cookie", 100, 500, key="before")
+    assert convert(client, served, value=10, key="o1") == 204
+    client.post("/v1/people/ann/merge", json={"visitor": "cookie"}).raise_for_status()
+    assert convert(client, served, value=10, key="o1") == 204
+    assert read(client)["value"] == 10
+
+
+def test_a_refund_subtracts_whatever_its_sign(start):
+    client = start()
+    define(client, slots=1, items=[100])
+    serve(client, person="ann")
+    buy(client, "ann", 100, 30)
+    for kind, value in ("refund", 10), ("Return", -5):
+        buy(client, "ann", 100, value, event=kind)
+    assert read(client)["value"] == 15
+
+
+def test_naming_new_visitors_keeps_no_listed_item_from_being_tried(start):
+    client = start()
+    picks = client.get("/v1/picks", params={"count": 100}).json()["picks"]
+    items = [picks[at]["item"] for at in (0, 1, 2, -1)]
+    define(client, slots=1, items=items, goal="value")
+    shown = [serve(client, person=f"cookie-{at}")["items"][0] for at in range(120)]
+    assert min(map(shown.count, items)) >= 10

@@ -73,7 +73,9 @@ def draw(
     if person is not None and fitted.visitor_models.people is not None:
         person = with_unclicked(person, earlier, fitted.visitor_models.people)
     rules = PageRules.of(fitted.page.definition, fitted.loaded, visit.checked_rules())
-    pool = _pool(fitted, visit, pinned, person, rules)
+    # Strangers have no taste to follow, so they try a list's items that the catalogue doubts.
+    is_stranger = person is not None and fitted.is_listed and not len(person.state.events)
+    pool = _pool(fitted, visit, pinned, None if is_stranger else person, rules)
     items: Sequence[Id | None]
     items, propensities = pool.serve()
     if is_held is not None:
