@@ -93,3 +93,14 @@ def test_a_saved_model_finds_rows_labels_a_new_file_and_is_served(cli):
     ]:
         assert cause in client.post("/v1/labels", json=body).json()["detail"]
     assert client.post("/v1/labels", json={"rows": ["a" * 2**20]}).status_code == 413
+
+
+@pytest.mark.parametrize("marks", [("$", ",", ".", ""), ("", ".", ",", " €")])
+def test_amounts_may_have_a_currency_sign(cli, marks):
+    before, thousands, point, after = marks
+    cells = pd.Series([f"{before}{at}{thousands}000{point}50{after}" for at in range(1, 31)])
+    pd.DataFrame({"cost": cells, "label": cells.drop(14)}).to_csv("rows.csv", index=False)
+    assert "give --regression" in cli("label", "rows.csv", "--out", "out.csv", fails=True)
+    cli("label", "rows.csv", "--out", "out.csv", "--regression")
+    found = pd.read_csv("out.csv")["label"]
+    assert (found[0], found[14]) == (1000.5, pytest.approx(15_000, rel=0.05))

@@ -113,7 +113,7 @@ def test_a_catalogue_filters_on_other_columns_and_is_revised_without_them(tmp_pa
 
 
 def test_numbers_with_a_unit_get_a_warning(tmp_path):
-    (path := tmp_path / "items.csv").write_text("item,price\n1,$5\n2,$5\n3,$7.50\n4,$7.50\n")
+    (path := tmp_path / "items.csv").write_text("item,price\n1,$5\n2,$5\n3,€7.50\n4,€7.50\n")
     with pytest.warns(UserWarning, match="'price' holds numbers with a unit"):
         Catalog.from_features(path)
 

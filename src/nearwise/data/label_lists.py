@@ -12,7 +12,10 @@ from nearwise.core.errors import InputError
 
 NO_LABELS = "[]"  # a row to which none applies, since a blank is a row that nobody has labelled
 MANY_NUMBERS = 10
-_AMOUNT = re.compile(r"[-+]?[$€£¥]? ?[-+]?(\d[\d,]*\.?\d*|\.\d+)(e[-+]?\d+)? ?[%$€£¥]?", re.I)
+_AMOUNT = re.compile(
+    r"[-+]?[$€£¥]?\s?[-+]?(\d[\d,]*\.?\d*|\d+([.\s]\d{3})+(,\d+)?|\.\d+)(e[-+]?\d+)?\s?[%$€£¥]?",
+    re.I,
+)
 
 
 def split(cell: str, separator: str = "|") -> list[str]:

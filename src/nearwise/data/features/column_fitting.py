@@ -3,10 +3,12 @@
 import re
 import warnings
 from collections import Counter
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
+from nearwise.core.errors import InputError
 from nearwise.data.features import cells
 from nearwise.data.features.column_kinds import Codes, Column, Dates, OneHot, Quantities, Scale
 from nearwise.data.features.text_fitting import MOST_TERMS, fit_text, is_free_text, sample
@@ -74,6 +76,10 @@ def fit_column(table: Table, at: int, most_terms: int = MOST_TERMS) -> Column | 
         digits = as_double(without_marks(cell))
         if _count(table, f"{digits} IS NOT NULL", at) > filled / 2:
             return _fit_numerals(table, at)
+    if (amount := table.without_currency(at)) != cell:
+        with suppress(InputError):  # $1.200 could be read two ways
+            if _count(table, f"{as_double(without_marks(amount))} IS NOT NULL", at) == filled:
+                return _fit_numerals(table, at)
     if _count(table, f"regexp_full_match({cell}, '{_AMOUNT}')", at) == filled:
         problem = "holds numbers with a unit, which are read as text; remove the unit"
         note(table, f"column {table.columns[at]!r} {problem} to compare their sizes", warn=True)

@@ -13,6 +13,7 @@ MISSING = frozenset(mark.lower() for mark in (*MISSING_WORDS, "", "?", "-", "--"
 # A long exponent needs its sign, or a hash such as 12e345 would be a number.
 NUMBER = re.compile(r"[-+]?(\d+([.,]\d{3})*([.,]\d*)?|[.,]\d+)([eE]([-+]\d+|\d\d?))?")
 SPACES = " \u00a0\u202f"  # between thousands
+CURRENCY = rf"[{SPACES}]?([A-Z]{{0,2}}\p{{Sc}})[{SPACES}]?"
 # Thai, Lao, Burmese, Khmer, Japanese and Chinese put no blanks between words.
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 _UNSPACED, _LETTER = re.compile(f"[{UNSPACED}]"), re.compile(r"[^\W\d_]")

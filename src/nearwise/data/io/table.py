@@ -185,6 +185,13 @@ class Table(SqlTable):
         cells, (rows,) = self._distinct([f"coalesce({cut}, [])"])
         return [{tag.strip() for tag in cell.tolist() if tag} - {""} for cell in cells], rows
 
+    def without_currency(self, column: int) -> str:
+        """SQL for a column of text without its currency sign. Two currencies keep theirs."""
+        cell, sign = f"c{column}", literal(literals.CURRENCY)
+        found = f"nullif(regexp_extract({cell}, {sign}, 1), '')"
+        is_one = self.aggregate(f"count(DISTINCT {found})") == 1
+        return f"regexp_replace({cell}, {sign}, '')" if is_one else cell
+
     def _blank(self, column: int) -> str:
         is_float = self.types[column] in ("FLOAT", "DOUBLE")
         return f"coalesce(isnan(c{column}), true)" if is_float else f"c{column} IS NULL"
@@ -256,7 +263,7 @@ class Table(SqlTable):
             return f"try_cast({cell} AS DOUBLE)"
         if self.any(f"lower({cell}) IN ('true', 'false')"):
             return f"try_cast({cell} AS BOOLEAN)::DOUBLE"
-        cell = literals.without_spaces(cell)
+        cell = literals.without_spaces(self.without_currency(column))
         return as_double(
             literals.with_point(cell, self.source.decimal or self._decimal_mark(column, cell))
         )
