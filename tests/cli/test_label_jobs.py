@@ -104,3 +104,16 @@ def test_amounts_may_have_a_currency_sign(cli, marks):
     cli("label", "rows.csv", "--out", "out.csv", "--regression")
     found = pd.read_csv("out.csv")["label"]
     assert (found[0], found[14]) == (1000.5, pytest.approx(15_000, rel=0.05))
+
+
+def test_customers_and_whole_rows_may_come_again(cli):
+    rows = KNOWN.assign(customer=np.arange(40) % 7, ticket_id=np.arange(100, 140))
+    pd.concat([rows, rows[:2]]).to_csv("rows.csv", index=False)
+    cli("label", "rows.csv", "--multi-label", "--out", "out.csv", "--save", "model")
+    assert pd.read_csv("out.csv")["ticket_id"].tolist() == [*range(100, 140)]
+    new = rows.assign(id=rows["ticket_id"] // 2).rename(columns=str.upper)
+    new.to_csv("new.csv", index=False)
+    cli("predict", "model", "new.csv", "--out", "out.csv")
+    assert pd.read_csv("out.csv")["ID"].equals(new["ID"])
+    pd.concat([new, pd.DataFrame({"ID": ["Total"]})]).to_csv("new.csv", index=False)
+    assert "row of totals" in cli("predict", "model", "new.csv", "--out", "out.csv", fails=True)

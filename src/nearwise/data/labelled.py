@@ -102,7 +102,9 @@ def read_new_rows(source: Source, id_column: str | None, encoder: TableEncoder |
     key = 0 if table.images else _id_column(table, id_column, [*table.features])
     if key is None or (key in table.features and not (id_column or table.images)):
         return Rows(features, "row", np.arange(len(table)), None, [table.summary()], table)
-    name, ids = table.columns[key] or "row", table.unique_ids(key)
+    refuse_total(table, key)
+    distinct, (codes,) = table.ids(key)  # they only name the results, so they may repeat
+    name, ids = table.columns[key] or "row", distinct[codes]
     return Rows(features, name, ids, None, [table.summary()], table, table.images or None)
 
 
@@ -180,6 +182,7 @@ def _read_features(source: Source, columns: LabelColumns, has_labels: bool) -> R
         if parquet:
             summarised = table = parquet.table(range(len(table.columns)))
             table.used, table.notes = parquet.head.used, parquet.head.notes
+        _leave_out_copies(table, roles[0])
         features = encoder_for(table, offered).encode(table)
     key, label, confidence = roles
     if key is not None:
@@ -209,9 +212,11 @@ def _read_images(folder: Source, has_labels: bool) -> Rows:
 def _id_column(table: Table, name: str | None, taken: list[int | None]) -> int | None:
     for role in ("id", "item", "user"):
         if (found := table.find(role, name)) is not None:
-            if name or role == "id" or not has_words(table, found, SENTENCE):
+            if name or role == "id":
                 return found
-            del table.used[role]  # an `article` may be the very text to label
+            if _is_key(table, found) and not has_words(table, found, SENTENCE):
+                return found
+            del table.used[role]  # a `customer` may come again, and an `article` be the text
     for at, column in enumerate(table.columns):
         is_free = at not in taken and column not in table.source.ignore
         if is_free and has_id_name(column) and _is_key(table, at):
@@ -220,7 +225,18 @@ def _id_column(table: Table, name: str | None, taken: list[int | None]) -> int |
 
 
 def _is_key(table: Table, at: int) -> bool:
-    return len({*table.texts(at)} - {None}) == len(table)
+    """Whole rows may repeat, as when exports overlap."""
+    count = table.aggregate(f"count(DISTINCT c{at})")
+    if count in (0, len(table)) or 2 * count < len(table):
+        return count == len(table)
+    return count == table.query("SELECT count(*) FROM (SELECT DISTINCT * FROM t)")[0][0]
+
+
+def _leave_out_copies(table: Table, key: int | None) -> None:
+    if key is not None and table.aggregate(f"count(DISTINCT c{key})") < len(table):
+        cells = ", ".join(f"c{at}" for at in range(len(table.columns)))
+        firsts = f"SELECT min(rowid) FROM t GROUP BY {cells}"
+        table.leave_out(f"rowid NOT IN ({firsts})", "an earlier row is the same, id and all")
 
 
 def _is_quantity(parquet: ParquetFile, at: int) -> bool:

@@ -26,7 +26,7 @@ from nearwise.data.features.text_fitting import (
     fit_text,
     has_words,
 )
-from nearwise.data.io.header import MOST_LISTED
+from nearwise.data.io.header import MOST_LISTED, listed
 from nearwise.data.io.source import Source, option
 from nearwise.data.io.table import Table
 
@@ -86,8 +86,8 @@ class TableEncoder(NamedTuple):
             for at, why in left_out.items()
         ]
         if not columns:
-            listed = "; ".join(causes[:MOST_LISTED]) or "its titles hold no words"
-            raise InputError(f"{table.name} has no feature columns that can be used: {listed}")
+            why_not = "; ".join(causes[:MOST_LISTED]) or "its titles hold no words"
+            raise InputError(f"{table.name} has no feature columns that can be used: {why_not}")
         for text in causes:
             note(table, text, warn=True)
         note_texts(table, columns)
@@ -117,6 +117,7 @@ class TableEncoder(NamedTuple):
         return _side_by_side(plain), _side_by_side(texts)
 
     def _blocks(self, table: Table, from_lowest: bool) -> Iterable[Any]:
+        table.respell(column.name for column in self.columns)
         places, blanks = [_find(table, column.name) for column in self.columns], {}
         table.features = [*dict.fromkeys(places)]
         for column, at in zip(self.columns, places, strict=True):
@@ -172,8 +173,8 @@ def feature_columns(
 def note_blanks(table: Table, counts: Mapping[str, int]) -> None:
     if each := [f"{count:,} in {name!r}" for name, count in counts.items() if count]:
         total, more = sum(counts.values()), ", …" * (len(each) > MOST_LISTED)
-        listed = ", ".join(each[:MOST_LISTED]) + more
-        note(table, f"{total:,} blank{'s' * (total > 1)} filled ({listed})")
+        some = ", ".join(each[:MOST_LISTED]) + more
+        note(table, f"{total:,} blank{'s' * (total > 1)} filled ({some})")
 
 
 def note_texts(table: Table, columns: list[Column]) -> None:
@@ -219,5 +220,8 @@ def _find(table: Table, name: str) -> int:
     if name in table.source.ignore:
         raise InputError(f"column {name!r} is already a feature, so only a rebuild can ignore it")
     if (count := table.columns.count(name)) != 1:
-        raise InputError(f"{table.name} needs one column {name!r}, and has {count}")
+        raise InputError(
+            f"{table.name} needs one column {name!r}, which was a feature of the fit, and has "
+            f"{count}; its columns are {listed(table.columns)}"
+        )
     return table.columns.index(name)
