@@ -117,3 +117,15 @@ def test_customers_and_whole_rows_may_come_again(cli):
     assert pd.read_csv("out.csv")["ID"].equals(new["ID"])
     pd.concat([new, pd.DataFrame({"ID": ["Total"]})]).to_csv("new.csv", index=False)
     assert "row of totals" in cli("predict", "model", "new.csv", "--out", "out.csv", fails=True)
+
+
+def test_labels_in_several_columns_are_all_labels_and_no_features(cli):
+    spread = KNOWN["label"].str.split("|", expand=True)
+    rows = pd.concat([KNOWN["text"], spread], axis=1)
+    rows.to_csv("rows.csv", index=False, header=["Summary", "Labels", "Labels"])
+    assert "give --multi-label" in cli("label", "rows.csv", "--out", "out.csv", fails=True)
+    cli("label", "rows.csv", "--multi-label", "--out", "out.csv")
+    assert pd.read_csv("out.csv")["label"].tolist()[-2:] == ["billing|repair", "[]"]
+    rows = TICKETS.assign(size=np.arange(40.0) % 7)
+    with pytest.warns(UserWarning, match="column-vector"):
+        assert "size" not in AutoRegressor().fit(rows, rows[["size"]]).feature_names_in_

@@ -84,7 +84,8 @@ def _read(options: Namespace) -> tuple["Rows", "Given"]:
     may_start = options.review or (
         options.suggest and options.method == "auto" and not options.regression
     )
-    source, columns = inputs.source(options.rows, options), LabelColumns(*names, options.regression)
+    source = inputs.source(options.rows, options)
+    columns = LabelColumns(*names, options.regression, options.multi_label)
     rows, given = read_rows(source, labels, columns, not may_start)
     if not len(given.classes) and not may_start:
         hint = "; --review or --suggest helps to choose the first ones" * (not options.regression)

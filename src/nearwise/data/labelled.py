@@ -1,5 +1,6 @@
 """A user's rows to label: their features, ids and labels, from one file or two."""
 
+import re
 import unicodedata
 import warnings
 from collections.abc import Iterable
@@ -31,8 +32,10 @@ from nearwise.data.features.encoder import (
 from nearwise.data.features.text_fitting import SENTENCE, fit_words, has_words
 from nearwise.data.filling import filled
 from nearwise.data.io import images
+from nearwise.data.io.database import literal
 from nearwise.data.io.parquet import ParquetFile
 from nearwise.data.io.reader import is_image_folder, read_table
+from nearwise.data.io.roles import role_of
 from nearwise.data.io.shape import refuse_total
 from nearwise.data.io.source import PARQUET, Source, suffix_of
 from nearwise.data.io.table import Table
@@ -48,6 +51,7 @@ class LabelColumns(NamedTuple):
     label: str | None = None
     confidence: str | None = None
     are_numbers: bool = False  # whether the labels are amounts, so that −1 is one too
+    are_lists: bool = False  # whether a row may have several
 
 
 class Given(NamedTuple):
@@ -170,9 +174,20 @@ def _read_features(source: Source, columns: LabelColumns, has_labels: bool) -> R
     parquet = ParquetFile(source) if suffix_of(source) in PARQUET else None
     table = parquet.head if parquet else read_table(source, *columns[:3])
     own = columns if has_labels else columns._replace(label=None, confidence=None)
+    spread = _spread_labels(table, own.label) if has_labels and not parquet else []
+    if spread and own.are_lists:
+        each = ", ".join(f"c{at}" for at in spread)
+        mark = literal(source.list_separator or "|")
+        table.rewrite({spread[0]: f"nullif(concat_ws({mark}, {each}), '')"})
+        own = own._replace(label=table.columns[spread[0]])
+    elif spread and table.any(" AND ".join(f"c{at} IS NOT NULL" for at in spread[:2])):
+        raise InputError(
+            f"{source} has several columns {table.columns[spread[0]]!r}. If a row has several "
+            "labels, give --multi-label. Otherwise rename all but one"
+        )
     others = [table.find("label", own.label), table.find("confidence", own.confidence)]
     roles = [_id_column(table, own.id, others), *others]
-    offered, summarised = feature_columns(table, roles), table
+    offered, summarised = feature_columns(table, [*roles, *spread]), table
     features: Encoded | Chunks
     if parquet and not source.missing and all(_is_quantity(parquet, at) for at in offered):
         features, kept = _streamed(parquet, offered), [at for at in roles if at is not None]
@@ -196,6 +211,16 @@ def _read_features(source: Source, columns: LabelColumns, has_labels: bool) -> R
     if key is None:
         return Rows(features, "row", np.arange(len(table)), given, read, loaded)
     return Rows(features, table.columns[key] or "row", table.unique_ids(key), given, read, loaded)
+
+
+def _spread_labels(table: Table, name: str | None) -> list[int]:
+    """Jira gives each of a row's labels a column, and all of them one name."""
+    for at, column in enumerate(table.columns):
+        if column.casefold() == name.casefold() if name else role_of(column) == "label":
+            again = re.compile(rf"{re.escape(column)} \(\d+\)")
+            more = [place for place, one in enumerate(table.columns) if again.fullmatch(one)]
+            return [at, *more] if more else []
+    return []
 
 
 def _read_images(folder: Source, has_labels: bool) -> Rows:
@@ -234,8 +259,8 @@ def _is_key(table: Table, at: int) -> bool:
 
 def _leave_out_copies(table: Table, key: int | None) -> None:
     if key is not None and table.aggregate(f"count(DISTINCT c{key})") < len(table):
-        cells = ", ".join(f"c{at}" for at in range(len(table.columns)))
-        firsts = f"SELECT min(rowid) FROM t GROUP BY {cells}"
+        every = ", ".join(f"c{at}" for at in range(len(table.columns)))
+        firsts = f"SELECT min(rowid) FROM t GROUP BY {every}"
         table.leave_out(f"rowid NOT IN ({firsts})", "an earlier row is the same, id and all")
 
 

@@ -66,12 +66,12 @@ class AutoEstimator(SemiSupervisedEstimator):
     def fit(self, X: Any, y: Any, confidence: Any = None) -> Self:
         """Label every row of `X` from the labels `y`, in which None or NaN means none.
 
-        Among single classes, so does −1. If `y` is a column of the frame `X`, that column is no
-        feature. `confidence` weighs each row's label from 0 to 1.
+        Among single classes, so does −1. If `y` is columns of the frame `X`, those are no
+        features. `confidence` weighs each row's label from 0 to 1.
         """
-        name = getattr(y, "name", None)
-        if isinstance(name, str) and name in getattr(X, "columns", ()):
-            X = Source(X, ignore=name)
+        names, own = getattr(y, "columns", [getattr(y, "name", None)]), getattr(X, "columns", ())
+        if shared := [name for name in names if isinstance(name, str) and name in own]:
+            X = Source(X, ignore=shared)
         return super().fit(X, y, confidence)
 
     def results(self, X: Any = None) -> Results:
