@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from fastapi.testclient import TestClient
 
+from nearwise.data.io.scale import absurd
 from nearwise.semi_supervised import AutoClassifier, AutoRegressor
 from nearwise.service.labelling import make_labelling_app
 
@@ -129,3 +130,17 @@ def test_labels_in_several_columns_are_all_labels_and_no_features(cli):
     rows = TICKETS.assign(size=np.arange(40.0) % 7)
     with pytest.warns(UserWarning, match="column-vector"):
         assert "size" not in AutoRegressor().fit(rows, rows[["size"]]).feature_names_in_
+
+
+@pytest.mark.parametrize("slip", [99_999_999, 250_000, -999])
+def test_one_absurd_number_spoils_no_other(slip):
+    area = np.random.default_rng(0).uniform(10, 50, 60)
+    price = np.r_[slip, 10 * area[1:30], [np.nan] * 30]
+    with pytest.warns(UserWarning, match=f"learnt from {slip},"):
+        model = AutoRegressor().fit({"area": area}, price)
+    assert model.transduction_ == pytest.approx(np.r_[slip, 10 * area[1:]], rel=0.15)
+
+
+def test_a_long_tail_is_not_absurd():
+    tails = np.random.default_rng(0).lognormal(0, 2, (200, 40))
+    assert sum(absurd(tail).any() for tail in tails) <= 2

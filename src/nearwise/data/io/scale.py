@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 SAMPLE = 200_000
+FEWEST_AMOUNTS = 10  # that show how far apart amounts usually are
 _CODE = re.compile(r"0|-1|-?9+")  # what people write for "no value"
 
 
@@ -21,6 +22,24 @@ def values_apart(ratings: np.ndarray) -> list[float]:
         if kept.sum() >= 3 and _stands_apart(levels[kept][::step], counts[kept][::step]):
             apart.append(float(levels[::step][0]))
     return apart
+
+
+def absurd(amounts: np.ndarray) -> np.ndarray:
+    """Which are slips or codes, such as 99999999 among prices. A long tail has no such gap."""
+    sizes = np.abs(amounts)
+    ranked = np.sort(sizes[sizes > 0])
+    is_absurd = np.zeros(len(amounts), bool)
+    if len(np.unique(ranked)) < FEWEST_AMOUNTS:
+        return is_absurd
+    most, logs = max(2, len(ranked) // 100), np.log(ranked)
+    tops = logs[-most - 1 : -1]
+    is_gap = logs[-most:] - tops > np.maximum(tops - logs[len(logs) // 10], np.log(20))
+    if is_gap.any():
+        is_absurd = sizes > ranked[is_gap.argmax() - most - 1]
+    lowest = amounts.min()
+    if lowest < -100 and is_far_code(lowest) and amounts[amounts > lowest].min() >= 0:
+        is_absurd |= amounts == lowest
+    return is_absurd
 
 
 def look_like_times(weights: np.ndarray) -> bool:

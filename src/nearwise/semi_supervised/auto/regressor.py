@@ -1,5 +1,6 @@
 """A number for each row of a table, texts or images."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -7,6 +8,7 @@ from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from nearwise.core.errors import InputError
+from nearwise.data.io.scale import absurd
 from nearwise.semi_supervised.auto.estimator import AutoEstimator, MultiViewRows, Results
 from nearwise.semi_supervised.auto.schemas import AUTO_BASIS, REGRESSION
 from nearwise.semi_supervised.base.labels import LabelSet, read_values
@@ -58,7 +60,11 @@ class AutoRegressor(RegressorMixin, AutoEstimator):
 
     def _learn_and_label(self, rows: Any) -> Self:
         rng = self._rng()
-        taken, labels = self._labelled(rows, self._some_labels(rng))
+        some = self._some_labels(rng)
+        if (is_absurd := absurd(some.values)).any():
+            listed = ", ".join(f"{value:.15g}" for value in np.unique(some.values[is_absurd])[:5])
+            warnings.warn(f"nothing is learnt from {listed}, far from all others", stacklevel=2)
+        taken, labels = self._labelled(rows, some.take(~is_absurd))
         if (count := len(labels.groups()[0])) < FEWEST_LABELS:
             raise InputError(
                 f"numbers are needed for {FEWEST_LABELS} different rows, and there is only "
