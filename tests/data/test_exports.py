@@ -314,3 +314,11 @@ def test_a_flag_without_effect_says_so(file, tmp_path, capsys, flag):
     warnings.simplefilter("default")
     assert main(["build", "--likes", str(likes), "--out", str(tmp_path / "c"), flag, "+"]) == 0
     assert f"{flag} has no effect" in capsys.readouterr().err
+
+
+def test_visitors_who_are_not_signed_in_are_kept(file):
+    header = "user_id,anonymous_id,product_id,date_created,product_qty"
+    path = file(header, "7,a,tea,2024-01-03,1", ",b,mug,2024-01-04,-1")
+    for source in path, pd.read_csv(path):
+        assert pairs_of(source, "events") == [("7", "tea"), ("b", "mug")]
+    assert read_interactions(path, "events").kind_names == ["purchase", "return"]

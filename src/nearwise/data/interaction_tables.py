@@ -107,8 +107,16 @@ def _find_roles(header: Header, feedback: Feedback, names: Names) -> dict[str, i
 
 
 def _filled_user(table: Table) -> str | None:
-    """A tracker's `user_id` is blank on a site without accounts, so its visitor's id serves."""
+    """A tracker's `user_id` is blank for whoever is not signed in, so its visitor's id serves."""
     blank = [at for at in _likely(table, "user") if not table.sample(at, 1)]
+    users, visitors = _likely(table, "user"), columns_for("visitor", table.columns, loosely=True)
+    if not blank and len(users) == len(visitors) == 1:
+        user, visitor = f"c{users[0]}", f"c{visitors[0]}"
+        if table.any(f"{user} IS NULL AND {visitor} IS NOT NULL"):
+            is_float = table.types[users[0]] in ("FLOAT", "DOUBLE")  # as pandas holds gaps
+            text = rf"regexp_replace({user}::VARCHAR, '\.0$', '')" if is_float else f"{user}::TEXT"
+            table.rewrite({users[0]: f"coalesce({text}, {visitor}::VARCHAR)"})
+            table.notes.append(f"blank users are taken from {table.columns[visitors[0]]!r}")
     others = ["" if at in blank else name for at, name in enumerate(table.columns)]
     found = columns_for("user", others, loosely=True) if blank else []
     return others[found[0]] if len(found) == 1 else None

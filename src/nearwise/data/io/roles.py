@@ -37,11 +37,12 @@ _LOOSE = {
         "(user|customer|billing)?email(address|billing)?",
         "userpseudoid|anonymousid|distinctid",
     ],
+    "visitor": ["userpseudoid|anonymousid"],
     "item": [
         "(stock|item|product|article)(code|no|number|key)|stockid",
         "(business|venue|artist|album|video|recipe|anime|news|app|place|course|joke)id",
         "handle",
-        "(lineitem|variant|item|product)sku",
+        "(lineitem|(product)?variant|item|product)sku",
     ],
     "title": ["(item|lineitem|product|movie|film|book|song|track|game|article)(title|name)"],
     "description": ["(item|product|short)?(description|desc)"],
@@ -49,6 +50,7 @@ _LOOSE = {
     "time": [
         "(event|invoice|order|purchase|transaction)(time|timestamp|datetime)",
         "(event|invoice|order|purchase|transaction)date",
+        "datecreated",
         "ts|when|day|tdat|(occurred|ordered|purchased)at|.*(timestamp|datetime)(ms|utc)?",
         "(unix|epoch|utc|created|click|view|action|visit|review).*(time|date)",
     ],
@@ -58,7 +60,7 @@ _LOOSE = {
         "type",
     ],
     "value": ["(event|line)?value|revenue"],
-    "quantity": ["quantity|qty", "(line)?item(quantity|qty)|quantityrefund"],
+    "quantity": ["quantity|qty", "((line)?item|product)(quantity|qty)|quantityrefund"],
     "session": ["(order|invoice|basket|cart|transaction)(id|no|number)", "(ga)?session(id|key)?"],
 }
 _INNER_ROLES = ("user", "item", "rating", "time", "quantity")
