@@ -90,13 +90,6 @@ def test_minus_one_on_a_scale_is_never_erased_unasked(cli):
     assert counts("rows.csv") == (45, 3)
 
 
-def test_labels_that_differ_only_in_case_get_a_warning(tmp_path):
-    path = tmp_path / "rows.csv"
-    FRAME.assign(label=FRAME["label"].mask(FRAME.index == 0, "Dög")).to_csv(path, index=False)
-    with pytest.warns(UserWarning, match="'Dög' and 'dög' count as two classes"):
-        read_rows(Source(str(path)), None, LabelColumns())
-
-
 def test_large_files_and_dask_get_eigenfunctions(cli, cluster, monkeypatch):
     FRAME.to_parquet("rows.parquet")
     assert "eigenfunctions" in cli(

@@ -144,3 +144,13 @@ def test_one_absurd_number_spoils_no_other(slip):
 def test_a_long_tail_is_not_absurd():
     tails = np.random.default_rng(0).lognormal(0, 2, (200, 40))
     assert sum(absurd(tail).any() for tail in tails) <= 2
+
+
+@pytest.mark.parametrize("flags", [(), ("--multi-label",), ("--single-label",)])
+def test_a_slip_of_the_shift_key_makes_no_class(cli, flags):
+    rows = KNOWN[TICKETS["label"].isin(["repair", "billing"])].copy()
+    rows.loc[[0, 1], "label"] = "REPAIR", " Billing."
+    rows.to_csv("rows.csv", index=False)
+    cli("label", "rows.csv", "--out", "out.csv", *flags)
+    expected = ["REPAIR", "Billing."] if "--single-label" in flags else ["repair", "billing"]
+    assert pd.read_csv("out.csv")["label"].tolist()[:2] == expected

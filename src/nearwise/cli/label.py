@@ -77,7 +77,7 @@ def run(options: Namespace) -> None:
 def _read(options: Namespace) -> tuple["Rows", "Given"]:
     from nearwise.data.label_lists import ask_if_lists, ask_if_numbers
     from nearwise.data.labelled import LabelColumns, read_rows
-    from nearwise.semi_supervised.targets import as_label_lists
+    from nearwise.semi_supervised.targets import as_label_lists, with_usual_spellings
 
     names = options.id_column, options.label_column, options.confidence_column
     labels = options.labels and inputs.source(options.labels, options)
@@ -96,6 +96,7 @@ def _read(options: Namespace) -> tuple["Rows", "Given"]:
     if not (options.regression or options.single_label):
         ask_if_numbers(given.classes, int((given.codes >= 0).sum()))
         ask_if_lists(given.classes, options.list_separator, is_multi_label=False)
+        given = with_usual_spellings(given)
     if len(given.classes) == 1 and not (may_start or options.regression):
         raise InputError(
             f"the labels hold one class, {given.classes.tolist()[0]!r}; two are needed"

@@ -2,6 +2,8 @@
 
 import json
 import re
+import unicodedata
+import warnings
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
@@ -45,6 +47,20 @@ def joined(chosen: np.ndarray, names: np.ndarray) -> np.ndarray:
     keys = packed.view(f"V{packed.shape[1]}")[:, 0] if packed.size else np.zeros(len(chosen))
     _, firsts, cell_of = np.unique(keys, return_index=True, return_inverse=True)
     return np.array([join(map(str, names[row != 0])) for row in chosen[firsts]], object)[cell_of]
+
+
+def usual_spellings(counts: Counter[str]) -> dict[str, str]:
+    """For each label that is a slip of a commoner one, that one. `a` and `A` may well be two."""
+    usual: dict[str, str] = {}
+    slips = {}
+    for label, _ in counts.most_common():
+        plain = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+        plain = plain.rstrip(".,;:。").strip("\"'`* ")
+        first = usual.setdefault(plain if sum(map(str.isalpha, plain)) > 1 else label, label)
+        if first != label:
+            warnings.warn(f"the label {label!r} is read as {first!r}", stacklevel=2)
+            slips[label] = first
+    return slips
 
 
 def ask_if_lists(classes: np.ndarray, separator: str | None, is_multi_label: bool) -> None:

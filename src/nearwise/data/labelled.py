@@ -1,8 +1,6 @@
 """A user's rows to label: their features, ids and labels, from one file or two."""
 
 import re
-import unicodedata
-import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -79,7 +77,6 @@ def read_rows(
         given = Given(np.array([], object), np.full(len(rows.ids), -1, np.int8), None)
     if given is None:
         raise InputError(f"{source} has no column of labels; give --label-column or --labels")
-    _warn_of_lookalikes(given.classes)
     return rows, given
 
 
@@ -148,16 +145,6 @@ def shown(rows: Rows, positions: Iterable[int]) -> list[dict[str, str]]:
     own = [at for at, name in enumerate(table.columns) if name not in ("", *table.used.values())]
     names = [table.columns[at] for at in own]
     return [dict(zip(names, row, strict=True)) for row in table.cells(wanted, own)]
-
-
-def _warn_of_lookalikes(classes: np.ndarray) -> None:
-    """Labels are often typed, and a slip of the shift key would quietly make a new class."""
-    spellings: dict[str, str] = {}
-    for label in map(str, classes):
-        plain = unicodedata.normalize("NFKC", label).casefold()
-        first = spellings.setdefault(plain.rstrip(".,;:。").strip("\"'`* ") or plain, label)
-        if first != label:
-            warnings.warn(f"labels {first!r} and {label!r} count as two classes", stacklevel=2)
 
 
 def _read_features(source: Source, columns: LabelColumns, has_labels: bool) -> Rows:

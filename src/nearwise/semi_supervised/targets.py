@@ -1,6 +1,7 @@
 """The three kinds of target, as the command line and the review hand them to an estimator."""
 
 import copy
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -38,9 +39,27 @@ def with_class_names(model: Any, given: Given) -> Any:
 
 def as_label_lists(given: Given, separator: str | None) -> Given:
     """With one spelling for each set of labels, so that `b|a` is `a|b`."""
-    cells = [
-        label_lists.join(label_lists.split(str(cell), separator or "|")) for cell in given.classes
-    ]
+    lists = [label_lists.split(str(cell), separator or "|") for cell in given.classes]
+    usual = _usual_spellings(given, lists)
+    return _renamed(given, [label_lists.join({usual.get(x, x) for x in own}) for own in lists])
+
+
+def with_usual_spellings(given: Given) -> Given:
+    """Labels are often typed, and a slip of the shift key would quietly make a new class."""
+    names = [str(name) for name in given.classes]
+    usual = _usual_spellings(given, [[name] for name in names])
+    return _renamed(given, [usual.get(name, name) for name in names]) if usual else given
+
+
+def _usual_spellings(given: Given, lists: list[list[str]]) -> dict[str, str]:
+    counts: Counter[str] = Counter()
+    sizes = np.bincount(given.codes[given.codes >= 0], minlength=len(lists))
+    for own, size in zip(lists, sizes.tolist(), strict=True):
+        counts.update(dict.fromkeys(own, size))
+    return label_lists.usual_spellings(counts)
+
+
+def _renamed(given: Given, cells: list[str]) -> Given:
     classes, codes = np.unique(np.array(cells, object), return_inverse=True)
     return given._replace(classes=classes, codes=np.append(codes, -1)[given.codes])
 
