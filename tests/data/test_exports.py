@@ -322,3 +322,10 @@ def test_visitors_who_are_not_signed_in_are_kept(file):
     for source in path, pd.read_csv(path):
         assert pairs_of(source, "events") == [("7", "tea"), ("b", "mug")]
     assert read_interactions(path, "events").kind_names == ["purchase", "return"]
+
+
+def test_segments_names_mean_the_same_in_a_warehouse():
+    log = {"user": [1, 1, 2, 2], "item": [1, 2, 1, 3], "time": [1.7e9] * 4}
+    log["event"] = ["product_viewed", "order_completed"] * 2
+    weights = Catalog.from_events(log).info()["weights"]
+    assert weights == {"product_viewed": 0.2, "order_completed": 1}

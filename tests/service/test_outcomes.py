@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import random
 
 import pytest
@@ -96,7 +97,9 @@ def test_amounts_count_once_and_refunds_subtract(start, address):
         assert convert(client, served, slot="side", value=-10, key="o1") == 204
     assert convert(client, served, slot="side", value=31, key="o1") == 409
     assert (
-        convert(client, served, value=5) == convert(client, served, slot="top", value=1e16) == 422
+        convert(client, served, value=5)
+        == convert(client, served, slot="top", value=5012345678900)
+        == 422
     )
     found = read(client)
     assert (found["value"], found["clicks"]) == (50.5, 2)
@@ -170,7 +173,7 @@ def test_a_person_keeps_their_variant_until_a_choice_of_it_is_retired(start, add
     assert client.put(HOME, json={"parts": {"colour": ["red"]}}).status_code == 409
 
 
-def test_variants_are_learned_logged_and_compared(start, skip_ahead):
+def test_variants_are_learned_logged_and_compared(start, skip_ahead, cli, tmp_path):
     client, rng, control = start(), random.Random(0), {"headline": "a", "image": 1}
     define(client, parts=PARTS, goal="value", control={"variant": control, "share": 0.3})
     for _ in range(6):
@@ -186,7 +189,11 @@ def test_variants_are_learned_logged_and_compared(start, skip_ahead):
     assert read(client, "lift")["value"]["verdict"] == "better"
     assert client.put(HOME, json=client.get(HOME).json()).status_code == 200
     assert client.put(HOME, json={"control": {"items": [1]}}).status_code == 422
-    assert len(client.get(f"{HOME}/log").text.splitlines()) == 301
+    log = client.get(f"{HOME}/log").text
+    assert len(log.splitlines()) == 301
+    (tmp_path / "log.csv").write_text(log)
+    assert '"headline": "b"' in json.loads(cli("pages", "log.csv", "--json"))["best_page"][0]
+    assert "better" in cli("evaluate", "--log", "log.csv", "--group-column", "group")
 
 
 def test_picks_have_a_control_group(start, address):

@@ -57,6 +57,9 @@ USUAL_WEIGHTS = {
     **dict.fromkeys(["product viewed", "product clicked", "cart viewed"], 0.2),
     **dict.fromkeys(["order refunded", "order cancelled"], -1.0),
 }
+USUAL_WEIGHTS |= {  # as Segment writes them in a warehouse
+    kind.replace(" ", "_"): weight for kind, weight in USUAL_WEIGHTS.items()
+}
 
 
 class FeedbackConfig(NamedTuple):

@@ -82,12 +82,18 @@ def read_clicks(table: Table, columns: Mapping[str, Any], cap_clicks: bool) -> C
             )
             table.refuse(over[0], click, problem)
     table.leave_out_missing(None, item, slot)
-    (item_ids, (items,)), (slot_ids, (slots,)) = table.ids(item), shape.slot_ids(table, slot)
+    # In the service's own log of a test, an item is a whole variant, as JSON.
+    item_ids, (items,) = table.ids(item, are_trusted=_is_from_service(table))
+    slot_ids, (slots,) = shape.slot_ids(table, slot)
     if shown is not None:
         shape.refuse_subtotals(table, item, item_ids, items, impressions, clicks)
         shape.refuse_subtotals(table, slot, slot_ids, slots, impressions, clicks)
     table.check(slots < MOST_SLOTS, slot, f"is past the limit of {MOST_SLOTS:,} different slots")
     return ClickRows(item_ids, slot_ids, items, slots, np.minimum(clicks, impressions), impressions)
+
+
+def _is_from_service(table: Table) -> bool:
+    return {"served", "context"} <= set(table.columns)
 
 
 def read_values(table: Table, name: str) -> np.ndarray:
@@ -115,7 +121,7 @@ def surplus_notes(rows: ClickRows, shares: np.ndarray) -> list[str]:
 
 def read_served_contexts(table: Table) -> ContextRows | None:
     """From the service's own log, which has each visit's context as JSON."""
-    if not {"served", "context"} <= set(table.columns):
+    if not _is_from_service(table):
         return None
     (column,) = table.require(context="context")
     texts, visits = table.texts(column), {}

@@ -19,7 +19,8 @@ ItemId = (
     Annotated[StrictInt, Field(ge=-(2**63), lt=2**63)] | Annotated[str, Field(max_length=2_000)]
 )
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
-Amount = Annotated[Number, Field(ge=-1e15, le=1e15)]
+# The square of a larger one, such as a barcode, would wipe out the sums behind a lift for good.
+Amount = Annotated[Number, Field(ge=-1e10, le=1e10)]
 
 
 def timestamp(microseconds: int) -> str:

@@ -77,17 +77,19 @@ class Table(SqlTable):
         titles = [f"{self.title_rows} title rows above it left out"] * bool(self.title_rows)
         return "; ".join([f"{self.name}: {len(self):,} rows{roles}", *lists, *titles, *self.notes])
 
-    def ids(self, *columns: int, blanks: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    def ids(
+        self, *columns: int, blanks: bool = False, are_trusted: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The distinct ids, sorted, and for each column every row's index into them.
 
         Ids are int64 if all are whole numbers written the plain way, and otherwise text. Where
-        `blanks` are allowed, their index is −1.
+        `blanks` are allowed, their index is −1. Unless they `are_trusted`, damage is looked for.
         """
         for column in () if blanks else columns:
             self.refuse_any(column, f"c{column} IS NULL", "is missing")
         ids, codes = self._coded(columns, blanks)
         roles = [role for role in ID_ROLES if self.used.get(role) == self.columns[columns[0]]]
-        if roles and (damage := damage_in(ids)):
+        if roles and not are_trusted and (damage := damage_in(ids)):
             for column in columns if damage.is_certain else ():
                 self.refuse_any(
                     column, f"c{column}::VARCHAR = {literal(damage.id)}", damage.problem

@@ -19,7 +19,7 @@ from nearwise.service.people import bodies, erasing, interaction_store
 from nearwise.service.people.interaction_store import Interaction, item_key
 
 USUAL_KIND = "like"
-REFUNDS = {"return", "refund", "order refunded", "order cancelled"}
+REFUNDS = {"return", "refund", "order_refunded", "order_cancelled"}
 EARLIEST = 315_532_800 * SECOND  # 1980; before it lie zeros, counters and times in a wrong unit
 MOST_AHEAD = 86_400 * SECOND  # allows for a local time that was sent without its zone
 AT_ONCE = 50  # records that are checked before other requests get a turn
@@ -54,7 +54,7 @@ def record_of(
         raise InputError("an event's item and kind cannot be blank")
     item = sent.item if catalog is None else ids_of(catalog).resolve(sent.item)
     # Analytics tools report a refund's amount without a sign.
-    value = -abs(sent.value) if sent.value and kind in REFUNDS else sent.value
+    value = -abs(sent.value) if sent.value and kind.replace(" ", "_") in REFUNDS else sent.value
     return Interaction(person, key, json.dumps(item), kind, None, time, value, session)
 
 
