@@ -51,7 +51,7 @@ def test_it_learns_what_no_linear_ranker_can():
     best = rows.prod(axis=2).argmax(axis=1)
     stored, gains = (rows.reshape(-1, 2) / FEATURE_UNIT).astype("i2"), np.eye(10, dtype="f4")[best]
     groups = Groups(stored, gains.ravel(), np.zeros(20_000, bool), np.arange(0, 20_001, 10))
-    scores = network.fit_network(groups, np.arange(1_500), 0.03, rng).log_odds(rows.reshape(-1, 2))
+    scores = network.fit_network(groups, np.arange(1_500), 0.03, 0).log_odds(rows.reshape(-1, 2))
     assert np.mean((scores.reshape(-1, 10).argmax(axis=1) == best)[1_500:]) > 0.75
 
 

@@ -45,7 +45,7 @@ def build() -> None:
     query_groups(model, [(0, case)], repeat=False)
     features = np.zeros((2, FEATURES), np.int16)
     groups = Groups(features, np.ones(2, np.float32), np.zeros(2, bool), np.array([0, 2]))
-    fit_network(groups, np.arange(1), 0.1, rng).log_odds(features.astype(np.float32))
+    fit_network(groups, np.arange(1), 0.1, 0).log_odds(features.astype(np.float32))
     user = case.user(model)
     items = pipeline.recommend(user, 3, Filter(), GREEDY, diverse=True).items
     estimates(user, items)

@@ -36,11 +36,12 @@ class Groups(NamedTuple):
     starts: np.ndarray
 
 
-def fit_network(
-    groups: Groups, chosen: np.ndarray, anchor: float, rng: np.random.Generator
-) -> Network:
-    """On the `chosen` groups, each of which has a gain."""
-    features, size = groups.features, groups.features.shape[1]
+def fit_network(groups: Groups, chosen: np.ndarray, anchor: float, seed: int) -> Network:
+    """On the `chosen` groups, each of which has a gain.
+
+    The first weights follow the seed alone, so that a refit on a few more rows ends near the last.
+    """
+    features, size, rng = groups.features, groups.features.shape[1], np.random.default_rng(seed)
     sample = features[:: len(features) // 200_000 + 1]
     mean, deviation = sample.mean(axis=0, dtype="f8"), sample.std(axis=0, dtype="f8")
     scale = np.where(deviation > 1e-6, 1 / deviation.clip(0.05 / FEATURE_UNIT), 0)

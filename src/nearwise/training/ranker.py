@@ -95,9 +95,7 @@ def _is_held_out(user: int) -> bool:
     return scrambled(user) * CONFIG.held_out < 2**32
 
 
-def fit_ranker(
-    groups: list[Candidates | None], anchor: float, rng: np.random.Generator
-) -> LearnedRanker | None:
+def fit_ranker(groups: list[Candidates | None], anchor: float, seed: int) -> LearnedRanker | None:
     """A first network is judged on held-out users. The one that is kept sees all."""
     useful = [group for group in groups if group and group.gains.any()]
     is_held = np.array([_is_held_out(group.user) for group in useful], bool)
@@ -105,10 +103,10 @@ def fit_ranker(
         return None
     log.info("Training the ranker on %s groups", f"{len(useful):,}")
     table, held = _stacked(useful), [one for one in groups if one and _is_held_out(one.user)]
-    trial = _log_odds(fit_network(table, np.flatnonzero(~is_held), anchor, rng), held)
+    trial = _log_odds(fit_network(table, np.flatnonzero(~is_held), anchor, seed), held)
     if not _is_better(held, trial):
         return LearnedRanker(None, _calibration(held, [group.linear[1] for group in held]))
-    network = fit_network(table, np.arange(len(useful)), anchor, rng)
+    network = fit_network(table, np.arange(len(useful)), anchor, seed)
     # Each network's log-odds have their own level, so the trial's cannot stand in for these.
     return LearnedRanker(network, _calibration(held, _log_odds(network, held)))
 

@@ -60,9 +60,9 @@ def train(
 
     unordered = ordered = None
     if folds and not is_events:
-        unordered = _unordered_ranker(history, folds, fit, fitter.rng())
+        unordered = _unordered_ranker(history, folds, fit, fitter.seed)
     if calibrate and history.is_dated:
-        ordered = _ordered_ranker(history, folds, fit, fitter.rng())
+        ordered = _ordered_ranker(history, folds, fit, fitter.seed)
     log.info("Fitting on all %s users", f"{len(history.user_ids):,}")
     model = replace(fit(history), ordered=ordered, unordered=unordered)
     is_learned = any(each and each.network for each in (ordered, unordered))
@@ -83,9 +83,10 @@ def _with_transitions(
 
 
 def _unordered_ranker(
-    history: Interactions, folds: list[Fold], fit: Callable, rng: np.random.Generator
+    history: Interactions, folds: list[Fold], fit: Callable, seed: int
 ) -> LearnedRanker | None:
     """On the users that tuning held out. It uses up `folds`."""
+    rng = np.random.default_rng(seed)
     each = -(-ranker.CONFIG.unordered_cases // sum(len(fold.users) for fold in folds))
     groups: list[ranker.Candidates | None] = []
     while folds:
@@ -94,16 +95,17 @@ def _unordered_ranker(
         model = fit(history.of_users(all_but(users, len(history.user_ids))), fitted)
         cases = held_out_cases(history.of_users(users), model.feedback, each, rng)
         groups += ranker.query_groups(model, cases, repeat=False)
-    return ranker.fit_ranker(groups, network.CONFIG.unordered_anchor, rng)
+    return ranker.fit_ranker(groups, network.CONFIG.unordered_anchor, seed)
 
 
 def _ordered_ranker(
-    history: Interactions, folds: list[Fold], fit: Callable, rng: np.random.Generator
+    history: Interactions, folds: list[Fold], fit: Callable, seed: int
 ) -> LearnedRanker | None:
     """On the last tenth of the log, and on earlier tenths until there are enough cases.
 
     Features must come from before each tenth, or the ranker would trust edges that hold the answer.
     """
+    rng = np.random.default_rng(seed)
     config, repeat, rest = ranker.CONFIG, _has_repeats(history), history
     groups: list[ranker.Candidates | None] = []
     for fold in range(1, config.most_folds + 1):
@@ -117,7 +119,7 @@ def _ordered_ranker(
         groups, rest = groups + ranker.query_groups(model, cases, repeat), past
         if len(groups) >= config.enough_cases:
             break
-    return ranker.fit_ranker(groups, network.CONFIG.ordered_anchor, rng)
+    return ranker.fit_ranker(groups, network.CONFIG.ordered_anchor, seed)
 
 
 def _has_repeats(history: Interactions) -> bool:
