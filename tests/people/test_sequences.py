@@ -151,6 +151,16 @@ def test_the_ranker_is_saved_with_its_catalogue(ring, tmp_path):
     assert again.estimate(51) == person.estimate(51)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_small_log_whose_order_means_nothing_keeps_the_linear_weights(seed):
+    rng, users = np.random.default_rng(seed), np.repeat(np.arange(300), 9)
+    shelves = np.where(rng.random(len(users)) < 0.8, users, rng.integers(6, size=len(users))) % 6
+    days = np.repeat(rng.integers(180, size=len(users) // 3), 3)
+    log = {"user": users, "item": 20 * shelves + rng.integers(20, size=len(users))}
+    catalog = Catalog.from_events(log | {"time": 1.7e9 + 86_400 * days}, rank=8)
+    assert catalog.info()["ranker"] == "linear"
+
+
 def test_too_little_history_or_no_calibration_keeps_the_linear_weights():
     assert Catalog.from_events(walks(8, seed=0)).info()["ranker"] == "linear"
     assert Catalog.from_events(walks(300, seed=0), calibrate=False).info()["ranker"] == "linear"

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit
 
 from nearwise.core.compiling import in_threads, slices
-from nearwise.evaluation.metrics import TOP, discounted, ideal, sure_gain
+from nearwise.evaluation.metrics import TOP, discounted, ideal
 from nearwise.evaluation.replay import Case
 from nearwise.models.sequence import scrambled
 from nearwise.ranking import pipeline
@@ -38,6 +38,7 @@ class RankerConfig(NamedTuple):
     unordered_cases: int = 8_000
     most_folds: int = 4
     fewest_groups: int = 100  # with a gain among their candidates
+    few_groups: int = 2_500  # a network that saw fewer tends to lose, so it must win clearly
     held_out: int = 6  # one user in this many is kept from the network, to judge it
     newton_steps: int = 12
     disguised: int = 25  # one item in this many is shown as if it had no history
@@ -104,7 +105,7 @@ def fit_ranker(groups: list[Candidates | None], anchor: float, seed: int) -> Lea
     log.info("Training the ranker on %s groups", f"{len(useful):,}")
     table, held = _stacked(useful), [one for one in groups if one and _is_held_out(one.user)]
     trial = _log_odds(fit_network(table, np.flatnonzero(~is_held), anchor, seed), held)
-    if not _is_better(held, trial):
+    if not _is_better(held, trial, len(useful) < CONFIG.few_groups):
         return LearnedRanker(None, _calibration(held, [group.linear[1] for group in held]))
     network = fit_network(table, np.arange(len(useful)), anchor, seed)
     # Each network's log-odds have their own level, so the trial's cannot stand in for these.
@@ -125,8 +126,11 @@ def _stacked(groups: list[Candidates]) -> Groups:
     return Groups(features, gains, is_had, np.cumsum([0, *(len(group.gains) for group in groups)]))
 
 
-def _is_better(groups: list[Candidates], learned: list[np.ndarray]) -> bool:
-    """By the likelihood of what was chosen, unless NDCG, which is noisier, is surely worse."""
+def _is_better(groups: list[Candidates], learned: list[np.ndarray], is_doubted: bool) -> bool:
+    """By the likelihood of what was chosen, unless NDCG, which is noisier, is surely worse.
+
+    A network that `is_doubted` must lead in NDCG by 2.5 standard errors.
+    """
     leads = np.array(
         [
             _merits(group, scores, scores) - _merits(group, *group.linear)
@@ -135,7 +139,9 @@ def _is_better(groups: list[Candidates], learned: list[np.ndarray]) -> bool:
         ]
     )
     log.info("The ranker's lead in NDCG on held-out users: %+.4f", leads[:, 1].mean() / 2)
-    return bool(leads[:, 0].mean() > 0 and sure_gain(-leads[:, 1]) <= 0)
+    likelihoods, gains = leads.T
+    error = gains.std() / np.sqrt(len(gains))
+    return bool(likelihoods.mean() > 0 and gains.mean() >= (2.5 if is_doubted else -1) * error)
 
 
 def _merits(group: Candidates, for_new: np.ndarray, for_all: np.ndarray) -> np.ndarray:
