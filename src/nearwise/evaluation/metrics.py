@@ -22,6 +22,6 @@ def discounted(gains: list[float]) -> float:
     return float(DISCOUNTS[: len(gains)] @ gains[:TOP])
 
 
-def sure_gain(gains: np.ndarray) -> float:
-    """The mean of paired differences, less its standard error."""
-    return float(gains.mean() - gains.std(ddof=1) / np.sqrt(len(gains)))
+def sure_gain(gains: np.ndarray, errors: float = 1.0) -> float:
+    """The mean of paired differences, less so many of its standard errors."""
+    return float(gains.mean() - errors * gains.std(ddof=1) / np.sqrt(len(gains)))

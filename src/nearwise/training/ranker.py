@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit
 
 from nearwise.core.compiling import in_threads, slices
-from nearwise.evaluation.metrics import TOP, discounted, ideal
+from nearwise.evaluation.metrics import TOP, discounted, ideal, sure_gain
 from nearwise.evaluation.replay import Case
 from nearwise.models.sequence import scrambled
 from nearwise.ranking import pipeline
@@ -140,8 +140,7 @@ def _is_better(groups: list[Candidates], learned: list[np.ndarray], is_doubted: 
     )
     log.info("The ranker's lead in NDCG on held-out users: %+.4f", leads[:, 1].mean() / 2)
     likelihoods, gains = leads.T
-    error = gains.std() / np.sqrt(len(gains))
-    return bool(likelihoods.mean() > 0 and gains.mean() >= (2.5 if is_doubted else -1) * error)
+    return bool(likelihoods.mean() > 0 and sure_gain(gains, 2.5 if is_doubted else -1) >= 0)
 
 
 def _merits(group: Candidates, for_new: np.ndarray, for_all: np.ndarray) -> np.ndarray:
