@@ -97,8 +97,9 @@ def test_a_held_key_and_a_lost_connection_label_nothing_unseen(visit):
     expect(page.locator("#saved")).to_contain_text("Saved")
     expect(problem).to_be_hidden()
 
+    # An answer that outran the model may have accepted a wrong guess, which is doubted second.
     press(page)
-    page.get_by_role("button", name="Change to low").click()
+    page.get_by_role("button", name="Change to low").first.click()
     expect(page.locator("#saved")).to_have_text("Saved: low for row r4")
     assert review.state()["answers"] == 4
 
