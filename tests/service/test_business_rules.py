@@ -74,8 +74,8 @@ def test_a_page_follows_its_rules_and_the_visits(client, items, visit):
     short = served(client, where={"kind": ["k0", "k3"]}, **visit)
     assert sorted(item // 6 for item in short["items"]) == [0, 3]
     assert served(client, where={"kind": "none"}, **visit)["items"] == []
-    boost = {"where": {"price": 15.5}, "by": 1e6}  # an untried item can still draw a rate near 0
-    assert sum(14 in served(client, boost=boost, **visit)["items"] for _ in range(20)) >= 13
+    boost = {"where": {"price": 15.5}, "by": 1e6}
+    assert all(14 in served(client, boost=boost, **visit)["items"] for _ in range(10))
     client.put("/v1/pages/home", json={"rules": None})
     assert len(served(client, where={"kind": "k0"}, **visit)["items"]) == 3
 

@@ -24,6 +24,14 @@ _CLICKS = {0: 0, 1: 1}
 _REPORT_OPTIONS = {"person", "context", "values"}
 
 
+def checked_visit(
+    state: PageState, rules: Rules, among: Any, pinned: Any, exclude: Any, person: Any, context: Any
+) -> tuple[ItemRules, PageFilter, Visitor]:
+    ruled = checked_rules(state, rules)
+    allowed = checked_filter(state, among, pinned, exclude, ruled)
+    return ruled, allowed, checked_visitor(state, person, context)
+
+
 def checked_rules(state: PageState, rules: Rules) -> ItemRules:
     if rules == NO_RULES:
         return UNRULED

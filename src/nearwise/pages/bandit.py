@@ -15,11 +15,10 @@ from nearwise.inference.rank_one import checked_examination
 from nearwise.pages import saved
 from nearwise.pages.arguments import (
     check_takes_values,
-    checked_filter,
     checked_page,
     checked_report,
-    checked_rules,
     checked_values,
+    checked_visit,
     checked_visitor,
     read_persons,
 )
@@ -122,11 +121,9 @@ class PageBandit:
         they clicked is left out unless `repeat`. `context` maps up to 256 names to numbers, words
         or bools that describe the visit; None and NaN mean missing.
         """
-        state = self._state
-        rules = checked_rules(state, Rules.of(where, boost, at_most, expires))
-        allowed = checked_filter(state, among, pinned, exclude, rules)
-        visitor = checked_visitor(state, person, context)
-        return state.named(full_pages(state, rules, allowed, visitor, 1, repeat)[0])
+        state, rules = self._state, Rules.of(where, boost, at_most, expires)
+        visit = checked_visit(state, rules, among, pinned, exclude, person, context)
+        return state.named(full_pages(state, *visit, 1, repeat)[0])
 
     def pool(
         self,
@@ -149,10 +146,9 @@ class PageBandit:
         `expires`, `repeat`, `person` and `context` are as for `recommend`.
         """
         size, state = checks.whole("size", size, most=1_000_000), self._state
-        rules = checked_rules(state, Rules.of(where, boost, at_most, expires))
-        allowed = checked_filter(state, among, pinned, exclude, rules)
-        visitor = checked_visitor(state, person, context)
-        pages = full_pages(state, rules, allowed, visitor, size, repeat)
+        rules = Rules.of(where, boost, at_most, expires)
+        visit = checked_visit(state, rules, among, pinned, exclude, person, context)
+        pages = full_pages(state, *visit, size, repeat)
         return PagePool([*map(state.named, pages)], int(state.model.stream[0]))
 
     def update(
@@ -312,12 +308,9 @@ class PageBandit:
         `pinned`, `exclude`, `where`, `boost`, `at_most`, `expires` and `repeat` are as for
         `recommend`.
         """
-        state = self._state
-        rules = checked_rules(state, Rules.of(where, boost, at_most, expires))
-        allowed = checked_filter(state, among, pinned, exclude, rules)
-        visitor = checked_visitor(state, person, context)
-        pages = full_pages(state, rules, allowed, visitor, 1, repeat, explores=False)
-        return state.named(pages[0])
+        state, rules = self._state, Rules.of(where, boost, at_most, expires)
+        visit = checked_visit(state, rules, among, pinned, exclude, person, context)
+        return state.named(full_pages(state, *visit, 1, repeat, explores=False)[0])
 
     def save(self, path: PathLike) -> None:
         """Write the state at `path`, whole or not at all. A catalogue is not included."""

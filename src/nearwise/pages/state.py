@@ -124,6 +124,7 @@ class PageState:
         repeat: bool = False,
         boosts: np.ndarray | None = None,
     ) -> Sequence[np.ndarray] | np.ndarray:
+        """`count` layouts, as `place` makes them."""
         (offered, pinned), (person, context) = allowed, visitor
         if person is not None:
             return self._draw_for(

@@ -11,7 +11,7 @@ from nearwise.core.ids import as_list, locate, plain
 from nearwise.experiments.off_policy.estimators import position_model
 from nearwise.experiments.off_policy.log_rows import Offers, counts, part
 from nearwise.pages.click_log import ClickRows
-from nearwise.pages.models.kernels import OPEN, arrange
+from nearwise.pages.models.kernels import OPEN, PAGE, arrange
 
 
 class Target(NamedTuple):
@@ -87,7 +87,7 @@ def _best_page(rows: ClickRows) -> np.ndarray:
     best = arrange(
         model.mean(axis=1), model.mean(axis=0), np.ones(items, bool), np.full(slots, OPEN)
     )
-    chances[best, np.arange(slots)] = 1
+    chances[best[PAGE], np.arange(slots)] = 1
     return chances
 
 

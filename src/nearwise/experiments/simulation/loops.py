@@ -12,7 +12,7 @@ from nearwise.core.compiling import kernel
 from nearwise.core.streams import uniform
 from nearwise.inference.rank_one import RankOneState
 from nearwise.pages.fading import share_left
-from nearwise.pages.models.kernels import OPEN, draw_page, fade, learn_page
+from nearwise.pages.models.kernels import OPEN, PAGE, draw_page, fade, learn_page
 from nearwise.policies.rank_one import PolicyState, choose, learn
 
 
@@ -77,7 +77,7 @@ def play_pages(
     curve, regret, done, no_values = np.empty(len(checkpoints)), 0.0, 0, np.empty(0)
     for at, until in enumerate(checkpoints):
         for shown in range(done, until):
-            page = draw_page(state, exploration, horizon, offered, pinned, no_values)
+            page = draw_page(state, exploration, horizon, offered, pinned, no_values)[PAGE]
             regret += show_page(environment, page, clicks)
             share = share_left(half_life, float(shown), shown + 1.0) if half_life else 1.0
             if share < 1:

@@ -20,7 +20,7 @@ class PageModel(Protocol):
     def draw(
         self, offered: np.ndarray, pinned: np.ndarray, exploration: float, log_values: np.ndarray
     ) -> np.ndarray:
-        """A page from the `offered` mask. `pinned` holds each slot's item, or OPEN.
+        """A layout from the `offered` mask. `pinned` holds each slot's item, or OPEN.
 
         Items rank by attraction times exp(`log_values`), or by attraction if that is NO_VALUES.
         """

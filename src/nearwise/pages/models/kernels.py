@@ -10,6 +10,8 @@ from nearwise.pages.models.config import ITEM
 from nearwise.pages.models.prior import learn_prior
 
 OPEN = -1  # a slot that is not pinned
+# The rows of a layout: each slot's item, and the open slots in the order of their items' ranks.
+PAGE, ORDER = range(2)
 NO_VALUES = np.empty(0)  # every click counts the same
 
 
@@ -31,23 +33,26 @@ def log_value(probit: float, per_click: float) -> float:
 
 @kernel
 def place(ranked: np.ndarray, examination: np.ndarray, pinned: np.ndarray) -> np.ndarray:
-    """Fill the open slots, most examined first, from the ranked items."""
-    page = pinned.copy()
-    for item in ranked:
+    """The layout that fills the open slots, most examined first, from the ranked items."""
+    layout = np.empty((2, len(pinned)), np.int64)
+    page = layout[PAGE]
+    for slot, item in enumerate(pinned):
+        page[slot], layout[ORDER, slot] = item, OPEN
+    for rank, item in enumerate(ranked):
         best = OPEN
         for slot in range(len(page)):
             if page[slot] == OPEN and (best == OPEN or examination[slot] > examination[best]):
                 best = slot
         if best != OPEN:
-            page[best] = item
-    return page
+            page[best], layout[ORDER, rank] = item, best
+    return layout
 
 
 @kernel
 def arrange(
     attraction: np.ndarray, examination: np.ndarray, offered: np.ndarray, pinned: np.ndarray
 ) -> np.ndarray:
-    """The best page of `offered` items, which must leave out the pinned ones."""
+    """The best layout of `offered` items, which must leave out the pinned ones."""
     values, ranked = np.full(len(pinned), -np.inf), np.zeros(len(pinned), np.int64)
     for item in range(len(attraction)):
         if offered[item] and attraction[item] > values[-1]:

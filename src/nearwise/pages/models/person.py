@@ -52,7 +52,7 @@ class PersonalPages:
         log_values: np.ndarray,
         boosts: np.ndarray | None = None,
     ) -> np.ndarray:
-        """`count` pages. `shifts` gives what a context adds to some items' log-odds."""
+        """`count` layouts. `shifts` gives what a context adds to some items' log-odds."""
         taken = pinned[pinned != OPEN]
         allowed, open_slots = Filter(None, taken, repeat, offered, boosts), len(pinned) - len(taken)
         spare = (
@@ -270,7 +270,7 @@ def _draw(
         centres[at] += (1 - personal) * (slope * np.log(rate) if in_logs else rate)
         spread = (1 - personal) * (slope if in_logs else rate) * np.sqrt(exploration / sureness)
         spreads[at] += spread
-    pages, size = np.empty((count, len(pinned)), np.int64), min(len(pinned), len(items))
+    layouts, size = np.empty((count, 2, len(pinned)), np.int64), min(len(pinned), len(items))
     values, ranked = np.empty(size), np.zeros(size, np.int64)
     for page in range(count):
         values[:] = -np.inf
@@ -282,5 +282,5 @@ def _draw(
         for slot in range(len(rates) if exploration and not len(given) else 0):
             spread = np.sqrt(2 * exploration / (PERSON.slot_prior + slots[slot, CLICKS]))
             rates[slot] *= np.exp(spread * normal(stream))
-        pages[page] = place(ranked, rates, pinned)
-    return pages
+        layouts[page] = place(ranked, rates, pinned)
+    return layouts

@@ -9,10 +9,10 @@ import numpy as np
 from nearwise.catalog.rules.applying import UNRULED
 from nearwise.core.errors import InputError
 from nearwise.core.ids import Id, Ids
-from nearwise.pages.caps import capped_pages, slots_in_order
+from nearwise.pages.caps import capped_pages
 from nearwise.pages.models.catalog import CatalogModel
 from nearwise.pages.models.context.fields import checked_context
-from nearwise.pages.models.kernels import OPEN
+from nearwise.pages.models.kernels import OPEN, PAGE
 from nearwise.pages.pool import PagePool, chances_of
 from nearwise.pages.state import PageFilter, PageState
 from nearwise.people.person import Person
@@ -163,9 +163,7 @@ def _pool(
         return _shuffled(pinned, state.named(np.flatnonzero(offered)), rules)
     context = None if model is None else checked_context(visit.context)
 
-    def some_pages(offered: np.ndarray, fixed: np.ndarray, count: int) -> Any:
-        if OPEN not in fixed:
-            return [fixed] * count
+    def layouts(offered: np.ndarray, fixed: np.ndarray, count: int) -> Any:
         if person is not None:
             shifts = None if model is None or context is None else model.shifts(context)
             return _for_person(fitted, person, (offered, fixed), count, visit.repeat, shifts, rules)
@@ -175,10 +173,12 @@ def _pool(
         return state.draw((offered, fixed), (None, None), count, boosts=own.boosts)
 
     count = POOL if is_shared else DRAWS
-    if own.caps:
-        pages = capped_pages(some_pages, own.caps, slots_in_order(state), offered, fixed, count)
+    if OPEN not in fixed:
+        pages = fixed[None]
+    elif own.caps:
+        pages = capped_pages(layouts, own.caps, offered, fixed, count)
     else:
-        pages = np.asarray(some_pages(offered, fixed, count))
+        pages = np.asarray(layouts(offered, fixed, count))[:, PAGE]
     if is_shared:
         fitted.ruled_pages = rules.items, pages
     return _BriefPool(state.ids, pages)
@@ -219,7 +219,9 @@ def _for_person(
         values = np.where(allowed, values[ours], values.min())
     fixed = np.where(fixed == OPEN, OPEN, theirs[fixed])
     moved = None if shifts is None else lambda items: shifts(ours[items])
-    return ours[people.draw(person, allowed, fixed, *options, moved, values, boosts)]
+    layouts = people.draw(person, allowed, fixed, *options, moved, values, boosts)
+    layouts[:, PAGE] = ours[layouts[:, PAGE]]
+    return layouts
 
 
 def _shuffled(pinned: Items, items: list[Id], rules: PageRules) -> PagePool:

@@ -13,7 +13,7 @@ from nearwise.catalog.catalog import data_of
 from nearwise.catalog.rules.applying import ItemRules
 from nearwise.core.ids import Id, Ids
 from nearwise.core.streams import new_stream
-from nearwise.pages.models.kernels import OPEN
+from nearwise.pages.models.kernels import OPEN, PAGE
 from nearwise.pages.models.value import ValueModel
 from nearwise.pages.pool import PagePool
 from nearwise.pages.state import PageSettings, PageState
@@ -146,7 +146,7 @@ class FittedPage:
         self.ruled_pages: tuple[ItemRules, np.ndarray] | None = None
         if (state := self.state) is not None and state.active.sum() >= len(state.slots):
             drawn = state.draw((state.active, state.unpinned), (None, None), POOL)
-            self._pages = [*map(state.named, drawn)]
+            self._pages = [state.named(layout[PAGE]) for layout in drawn]
         self.pool = self.pool_without(frozenset())
 
 

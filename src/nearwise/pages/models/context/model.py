@@ -63,11 +63,11 @@ class ContextModel:
         stream: np.ndarray,
         log_values: np.ndarray,
     ) -> list[np.ndarray]:
-        """`count` pages. An exploration of 0 gives the best page, and None the usual amount."""
+        """`count` layouts. An exploration of 0 gives the best page, and None the usual amount."""
         sites, own, columns, fields, bands, slots = self._store.weights
         share = CONTEXT.exploration if exploration is None else exploration
         scores = kernels.unit_scores(sites, columns, fields, self._store.known_row(context))
-        pages = []
+        layouts = []
         for _ in range(count):
             if self._factors is None:
                 means, variances = scores[0, 1:], scores[1, 1:]
@@ -85,12 +85,12 @@ class ContextModel:
                     + CONTEXT.level
                     + (scores[0, 0] if self._factors is None else self._factors.shared(scores[0]))
                 )
-            pages.append(
+            layouts.append(
                 kernels.draw_page(
                     means, variances, slots, offered, pinned, share, stream, log_values
                 )
             )
-        return pages
+        return layouts
 
     def shifts(self, context: Context) -> Callable[[np.ndarray], np.ndarray]:
         """What the context adds to some items, in log-odds."""
