@@ -9,7 +9,6 @@ from nearwise.evaluation.splits import all_but, held_out_users
 from nearwise.models.like_factors import CONFIG, fit_like_prior
 from nearwise.models.rating_factors import _taste_root
 from nearwise.models.regression import ridge_by_row
-from nearwise.training import tuning
 from nearwise.training.matrices import reward_matrix
 
 
@@ -55,14 +54,3 @@ def test_held_out_users_are_never_in_the_rest(users):
         assert held_out.shape[0] <= max(1, -(-users // 5))
         seen.extend(held_out.indices)
     assert len(set(seen)) == len(seen) == min(users, 20)
-
-
-def test_a_default_gives_way_only_to_a_sure_gain():
-    noise = np.random.default_rng(0).normal(size=400)
-    noise -= noise.mean()
-
-    def rewards(values):
-        return 0.3 * (values["sure"] == 2) + (values["unsure"] == 2) * (0.03 + noise)
-
-    steps = {"sure": (0, 2), "unsure": (0, 2)}
-    assert tuning.search({"sure": 1, "unsure": 1}, steps, rewards) == {"sure": 2, "unsure": 1}

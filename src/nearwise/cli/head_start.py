@@ -21,21 +21,24 @@ from nearwise.ranking.candidates import compile_scan
 from nearwise.ranking.estimates import estimates
 from nearwise.ranking.explanations import strongest_effects
 from nearwise.ranking.features import FEATURES
+from nearwise.ranking.linear import FOR_LIKES
 from nearwise.ranking.parameters import ModelParameters
-from nearwise.ranking.query import GREEDY, Filter
+from nearwise.ranking.query import Exploration, Filter
+from nearwise.ranking.user_state import UserState
 from nearwise.training.network import Groups, fit_network
 from nearwise.training.ranker import query_groups
 
-ITEMS = 8
+ITEMS, EXPLORING = 8, Exploration(1.0)
 
 
 def picks() -> None:
-    """The scan takes as long to compile as the rest of a pick."""
-    compile_scan(_blank_model())
+    """The scan takes longest, and the command needs it last but for the list's rules."""
+    compile_scan(model := _blank_model())
+    _pick(UserState(model))
 
 
 def build() -> None:
-    """The command fits and tunes first, so this takes the scan and the ranker, and then picks."""
+    """The command compiles the fit and the person, so this takes the scan, the ranker and picks."""
     model, rng = _blank_model(), np.random.default_rng(0)
     compile_scan(model)
     ids = np.arange(ITEMS)
@@ -46,16 +49,20 @@ def build() -> None:
     features = np.zeros((2, FEATURES), np.int16)
     groups = Groups(features, np.ones(2, np.float32), np.zeros(2, bool), np.array([0, 2]))
     fit_network(groups, np.arange(1), 0.1, 0).log_odds(features.astype(np.float32))
-    user = case.user(model)
-    items = pipeline.recommend(user, 3, Filter(), GREEDY, diverse=True).items
+    items = _pick(user := case.user(model))
     estimates(user, items)
     strongest_effects(user, items, 1, 0.0)
 
 
+def _pick(user: UserState) -> np.ndarray:
+    return pipeline.recommend(user, 2, Filter(), EXPLORING, diverse=True).items
+
+
 def _blank_model() -> ModelParameters:
-    numbers, vectors = np.full(ITEMS, 0.5, np.float32), np.eye(ITEMS, 2, dtype=np.float32)
+    numbers, vectors = np.full(ITEMS, 0.5, np.float32), np.eye(ITEMS, dtype=np.float32)
     implicit = ImplicitModel(numbers, vectors, Edges.none(ITEMS))
-    return ModelParameters(Prior(numbers, vectors, numbers), implicit, Tuning(None, 0.5, 0.5))
+    prior = Prior(numbers, vectors, numbers)
+    return ModelParameters(prior, implicit, Tuning(None, 0.5, 0.5), FOR_LIKES)
 
 
 if __name__ == "__main__":

@@ -81,7 +81,8 @@ class TransitionModel:
 def walks(history: np.ndarray, weights: np.ndarray, had: np.ndarray, edges: Any) -> tuple:
     """A `_walk` from the history, and a second from the heaviest new items that it reached."""
     first = _walk(history, weights, edges)
-    stones = _heaviest(first, had, had[:0], np.empty(0, np.bool_), STEPPING_STONES)
+    count: Any = np.int64(STEPPING_STONES)  # a literal would compile `_heaviest` a second time
+    stones = _heaviest(first, had, had[:0], np.empty(0, np.bool_), count)
     shares, total = np.empty(len(stones), np.float32), np.float32(0)
     for item in stones:
         total += weight_of(first, item)

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from nearwise.core.compiling import kernel
+from nearwise.core.compiling import kernel, part_of_kernel
 from nearwise.core.vectors import dot
 
 # Near copies have 2 x·y / (|x|² + |y|²) above this, with factors taken from the catalogue's centre.
 NEAR_COPY = 0.9999
 MOST_VARIED = 100  # later picks follow the score alone
 POOL_GROWTH, LARGEST_POOL = 8, 20_000
+FREE, COPY, PICKED = range(3)
 
 
 def pool_sizes(count: int, has_history: bool) -> list[int]:
@@ -34,33 +35,49 @@ def varied(
     exploration bonus that it shares with others (Desautels, Krause and Burdick 2014).
     """
     size, first = len(scores), min(count, len(scores), MOST_VARIED)
-    squares = np.array([dot(row, row) for row in centred])
-    variances = np.array([dot(row, row) for row in spread])
-    means = scores - width * np.sqrt(variances)
-    shifts = np.zeros((size, first))
-    state = np.zeros(size, np.int8)  # 0 free, 1 a near copy, 2 picked
-    picks, enough = np.empty(first, np.int64), True
+    squares, variances, means = np.zeros((3, size))
+    for item in range(size):
+        squares[item] = dot(centred[item], centred[item])
+        variances[item] = dot(spread[item], spread[item])
+        means[item] = scores[item] - width * np.sqrt(variances[item])
+    shifts, states, enough = np.zeros((size, first)), np.zeros(size, np.int64), True
+    picks = np.empty(min(count, size), np.int64)
     for turn in range(first):
-        enough = enough and state.min() == 0
-        current = means + width * np.sqrt(variances) if turn else scores.astype(np.float64)
-        pick = picks[turn] = np.argmax(np.where(state == state.min(), current, -np.inf))
-        state[pick] = 2
+        pick, best = 0, (-PICKED, -np.inf)
+        for item in range(size if turn else 0):
+            bound = means[item] + width * np.sqrt(variances[item])
+            if (-states[item], bound) > best:
+                pick, best = item, (-states[item], bound)
+        enough = enough and states[pick] == FREE
+        picks[turn], states[pick] = pick, PICKED
         deviation = np.sqrt(variances[pick] + noises[pick])
-        for item in np.flatnonzero(state < 2):
-            if 2 * dot(centred[item], centred[pick]) > NEAR_COPY * (squares[item] + squares[pick]):
-                state[item] = 1
-            covariance = dot(spread[item], spread[pick]) - dot(shifts[item], shifts[pick])
-            shifts[item, turn] = covariance / deviation
-            variances[item] = max(variances[item] - shifts[item, turn] ** 2, 0)
-    return np.concatenate((picks, np.flatnonzero(state < 2)))[:count], enough
+        for item in range(size):
+            if states[item] != PICKED:
+                if _are_copies(centred[item], centred[pick], squares[item] + squares[pick]):
+                    states[item] = COPY
+                covariance = dot(spread[item], spread[pick]) - dot(shifts[item], shifts[pick])
+                shifts[item, turn] = covariance / deviation
+                variances[item] = max(variances[item] - shifts[item, turn] ** 2, 0.0)
+    for item in range(size):
+        if states[item] != PICKED and first < len(picks):
+            picks[first], first = item, first + 1
+    return picks, enough
 
 
 @kernel
 def has_copies(items: np.ndarray, factors: np.ndarray, centre: np.ndarray) -> bool:
-    centred = factors[items[:MOST_VARIED]] - centre
-    squares = np.array([dot(row, row) for row in centred])
-    for at, row in enumerate(centred):
+    size = min(len(items), MOST_VARIED)
+    centred, squares = np.empty((size, len(centre)), np.float32), np.empty(size, np.float32)
+    for at in range(size):
+        for j in range(len(centre)):
+            centred[at, j] = factors[items[at], j] - centre[j]
+        squares[at] = dot(centred[at], centred[at])
         for other in range(at):
-            if 2 * dot(row, centred[other]) > NEAR_COPY * (squares[at] + squares[other]):
+            if _are_copies(centred[at], centred[other], squares[at] + squares[other]):
                 return True
     return False
+
+
+@part_of_kernel
+def _are_copies(one: np.ndarray, other: np.ndarray, squares: float) -> bool:
+    return 2 * dot(one, other) > NEAR_COPY * squares

@@ -67,9 +67,11 @@ class UserState:
 
     @property
     def present(self) -> float:
+        if self.now is not None:
+            return self.now
         if "present" not in self.cache:
             self.cache["present"] = present_for(self.events, self.model.feedback)
-        return self.cache["present"] if self.now is None else self.now
+        return self.cache["present"]
 
     @property
     def sequence(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -11,6 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from nearwise.core import checks
+from nearwise.core.compiling import in_threads
 from nearwise.core.errors import InputError, did_you_mean
 from nearwise.data.interactions import Interactions
 from nearwise.evaluation.metrics import TOP, ndcg
@@ -160,7 +161,13 @@ def _calibrate(
             steps[kind] = CONFIG.return_weights if weight < 0 else CONFIG.weights
     start: dict[Any, float] = {kind: decay.kind_weights[kind] for kind in free_kinds}
     start[None] = decay.half_life
-    decay = decay_with(search(start, steps, lambda at: _accuracies(*played_with(decay_with(at)))))
+
+    def rewards(values: Mapping[str | None, float], some: slice) -> np.ndarray:
+        model, cases = played_with(decay_with(values))
+        return _accuracies(model, [cases[at] for at in shuffled[some]])
+
+    shuffled = fitter.rng().permutation(len(users))  # the first users may differ from the rest
+    decay = decay_with(search(start, steps, rewards))
     log.info("Calibrating: weighing the signals")
     volunteered, repeating = (
         fit_weights(query_groups(*played_with(decay), repeat), FOR_LIKES.volunteered)
@@ -178,12 +185,13 @@ def _calibrate(
 
 def _accuracies(model: ModelParameters, cases: list[Case]) -> np.ndarray:
     """Each case's NDCG among new items, plus that among all."""
-    found = []
-    for case in cases:
+
+    def accuracy(case: Case) -> float:
         user, goals = case.user(model), {False: case.new_items(), True: case.wanted}
         picks = {at: pipeline.rank(user, TOP, Filter(repeat=at), GREEDY).items for at in goals}
-        found.append([ndcg(picks[repeat].tolist(), wanted) for repeat, wanted in goals.items()])
-    return np.nansum(found, axis=1)
+        return np.nansum([ndcg(picks[at].tolist(), wanted) for at, wanted in goals.items()])
+
+    return np.array(in_threads(accuracy, cases))
 
 
 def _best_trend(past: Interactions, future: sp.csr_array, decay: Decay, span: float) -> float:

@@ -97,23 +97,23 @@ def _is_held_out(user: int) -> bool:
 
 
 def fit_ranker(groups: list[Candidates | None], anchor: float, seed: int) -> LearnedRanker | None:
-    """A first network is judged on held-out users. The one that is kept sees all."""
+    """A trial network is judged on held-out users. The one that is kept sees all."""
     useful = [group for group in groups if group and group.gains.any()]
     is_held = np.array([_is_held_out(group.user) for group in useful], bool)
     if min(is_held.sum() * CONFIG.held_out, len(useful) - is_held.sum()) < CONFIG.fewest_groups:
         return None
     log.info("Training the ranker on %s groups", f"{len(useful):,}")
     table, held = _stacked(useful), [one for one in groups if one and _is_held_out(one.user)]
-    trial = _log_odds(fit_network(table, np.flatnonzero(~is_held), anchor, seed), held)
+    seen = np.flatnonzero(~is_held), np.arange(len(useful))
+    trial, network = in_threads(lambda chosen: fit_network(table, chosen, anchor, seed), seen)
     if not _is_better(held, trial, len(useful) < CONFIG.few_groups):
         return LearnedRanker(None, _calibration(held, [group.linear[1] for group in held]))
-    network = fit_network(table, np.arange(len(useful)), anchor, seed)
     # Each network's log-odds have their own level, so the trial's cannot stand in for these.
-    return LearnedRanker(network, _calibration(held, _log_odds(network, held)))
+    return LearnedRanker(network, _calibration(held, [_log_odds(network, one) for one in held]))
 
 
-def _log_odds(network: Network, groups: list[Candidates]) -> list[np.ndarray]:
-    return [network.log_odds(group.features * np.float32(FEATURE_UNIT)) for group in groups]
+def _log_odds(network: Network, group: Candidates) -> np.ndarray:
+    return network.log_odds(group.features * np.float32(FEATURE_UNIT))
 
 
 def _stacked(groups: list[Candidates]) -> Groups:
@@ -126,17 +126,14 @@ def _stacked(groups: list[Candidates]) -> Groups:
     return Groups(features, gains, is_had, np.cumsum([0, *(len(group.gains) for group in groups)]))
 
 
-def _is_better(groups: list[Candidates], learned: list[np.ndarray], is_doubted: bool) -> bool:
+def _is_better(groups: list[Candidates], network: Network, is_doubted: bool) -> bool:
     """By the likelihood of what was chosen, unless NDCG, which is noisier, is surely worse.
 
     A network that `is_doubted` must lead in NDCG by 2.5 standard errors.
     """
+    judged = ((group, _log_odds(network, group)) for group in groups if group.gains.any())
     leads = np.array(
-        [
-            _merits(group, scores, scores) - _merits(group, *group.linear)
-            for group, scores in zip(groups, learned, strict=True)
-            if group.gains.any()
-        ]
+        [_merits(group, scores, scores) - _merits(group, *group.linear) for group, scores in judged]
     )
     log.info("The ranker's lead in NDCG on held-out users: %+.4f", leads[:, 1].mean() / 2)
     likelihoods, gains = leads.T

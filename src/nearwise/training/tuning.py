@@ -6,7 +6,9 @@ They are played twice: as newcomers who answer our picks, and as people who brin
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
+from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -38,6 +40,8 @@ EXPOSURE = LinearWeights(reward=0.8, popularity=0.8, affinity=1, ease=1, had=1, 
 Steps = Mapping[str, tuple[float, ...]]
 RATING_STEPS: Steps = {"noise": (0.35, 0.6, 1.6), "mix": (0, 0.5, 1.5), "width": (0, 3, 6)}
 LIKE_STEPS: Steps = {"noise": (0.35, 3), "mix": (0, 2)}
+# Shares of the users, and the lead in standard errors that a value needs by then to go on.
+HEATS = (0.25, -0.5), (0.5, 0.0), (1.0, 1.0)
 
 
 class Fold(NamedTuple):
@@ -73,23 +77,35 @@ def tune_on_users(matrix: sp.csr_array, fitter: Fitter) -> tuple[Tuned, list[Fol
 def search(
     start: Mapping[Key, float],
     steps: Mapping[Key, Iterable[float]],
-    rewards: Callable[[dict[Key, float]], np.ndarray],
+    rewards: Callable[[dict[Key, float], slice], np.ndarray],
 ) -> dict[Key, float]:
-    """Try each setting's steps in turn. `rewards` gives one for each user.
+    """Try each setting's steps in turn. `rewards` gives one for each user of a slice.
 
     A value gives way only to one that beats it by a standard error, so that a small history does
     not tune on noise.
     """
     best = dict(start)
-    to_beat = rewards(best) if steps else np.empty(0)
+    to_beat = rewards(best, slice(None)) if steps else np.empty(0)
     for name, values in steps.items() if len(to_beat) > 1 else ():
         log.info("Calibrating: trying values of %s", name or "the half-life")
-        results = {value: rewards(best | {name: value}) for value in values if value != best[name]}
-        gains = {value: sure_gain(found - to_beat) for value, found in results.items()}
-        winner = max(gains, key=gains.__getitem__)
-        if gains[winner] > 0:
-            best[name], to_beat = winner, results[winner]
+        rivals = [value for value in values if value != best[name]]
+        played = {value: _race(partial(rewards, best | {name: value}), to_beat) for value in rivals}
+        winners = {value: found for value, found in played.items() if found is not None}
+        if winners:
+            best[name] = max(winners, key=lambda value: sure_gain(winners[value] - to_beat))
+            to_beat = winners[best[name]]
     return best
+
+
+def _race(rewards: Callable[[slice], np.ndarray], to_beat: np.ndarray) -> np.ndarray | None:
+    """Every user's reward, or None as soon as the lead falls short of one of the `HEATS`."""
+    found = np.empty(0)
+    for share, errors in HEATS:
+        end = max(round(share * len(to_beat)), min(FEWEST_USERS, len(to_beat)))
+        found = np.r_[found, rewards(slice(len(found), end))]
+        if sure_gain(found - to_beat[:end], errors) <= 0:
+            return None
+    return found
 
 
 def _for_newcomers(
@@ -106,13 +122,15 @@ def _for_newcomers(
     def mixed(fold: int, mix: float) -> ModelParameters:
         return fitter.parameters(folds[fold].fit, Tuned({"mix": mix}))
 
-    def rewards(multiples: dict[str, float]) -> np.ndarray:
+    everyone = [(fold, newcomer) for fold, group in enumerate(groups) for newcomer in group]
+
+    def rewards(multiples: dict[str, float], some: slice) -> np.ndarray:
         totals = []
-        for fold, newcomers in enumerate(groups):
+        for fold, newcomers in groupby(everyone[some], itemgetter(0)):
             tuning = fitter.tuning(folds[fold].fit, multiples)
             model = mixed(fold, multiples["mix"])
             model = replace(model, tuning=tuning, stored_index=model.index)
-            for newcomer in newcomers:
+            for _, newcomer in newcomers:
                 user = UserState(model, popularity=0 if fitter.is_rated else 1)
                 totals.append(replay(user, Exploration(tuning.width), newcomer))
         return np.array(totals)
