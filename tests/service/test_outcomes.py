@@ -206,6 +206,7 @@ def test_picks_have_a_control_group(start, address):
         found = client.get(f"/v1/people/p{at}/picks").json()
         assert (found["picks"] == stranger["picks"]) == (found["group"] == "control")
         buy(client, f"p{at}", 100, 10 if found["group"] == "control" else 50)
+        buy(client, f"p{at}", 100, 70, event="add_to_cart")
         groups[found["group"]].append(at)
     client.delete(f"/v1/people/p{groups['control'].pop()}")
     client.delete("/v1/picks/control")
@@ -241,12 +242,12 @@ def test_a_retry_counts_once_after_a_merge_or_a_later_page(start, address):
     assert read(client)["value"] == 10
 
 
-def test_a_refund_subtracts_whatever_its_sign(start):
+def test_a_refund_subtracts_whatever_its_sign_and_a_view_earns_nothing(start):
     client = start()
     define(client, slots=1, items=[100])
     serve(client, person="ann")
     buy(client, "ann", 100, 30)
-    for kind, value in ("refund", 10), ("Return", -5):
+    for kind, value in ("refund", 7), ("Return", -5), ("Order Refunded", 3), ("view_item", 30):
         buy(client, "ann", 100, value, event=kind)
     assert read(client)["value"] == 15
 

@@ -10,6 +10,7 @@ from nearwise.service.database.connection import Database
 from nearwise.service.database.engines import upsert
 from nearwise.service.database.schema import interactions, now, picks_members, picks_trials
 from nearwise.service.pages.control import GROUPS, described_lift, is_in_share
+from nearwise.service.people.interaction_store import NO_SALES, REFUNDS
 from nearwise.service.refusals import Conflict
 
 MOST_REMEMBERED = 100_000  # people whom a process need not enrol again
@@ -61,7 +62,9 @@ def describe_lift(connection: sa.Connection) -> dict[str, Any]:
         raise Conflict("picks have no control group; give them one with PUT /v1/picks/control")
     m, i = picks_members.c, interactions.c
     since = (i.person == m.person) & i.time.between(m.at, trial.ended or 2**62)
-    events, value = sa.func.count(i.id), sa.func.coalesce(sa.func.sum(i.value), 0.0)
+    refund = i.kind.in_(REFUNDS), -sa.func.abs(i.value)  # an imported one may have no sign
+    earned = sa.case(refund, (i.kind.not_in(NO_SALES), i.value))
+    events, value = sa.func.count(i.id), sa.func.coalesce(sa.func.sum(earned), 0.0)
     each = sa.select(m.held, events.label("events"), value.label("value"))
     each = each.select_from(picks_members.outerjoin(interactions, since)).where(m.trial == trial.id)
     c = each.group_by(m.person, m.held).subquery().c

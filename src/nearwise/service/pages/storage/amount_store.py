@@ -11,7 +11,7 @@ from nearwise.service.database.engines import upsert
 from nearwise.service.database.keys import digest_of, key_of
 from nearwise.service.database.schema import SECOND, credits, now, pages, served
 from nearwise.service.pages.definitions import uses_catalog
-from nearwise.service.people.interaction_store import Interaction, item_key, with_keys
+from nearwise.service.people.interaction_store import NO_SALES, Interaction, item_key, with_keys
 from nearwise.service.refusals import Conflict
 
 USUAL_WINDOW = 7 * 86_400  # seconds
@@ -75,12 +75,12 @@ def credit_report(
 
 
 def credit_events(connection: sa.Connection, events: Sequence[Interaction]) -> None:
-    """The new ones with a value: a retry must not find a page that was served since.
+    """The new sales and refunds: a retry must not find a page that was served since.
 
     A refund goes where the person's latest purchase of the item went.
     """
     for event in events:
-        value, person, key = event.value, event.person, event.key
+        value, person, key = event.kind not in NO_SALES and event.value, event.person, event.key
         if value and (key, False) not in with_keys(connection, person, {key}):
             item, time = item_key(event.item), event.time or now()
             visits, shown_on = _visits(connection, person, time)
