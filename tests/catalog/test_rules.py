@@ -200,6 +200,15 @@ def test_pages_follow_the_rules(shop, visitor, goal):
         assert {item // 100 for item in page} == {4}
 
 
+def test_a_cap_keeps_the_better_item_where_slots_are_alike(shop):
+    bandit, rates = PageBandit(shop, 3, seed=0), {1: 300, 2: 200, 101: 100, 201: 50, 301: 10}
+    rows = [(item, slot, 10 * rate, 10_000) for item, rate in rates.items() for slot in range(3)]
+    bandit.add_log(pd.DataFrame(rows, columns=["item", "slot", "clicks", "impressions"]))
+    pages = [bandit.recommend(among=rates, at_most={"kind": 1}) for _ in range(30)]
+    assert {frozenset(page) for page in pages} == {frozenset([1, 101, 201])}
+    assert len({page.index(1) for page in pages}) > 1  # the slots are still explored
+
+
 def test_a_boost_on_a_page_is_a_multiple_of_the_click_rate(shop):
     bandit = PageBandit(shop, 1, seed=0)
     rates = {"item": [1, 3], "slot": 0, "clicks": [9_000, 3_000], "impressions": 100_000}
@@ -253,10 +262,17 @@ def test_the_command_takes_rules_and_notes_a_value_that_no_item_has(shop, cli, c
     flags = "--at-most", "kind=1", "--boost", "margin", "--expires", "ends", "--where", "tags!=a"
     assert len(cli("recommend", "shop", "--like", "1", *flags).splitlines()) == 2 + 6
     assert "brand=2" in cli("similar", "shop", "1", "--at-most", "brand", fails=True)
-    assert main(["recommend", "shop", "--where", "brand=ACME"]) == 0
+    assert main(["recommend", "shop", "--where", "brand=Acmee"]) == 0
     printed = capsys.readouterr()
-    assert "no item has brand 'ACME'; did you mean 'Acme'?" in printed.err
+    assert "no item has brand 'Acmee'; did you mean 'Acme'?" in printed.err
     assert "No item" in printed.out
+
+
+def test_a_value_that_no_item_spells_so_matches_in_any_case():
+    items = {"item": [1, 2, 3, 4], "brand": ["Acme", "ACME", "Zed", "Zed"], "price": [1, 2, 4, 3]}
+    person = Recommender(Catalog.from_features(items))
+    for wanted, picks in ("acme", {1, 2}), ("ACME", {2}), ({"not": "zed"}, {1, 2}):
+        assert {*person.recommend(4, where={"brand": wanted})} == picks
 
 
 @pytest.mark.filterwarnings("ignore:.*is left out")

@@ -67,8 +67,7 @@ def unmet_values(rules: Rules, attributes: Attributes | None) -> Iterator[str]:
 
 
 def _hint(value: str, tags: list[str]) -> str:
-    same = [tag for tag in tags if tag.casefold() == value.casefold()]
-    hint = f"did you mean {same[0]!r}?" if same else did_you_mean(value, tags)
+    hint = did_you_mean(value, tags)
     return f"; {hint}" if tags and len(hint) < 200 else ""
 
 
@@ -78,7 +77,7 @@ def _allowed(rules: Rules, attributes: Attributes, now: float) -> np.ndarray | N
     allowed = matching(attributes, rules.where, now)
     for name in rules.expires:
         if (times := column_of(attributes, name, "expires").times) is None:
-            raise InputError(f"expires: column {name!r} must hold dates, such as 2026-12-31")
+            raise InputError(f"expires: column {name!r} must hold dates, written as 2026-12-31")
         # Midnight is how a date without a time is kept, and such an item lasts through its day.
         today = now - now % DAY
         allowed &= ~((times <= now) & (times != today))

@@ -157,11 +157,24 @@ class Categories:
     def holding(self, name: str, wanted: Iterable[Value]) -> np.ndarray:
         is_wanted = np.zeros(len(self.cells), bool)
         for value in wanted:
-            is_truth = isinstance(value, str) and value.lower() in ("true", "false")
-            is_wanted[self.cells_by_tag.get(spelled_number(value) if is_truth else value, [])] = (
-                True
-            )
+            is_wanted[self._cells_with(value)] = True
         return is_wanted.take(self.codes, mode="clip")
+
+    def _cells_with(self, value: Value) -> list[int]:
+        """As it is written or, if no item has that, in any letter case."""
+        if not isinstance(value, str):
+            return self.cells_by_tag.get(value, [])
+        if (folded := value.casefold()) in ("true", "false"):
+            return self.cells_by_tag.get(spelled_number(value), [])
+        return self.cells_by_tag.get(value) or self._cells_by_folded_tag.get(folded, [])
+
+    @cached_property
+    def _cells_by_folded_tag(self) -> dict[str, list[int]]:
+        holders: dict[str, list[int]] = {}
+        for at, cell in enumerate(self.cells):
+            for tag in cell:
+                holders.setdefault(tag.casefold(), []).append(at)
+        return holders
 
     def as_numbers(self) -> Numbers:
         numbers = [spelled_number(cell[0]) if len(cell) == 1 else math.nan for cell in self.cells]
