@@ -9,13 +9,11 @@ from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.special import softmax
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from nearwise.core import checks
-from nearwise.core.compiling import kernel
-from nearwise.data.chunks import Chunks, as_floats, check_finite
+from nearwise.data.chunks import Chunks
 from nearwise.graph.additive import Additive
 from nearwise.graph.eigenfunctions import EigenfunctionBasis, eigenfunctions
 from nearwise.semi_supervised.base import memory
@@ -37,6 +35,7 @@ from nearwise.semi_supervised.graphs.space import (
     tame_rows,
 )
 from nearwise.semi_supervised.graphs.spectral_basis import SpectralBasis, default_rank
+from nearwise.semi_supervised.streaming import per_chunk
 from nearwise.semi_supervised.streaming.coverage import (
     FAR_ROW,
     balls_around,
@@ -138,7 +137,7 @@ class Eigenfunctions(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _OnEigen
         """The functions' values at each row of `X`."""
         check_is_fitted(self)
         rows = read_chunks(self, X, reset=False)
-        work = partial(_transform, self._functions, rows.names)
+        work = partial(per_chunk.transformed, self._functions, rows.names)
         return np.concatenate([part for _, part in rows.map(work)])
 
     def __sklearn_tags__(self) -> Any:
@@ -190,7 +189,7 @@ class EigenfunctionClassifier(SemiSupervisedClassifier, _OnEigenfunctions):
         check_is_fitted(self)
         rows = self._read(X, reset=False)
         return np.concatenate(
-            [part for _, part in rows.map(partial(_chances, self._rule, rows.names))]
+            [part for _, part in rows.map(partial(per_chunk.chances, self._rule, rows.names))]
         )
 
     def _read(self, X: Any, reset: bool) -> Chunks:
@@ -259,7 +258,7 @@ class EigenfunctionClassifier(SemiSupervisedClassifier, _OnEigenfunctions):
         return components_of(graph, graph.own(sample, slice(None)), graph.place(labelled))
 
     def _results(self, taken: DenseRows, rule: Additive) -> np.ndarray:
-        return _chances(rule, None, taken.features, 0)
+        return per_chunk.chances(rule, None, taken.features, 0)
 
     def _coordinates(self, *taken: DenseRows) -> list[np.ndarray]:
         functions, _, teacher = self._basis
@@ -284,7 +283,7 @@ class EigenfunctionClassifier(SemiSupervisedClassifier, _OnEigenfunctions):
         codes = np.empty(size, np.min_scalar_type(len(self.classes_)))
         certainty = np.empty(size, np.float16)
         log.info("Labelling %s rows", f"{size:,}")
-        for span, part in rows.map(partial(_winners, self._rule, rows.names)):
+        for span, part in rows.map(partial(per_chunk.winners, self._rule, rows.names)):
             codes[span], certainty[span] = part
             log.info("Labelled %s of %s rows", f"{span.stop:,}", f"{size:,}")
         return codes, certainty
@@ -324,43 +323,3 @@ def _fit_tables(basis: SampleBasis, features: np.ndarray, labels: LabelSet) -> A
 def _deviations(functions: EigenfunctionBasis) -> np.ndarray:
     deviations = functions.values**-CONFIG.decay
     return deviations / np.linalg.norm(deviations)
-
-
-def _transform(functions: EigenfunctionBasis, names: Any, chunk: np.ndarray, first: int) -> Any:
-    chunk = as_floats(chunk)
-    check_finite(chunk, range(first, first + len(chunk)), names)
-    return functions.at(chunk)
-
-
-def _log_odds(rule: Additive, names: Any, chunk: np.ndarray, first: int) -> np.ndarray:
-    chunk = as_floats(chunk)
-    odds, finite = rule.at(chunk)
-    if not finite:
-        check_finite(chunk, range(first, first + len(chunk)), names)
-    return odds
-
-
-def _chances(rule: Additive, names: Any, chunk: np.ndarray, first: int) -> np.ndarray:
-    odds = _log_odds(rule, names, chunk, first)
-    return softmax(np.c_[np.zeros(len(odds)), odds], axis=1)
-
-
-def _winners(rule: Additive, names: Any, chunk: np.ndarray, first: int) -> tuple:
-    odds = _log_odds(rule, names, chunk, first)
-    codes, first_odds = _against_best(odds)
-    totals = np.exp(first_odds, out=first_odds) + np.einsum("ij->i", np.exp(odds, out=odds))
-    return codes.astype(np.min_scalar_type(odds.shape[1] + 1)), (1 / totals).astype(np.float16)
-
-
-@kernel
-def _against_best(odds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Restate log odds, in place, against each row's best class. Returns it and the first's."""
-    codes, first_odds = np.empty(len(odds), np.int32), np.empty(len(odds), np.float32)
-    for row in range(len(odds)):
-        code, best = 0, np.float32(0)
-        for at in range(odds.shape[1]):
-            code, best = (at + 1, odds[row, at]) if odds[row, at] > best else (code, best)
-        for at in range(odds.shape[1]):
-            odds[row, at] -= best
-        codes[row], first_odds[row] = code, -best
-    return codes, first_odds
