@@ -10,6 +10,7 @@ import subprocess
 import sys
 from contextlib import ExitStack
 from pathlib import Path
+from pkgutil import resolve_name
 
 import pytest
 from servers import Server
@@ -87,3 +88,20 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", text_of(target).lower(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", one).replace(" ", "-") for one in headings]
+
+
+def test_the_manual_gives_each_formats_version():
+    versions = {
+        "Catalogue": "catalog.saved.FORMAT_VERSION",
+        "Page state": "pages.saved.FORMAT_VERSION",
+        "A `VariantBandit`": "pages.variants.saved.FORMAT_VERSION",
+        "A fitted estimator": "semi_supervised.base.saving.FORMAT_VERSION",
+        "A person's state": "people.saved.FORMAT_VERSION",
+        "An experiment's folder": "experiments.simulation.folder.FORMAT_VERSION",
+        "An export": "service.transfer.folder.VERSION",
+        "A review's answers": "review.answers.VERSION",
+    }
+    page = (ROOT / "docs/files.md").read_text()
+    for kind, name in versions.items():
+        version = resolve_name(f"nearwise.{name}")
+        assert re.search(rf"\| {kind}[^|]*\| {version} \|", page), kind

@@ -132,3 +132,9 @@ def test_a_frames_saved_row_names_are_ids(tmp_path):
     (path := tmp_path / "rows.csv").write_text("rownames,size,label\n1,5,a\n2,9,b\n3,4,\n")
     rows, _ = read_rows(Source(path), None, LabelColumns())
     assert (rows.ids.tolist(), rows.features.shape[1]) == ([1, 2, 3], 1)
+
+
+def test_a_column_with_none_of_the_fitted_categories_gets_a_warning():
+    encoder = TableEncoder.fit(read_table({"colour": ["red", "blue"] * 5}), [0])
+    with pytest.warns(UserWarning, match="'colour' has none of the fit's values .*blue"):
+        encoder.encode(read_table({"colour": ["rot", "blau"] * 5}))

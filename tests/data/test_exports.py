@@ -329,3 +329,9 @@ def test_segments_names_mean_the_same_in_a_warehouse():
     log["event"] = ["product_viewed", "order_completed"] * 2
     weights = Catalog.from_events(log).info()["weights"]
     assert weights == {"product_viewed": 0.2, "order_completed": 1}
+
+
+def test_amounts_that_cannot_be_read_are_not_dropped_silently():
+    log = {"user": [1, 2], "item": [3, 4], "time": ["2020-01-01"] * 2, "revenue": ["9.5", "free"]}
+    with pytest.warns(UserWarning, match="no amounts are kept.*free"):
+        assert np.isnan(read_interactions(log, "events").values).all()

@@ -236,3 +236,13 @@ def test_each_spelling_of_a_list(cell):
 @pytest.mark.parametrize("labels", [[], ["a|b"], ["[x]"], ["[a]", "[b]"], ["x", "y, z"]])
 def test_any_labels_are_read_back_as_written(labels):
     assert label_lists.split(label_lists.join(labels)) == labels
+
+
+def test_targets_that_are_no_labels_are_named_or_passed_over():
+    X = {"size": [1, 2, 3, 7, 8, 9]}
+    for y in ["a", " ", "a", "b", "b", None], np.array(["a", " ", "a", "b", "b", ""]):
+        assert AutoClassifier().fit(X, y).classes_.tolist() == ["a", "b"]
+    with pytest.raises(InputError, match="into seconds"):
+        AutoRegressor().fit(X, pd.to_timedelta(pd.Series([1, 2, None, 7, 8, 9]), "D"))
+    with pytest.raises(InputError, match="as one column"):
+        AutoMultiLabelClassifier().fit(X, pd.DataFrame({"tags": ["a|b", "a", "b"] * 2}))

@@ -2,8 +2,8 @@
 
 import re
 import warnings
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from typing import Any
 
@@ -71,9 +71,12 @@ def read_interactions(
             read["reward_range"] = stated or scale_of(read["rewards"], table.name)
     if "time" in found:
         is_needed = feedback == "events" or names["time"] is not None or time_format is not None
-        read["times"] = _times(table, found["time"], time_format, is_needed)
+        with _optional(table, "time", is_needed, "the order of the rows is not used"):
+            read["times"] = table.times(found["time"], time_format)
+        read.setdefault("times", np.nan)
     if "value" in found:
-        read["values"] = _values(table, found["value"], names["value"] is not None)
+        with _optional(table, "value", names["value"] is not None, "no amounts are kept"):
+            read["values"] = table.numbers_as_written(found["value"])
     return _convert(table, found, feedback, read)
 
 
@@ -175,15 +178,16 @@ def _users(table: Any, column: int) -> tuple[np.ndarray, np.ndarray]:
     return ids, merged[codes]
 
 
-def _values(table: Table, column: int, is_named: bool) -> Any:
-    """Amounts of money. A column that nobody asked for stops nothing."""
+@contextmanager
+def _optional(table: Table, role: str, is_needed: bool, loss: str) -> Iterator[None]:
+    """A column that nobody asked for stops nothing."""
     try:
-        return table.numbers_as_written(column)
-    except InputError:
-        if is_named:
+        yield
+    except InputError as error:
+        if is_needed:
             raise
-        del table.used["value"]
-        return np.nan
+        del table.used[role]
+        warnings.warn(f"{loss}, because of {error}", stacklevel=3)
 
 
 def checked_range(reward_range: Any) -> Range:
@@ -227,18 +231,6 @@ def scale_of(ratings: np.ndarray, name: str) -> Range:
     # On a continuous scale, the next person will now and then pass the extremes seen so far.
     margin = 0.05 * (high - low) * (len(np.unique(ratings[:100_000])) > MOST_LEVELS)
     return low - margin, high + margin
-
-
-def _times(table: Table, column: int, time_format: str | None, is_needed: bool) -> Any:
-    """Likes and ratings do without times, so a column that nobody asked for stops nothing."""
-    try:
-        return table.times(column, time_format)
-    except InputError as error:
-        if is_needed:
-            raise
-        del table.used["time"]
-        warnings.warn(f"the order of the rows is not used, because of {error}", stacklevel=2)
-        return np.nan
 
 
 def _kinds(

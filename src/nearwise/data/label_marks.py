@@ -5,7 +5,7 @@ import numpy as np
 from nearwise.core.errors import InputError
 from nearwise.data.io.source import Source
 
-MARKS = ("NA", "NaN", "nan", "N/A", "#N/A", "NULL", "null", "?")
+MARKS = ("NA", "NaN", "nan", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "?")
 NEARLY_ALL = 0.8
 
 

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from nearwise.core.errors import InputError, did_you_mean
 from nearwise.data.features.column_fitting import UNSHARED, Unusable, fit_column, note
 from nearwise.data.features.column_kinds import (
+    Codes,
     Column,
     Dates,
     Embedded,
@@ -32,6 +33,7 @@ from nearwise.data.io.table import Table
 
 EMBED_FLAG = option("--embed", "embed=...")
 FEW_QUANTITIES = 2
+FEW_UNKNOWN = 10  # rows, which may all be of new categories by chance
 
 Matrix: TypeAlias = np.ndarray | sp.csr_array
 
@@ -123,6 +125,8 @@ class TableEncoder(NamedTuple):
         for column, at in zip(self.columns, places, strict=True):
             table.mark_missing(at)
             features, blanks[column.name] = column.encode(table, at, from_lowest)
+            if isinstance(column, OneHot | Codes) and not features.sum():
+                _note_unknown(table, column, len(table) - blanks[column.name])
             yield features
         note_blanks(table, blanks)
 
@@ -189,6 +193,12 @@ def require_model(folder: Source) -> None:
     if not folder.embed:
         hint = option(f"--embed {IMAGE_MODEL}", "embed=...")
         raise InputError(f"{folder} is a folder of images, which needs a model, such as {hint}")
+
+
+def _note_unknown(table: Table, column: OneHot | Codes, rows: int) -> None:
+    if rows >= FEW_UNKNOWN:
+        known = listed(column.categories)
+        note(table, f"column {column.name!r} has none of the fit's values ({known})", warn=True)
 
 
 def _says_little(columns: list[Column]) -> bool:

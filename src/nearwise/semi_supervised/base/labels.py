@@ -9,7 +9,8 @@ from nearwise.core.errors import InputError
 from nearwise.data.label_lists import split
 from nearwise.semi_supervised.base.matrices import dense, sample_of
 
-_NO_LABEL = ("-1", "-1.0", "", "nan", "<NA>")
+_BLANK = "", "nan", "<NA>", "NaT"
+_NO_LABEL = "-1", "-1.0", *_BLANK
 _LISTS = list, tuple, set, frozenset, np.ndarray
 MOST_LABEL_NAMES = 1_000
 
@@ -80,7 +81,8 @@ def read_classes(
 
 def read_values(y: Any, confidence: Any, size: int) -> LabelSet:
     """NaN means "no label"."""
-    y = _column(y, size)
+    if (y := _column(y, size)).dtype.kind in "mM":
+        raise InputError("the targets must be numbers; turn times or durations into seconds first")
     try:
         y = (np.where(_is_blank(y), np.nan, y) if y.dtype.kind == "O" else y).astype(np.float64)
     except (TypeError, ValueError) as error:
@@ -119,7 +121,12 @@ def read_label_lists(y: Any, confidence: Any, size: int) -> tuple[LabelSet, np.n
 
 
 def _read_indicators(y: Any, confidence: Any) -> tuple[LabelSet, np.ndarray]:
-    values = np.asarray(dense(y), np.float64)
+    try:
+        values = np.asarray(dense(y), np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            "a table of labels must hold 0 and 1; give texts or lists as one column, not a frame"
+        ) from error
     is_unknown = (np.isnan(values) | (values == -1)).all(axis=1)
     for row in np.flatnonzero(~(is_unknown | np.isin(values, (0, 1)).all(axis=1))):
         raise InputError(f"row {row} of the labels must be all 0 and 1, or all NaN or −1")
@@ -128,8 +135,8 @@ def _read_indicators(y: Any, confidence: Any) -> tuple[LabelSet, np.ndarray]:
     return LabelSet(rows, values[rows].astype(np.int8), weights, 0), names
 
 
-def _is_blank(cells: np.ndarray) -> np.ndarray:
-    return np.array([one is None or str(one) in ("", "nan", "<NA>") for one in cells], bool)
+def _is_blank(cells: np.ndarray, marks: tuple[str, ...] = _BLANK) -> np.ndarray:
+    return np.array([one is None or str(one).strip() in marks for one in cells.tolist()], bool)
 
 
 def _column(y: Any, size: int) -> np.ndarray:
@@ -148,9 +155,9 @@ def _column(y: Any, size: int) -> np.ndarray:
 
 def _has_label(y: np.ndarray) -> np.ndarray:
     if y.dtype.kind == "O":
-        return np.array([one is not None and str(one) not in _NO_LABEL for one in y.tolist()], bool)
+        return ~_is_blank(y, _NO_LABEL)
     if y.dtype.kind in "US":
-        return ~np.isin(y.astype(str), _NO_LABEL)
+        return ~np.isin(np.char.strip(y.astype(str)), _NO_LABEL)
     return (y != -1) & (y == y)
 
 
