@@ -1,5 +1,6 @@
 import gc
 import os
+import random
 import shutil
 
 import numpy as np
@@ -28,6 +29,12 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"browser", "cluster", "postgres"}.intersection(item.fixturenames):
             item.add_marker(pytest.mark.slow)
+
+
+@pytest.fixture(autouse=True)
+def fixed_entropy(monkeypatch):
+    """What takes no seed, such as the service's pages, draws the same in every run."""
+    monkeypatch.setattr("numpy.random.bit_generator.randbits", random.Random(0).getrandbits)
 
 
 @pytest.fixture(autouse=True)

@@ -8,8 +8,14 @@ from nearwise.service.app import make_app
 from nearwise.service.database.connection import Database
 from nearwise.service.database.engines import parse_address
 from nearwise.service.database.schema import SECOND, now
-from nearwise.service.pages import serving, upkeep
+from nearwise.service.pages import control, drawing, serving, upkeep, variants
 from nearwise.service.pages.storage import amount_store, log_store, page_store
+
+
+@pytest.fixture(autouse=True)
+def fixed_luck():
+    for seed, module in enumerate([control, drawing, variants]):
+        module._luck.seed(seed)
 
 
 @pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
