@@ -112,7 +112,7 @@ def test_customers_and_whole_rows_may_come_again(cli):
     pd.concat([rows, rows[:2]]).to_csv("rows.csv", index=False)
     cli("label", "rows.csv", "--multi-label", "--out", "out.csv", "--save", "model")
     assert pd.read_csv("out.csv")["ticket_id"].tolist() == [*range(100, 140)]
-    new = rows.assign(id=rows["ticket_id"] // 2).rename(columns=str.upper)
+    new = rows.assign(id=rows.pop("ticket_id") // 2).rename(columns=str.upper)
     new.to_csv("new.csv", index=False)
     cli("predict", "model", "new.csv", "--out", "out.csv")
     assert pd.read_csv("out.csv")["ID"].equals(new["ID"])
@@ -154,3 +154,38 @@ def test_a_slip_of_the_shift_key_makes_no_class(cli, flags):
     cli("label", "rows.csv", "--out", "out.csv", *flags)
     expected = ["REPAIR", "Billing."] if "--single-label" in flags else ["repair", "billing"]
     assert pd.read_csv("out.csv")["label"].tolist()[:2] == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "flags"),
+    [("rows.parquet", []), ("rows.csv", ["--method", "harmonic"]), ("rows.csv", ["--missing=-9"])],
+)
+def test_a_saved_model_reads_a_file_as_its_fit_did(cli, name, flags):
+    """The new file has the fit's last rows, with other columns, in another order."""
+    rng, kind = np.random.default_rng(0), np.arange(80) % 2
+    rows = pd.DataFrame({"a": 4 * kind + rng.random(80), "b": 4 - 4 * kind + rng.random(80)})
+    rows = rows.assign(key=range(100, 180), label=pd.Series(np.take(["x", "y"], kind[:20])))
+    rows.loc[[30, 77], "b"] = -9 if "--missing=-9" in flags else np.nan
+    new = rows[76:].assign(id=range(4), note="n")[["id", "b", "note", "a", "key"]]
+    for table, path in (rows, name), (new, f"new-{name}"):
+        table.set_axis(table.index**2).pipe(
+            lambda it, path=path: (
+                it.to_csv(path, index=False) if "csv" in path else it.to_parquet(path)
+            )
+        )
+    cli("label", name, "--id-column", "key", "--save", "model", "--out", "out.csv", *flags)
+    cli("predict", "model", f"new-{name}", "--out", "new.csv")
+    found, fitted = pd.read_csv("new.csv"), pd.read_csv("out.csv")[76:]
+    assert found[["key", "label"]].values.tolist() == fitted[["key", "label"]].values.tolist()
+    assert found["score"].tolist() == pytest.approx(fitted["score"].tolist(), abs=0.03)
+
+
+def test_repeated_columns_may_be_fewer_in_the_next_export_and_in_a_file_of_labels(cli):
+    rows = TICKETS[["text", "text"]].reset_index()
+    rows.to_csv("rows.csv", index=False, header=["id", "Comment", "Comment"])
+    labels = KNOWN["label"][:24].str.split("|", expand=True).reset_index()
+    labels.to_csv("labels.csv", index=False, header=["id", "Labels", "Labels.1"])
+    cli("label", "rows.csv", "--labels", "labels.csv", "--multi-label", "--save", "model")
+    rows.iloc[:, :2].to_csv("new.csv", index=False, header=["id", "Comment"])
+    cli("predict", "model", "new.csv", "--out", "out.csv")
+    assert pd.read_csv("out.csv")["label"][2] == "billing|repair"

@@ -335,3 +335,23 @@ def test_amounts_that_cannot_be_read_are_not_dropped_silently():
     log = {"user": [1, 2], "item": [3, 4], "time": ["2020-01-01"] * 2, "revenue": ["9.5", "free"]}
     with pytest.warns(UserWarning, match="no amounts are kept.*free"):
         assert np.isnan(read_interactions(log, "events").values).all()
+
+
+@pytest.mark.parametrize("cell", ["['a' 'b c']", "{'a', 'b c'}", '{a,"b c"}', '["a", "b c"]'])
+def test_lists_are_read_as_programs_print_them(cell):
+    likes = read_interactions({"user": [1, 2], "item": [cell, "{a}"]}, "likes")
+    assert (likes.item_ids.tolist(), likes.items.tolist()) == (["a", "b c"], [0, 1, 0])
+
+
+@pytest.mark.parametrize("write", [str, json.dumps])
+def test_a_flattened_trackers_export_keeps_its_orders(tmp_path, write):
+    order = write([{"sku": "mug", "name": "Tom's, large"}, {"name": "Jug", "sku": 7}])
+    rows = {
+        "userId": "u",
+        "timestamp": "2020-01-01",
+        "event": ["Product Viewed", "Order Completed"],
+    }
+    rows |= {"properties.sku": ["pot", None], "properties.products": [None, order]}
+    pd.DataFrame(rows).to_csv(tmp_path / "events.csv", index=False)
+    events = read_interactions(tmp_path / "events.csv", "events")
+    assert events.item_ids[events.items].tolist() == ["pot", "mug", "7"]

@@ -4,6 +4,8 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from scipy.optimize import approx_fprime
 from scipy.special import expit
@@ -226,6 +228,10 @@ def test_numbers_come_with_intervals_that_cover(tmp_path):
         '["b c", "a"]',
         "['a', 'b c']",
         "[a, b c]",
+        "['a' 'b c']",
+        "{'a', 'b c'}",
+        "('a', 'b c')",
+        '{a,"b c"}',
         '{"choices": ["a", "b c"]}',
     ],
 )
@@ -246,3 +252,16 @@ def test_targets_that_are_no_labels_are_named_or_passed_over():
         AutoRegressor().fit(X, pd.to_timedelta(pd.Series([1, 2, None, 7, 8, 9]), "D"))
     with pytest.raises(InputError, match="as one column"):
         AutoMultiLabelClassifier().fit(X, pd.DataFrame({"tags": ["a|b", "a", "b"] * 2}))
+
+
+def test_a_column_that_holds_the_labels_is_no_feature_and_one_that_only_lent_its_name_is():
+    texts = [
+        f"please {verb} my thing number {at}" for at in range(6) for verb in ("mend", "refund")
+    ]
+    rows = pd.DataFrame({"text": texts, "label": ["a", "b"] * 3 + [None] * 6})
+    arrow, mapped = pa.table(rows), rows["text"].map(rows.set_index("text")["label"])
+    for X, y in (rows, rows["label"].to_numpy()), (arrow, arrow["label"]), (rows[["text"]], mapped):
+        assert AutoClassifier().fit(X, y).feature_names_in_.tolist() == ["text"]
+    lists = [["a"], ["a", "b"]] * 3 + [None] * 6
+    for y in pa.array(lists), pl.Series(lists):
+        assert AutoMultiLabelClassifier().fit(texts, y).classes_.tolist() == ["a", "b"]

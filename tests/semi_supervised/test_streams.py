@@ -14,7 +14,7 @@ from distributed import Client
 
 from nearwise import InputError
 from nearwise.data import chunks
-from nearwise.data.filling import filled
+from nearwise.data.filling import filled, fit_scales
 from nearwise.data.io import parquet
 from nearwise.semi_supervised import EigenfunctionClassifier
 from nearwise.semi_supervised.streaming import estimators
@@ -111,7 +111,7 @@ def test_each_part_pickles_as_its_own_rows_at_most(monkeypatch, tmp_path):
     table = parquet.ParquetFile(tmp_path / "x.pq")
     files = chunks.Chunks.of_npy(tmp_path / "x.npy"), table.chunks()
     for rows in *map(chunks.Chunks.of_array, arrays), *files:
-        for part in *rows.parts, *filled(rows)[0].parts:
+        for part in *rows.parts, *filled(rows, fit_scales(rows)[0]).parts:
             assert len(pickle.dumps(part)) < X[:600].nbytes + 1_000
 
 

@@ -122,6 +122,7 @@ def _label(
 ) -> tuple[dict[str, Any], dict[str, list[int]]]:
     """The facts to report, and the positions of the rows that some of them list."""
     from nearwise.data.labelled import write_results
+    from nearwise.data.new_rows import keep_reading
     from nearwise.semi_supervised.choosing import fit_method
     from nearwise.semi_supervised.targets import can_label, results_of, with_class_names
 
@@ -147,5 +148,6 @@ def _label(
     if options.out and can_label(model):
         write_results(options.out, rows.id_name, rows.ids, results_of(model))
     if options.save and can_label(model):
+        keep_reading(model, rows)
         model.save(options.save)
     return facts, shown

@@ -45,7 +45,8 @@ def _label(model: Any, options: Namespace) -> None:
     import numpy as np
 
     from nearwise.data.chunks import Chunks
-    from nearwise.data.labelled import read_new_rows, write_results
+    from nearwise.data.labelled import write_results
+    from nearwise.data.new_rows import read_new_rows
     from nearwise.semi_supervised.targets import results_of
 
     is_automatic = hasattr(model, "encoder")
@@ -55,7 +56,7 @@ def _label(model: Any, options: Namespace) -> None:
         raise InputError("--find is for classes, and this model gives numbers")
     with progress("Labelling"):
         source = inputs.source(options.rows, options)
-        rows = read_new_rows(source, options.id_column, getattr(model, "encoder", None))
+        rows = read_new_rows(source, options.id_column, model)
         facts, shown = {"rows": len(rows.ids), "saved_as": options.out}, {}
         features: Any = rows.features
         if isinstance(features, Chunks) and not (is_automatic or hasattr(model, "bins")):

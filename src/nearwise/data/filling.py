@@ -1,24 +1,28 @@
 """Blanks filled in rows that need not fit in memory, as `Scale` fills a loaded column."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
 
 from nearwise.data.chunks import Chunks
+from nearwise.data.features.column_kinds import Scale
 
 
-def filled(chunks: Chunks) -> tuple[Chunks, np.ndarray]:
-    """The rows with each column's mean for NaN and flags for those, and the blanks per column."""
+def fit_scales(chunks: Chunks) -> tuple[list[Scale], list[int]]:
+    """Each column's scale, and its number of blanks."""
     blanks, totals = np.sum([found for _, found in chunks.map(_blanks_and_totals)], axis=0)
-    blanks = blanks.astype(np.int64)
-    if not blanks.any():
-        return chunks, blanks
-    means = totals / np.maximum(chunks.shape[0] - blanks, 1)
-    flagged = np.flatnonzero(blanks)
-    parts = [partial(_fill, load, means, flagged) for load in chunks.parts]
-    names = chunks.names and np.repeat(chunks.names, 1 + (blanks > 0)).tolist()
-    return Chunks(parts, chunks.spans, chunks.width + len(flagged), names), blanks
+    means, counts = totals / np.maximum(chunks.shape[0] - blanks, 1), blanks.astype(int).tolist()
+    scales = [Scale(0.0, float(mean), count > 0) for mean, count in zip(means, counts, strict=True)]
+    return scales, counts
+
+
+def filled(chunks: Chunks, scales: Sequence[Scale]) -> Chunks:
+    """The rows with each column's fill for NaN, and the flags of those that have them."""
+    fills, flags = np.array([one.fill for one in scales]), [one.flags_blanks for one in scales]
+    parts = [partial(_fill, load, fills, np.flatnonzero(flags)) for load in chunks.parts]
+    names = chunks.names and np.repeat(chunks.names, np.add(flags, 1)).tolist()
+    return Chunks(parts, chunks.spans, chunks.width + sum(flags), names)
 
 
 def _blanks_and_totals(chunk: np.ndarray, _: int) -> np.ndarray:
@@ -26,8 +30,9 @@ def _blanks_and_totals(chunk: np.ndarray, _: int) -> np.ndarray:
     return np.stack([np.isnan(chunk).sum(axis=0), totals])
 
 
-def _fill(load: Callable[[], np.ndarray], means: np.ndarray, flagged: np.ndarray) -> np.ndarray:
+def _fill(load: Callable[[], np.ndarray], fills: np.ndarray, flagged: np.ndarray) -> np.ndarray:
     chunk = load()
     is_blank = np.isnan(chunk)
-    chunk = np.where(is_blank, means.astype(chunk.dtype), chunk)
-    return np.insert(chunk, flagged + 1, is_blank[:, flagged], axis=1)
+    if is_blank.any():
+        chunk = np.where(is_blank, fills.astype(chunk.dtype), chunk)
+    return np.insert(chunk, flagged + 1, is_blank[:, flagged], axis=1) if len(flagged) else chunk

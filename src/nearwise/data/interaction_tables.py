@@ -19,7 +19,7 @@ from nearwise.data.io.reader import read_table
 from nearwise.data.io.roles import columns_for
 from nearwise.data.io.source import is_path, option
 from nearwise.data.io.table import Table
-from nearwise.data.item_lists import refuse_baskets, unnest_items
+from nearwise.data.item_lists import open_objects, refuse_baskets, unnest_items
 
 ROLES = {  # besides the user
     "likes": ("item", "time", "session"),
@@ -58,6 +58,7 @@ def read_interactions(
     if not with_users and _has_no_rows(source):
         return Interactions.of(feedback, _ONE_USER, _ONE_USER[:0], items=[])
     table = read_table(source, *names.values())
+    open_objects(table)
     if with_users and feedback != "events":  # these have no roles to find
         shape.refuse_matrix(table, names["item"])
         if names["item"] is None:

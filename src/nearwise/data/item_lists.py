@@ -6,12 +6,34 @@ from collections.abc import Sequence
 from nearwise.core.errors import InputError
 from nearwise.data.io.database import literal
 from nearwise.data.io.formats.text import BASKETS
-from nearwise.data.io.literals import is_number
+from nearwise.data.io.literals import QUOTED, is_number
 from nearwise.data.io.source import option
 from nearwise.data.io.table import Table
 
 MANY_VALUES = 10  # more than a scale of stars has
-_WRITTEN_LIST = r"""\[ *(["'].*["']|[\d, ]*) *\]"""  # as JSON and pandas write one in a cell
+MOST_FIELDS = 50
+_TEXT = "VARCHAR", "ENUM"
+ENTRY = rf"{QUOTED}|[^\s,{{}}]+"
+# As JSON, Python, NumPy and PostgreSQL write a list in a cell. In braces, one entry may be a GUID.
+_WRITTEN_LIST = r"""(?s)\[\s*(["'].*["']|[\d,\s]*)\s*\]|\{[^:{}]*,[^:{}]*\}"""
+_OBJECTS = re.compile(r"""\[\s*\{\s*["'].*\}\s*\]""", re.DOTALL)
+_FIELD = r"""["']{}["']\s*:\s*"""
+
+
+def open_objects(table: Table) -> None:
+    """A flattened export has lists of objects as text. Each field becomes a column of lists."""
+    for at in [at for at, kind in enumerate(table.types) if kind.startswith(_TEXT)]:
+        cells = " ".join(filter(_OBJECTS.fullmatch, table.sample(at)))
+        fields = [*dict.fromkeys(re.findall(_FIELD.format(r"(\w+)"), cells))][:MOST_FIELDS]
+        for field in fields:
+            value = f"regexp_extract(x, {literal(f'{_FIELD.format(field)}({ENTRY})')}, 1)"
+            value = f"""if({value} IN ('', 'None', 'null'), NULL, trim({value}, '"'''))"""
+            objects = rf"regexp_extract_all(c{at}::VARCHAR, '\{{[^{{}}]*\}}')"
+            table.add_column(
+                f"{table.columns[at]}.{field}", f"list_transform({objects}, lambda x: {value})"
+            )
+        if fields:
+            table.columns[at] = ""
 
 
 def unnest_items(table: Table, item: int, others: Sequence[int]) -> None:
@@ -69,14 +91,16 @@ def _unnest(table: Table, listed: int, items: str, others: Sequence[int]) -> Non
 
 def _as_list(table: Table, at: int) -> str | None:
     """SQL for the column as lists, if it holds any."""
-    cell, mark = f"c{at}", table.source.list_separator
+    cell, mark = f"(c{at}::VARCHAR)", table.source.list_separator
     if table.is_list(at):
-        return cell
-    if table.types[at] != "VARCHAR":
+        return f"c{at}"
+    if not table.types[at].startswith(_TEXT):
         return None
     if any(re.fullmatch(_WRITTEN_LIST, text) for text in table.sample(at)):
-        is_list = f"regexp_full_match({cell}, {literal(_WRITTEN_LIST)})"
-        return f"coalesce(if({is_list}, try_cast({cell} AS VARCHAR[]), NULL), [{cell}])"
+        pattern = literal(_WRITTEN_LIST + r"|\{[^:{}]*\}")
+        entries = f"regexp_extract_all({cell}[2:-2], {literal(ENTRY)})"
+        cast = f"try_cast('[' || array_to_string({entries}, ',') || ']' AS VARCHAR[])"
+        return f"coalesce(if(regexp_full_match({cell}, {pattern}), {cast}, NULL), [{cell}])"
     if mark and table.any(f"contains({cell}, {literal(mark)})"):
         table.cuts_lists = True
         pieces = f"list_transform(split({cell}, {literal(mark)}), lambda x: trim(x))"
@@ -97,7 +121,7 @@ def _twin(table: Table, at: int) -> int | None:
 
 def _refuse_uncut(table: Table, item: int) -> None:
     """An id may have parts too, but each kind of part keeps its place."""
-    is_open = table.types[item] == "VARCHAR" and not table.source.list_separator
+    is_open = table.types[item].startswith(_TEXT) and not table.source.list_separator
     cells = {*table.sample(item)} if is_open else set()
     for mark in "|;, ":
         cut = {cell: [piece.strip() for piece in cell.split(mark)] for cell in cells}

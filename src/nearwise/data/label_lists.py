@@ -11,9 +11,11 @@ from contextlib import suppress
 import numpy as np
 
 from nearwise.core.errors import InputError
+from nearwise.data.io.literals import QUOTED
 
 NO_LABELS = "[]"  # a row to which none applies, since a blank is a row that nobody has labelled
 MANY_NUMBERS = 10
+_PRINTED_LIST = re.compile(r"""\[[^[]*\]|\{[^{:]*\}|\(["'].*["'],?\)""", re.DOTALL)
 _AMOUNT = re.compile(
     r"[-+]?[$€£¥]?\s?[-+]?(\d[\d,]*\.?\d*|\d+([.\s]\d{3})+(,\d+)?|\.\d+)(e[-+]?\d+)?\s?[%$€£¥]?",
     re.I,
@@ -21,14 +23,15 @@ _AMOUNT = re.compile(
 
 
 def split(cell: str, separator: str = "|") -> list[str]:
-    """The sorted labels in `a|b`, in a list of JSON or Python, or in Label Studio's form."""
+    """The sorted labels in `a|b`, in Label Studio's form, or in a list as a program prints it."""
     cell, parts = cell.strip(), None
     with suppress(ValueError, TypeError, KeyError):
         if cell.startswith(("[", "{")):
             value = json.loads(cell)
             parts = [*map(str, value if isinstance(value, list) else value["choices"])]
-    if parts is None and cell.startswith("[") and cell.endswith("]") and "[" not in cell[1:]:
-        parts = [part.strip().strip("'") for part in cell[1:-1].split(",")]
+    if parts is None and _PRINTED_LIST.fullmatch(cell):
+        entries = re.findall(rf"\s*({QUOTED}|[^,]+)", cell[1:-1])
+        parts = [entry[1:-1] if re.fullmatch(QUOTED, entry) else entry for entry in entries]
     return sorted(
         {part.strip() for part in (cell.split(separator) if parts is None else parts)} - {""}
     )

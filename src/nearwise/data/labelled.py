@@ -28,7 +28,7 @@ from nearwise.data.features.encoder import (
     require_model,
 )
 from nearwise.data.features.text_fitting import SENTENCE, fit_words, has_words
-from nearwise.data.filling import filled
+from nearwise.data.filling import filled, fit_scales
 from nearwise.data.io import images
 from nearwise.data.io.database import literal
 from nearwise.data.io.parquet import ParquetFile
@@ -66,47 +66,20 @@ class Rows(NamedTuple):
     read: list[str]
     table: Table | None = None  # if it was loaded
     images: list[Path] | None = None
+    source: Source | None = None  # with the encoder, how a table was read
+    encoder: TableEncoder | None = None
 
 
 def read_rows(
     source: Source, labels: Source | None, columns: LabelColumns, need_labels: bool = True
 ) -> tuple[Rows, Given]:
-    rows = _read_features(source, columns, labels is None)
+    rows = read_features(source, columns, labels is None)
     given = rows.given if labels is None else _read_labels(labels, rows, columns)
     if given is None and not need_labels:
         given = Given(np.array([], object), np.full(len(rows.ids), -1, np.int8), None)
     if given is None:
         raise InputError(f"{source} has no column of labels; give --label-column or --labels")
     return rows, given
-
-
-def read_new_rows(source: Source, id_column: str | None, encoder: TableEncoder | None) -> Rows:
-    """Rows for a saved model, read by its encoder. A model without one takes only numbers."""
-    if encoder is None:
-        rows = _read_features(source, LabelColumns(id_column), has_labels=False)
-        if isinstance(rows.features, Chunks):
-            return rows
-        if not all(isinstance(column, Quantities) for column in rows.features.encoder.columns):
-            raise InputError(
-                f"this model takes only columns of numbers, and {source} has others; "
-                "fit it on a table, with the default --method"
-            )
-        names = [column.name for column in rows.features.encoder.columns]
-        matrix = np.hstack(rows.features.blocks)
-        return rows._replace(
-            features=Chunks.of_array(matrix, names if len(names) == matrix.shape[1] else None)
-        )
-    if suffix_of(source) == ".npy":
-        raise InputError(f"this model was fitted on a table, and {source} has no named columns")
-    table = read_table(source, id_column, *(column.name for column in encoder.columns))
-    features = encoder.encode(table)
-    key = 0 if table.images else _id_column(table, id_column, [*table.features])
-    if key is None or (key in table.features and not (id_column or table.images)):
-        return Rows(features, "row", np.arange(len(table)), None, [table.summary()], table)
-    refuse_total(table, key)
-    distinct, (codes,) = table.ids(key)  # they only name the results, so they may repeat
-    name, ids = table.columns[key] or "row", distinct[codes]
-    return Rows(features, name, ids, None, [table.summary()], table, table.images or None)
 
 
 def write_results(
@@ -147,7 +120,7 @@ def shown(rows: Rows, positions: Iterable[int]) -> list[dict[str, str]]:
     return [dict(zip(names, row, strict=True)) for row in table.cells(wanted, own)]
 
 
-def _read_features(source: Source, columns: LabelColumns, has_labels: bool) -> Rows:
+def read_features(source: Source, columns: LabelColumns, has_labels: bool) -> Rows:
     if suffix_of(source) == ".npy":
         if source.ignore:
             raise InputError(f"{source} is an array, so it has no named columns to ignore")
@@ -161,23 +134,14 @@ def _read_features(source: Source, columns: LabelColumns, has_labels: bool) -> R
     parquet = ParquetFile(source) if suffix_of(source) in PARQUET else None
     table = parquet.head if parquet else read_table(source, *columns[:3])
     own = columns if has_labels else columns._replace(label=None, confidence=None)
-    spread = _spread_labels(table, own.label) if has_labels and not parquet else []
-    if spread and own.are_lists:
-        each = ", ".join(f"c{at}" for at in spread)
-        mark = literal(source.list_separator or "|")
-        table.rewrite({spread[0]: f"nullif(concat_ws({mark}, {each}), '')"})
-        own = own._replace(label=table.columns[spread[0]])
-    elif spread and table.any(" AND ".join(f"c{at} IS NOT NULL" for at in spread[:2])):
-        raise InputError(
-            f"{source} has several columns {table.columns[spread[0]]!r}. If a row has several "
-            "labels, give --multi-label. Otherwise rename all but one"
-        )
+    own, spread = _joined_labels(table, own) if has_labels and not parquet else (own, [])
     others = [table.find("label", own.label), table.find("confidence", own.confidence)]
-    roles = [_id_column(table, own.id, others), *others]
+    roles = [find_id(table, own.id, others), *others]
     offered, summarised = feature_columns(table, [*roles, *spread]), table
     features: Encoded | Chunks
     if parquet and not source.missing and all(_is_quantity(parquet, at) for at in offered):
-        features, kept = _streamed(parquet, offered), [at for at in roles if at is not None]
+        features, encoder = _streamed(parquet, offered)
+        kept = [at for at in roles if at is not None]
         table = parquet.table(kept or offered[:1])
         roles = [None if at is None else kept.index(at) for at in roles]
     else:
@@ -185,7 +149,7 @@ def _read_features(source: Source, columns: LabelColumns, has_labels: bool) -> R
             summarised = table = parquet.table(range(len(table.columns)))
             table.used, table.notes = parquet.head.used, parquet.head.notes
         _leave_out_copies(table, roles[0])
-        features = encoder_for(table, offered).encode(table)
+        features = (encoder := encoder_for(table, offered)).encode(table)
     key, label, confidence = roles
     if key is not None:
         refuse_total(table, key)
@@ -195,19 +159,32 @@ def _read_features(source: Source, columns: LabelColumns, has_labels: bool) -> R
         summarised.summary().replace(f": {len(summarised):,} rows", f": {len(table):,} rows", 1)
     ]
     loaded = table if isinstance(features, Encoded) else None
-    if key is None:
-        return Rows(features, "row", np.arange(len(table)), given, read, loaded)
-    return Rows(features, table.columns[key] or "row", table.unique_ids(key), given, read, loaded)
+    name = "row" if key is None else table.columns[key] or "row"
+    ids = np.arange(len(table)) if key is None else table.unique_ids(key)
+    return Rows(features, name, ids, given, read, loaded, None, source, encoder)
 
 
-def _spread_labels(table: Table, name: str | None) -> list[int]:
-    """Jira gives each of a row's labels a column, and all of them one name."""
-    for at, column in enumerate(table.columns):
-        if column.casefold() == name.casefold() if name else role_of(column) == "label":
-            again = re.compile(rf"{re.escape(column)} \(\d+\)")
-            more = [place for place, one in enumerate(table.columns) if again.fullmatch(one)]
-            return [at, *more] if more else []
-    return []
+def _joined_labels(table: Table, columns: LabelColumns) -> tuple[LabelColumns, list[int]]:
+    """Jira gives each of a row's labels a column, and all of them one name. The first gets all.
+
+    Returns the columns with that one named, and the places of them all.
+    """
+    name = columns.label and columns.label.casefold()
+    likely = (one for one in table.columns if one.casefold() == name or not name)
+    first = next((one for one in likely if name or role_of(one) == "label"), "")
+    again = re.compile(rf"{re.escape(first)}( \(\d+\)|\.\d+)?")  # the second is pandas' way
+    spread = [at for at, one in enumerate(table.columns) if first and again.fullmatch(one)]
+    if len(spread) < 2:
+        return columns, []
+    if columns.are_lists:
+        each, mark = ", ".join(f"c{at}" for at in spread), table.source.list_separator or "|"
+        table.rewrite({spread[0]: f"nullif(concat_ws({literal(mark)}, {each}), '')"})
+    elif table.any(" AND ".join(f"c{at} IS NOT NULL" for at in spread[:2])):
+        raise InputError(
+            f"{table.name} has several columns {first!r}. If a row has several "
+            "labels, give --multi-label. Otherwise rename all but one"
+        )
+    return columns._replace(label=first), spread
 
 
 def _read_images(folder: Source, has_labels: bool) -> Rows:
@@ -221,7 +198,7 @@ def _read_images(folder: Source, has_labels: bool) -> Rows:
     return Rows(features, "id", table.unique_ids(0), given, [read], table, table.images)
 
 
-def _id_column(table: Table, name: str | None, taken: list[int | None]) -> int | None:
+def find_id(table: Table, name: str | None, taken: list[int | None]) -> int | None:
     for role in ("id", "item", "user"):
         if (found := table.find(role, name)) is not None:
             if name or role == "id":
@@ -233,7 +210,8 @@ def _id_column(table: Table, name: str | None, taken: list[int | None]) -> int |
         is_free = at not in taken and column not in table.source.ignore
         if is_free and has_id_name(column) and _is_key(table, at):
             return table.use("id", at)
-    return table.use("id", 0) if table.columns[0] == "" else None  # a frame's saved index
+    is_index = "" in table.columns and _is_key(table, at := table.columns.index(""))
+    return table.use("id", at) if is_index else None  # as a frame saves it
 
 
 def _is_key(table: Table, at: int) -> bool:
@@ -259,14 +237,16 @@ def _is_quantity(parquet: ParquetFile, at: int) -> bool:
     return parquet.is_numeric(at) and not is_id
 
 
-def _streamed(parquet: ParquetFile, columns: list[int]) -> Chunks:
-    head, (features, blanks) = parquet.head, filled(parquet.chunks(columns))
+def _streamed(parquet: ParquetFile, columns: list[int]) -> tuple[Chunks, TableEncoder]:
+    head, chunks = parquet.head, parquet.chunks(columns)
+    (scales, blanks), names = fit_scales(chunks), [head.columns[at] for at in columns]
     head.features = columns
-    note_blanks(head, {head.columns[at]: n for at, n in zip(columns, blanks.tolist(), strict=True)})
+    note_blanks(head, dict(zip(names, blanks, strict=True)))
     for at in columns:
         warn_of_counter(head, at, head.computed(f"c{at}"))
     note_texts(head, [])
-    return features
+    encoder = TableEncoder([*map(Quantities, names, scales)])
+    return filled(chunks, scales) if any(blanks) else chunks, encoder
 
 
 def _given(
@@ -317,6 +297,7 @@ def _read_labels(source: Source, rows: Rows, columns: LabelColumns) -> Given:
 
 
 def _join(table: Table, rows: Rows, columns: LabelColumns) -> Given:
+    columns, _ = _joined_labels(table, columns)
     named = rows.id_name if rows.id_name in table.columns else None
     key, label = table.require(id=named, label=columns.label)
     is_partial = len(table) < len(rows.ids)

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nearwise.data.labelled import Given, Rows, write_results
+from nearwise.data.new_rows import keep_reading
 from nearwise.review.trainer import ReviewFit
 from nearwise.storage import receipts
 
@@ -40,6 +41,7 @@ def write_given(files: ReviewFiles, rows: Rows, given: Given) -> None:
 def write_fit(files: ReviewFiles, rows: Rows, fit: ReviewFit) -> None:
     write_results(files.out, rows.id_name, rows.ids, fit.model.results())
     if files.model:
+        keep_reading(fit.model, rows)
         fit.model.save(files.model)
 
 

@@ -1,5 +1,6 @@
 """A saved labelling model over HTTP, behind the same guard as the rest of the service."""
 
+from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
@@ -8,8 +9,11 @@ from pydantic import Field, StrictBool, StrictStr, ValidationError
 from starlette.concurrency import run_in_threadpool
 
 from nearwise.core.errors import InputError, did_you_mean
-from nearwise.data.chunks import Chunks
 from nearwise.data.features.column_kinds import Embedded
+from nearwise.data.features.encoder import TableEncoder
+from nearwise.data.io.reader import read_table
+from nearwise.data.io.source import Source
+from nearwise.data.new_rows import as_in_the_fit, encoder_of, features_of
 from nearwise.semi_supervised.auto.one_text import OneTextClassifier
 from nearwise.semi_supervised.targets import results_of
 from nearwise.service.bodies import LARGEST_BATCH, Number, Strict
@@ -31,10 +35,10 @@ class RowsToLabel(Strict):
 
 
 def make_labelling_app(model: Any, token: str | None = None) -> FastAPI:
-    names, one_text = _columns_of(model), OneTextClassifier.of(model)
-    _label(
-        model, names, [dict.fromkeys(names, None if model.encoder else 0)]
-    )  # loads what it needs
+    encoder, one_text = _checked_encoder(model), OneTextClassifier.of(model)
+    names = [*dict.fromkeys(column.name for column in encoder.columns)]
+    label = partial(_label, model, encoder, names)
+    label([dict.fromkeys(names, None if model.encoder else 0)])  # loads what it needs
     app = FastAPI(openapi_url=None)
     app.router.route_class = StrictRoute
     body = {"content": {"application/json": {"schema": RowsToLabel.model_json_schema()}}}
@@ -54,7 +58,7 @@ def make_labelling_app(model: Any, token: str | None = None) -> FastAPI:
             and len(text) <= LONGEST_QUICK_TEXT
         ):
             return QuickResponse({"results": [one_text.result(text)]})
-        return QuickResponse({"results": await run_in_threadpool(_label, model, names, rows)})
+        return QuickResponse({"results": await run_in_threadpool(label, rows)})
 
     @app.exception_handler(InputError)
     async def refuse(_: Request, error: InputError) -> Response:
@@ -64,13 +68,12 @@ def make_labelling_app(model: Any, token: str | None = None) -> FastAPI:
     return app
 
 
-def _columns_of(model: Any) -> list[str]:
-    if not (hasattr(model, "encoder") and hasattr(model, "feature_names_in_")):
+def _checked_encoder(model: Any) -> TableEncoder:
+    if not hasattr(model, "encoder") or (encoder := encoder_of(model)) is None:
         raise InputError("only a model of the default --method, fitted on a table, can be served")
-    columns = model.encoder.columns if model.encoder else []
-    if any(isinstance(column, Embedded) and column.medium == "image" for column in columns):
+    if any(isinstance(one, Embedded) and one.medium == "image" for one in encoder.columns):
         raise InputError("a model of images cannot be served; give it a folder instead")
-    return model.feature_names_in_.tolist()
+    return encoder
 
 
 def _parsed(body: bytes) -> list[str | dict[str, Any]]:
@@ -100,15 +103,12 @@ def _cells(row: str | dict[str, Any], at: int, names: list[str]) -> dict[str, An
     return row
 
 
-def _label(model: Any, names: list[str], rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    table: Any = {name: np.array([_as_text(row[name]) for row in rows], object) for name in names}
-    if model.encoder is None:  # it was fitted on Parquet that held only numbers
-        try:
-            matrix = np.array([[row[name] for name in names] for row in rows], np.float64)
-        except ValueError as error:
-            raise InputError(f"every cell must be a number: {error}") from error
-        table = Chunks.of_array(matrix, names)
-    results = results_of(model, table)
+def _label(
+    model: Any, encoder: TableEncoder, names: list[str], rows: list[dict[str, Any]]
+) -> list[dict[str, Any]]:
+    cells = {name: np.array([_as_text(row[name]) for row in rows], object) for name in names}
+    table = read_table(as_in_the_fit(Source(cells), model))
+    results = results_of(model, features_of(table, encoder, model))
     columns = [
         column.astype(float).round(3) if name.startswith("score") else column
         for name, column in results.items()

@@ -140,7 +140,7 @@ class Categories:
 
     @cached_property
     def times(self) -> np.ndarray | None:
-        """Seconds, if most cells are dates. The others, such as "soon", count as blanks."""
+        """Seconds, unless no cell is a date. The others, such as "soon", count as blanks."""
         texts, seconds = [", ".join(cell) for cell in self.cells], np.full(len(self.cells), np.nan)
         dated = [at for at, text in enumerate(texts) if _DATE.search(text)]
         counts = np.bincount(self.codes.clip(0, len(texts) - 1), minlength=len(texts))
@@ -151,8 +151,8 @@ class Categories:
             except TimeError as error:
                 is_ambiguous = "ambiguous" in error.problem
                 dated = [] if is_ambiguous else np.array(dated)[~error.bad].tolist()
-        is_mostly_dates = 2 * counts[dated].sum() >= counts[1:].sum()
-        return seconds.take(self.codes, mode="clip") if is_mostly_dates else None
+        has_dates = counts[dated].any() or not counts[1:].any()
+        return seconds.take(self.codes, mode="clip") if has_dates else None
 
     def holding(self, name: str, wanted: Iterable[Value]) -> np.ndarray:
         is_wanted = np.zeros(len(self.cells), bool)

@@ -1,5 +1,6 @@
 """A table's names, and which column plays each role."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass, field
@@ -20,7 +21,8 @@ class Header:
     used: dict[str, str] = field(default_factory=dict)  # role → column, for telling the user
 
     def __post_init__(self) -> None:
-        """A name that comes again gets a number, as in `Comment (2)`."""
+        """A name that comes again gets a number, as in `Comment (2)`. A saved index has none."""
+        self.columns = [re.sub(r"^__index_level_\d+__$", "", name) for name in self.columns]
         seen: Counter[str] = Counter()
         for at, name in enumerate(self.columns):
             seen[name] += 1

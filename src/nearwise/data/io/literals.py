@@ -12,6 +12,7 @@ MISSING_WORDS += ["NULL", "null", "None", "\\N", "(not set)"]
 MISSING = frozenset(mark.lower() for mark in (*MISSING_WORDS, "", "?", "-", "--", "."))
 # A long exponent needs its sign, or a hash such as 12e345 would be a number.
 NUMBER = re.compile(r"[-+]?(\d+([.,]\d{3})*([.,]\d*)?|[.,]\d+)([eE]([-+]\d+|\d\d?))?")
+QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""  # an entry of a list
 SPACES = " \u00a0\u202f"  # between thousands
 CURRENCY = rf"[{SPACES}]?([A-Z]{{0,2}}\p{{Sc}})[{SPACES}]?"
 # Thai, Lao, Burmese, Khmer, Japanese and Chinese put no blanks between words.

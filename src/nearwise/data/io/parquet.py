@@ -41,7 +41,8 @@ class ParquetFile:
         return self._table(columns, "")
 
     def chunks(self, columns: Sequence[int] | None = None) -> Chunks:
-        columns = range(len(self._types)) if columns is None else columns
+        """By default, of every column that has a name."""
+        columns = columns or [at for at, name in enumerate(self.head.columns) if name]
         names = [self.head.columns[at] for at in columns]
         for at, name in zip(columns, names, strict=True):
             if not self.is_numeric(at):

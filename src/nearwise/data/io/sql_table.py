@@ -90,6 +90,12 @@ class SqlTable(Header):
         if repeats is not None:
             self._kept, self._rows = np.repeat(self.row_numbers() - 1, repeats), int(repeats.sum())
 
+    def add_column(self, name: str, cell: str) -> int:
+        """Of our own SQL for each row. Returns its place."""
+        self.columns.append(name)
+        self.rewrite({len(self.columns) - 1: cell})
+        return len(self.columns) - 1
+
     def check(self, good: np.ndarray, column: int, problem: str) -> None:
         if not good.all():
             self.refuse(int(good.argmin()), column, problem)

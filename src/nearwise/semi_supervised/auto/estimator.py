@@ -17,7 +17,7 @@ from nearwise.semi_supervised.auto.schemas import VIEW_ROWS, ViewBasis
 from nearwise.semi_supervised.base import suggestions
 from nearwise.semi_supervised.base.duplicates import DuplicateKeys
 from nearwise.semi_supervised.base.estimator import CANDIDATES, SemiSupervisedEstimator
-from nearwise.semi_supervised.base.labels import LabelSet
+from nearwise.semi_supervised.base.labels import LabelSet, label_columns
 from nearwise.semi_supervised.base.matrices import evenly_spaced, sample_of
 from nearwise.semi_supervised.base.saving import Schema
 from nearwise.semi_supervised.graphs.remoteness import strongest
@@ -69,8 +69,7 @@ class AutoEstimator(SemiSupervisedEstimator):
         Among single classes, so does −1. If `y` is columns of the frame `X`, those are no
         features. `confidence` weighs each row's label from 0 to 1.
         """
-        names, own = getattr(y, "columns", [getattr(y, "name", None)]), getattr(X, "columns", ())
-        if shared := [name for name in names if isinstance(name, str) and name in own]:
+        if shared := label_columns(X, y):
             X = Source(X, ignore=shared)
         return super().fit(X, y, confidence)
 

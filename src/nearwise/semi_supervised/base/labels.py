@@ -1,11 +1,13 @@
 """The labelled rows, apart from the many without a label."""
 
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils.validation import column_or_1d
 
 from nearwise.core.errors import InputError
+from nearwise.data.io.literals import mean_words
 from nearwise.data.label_lists import split
 from nearwise.semi_supervised.base.matrices import dense, sample_of
 
@@ -13,6 +15,7 @@ _BLANK = "", "nan", "<NA>", "NaT"
 _NO_LABEL = "-1", "-1.0", *_BLANK
 _LISTS = list, tuple, set, frozenset, np.ndarray
 MOST_LABEL_NAMES = 1_000
+GLANCE = 200  # rows
 
 
 class LabelSet(NamedTuple):
@@ -100,7 +103,7 @@ def read_label_lists(y: Any, confidence: Any, size: int) -> tuple[LabelSet, np.n
         raise InputError(f"the features have {size:,} rows, and the labels {count:,}")
     if is_matrix:
         return _read_indicators(y, confidence)
-    cells = np.fromiter(y, object, size)
+    cells = _cells(y)
     rows, weights = _given(~_is_blank(cells), confidence, needed=False)
     lists = [{*(cell if isinstance(cell, _LISTS) else split(str(cell)))} for cell in cells[rows]]
     try:
@@ -118,6 +121,49 @@ def read_label_lists(y: Any, confidence: Any, size: int) -> tuple[LabelSet, np.n
     for row, own in zip(values, lists, strict=True):
         row[[places[name] for name in own]] = 1
     return LabelSet(rows, values, weights, 0), np.array(names, object)
+
+
+def label_columns(X: Any, y: Any) -> list[str]:
+    """The columns of a frame that hold the labels, so that a model must not see them.
+
+    A column of the same name does too, unless `y` was only worked out from its sentences.
+    """
+    own = [name for name in _names(X) if isinstance(name, str)]
+    if len(getattr(y, "shape", ())) == 2:
+        return [name for name in _names(y) if name in own]
+    if not own or not hasattr(y, "__len__") or hasattr(X, "__dask_graph__"):
+        return []
+    labels, found = _cells(y), []
+    for name in own:
+        try:
+            first = _cells(X[name][:GLANCE])
+        except (TypeError, ValueError, KeyError):  # no plain column, which the reader will explain
+            continue
+        is_same = _keys(first) == _keys(labels[:GLANCE]) and _keys(_cells(X[name])) == _keys(labels)
+        if is_same or (name == getattr(y, "name", None) and not _is_text_for(first, labels)):
+            found.append(name)
+    return found if len(found) < len(own) else []
+
+
+def _names(table: Any) -> list[Any]:
+    names = getattr(table, "column_names", None) or getattr(table, "columns", ())
+    return [*(table if type(table) is dict else names)]
+
+
+def _cells(column: Any) -> np.ndarray:
+    """Arrow's and Polars' own scalars would be read as text."""
+    as_list = getattr(column, "to_pylist", None) or getattr(column, "to_list", None)
+    return np.fromiter(as_list() if as_list else column, object, len(column))
+
+
+def _keys(cells: np.ndarray) -> list[str]:
+    texts = (str(one).removesuffix(".0") for one in cells.tolist())
+    return ["" if text in ("None", *_NO_LABEL) else text for text in texts]
+
+
+def _is_text_for(cells: np.ndarray, labels: np.ndarray) -> bool:
+    texts, given = (one for one in cells if isinstance(one, str)), filter(None, _keys(labels))
+    return mean_words([*texts]) > 1 + mean_words([*islice(given, GLANCE)])
 
 
 def _read_indicators(y: Any, confidence: Any) -> tuple[LabelSet, np.ndarray]:
