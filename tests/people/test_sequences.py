@@ -41,6 +41,25 @@ def test_the_order_of_events_decides_what_comes_next(ring):
     assert after(ring, 90, 50, 10).recommend() == [11]
 
 
+def test_order_counts_long_after_the_log_and_an_unknown_item_does_not(ring):
+    def picks(items, days):
+        person = after(ring, 30, 31, 32, unknown="ignore")
+        person.add_events({"item": items, "time": START + pd.to_timedelta(days, "D")})
+        return person.recommend(3, scores=True)
+
+    assert [picks(items, [80, 80.1])[0].item for items in ([10, 90], [90, 10])] == [91, 11]
+    assert picks([10, "zz"], [21, 25]) == picks([10], [21])
+
+
+def test_items_that_nobody_chose_come_last_in_a_rerank():
+    log, size = walks(1_000, seed=0), ITEMS + 400
+    shelves = {"item": range(size), "shelf": [f"s{item % 7}" for item in range(size)]}
+    catalog = Catalog.from_events(log, features=shelves, rank=8)
+    assert catalog.info()["ranker"] == "learned"
+    for person in Recommender(catalog), after(catalog, 10, 11):
+        assert max(person.rerank(range(size))[:100]) < ITEMS
+
+
 def test_a_rating_with_a_time_has_an_order_and_one_without_has_none():
     films = Catalog.from_ratings(walks(300, seed=0).assign(rating=[4, 5, 5, 1] * 600), rank=4)
     for first, last in (10, 90), (90, 10):

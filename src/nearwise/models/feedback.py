@@ -106,11 +106,10 @@ def present_for(events: np.ndarray, feedback: FeedbackConfig) -> float:
     A stray date would fade all the rest away. So the person's last moment or two do not count if
     they are the lesser part of the history, and lie over a half-life after all else.
     """
-    times = events["time"]
-    if not (is_later := times > feedback.present).any():
+    if not (events["time"] > feedback.present).any():
         return feedback.present
-    times = np.where(events["weight"] > 0, times, np.nan)
-    later = np.unique(times[is_later & (events["weight"] > 0)])
+    times = events["time"][(events["weight"] > 0) & (events["item"] >= 0)]
+    later = np.unique(times[times > feedback.present])
     moments = [feedback.present, *later[-3:].tolist()][-3:]
     for before, moment in pairwise(moments):
         is_apart = moment - before > feedback.half_life

@@ -26,18 +26,20 @@ def recent_history(events: np.ndarray, totals: Any, lookup: Any, feedback: Any) 
     half_life, present, neutral, full = feedback
     items, sessions = np.empty(LONGEST + 1, np.int64), np.empty(LONGEST + 1, np.int64)
     ages, strengths, size = np.empty(LONGEST + 1), np.empty(LONGEST + 1), 0
-    undated_age = -1.0
+    undated_age, latest = -1.0, present
+    for event in events:  # those after the present keep their order
+        latest = event.time if _shows_interest(event) and event.time > latest else latest
     for at in range(len(events) - 1, -1, -1):
         event = events[at]
-        if event.item < 0 or event.kind == UNCLICKED or event.weight == 0 or event.reward <= 0:
+        if not _shows_interest(event):
             continue
         if event.time == event.time:
-            undated_age = 1 + max(present - event.time, 0.0)
+            undated_age = 1 + latest - event.time
         age = undated_age - 1 if event.time == event.time else undated_age
         place = size
         while place and _comes_before(age, event.item, ages[place - 1], items[place - 1]):
             place -= 1
-        if place == LONGEST or age > FORGOTTEN * half_life:
+        if place == LONGEST or age - (latest - present) > FORGOTTEN * half_life:
             continue
         if totals[row_of(lookup, event.item)].disliking > 0:
             continue
@@ -56,6 +58,11 @@ def recent_history(events: np.ndarray, totals: Any, lookup: Any, feedback: Any) 
     views = np.zeros((size, VIEWS), np.float32)
     _weigh(ages, strengths, sessions, views)
     return items[:size], views, np.maximum(ages[:size], 0.0)
+
+
+@part_of_kernel
+def _shows_interest(event: Any) -> bool:
+    return event.item >= 0 and event.kind != UNCLICKED and event.weight != 0 and event.reward > 0
 
 
 @part_of_kernel

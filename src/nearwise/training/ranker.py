@@ -1,6 +1,7 @@
 """Train the learned ranker on query groups, and keep it if it beats the linear weights."""
 
 import logging
+import random
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from nearwise.evaluation.metrics import TOP, discounted, ideal, sure_gain
 from nearwise.evaluation.replay import Case
 from nearwise.models.sequence import scrambled
 from nearwise.ranking import pipeline
+from nearwise.ranking.candidates import from_scan
 from nearwise.ranking.estimates import calibration_terms
 from nearwise.ranking.features import (
     HAD,
@@ -41,7 +43,8 @@ class RankerConfig(NamedTuple):
     few_groups: int = 2_500  # a network that saw fewer tends to lose, so it must win clearly
     held_out: int = 6  # one user in this many is kept from the network, to judge it
     newton_steps: int = 12
-    disguised: int = 25  # one item in this many is shown as if it had no history
+    outsiders: int = 8  # random candidates, since a rerank or a filter may bring any item
+    disguised: int = 16  # one scanned item in this many is shown as if it had no history
 
 
 CONFIG = RankerConfig()
@@ -79,15 +82,24 @@ def _candidates(
 ) -> Candidates | None:
     user = case.user(model)
     query = Query.of(user, 1, Filter(repeat=repeat), GREEDY)._replace(is_wide=True)
-    listed = (items := pipeline.pool(user, query)).tolist()
+    scanned = from_scan(user, query)
+    listed = pipeline.pool(user, query, lambda *_: scanned).tolist()
     if wanted.keys().isdisjoint(listed) and not _is_held_out(name):
         return None
+    drawn = random.Random(name << 16 | len(case.events)).choices(
+        range(len(model)), k=CONFIG.outsiders
+    )
+    outsiders = sorted({*drawn}.difference(listed, query.barred.tolist()))
+    items = np.array(listed := listed + outsiders, np.int64)
+    # The other sources propose an item for its history, and without that it would look lucky.
+    hidden = {item for item in scanned.tolist() if (item + name) % CONFIG.disguised == 0}
+    hidden.update(outsiders[::2])
     gains = np.array([wanted.get(item, 0.0) for item in listed], np.float32)
     gains *= max(wanted.values()) / ideal(wanted)
     linear = linear_features(user, items)
     features = np.rint(network_features(user, items, linear).clip(-31, 31) / FEATURE_UNIT)
     scores = [linear_score(linear, usual_weights(user, again)) for again in (False, True)]
-    flags = linear[:, HAD] != 0, (items + name) % CONFIG.disguised == 0
+    flags = linear[:, HAD] != 0, np.array([item in hidden for item in listed])
     judged = LOG_ODDS * np.array(scores, np.float32), calibration_terms(user)
     return Candidates(name, features.astype(np.int16), gains, *flags, *judged)
 
