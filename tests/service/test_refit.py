@@ -267,6 +267,29 @@ def test_a_history_of_any_kind_founds_a_site(start, tmp_path, columns, kind, top
     assert {*served(client).ids} == {*range(100, 160), "new"}
 
 
+@pytest.mark.parametrize("row", [{"kind": "like", "is_dated": False}, {"reward": 5.0}], ids=str)
+def test_a_few_rows_of_another_sort_leave_a_shop_a_shop(start, shop_file, row):
+    client = start(catalog=shop_file)
+    store(engine := client.service.database.engine, purchases(0))
+    others = [Interaction("ann", "1", "100", **row), Interaction("bo", "1", "100", reward=1.0)]
+    others += [Interaction("cy", "1", "101", **row)]
+    with transaction(engine) as connection:
+        interaction_store.append(connection, [others])
+    assert refit(engine, shop_file, force=True).report["kind"] == "events"
+    assert served(client).reward_range == ((1, 5) if "reward" in row else (0, 1))
+    assert client.get("/v1/people/ann/picks").json()["picks"][0]["mean"] < 1
+
+
+@pytest.mark.filterwarnings("ignore:left out")
+def test_a_stray_date_in_the_history_does_not_let_a_later_refit_lose_it(start, tmp_path):
+    rows = pd.concat([purchases(0), purchases(30_000)[:1]])
+    rows.to_csv(tmp_path / "old.csv", index=False)
+    store(engine := start(catalog=None).service.database.engine, purchases(1))
+    refit(engine, history=HistoryFile(tmp_path / "old.csv"), force=True)
+    with pytest.raises(InputError, match="361 earlier rows"):
+        refit(engine, force=True)
+
+
 def test_day_one_learns_from_a_single_event(start):
     client = start(catalog=None)
     engine = client.service.database.engine

@@ -198,8 +198,10 @@ class Person:
         return estimates.expected_rewards(self.state, positions)
 
     def estimates(self, positions: np.ndarray) -> list[tuple[float, float]]:
-        """Means and deviations, on the catalogue's scale."""
-        low, high = self.catalog.reward_range
+        """Means and deviations, on the catalogue's scale unless they are chances."""
+        model = self.catalog.model
+        is_chance = model.has_history and not model.is_rated
+        low, high = (0, 1) if is_chance else self.catalog.reward_range
         means, deviations = (
             each * (high - low) for each in estimates.estimates(self.state, positions)
         )

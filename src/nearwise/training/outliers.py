@@ -48,7 +48,7 @@ def _crawlers(events: Interactions) -> np.ndarray:
 
 def _without_stray_times(events: Interactions) -> Interactions:
     """A few users' strays are mistakes. Those of many are kept, next to the rest of the log."""
-    first, last = _usual_period(events.times)
+    first, last = usual_period(events.times)
     few = min(FEW_USERS, max(len(events.user_ids) // 10, 1))
     for edge, sign, side in (first, -1, "before"), (last, 1, "after"):
         distances = sign * (events.times - edge)
@@ -76,7 +76,7 @@ def _without_stray_times(events: Interactions) -> Interactions:
     return events
 
 
-def _usual_period(times: np.ndarray) -> tuple[float, float]:
+def usual_period(times: np.ndarray) -> tuple[float, float]:
     """From the middle of the log outwards, up to the first odd gap.
 
     That is one far longer than any in the middle, and than the rows beyond it would usually take.

@@ -79,16 +79,18 @@ class Rebuilder:
         return scale_of(rewards, "the refit") if is_news else usual
 
     def _feedback(self, rows: Interactions) -> Feedback:
-        """Only ratings can have another scale than 0 to 1. On that one, the rows decide."""
-        before, is_rated = self._serving.kind, rows.kinds == RATING
-        rewards = rows.rewards[is_rated]
-        is_graded = 2 * len(rewards) > len(rows) and rewards.min() < rewards.max()
-        if self.reward_range != UNIT or (is_graded and before not in ("likes", "events")):
+        """A site that was given a scale stays with ratings. Otherwise most of the rows decide."""
+        before, base, is_rated = self._serving.kind, self._serving.base, rows.kinds == RATING
+        rewards, is_implicit = rows.rewards[is_rated], before in ("likes", "events")
+        if base is not None and base.reward_range != UNIT and not is_implicit:
             return "ratings"
-        is_undated = np.isnan(rows.times)
+        if 2 * len(rewards) > len(rows):
+            is_graded = not is_implicit and rewards.min() < rewards.max()
+            if is_graded or self.reward_range != UNIT:
+                return "ratings"
+        is_undated = np.isnan(rows.times if is_rated.all() else rows.times[~is_rated])
         stays_likes = before == "likes" and {*rows.kind_names} <= {"like"} and not is_rated.any()
-        lacks_times = is_undated.all() or is_undated[~is_rated].any()
-        return "likes" if len(rows) and (stays_likes or lacks_times) else "events"
+        return "likes" if len(rows) and (stays_likes or is_undated.mean() > 0.5) else "events"
 
     def _history(self, rows: Interactions, known: int) -> Interactions:
         """As a file of these rows would be read, but that each item's id is its code in `rows`.
@@ -102,7 +104,7 @@ class Rebuilder:
         kinds = sorted(rows.kind_names[at] for at in np.unique(rows.kinds) if at != RATING)
         codes = [kinds.index(name) if name in kinds else RATING for name in rows.kind_names]
         times = rows.times
-        if self.feedback == "events":  # which need times, so a few undated ratings count as old
+        if self.feedback == "events":  # which need times, so a few undated rows count as old
             times = np.nan_to_num(times, nan=np.fmin.reduce(times, initial=np.inf))
         return replace(
             rows,

@@ -21,6 +21,7 @@ from nearwise.service.refit.history_file import HistoryFile
 from nearwise.service.refit.rebuilding import UNIT, Rebuilder, RefitConfig
 from nearwise.service.refit.serving import in_service
 from nearwise.service.refit.training_data import Watermark, erased_digests
+from nearwise.training.outliers import usual_period
 
 log = logging.getLogger("nearwise")
 BUILDS = 5  # each further one is for people who were erased during the one before
@@ -82,9 +83,8 @@ class _Refit:
             usual = serving.base.reward_range if serving.base else UNIT
             stated = config.reward_range or (None if usual == UNIT else usual)
             given = history.read(serving.kind, stated)
-            self._given = EarlierRows(
-                len(given), float(given.times.max()) if given.is_dated else None
-            )
+            until = float(usual_period(given.times)[1]) if given.is_dated else None
+            self._given = EarlierRows(len(given), until)
         data = training_data.read(engine, served.items.ids.all if served else (), given, seen, upto)
         self._stored_times = data.rows.times[data.is_stored]
         self._data = data._replace(
