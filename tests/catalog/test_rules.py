@@ -209,6 +209,13 @@ def test_a_cap_keeps_the_better_item_where_slots_are_alike(shop):
     assert len({page.index(1) for page in pages}) > 1  # the slots are still explored
 
 
+def test_two_caps_fill_a_page_that_the_first_choice_could_block():
+    items = {"item": [*"abcdef"], "brand": [*"AAAZZO"], "kind": [*"mnomnm"]}
+    bandit, caps = PageBandit(Catalog.from_features(items), 3, seed=0), {"brand": 1, "kind": 1}
+    pages = [bandit.recommend(at_most=caps) for _ in range(30)]
+    assert {*map(frozenset, [*pages, bandit.best_page(at_most=caps)])} == {frozenset("cef")}
+
+
 def test_a_boost_on_a_page_is_a_multiple_of_the_click_rate(shop):
     bandit = PageBandit(shop, 1, seed=0)
     rates = {"item": [1, 3], "slot": 0, "clicks": [9_000, 3_000], "impressions": 100_000}

@@ -123,3 +123,14 @@ def test_a_person_and_a_context_both_shape_the_page(niches, tmp_path):
             chances = bandit.pool(among=range(64, 80), **visitor).chances()
             assert sum(row[1] for item, row in chances.items() if item // 8 == other) > 0.8
     assert {item // 8 for item in bandit.best_page(person=fan(niches, 0))} == {0}
+
+
+def test_retired_hits_do_not_hide_what_the_crowd_likes_now():
+    rng = np.random.default_rng(0)
+    catalog = Catalog.from_features(rng.normal(size=(300, 6)))
+    bandit, rates = PageBandit(catalog, 2, seed=0), np.r_[np.full(12, 0.9), 0.6, np.zeros(87)]
+    for _ in range(2_000):
+        page = rng.choice(100, 2, replace=False)
+        bandit.update(page, 1 * (rng.random(2) < rates[page]), person=Recommender(catalog))
+    bandit.retire(range(12))
+    assert np.mean([12 in bandit.recommend(person=Recommender(catalog)) for _ in range(20)]) > 0.7

@@ -108,3 +108,25 @@ def test_refunds_larger_than_any_sale_subtract_as_much_as_the_cap():
     for _ in range(20):
         amounts.add(0, -96)
     assert amounts.sales(1).totals[0] < 1_000
+
+
+@pytest.mark.parametrize(
+    ("item", "amounts"),
+    [("good", [5_000, *[-100] * 50]), ("poor", [20_000, -10_000, -10_000, 20_000])],
+)
+def test_a_huge_order_that_is_refunded_in_parts_changes_no_winner(item, amounts):
+    bandit = PageBandit(["good", "poor"], 1, goal="value", seed=0)
+    for visit in range(500):
+        for name, every in ("good", 10), ("poor", 50):
+            bandit.update([name], [0], values=[50 * (visit % every == 0)])
+    for amount in amounts:
+        bandit.add_value(item, amount)
+    assert bandit.best_page() == ["good"]
+    assert bandit.estimates().values["good"].estimate == pytest.approx(5, rel=0.2)
+
+
+def test_a_sale_in_a_log_counts_as_a_click():
+    bandit = PageBandit(["a", "b"], 1, goal="value", examination=[1])
+    log = {"item": ["a", "b"] * 200, "slot": [0] * 400, "click": [0] * 400}
+    bandit.add_log(log | {"value": [10, 0, 0, 0] * 100}, value="value")
+    assert bandit.estimates().items["a"].estimate == pytest.approx(0.5, abs=0.03)

@@ -14,8 +14,8 @@ from nearwise.service.pages.storage import amount_store, log_store, page_store
 
 @pytest.fixture(autouse=True)
 def fixed_luck():
-    for seed, module in enumerate([control, drawing, variants]):
-        module._luck.seed(seed)
+    for module in control, drawing, variants:
+        module._luck.seed(module.__name__)
 
 
 @pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
@@ -53,3 +53,8 @@ def skip_ahead(monkeypatch):
     for module in amount_store, log_store, page_store, serving, upkeep:
         monkeypatch.setattr(module, "now", lambda: now() + sum(offset))
     return lambda seconds: offset.append(int(seconds * SECOND))
+
+
+@pytest.fixture
+def no_rest(monkeypatch):
+    monkeypatch.setattr("nearwise.service.pages.live.REST", 0)

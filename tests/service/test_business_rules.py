@@ -119,3 +119,22 @@ def test_an_item_leaves_a_page_when_its_time_comes(client, monkeypatch):
 def test_a_page_with_bad_rules_is_not_stored(client, page, message):
     assert message in client.put("/v1/pages/home", json=page).text
     assert client.get("/v1/pages/home").status_code == 404
+
+
+def test_a_pages_rules_outlast_any_change_of_items(start):
+    client = start(catalog=None)
+    items = [{"item": name, "title": f"thing {name}", "brand": "Acme"} for name in "abcd"]
+    items[0] |= {"ends": "2001-01-01", "promo": 2}
+    client.post("/v1/items/bulk", json={"items": items}).raise_for_status()
+    rules = {"expires": "ends", "boost": {"column": "promo"}}
+    client.put("/v1/pages/home", json={"slots": 4, "rules": rules}).raise_for_status()
+    for changes, shown in [
+        ({"b": {"ends": "TBD"}, "c": {"ends": "never"}}, "bcd"),
+        ({"a": {"ends": "soon", "promo": None}}, "abcd"),
+        ({name: {"ends": None} for name in "abc"}, "abcd"),
+    ]:
+        for item, change in changes.items():
+            client.put(f"/v1/items/{item}", json=change).raise_for_status()
+        client.upkeep()
+        assert sorted(served(client)["items"]) == [*shown]
+    assert client.post("/v1/pages/home/served", json={"expires": "end"}).status_code == 422

@@ -6,36 +6,11 @@ import json
 import random
 
 import pytest
+from outcomes import buy, convert, define, read, serve
 
+pytestmark = pytest.mark.usefixtures("no_rest")
 HOME = "/v1/pages/home"
 PARTS = {"headline": ["a", "b"], "image": [1, 2]}
-
-
-@pytest.fixture(autouse=True)
-def no_rest(monkeypatch):
-    monkeypatch.setattr("nearwise.service.pages.live.REST", 0)
-
-
-def define(client, page="home", **definition):
-    client.put(f"/v1/pages/{page}", json=definition).raise_for_status()
-
-
-def serve(client, page="home", **visit):
-    return client.post(f"/v1/pages/{page}/served", json=visit).raise_for_status().json()
-
-
-def convert(client, served, page="home", **body):
-    return client.post(f"/v1/pages/{page}/served/{served['id']}/conversions", json=body).status_code
-
-
-def buy(client, person, item, value, **more):
-    event = {"item": item, "event": "purchase", "value": value} | more
-    client.post(f"/v1/people/{person}/events", json=event).raise_for_status()
-
-
-def read(client, what="estimates", page="home"):
-    client.upkeep()
-    return client.get(f"/v1/pages/{page}/{what}").raise_for_status().json()
 
 
 def test_a_long_wait_does_not_hold_up_learning(start, skip_ahead):
@@ -209,6 +184,8 @@ def test_picks_have_a_control_group(start, address):
         buy(client, f"p{at}", 100, 70, event="add_to_cart")
         groups[found["group"]].append(at)
     client.delete(f"/v1/people/p{groups['control'].pop()}")
+    views = {"events": [{"item": 101, "event": "view"}] * 1_000}
+    client.post(f"/v1/people/p{groups['control'][0]}/events/bulk", json=views).raise_for_status()
     client.delete("/v1/picks/control")
     assert "group" not in client.get("/v1/people/p1/picks").json()
     buy(client, f"p{groups['learned'][0]}", 100, 1_000)
@@ -216,6 +193,7 @@ def test_picks_have_a_control_group(start, address):
     assert [one["people"] for one in found["groups"]] == [*map(len, groups.values())]
     assert found["value"]["means"] == {"learned": 50, "control": 10}
     assert (found["value"]["verdict"], found["events"]["verdict"]) == ("better", "no conclusion")
+    assert found["events"]["means"]["control"] < 2.5  # each has 2, but for the one with 1,002
 
 
 def test_a_key_stands_for_one_amount_of_one_item(start, address):
@@ -247,7 +225,7 @@ def test_a_refund_subtracts_whatever_its_sign_and_a_view_earns_nothing(start):
     define(client, slots=1, items=[100])
     serve(client, person="ann")
     buy(client, "ann", 100, 30)
-    for kind, value in ("refund", 7), ("Return", -5), ("Order Refunded", 3), ("view_item", 30):
+    for kind, value in ("refund", 7), ("Return", -5), ("Order Refunded", 3), ("Add-to-cart", 30):
         buy(client, "ann", 100, value, event=kind)
     assert read(client)["value"] == 15
 

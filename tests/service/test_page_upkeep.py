@@ -14,9 +14,7 @@ from nearwise.service.pages.storage import counting
 STORED = Path(__file__).parents[1] / "stored" / "v1"
 
 
-@pytest.fixture(autouse=True)
-def no_rest(monkeypatch):
-    monkeypatch.setattr("nearwise.service.pages.live.REST", 0)
+pytestmark = pytest.mark.usefixtures("no_rest")
 
 
 def define(client, page="home", **definition):

@@ -14,9 +14,7 @@ from nearwise.experiments import evaluate_log
 HOME = "/v1/pages/home"
 
 
-@pytest.fixture(autouse=True)
-def no_rest(monkeypatch):
-    monkeypatch.setattr("nearwise.service.pages.live.REST", 0)
+pytestmark = pytest.mark.usefixtures("no_rest")
 
 
 def define(client, **definition):

@@ -6,6 +6,7 @@ The allowance is relative to other people, so a site with a few regular visitors
 from collections import Counter, deque
 from collections.abc import Hashable, Iterable
 from statistics import median_low
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -65,18 +66,20 @@ class Identities:
         return identity
 
 
+def allowance_of(ranked: Any, slots: int = 1) -> float:
+    """The most that one person's total counts for, given everyone's, largest first."""
+    place = max(int(HEAVIEST_SHARE * len(ranked)), min(len(ranked) // 2, HEAVIEST))
+    return float(FREE_PAGES * slots + TIMES_USUAL * (ranked[place] if len(ranked) else 0))
+
+
 def allowed_shares(people: np.ndarray, impressions: np.ndarray, slots: int) -> np.ndarray:
     """How much of each row of a log counts. `people` are numbered from 0, with −1 for nobody.
 
     A person past the allowance keeps a random sample of their rows, so no sorting can bias it.
     """
     shares, is_known = np.ones(len(people)), people >= 0
-    totals = np.bincount(people[is_known], impressions[is_known])
-    ranked = np.sort(totals[totals > 0])[::-1]
-    if not len(ranked):
-        return shares
-    usual = ranked[max(int(HEAVIEST_SHARE * len(ranked)), min(len(ranked) // 2, HEAVIEST))]
-    limit = FREE_PAGES * slots + TIMES_USUAL * usual
+    totals = np.bincount(people[is_known], impressions[is_known], 1)
+    limit = allowance_of(np.sort(totals[totals > 0])[::-1], slots)
     rows = np.random.default_rng(0).permutation(np.flatnonzero(is_known & (totals > limit)[people]))
     rows = rows[np.argsort(people[rows], kind="stable")]
     before = np.cumsum(impressions[rows]) - impressions[rows]

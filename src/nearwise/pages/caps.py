@@ -12,6 +12,7 @@ from nearwise.pages.models.kernels import OPEN, ORDER, PAGE
 from nearwise.pages.state import PageFilter, PageState, Visitor
 from nearwise.ranking.caps import Cap, Tally
 
+MOST_LEFT_OUT = 5
 Draw = Callable[[np.ndarray, np.ndarray, int], Any]  # offered, pinned, count → so many layouts
 
 
@@ -43,8 +44,24 @@ def capped_pages(
 ) -> np.ndarray:
     """A slot that nothing may fill stays OPEN.
 
-    What a drawn page has room for moves up and is pinned, and the rest is drawn again.
+    Under several caps, one item can shut out all that would fill the page. It is then left out.
     """
+    pages = tried = _filled_from_the_top(draw, caps, offered, pinned, count)
+    for _ in range(MOST_LEFT_OUT if len(caps) > 1 else 0):
+        if len(full := tried[(tried != OPEN).all(axis=1)]):
+            return np.resize(full, pages.shape)
+        if not (chosen := tried[0, tried[0] != pinned].tolist()):
+            break
+        blocker = min(chosen, key=lambda item: np.sum(offered & Tally(caps, [item]).room()))
+        offered = offered & (np.arange(len(offered)) != blocker)
+        tried = _filled_from_the_top(draw, caps, offered, pinned, 1)
+    return pages
+
+
+def _filled_from_the_top(
+    draw: Draw, caps: Sequence[Cap], offered: np.ndarray, pinned: np.ndarray, count: int
+) -> np.ndarray:
+    """What a drawn page has room for moves up and is pinned, and the rest is drawn again."""
     held, open_slots = pinned[pinned != OPEN].tolist(), np.flatnonzero(pinned == OPEN)
     offered = offered & Tally(caps, held).room()
     offered[held] = False
@@ -62,5 +79,5 @@ def capped_pages(
         if len(kept) < len(ranked):
             unfinished[pages[row].tobytes()].append(row)
     for rows in unfinished.values():
-        pages[rows] = capped_pages(draw, caps, offered, pages[rows[0]], len(rows))
+        pages[rows] = _filled_from_the_top(draw, caps, offered, pages[rows[0]], len(rows))
     return pages

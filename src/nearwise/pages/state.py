@@ -221,6 +221,9 @@ class PageState:
         if (self.values is None) != (rows.values is None):
             needs = "takes no" if self.values is None else "needs a named"
             raise InputError(f"the goal is {self.settings.goal}, so a log {needs} column of values")
+        if rows.values is not None:  # a sale counts as a click too
+            sold = np.minimum(rows.values > 0, rows.impressions)
+            rows = rows._replace(clicks=np.maximum(rows.clicks, sold))
         pages = float(np.sum(shares * rows.impressions)) / len(self.slots)
         if np.all(rows.impressions == 1):
             numbers = np.cumsum(shares * rows.impressions) / len(self.slots)

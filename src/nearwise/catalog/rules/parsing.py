@@ -62,6 +62,12 @@ class Rules(NamedTuple):
             (one.where for one in self.boosts if isinstance(one, ConditionBoost)), self.where
         )
 
+    @property
+    def columns(self) -> set[str]:
+        boosted = (one.column for one in self.boosts if isinstance(one, ColumnBoost))
+        tested = (one.column for one in self.conditions)
+        return {*boosted, *tested, *(name for name, _ in self.at_most), *self.expires}
+
     def joined(self, other: "Rules") -> "Rules":
         """Both sets hold, so neither can loosen the other."""
         return Rules(*(ours + theirs for ours, theirs in zip(self, other, strict=True)))  # type: ignore[arg-type]

@@ -93,11 +93,17 @@ class Amounts:
             return np.bincount(groups, terms, size)
 
         # A refunded order vouches for no other. A band that is short of its total has lost a sale.
-        refunded = np.ceil(counts - totals / 2.0 ** (bands - 1) - 1e-6).clip(0, counts)
-        caps = _caps(groups, typical, counts - refunded, size)
+        lowest = 2.0 ** (bands - 1)
+        shortfall, is_largest = (counts * lowest - totals).clip(0), np.diff(groups, prepend=-1) > 0
+        refunded = np.ceil(shortfall / lowest - 1e-6)
+        refunded += is_largest * np.floor((by_group(shortfall)[groups] - shortfall) / lowest)
+        caps = _caps(groups, typical, (counts - refunded).clip(0), size)
         is_over, sales = typical > caps[groups], by_group(counts)
         refunds = by_group(totals.clip(max=0) / typical * is_over)  # about how many, negated
         capped = by_group(totals * is_over).clip(caps * refunds, caps * by_group(counts * is_over))
+        # What the cap took off an order pays for refunds of its parts.
+        excess = (by_group(totals * is_over) - capped).clip(0)
+        capped += np.minimum(excess, by_group(shortfall * ~is_over))
         typical = np.minimum(typical, caps[groups])
         gross = by_group(counts * typical)
         net = np.maximum(by_group(totals * ~is_over) + capped, 0.3 * gross / (1 + sales))

@@ -22,6 +22,7 @@ from nearwise.pages.models.kernels import OPEN, keep_best, place
 from nearwise.people.person import Person
 from nearwise.ranking import pipeline
 from nearwise.ranking.query import NOTHING, Exploration, Filter
+from nearwise.ranking.rules import allowed_flags
 from nearwise.storage.archive import checked, require, require_within
 
 
@@ -59,7 +60,8 @@ class PersonalPages:
             PERSON.spare if shifts is None and not len(log_values) else PERSON.spare_with_context
         )
         weight = crowd.personal_weight(self._differences)
-        others = self._everyones_candidates(weight, open_slots, log_values)
+        flags = allowed_flags(person.state.model, allowed)
+        others = self._everyones_candidates(flags, weight, open_slots, log_values)
         items, scores = _candidates(person, allowed, open_slots + spare, exploration, others)
         extras = np.zeros(len(items))
         if len(items) < open_slots:  # a page must be full, so what was clicked comes back, last
@@ -165,27 +167,36 @@ class PersonalPages:
             require_within("differences", self._differences[1:], 0, MOST_EVIDENCE)
         favourites = items[checked(arrays, "favourites", np.int32, None)]
         self._favourites, self._pages = (
-            np.sort(favourites[favourites >= 0]),
+            favourites[favourites >= 0],
             int(arrays["pages"][0]),
         )
 
-    def _everyones_candidates(self, weight: float, slots: int, log_values: np.ndarray) -> list[int]:
-        """The items that do surprisingly well here, that lead the crowd, or that earn most."""
-        items = set(self._favourites.tolist())
+    def _everyones_candidates(
+        self, allowed: np.ndarray, weight: float, slots: int, log_values: np.ndarray
+    ) -> list[int]:
+        """The allowed items that do surprisingly well here, that lead the crowd, or earn most.
+
+        `allowed` has a flag for each item, or else no flags.
+        """
+        favourites = self._favourites[allowed[self._favourites] if len(allowed) else slice(None)]
+        items = set(favourites[: PERSON.favourites].tolist())
         if weight < 1:
             used, rates = len(self._items), _slot_rates(self._slots, self._given)
-            rows = crowd.leaders(self._lifts[:used], self._counts, rates, slots + PERSON.spare)
+            lifts = self._lifts[:used] * allowed[self._items, None] if len(allowed) else self._lifts
+            rows = crowd.leaders(lifts[:used], self._counts, rates, slots + PERSON.spare)
             items.update(self._items[row] for row in rows.tolist())
         if most := min(PERSON.spare_with_context, len(log_values)):
-            items.update(np.argpartition(log_values, -most)[-most:].tolist())
+            values = np.where(allowed, log_values, -np.inf) if len(allowed) else log_values
+            items.update(np.argpartition(values, -most)[-most:].tolist())
         return sorted(items)
 
     def _find_favourites(self) -> None:
+        """The surest first."""
         clicks, expected = (self._lifts[: len(self._items)] + PERSON.lift_prior).T
         sure = np.log(clicks / expected) - 2 / np.sqrt(clicks)
         rows = np.flatnonzero(sure > 0)
-        rows = rows[np.argsort(-sure[rows], kind="stable")[: PERSON.favourites]]
-        self._favourites = np.array(sorted(self._items[row] for row in rows), np.int64)
+        rows = rows[np.argsort(-sure[rows], kind="stable")]
+        self._favourites = np.array([self._items[row] for row in rows], np.int64)
 
     def _rows_for(self, items: np.ndarray) -> np.ndarray:
         for item in items[self._row_of[items] < 0].tolist():

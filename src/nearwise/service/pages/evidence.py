@@ -31,7 +31,10 @@ class Evidence:
         self._cells[rows] = news
         slots, self.clicks, self.impressions, times = self._cells[:, :4].T
         self.slots = slots.astype(int)
-        self.amounts = [(json.loads(text), *sums) for text, *sums in learned.amounts]
+        self.amounts = [
+            (json.loads(text), band, max(sales, 0.0), value)  # a sale may have left its band
+            for text, band, sales, value in learned.amounts
+        ]
         self._discount(learned, self._cells[:, 4:] * recency((learned.at - times) / SECOND))
 
     def _discount(self, learned: Learned, recencies: np.ndarray) -> None:

@@ -1,23 +1,25 @@
 """The rules of a page and of one visit to it, held against the catalogue."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from nearwise.catalog.catalog import data_of
+from nearwise.catalog.data import CatalogData
 from nearwise.catalog.rules.applying import UNRULED, ItemRules, applied
 from nearwise.catalog.rules.parsing import NO_RULES, Rules
 from nearwise.core.errors import InputError
 from nearwise.core.ids import Id, Ids
-from nearwise.data.features.attributes import Attributes
+from nearwise.data.features.attributes import Attributes, Categories
 from nearwise.pages.models.kernels import OPEN
 from nearwise.ranking.caps import Tally
 from nearwise.service.loaded import Loaded
 from nearwise.service.pages.definitions import Definition, uses_catalog
 
-_padded: WeakKeyDictionary[Attributes, Attributes] = WeakKeyDictionary()
+_kept: WeakKeyDictionary[Attributes | CatalogData, dict[Rules, Attributes]] = WeakKeyDictionary()
 
 
 class PageRules(NamedTuple):
@@ -28,15 +30,13 @@ class PageRules(NamedTuple):
 
     @classmethod
     def of(cls, definition: Definition, loaded: Loaded, visit: Rules = NO_RULES) -> "PageRules":
-        rules = Rules.of(**definition.get("rules", {})).joined(visit)
-        if rules == NO_RULES:
+        stored = Rules.of(**definition.get("rules", {}))
+        if (rules := stored.joined(visit)) == NO_RULES:
             return cls()
         if loaded.catalog is None or not uses_catalog(definition):
             raise InputError("rules name a catalogue's columns, and this page uses no catalogue")
         catalog = data_of(loaded.catalog)
-        if (columns := catalog.attributes) is not None and columns not in _padded:
-            _padded[columns] = columns.take(np.append(np.arange(columns.size), OPEN))
-        return cls(applied(rules, columns and _padded[columns]), catalog.items.ids)
+        return cls(applied(rules, _columns_for(stored, catalog)), catalog.items.ids)
 
     def at(self, rows: np.ndarray | slice) -> ItemRules:
         """For a model whose items are these rows of the catalogue."""
@@ -62,3 +62,25 @@ class PageRules(NamedTuple):
     def _row(self, item: Id) -> int:
         row = None if self.ids is None else self.ids.find(item)
         return OPEN if row is None else row
+
+
+def _columns_for(stored: Rules, catalog: CatalogData) -> Attributes:
+    """With the blank row.
+
+    A page's own rules were sound when it was defined, and must outlast any change of items. So a
+    column that has gone, or no longer suits them, is blank.
+    """
+    kept = _kept.setdefault(catalog.attributes or catalog, {})
+    if NO_RULES not in kept:
+        own = catalog.attributes or Attributes({}, len(catalog.prior.mean))
+        kept[NO_RULES] = own.take(np.append(np.arange(own.size), OPEN))
+    if stored not in kept:
+        columns, size = kept[NO_RULES].columns, kept[NO_RULES].size
+        blanks = dict.fromkeys(stored.columns, Categories.of([()], np.zeros(size, np.int32)))
+        suited = {}
+        for name in blanks.keys() & columns.keys():
+            with suppress(InputError):
+                applied(stored, Attributes({**blanks, name: columns[name]}, size))
+                suited[name] = columns[name]
+        kept[stored] = Attributes({**columns, **blanks, **suited}, size)
+    return kept[stored]

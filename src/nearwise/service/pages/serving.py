@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from nearwise.core.errors import InputError
-from nearwise.service.database.schema import now
+from nearwise.service.database.schema import SECOND, now
 from nearwise.service.pages import control, unclicked
 from nearwise.service.pages.bodies import MOST_ITEMS_WITH_CONTEXT, PageDefinition, Visit
 from nearwise.service.pages.definitions import Definition, retired_on, title_on, uses_catalog
@@ -54,7 +54,8 @@ async def serve(service: Service, name: str, visit: Visit = ANYONE) -> dict[str,
             "held": is_held,
         }
         if person is not None and "parts" in page.definition:
-            request = row, page.definition["parts"]
+            oldest = at - int(service.settings.retention_days * 86_400 * SECOND / 2)
+            request = row, page.definition["parts"], oldest
             if row := await service.database.write_in_batch(log_store.add_assigned, request):
                 at, nonce, drawn = row["at"], row["nonce"], Drawn(*row["shown"])
                 break

@@ -5,12 +5,13 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from nearwise.pages.allowance import allowance_of
 from nearwise.pages.lift import value_totals
 from nearwise.service.database.connection import Database
 from nearwise.service.database.engines import upsert
 from nearwise.service.database.schema import interactions, now, picks_members, picks_trials
 from nearwise.service.pages.control import GROUPS, described_lift, is_in_share
-from nearwise.service.people.interaction_store import NO_SALES, REFUNDS
+from nearwise.service.people.earnings import sign_of
 from nearwise.service.refusals import Conflict
 
 MOST_REMEMBERED = 100_000  # people whom a process need not enrol again
@@ -62,13 +63,17 @@ def describe_lift(connection: sa.Connection) -> dict[str, Any]:
         raise Conflict("picks have no control group; give them one with PUT /v1/picks/control")
     m, i = picks_members.c, interactions.c
     since = (i.person == m.person) & i.time.between(m.at, trial.ended or 2**62)
-    refund = i.kind.in_(REFUNDS), -sa.func.abs(i.value)  # an imported one may have no sign
-    earned = sa.case(refund, (i.kind.not_in(NO_SALES), i.value))
+    kinds = [*connection.scalars(sa.select(i.kind).where(i.value.is_not(None)).distinct())]
+    sales, refunds = ([kind for kind in kinds if sign_of(kind) == sign] for sign in (1, -1))
+    earned = sa.case((i.kind.in_(sales), i.value), (i.kind.in_(refunds), -sa.func.abs(i.value)))
     events, value = sa.func.count(i.id), sa.func.coalesce(sa.func.sum(earned), 0.0)
     each = sa.select(m.held, events.label("events"), value.label("value"))
     each = each.select_from(picks_members.outerjoin(interactions, since)).where(m.trial == trial.id)
     c = each.group_by(m.person, m.held).subquery().c
-    sums = (sa.func.sum(term) for own in (c.events, c.value) for term in (own, own * own))
+    busiest = sa.select(c.events).where(c.events > 0).order_by(c.events.desc())
+    most = allowance_of(connection.scalars(busiest).all())
+    bounded = sa.case((c.events > most, most), else_=c.events)
+    sums = (sa.func.sum(term) for own in (bounded, c.value) for term in (own, own * own))
     rows = connection.execute(sa.select(c.held, sa.func.count(), *sums).group_by(c.held))
     found = {held: [*map(float, own)] for held, *own in rows}
     totals = [found.get(held, [0.0] * 5) for held in (False, True)]

@@ -15,15 +15,10 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
 from nearwise.core.errors import InputError
-from nearwise.models.feedback import USUAL_WEIGHTS
 from nearwise.service.bodies import timestamp
 from nearwise.service.database.keys import is_imported, key_of
 from nearwise.service.database.schema import SECOND, interactions, now, people
 from nearwise.service.refusals import Conflict
-
-# Analytics tools give a refund's amount without a sign, and a view or a cart the item's price.
-REFUNDS = {kind for kind, weight in USUAL_WEIGHTS.items() if weight == -1} - {"dislike"}
-NO_SALES = {kind for kind, weight in USUAL_WEIGHTS.items() if weight < 1} - REFUNDS - {"click"}
 
 
 class HistoryVersion(NamedTuple):

@@ -7,14 +7,13 @@ import sqlalchemy as sa
 from nearwise.core.errors import InputError
 from nearwise.service.database.keys import digest_of
 from nearwise.service.database.schema import (
-    credits,
     interactions,
     now,
     picks_members,
     removals,
     served,
 )
-from nearwise.service.pages.storage import log_store
+from nearwise.service.pages.storage import amount_store, log_store
 from nearwise.service.people import bodies, erasing, interaction_store
 from nearwise.service.people.interaction_store import Interaction, item_key
 
@@ -51,8 +50,7 @@ def _hand_over_pages(connection: sa.Connection, person: str, visitor: str) -> No
     """Those of a comparison become anonymous, since the two names may be in different groups."""
     theirs = served.update().where(served.c.person == visitor, served.c.trial.is_(None))
     connection.execute(theirs.values(person=person))
-    paid = credits.update().where(credits.c.person == digest_of(visitor))
-    connection.execute(paid.values(person=digest_of(person)))  # so that a refund finds its sale
+    amount_store.hand_over(connection, person, visitor)
     log_store.forget_person(connection, visitor)
 
 

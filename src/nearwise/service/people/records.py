@@ -16,7 +16,8 @@ from nearwise.service.database.keys import key_of
 from nearwise.service.database.schema import SECOND, now
 from nearwise.service.pages.storage import amount_store
 from nearwise.service.people import bodies, erasing, interaction_store
-from nearwise.service.people.interaction_store import REFUNDS, Interaction, item_key
+from nearwise.service.people.earnings import sign_of
+from nearwise.service.people.interaction_store import Interaction, item_key
 
 USUAL_KIND = "like"
 EARLIEST = 315_532_800 * SECOND  # 1980; before it lie zeros, counters and times in a wrong unit
@@ -52,7 +53,7 @@ def record_of(
     if not (kind := (sent.event or USUAL_KIND).strip().lower()) or not key_of(sent.item).strip():
         raise InputError("an event's item and kind cannot be blank")
     item = sent.item if catalog is None else ids_of(catalog).resolve(sent.item)
-    value = -abs(sent.value) if sent.value and kind in REFUNDS else sent.value
+    value = -abs(sent.value) if sent.value and sign_of(kind) < 0 else sent.value
     return Interaction(person, key, json.dumps(item), kind, None, time, value, session)
 
 

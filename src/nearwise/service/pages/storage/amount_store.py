@@ -11,7 +11,8 @@ from nearwise.service.database.engines import upsert
 from nearwise.service.database.keys import digest_of, key_of
 from nearwise.service.database.schema import SECOND, credits, now, pages, served
 from nearwise.service.pages.definitions import uses_catalog
-from nearwise.service.people.interaction_store import NO_SALES, Interaction, item_key, with_keys
+from nearwise.service.people.earnings import earned
+from nearwise.service.people.interaction_store import Interaction, item_key, with_keys
 from nearwise.service.refusals import Conflict
 
 USUAL_WINDOW = 7 * 86_400  # seconds
@@ -47,31 +48,33 @@ def credit_report(
     assert place.slot is not None
     if len(row.amounts or ()) >= MOST_AMOUNTS:
         raise InputError(f"a served page can have {MOST_AMOUNTS:,} amounts")
-    is_personal = row.person is not None and key is not None and not is_test
-    name = [*place, value if key is None else key]
-    item, person = key_of(row.shown[0][place.slot]), None if is_test else row.person
-    if is_personal:
-        # The place is claimed too, since a merge may rename the person before a retry.
+    item, owner = (
+        key_of(row.shown[0][place.slot]),
+        None if is_test else _owner(connection, place, row),
+    )
+    name = _name(None, [*place, value if key is None else key], value)
+    if owner is not None and key is not None:
+        # The place is claimed too, since the person may be erased before a retry.
         if not _claim(connection, name, None, item, value, place):
-            _check_repeat(_credit_of(connection, name, value), value, key)
+            _check_repeat(_credit_of(connection, name), value, key)
             return
-        name = [row.person, key]
-    if is_personal and (earlier := _credit_of(connection, name, value)) and earlier.page is None:
-        # Its event found no page, and has counted in the lifts already.
-        _check_repeat(earlier, value, key)
-        own = credits.c.key == earlier.key, credits.c.page.is_(None)
-        if connection.execute(credits.update().where(*own).values(place._asdict())).rowcount:
-            _append(connection, place, value)
-            _append(connection, place._replace(slot=None), -value)
-        return
-    if not _claim(connection, name, person, item, value, place):
-        _check_repeat(earlier := _credit_of(connection, name, value), value, key)
+        name = _name(owner, [key], value)
+        if (earlier := _credit_of(connection, name)) and earlier.page is None:
+            # Its event found no page, and has counted in the lifts already.
+            _check_repeat(earlier, value, key)
+            own = credits.c.key == name, credits.c.page.is_(None)
+            if connection.execute(credits.update().where(*own).values(place._asdict())).rowcount:
+                _append(connection, place, value)
+                _append(connection, place._replace(slot=None), -value)
+            return
+    if not _claim(connection, name, owner, item, value, place):
+        _check_repeat(earlier := _credit_of(connection, name), value, key)
         if earlier.item != digest_of(item):
             raise Conflict(f"the key {key!r} stands for another item; give each line its own")
         return
     _append(connection, place, value)
-    if person is not None:
-        _add_to_lifts(connection, *_visits(connection, person, now()), place, value)
+    if row.person is not None and not is_test:
+        _add_to_lifts(connection, *_visits(connection, row.person, now()), place, value)
 
 
 def credit_events(connection: sa.Connection, events: Sequence[Interaction]) -> None:
@@ -80,18 +83,49 @@ def credit_events(connection: sa.Connection, events: Sequence[Interaction]) -> N
     A refund goes where the person's latest purchase of the item went.
     """
     for event in events:
-        value, person, key = event.kind not in NO_SALES and event.value, event.person, event.key
+        person, key = event.person, event.key
+        value = event.kind and event.value and earned(event.kind, event.value)
         if value and (key, False) not in with_keys(connection, person, {key}):
-            item, time = item_key(event.item), event.time or now()
+            item, time, owner = item_key(event.item), event.time or now(), digest_of(person)
             visits, shown_on = _visits(connection, person, time)
             if value > 0:
                 place = _source(visits, shown_on, item, time)
             else:
                 place = _latest_purchase(connection, person, item)
-            if visits and _claim(connection, [person, key], person, item, value, place):
+            name = _name(owner, [key], value)
+            if (visits or place) and _claim(connection, name, owner, item, value, place):
                 if place is not None:
                     _append(connection, place, value)
                 _add_to_lifts(connection, visits, shown_on, place, value)
+
+
+def hand_over(connection: sa.Connection, person: str, visitor: str) -> None:
+    """At a merge, so that the visitor's keys still count once, and refunds find their sales.
+
+    Pages of a comparison become anonymous, so a row without an amount says whose they are.
+    """
+    c, new, old = credits.c, digest_of(person), digest_of(visitor)
+    for name in connection.scalars(sa.select(c.key).where(c.person == old)).all():
+        moved = name.replace(old, new)
+        change = {"key": name if _credit_of(connection, moved) else moved, "person": new}
+        connection.execute(credits.update().where(c.key == name).values(change))
+    compared = _c.person == visitor, _c.trial.is_not(None)
+    for page in connection.execute(sa.select(_c.page, _c.at, _c.nonce).where(*compared)).all():
+        _claim(connection, _name(None, [*page], 0), new, "", 0.0, None)
+
+
+def forget_person(connection: sa.Connection, person: str) -> None:
+    theirs = credits.c.person == (owner := digest_of(person))
+    connection.execute(credits.delete().where(theirs, credits.c.key.startswith(owner)))
+    connection.execute(credits.update().where(theirs).values(person=None))
+
+
+def _owner(connection: sa.Connection, place: Place, row: Any) -> str | None:
+    """The digest of the person who was served this page."""
+    if row.person is not None:
+        return digest_of(row.person)
+    handed_over = _credit_of(connection, _name(None, [*place[:3]], 0))
+    return handed_over and handed_over.person
 
 
 def _visits(connection: sa.Connection, person: str, time: int) -> tuple[Sequence[Any], Any]:
@@ -160,28 +194,28 @@ def _append(connection: sa.Connection, place: Place, value: float) -> None:
         )
 
 
-def _key(name: list[Any], value: float) -> str:
-    """An order's key may be used again for its refund."""
-    return digest_of(json.dumps([*name, value > 0]))
+def _name(owner: str | None, parts: list[Any], value: float) -> str:
+    """A credit's key. An order's own may be used again for its refund."""
+    return (owner or "") + digest_of(json.dumps([*parts, value > 0]))
 
 
 def _claim(
     connection: sa.Connection,
-    name: list[Any],
-    person: str | None,
+    name: str,
+    owner: str | None,
     item: str,
     value: float,
     place: Place | None,
 ) -> bool:
     """Whether it is new."""
-    row = {"key": _key(name, value), "item": digest_of(item), "value": value, "stored": now()}
-    row |= {"person": person and digest_of(person)} | (place._asdict() if place else {})
-    insert = upsert(connection, credits).values(row).on_conflict_do_nothing()
-    return connection.execute(insert.returning(credits.c.key)).first() is not None
+    row = {"key": name, "person": owner, "item": digest_of(item), "value": value, "stored": now()}
+    insert = upsert(connection, credits).values(row | (place._asdict() if place else {}))
+    added = connection.execute(insert.on_conflict_do_nothing().returning(credits.c.key))
+    return added.first() is not None
 
 
-def _credit_of(connection: sa.Connection, name: list[Any], value: float) -> Any:
-    return connection.execute(credits.select().where(credits.c.key == _key(name, value))).first()
+def _credit_of(connection: sa.Connection, name: str) -> Any:
+    return connection.execute(credits.select().where(credits.c.key == name)).first()
 
 
 def _check_repeat(earlier: Any, value: float, key: str | None) -> None:

@@ -79,15 +79,24 @@ def cell_gains(connection: sa.Connection, page: Page, news: Weighted) -> list[di
 
 
 def amount_gains(page: Page, news: Weighted) -> list[dict[str, Any]]:
+    """All that one impression earned is one sale, so neither repeats nor refunds escape its cap."""
     sums: dict[tuple[str, int], dict[str, Any]] = {}
     for one, weight in news:
-        for slot, value in one.credited:
-            item, band = one.items[slot], band_of(value)
-            blank = _row(page, item) | {"band": band, "sales": 0.0, "value": 0.0}
-            row = sums.setdefault((str(item), band), blank)
-            row["sales"] += weight * (value > 0)
-            row["value"] += weight * value
+        for slot in {slot for slot, _ in one.credited}:
+            item, counted = one.items[slot], one.row.amounts[: one.row.counted_amounts or 0]
+            for share, own in (-weight, counted), (weight, one.row.amounts):
+                if net := _net([value for at, value in own if at == slot]):
+                    blank = _row(page, item) | {"band": band_of(net), "sales": 0.0, "value": 0.0}
+                    row = sums.setdefault((str(item), band_of(net)), blank)
+                    row["sales"] += share * (net > 0)
+                    row["value"] += share * net
     return [*sums.values()]
+
+
+def _net(values: list[float]) -> float:
+    """A refund takes back no more than its sale, and leaves no rounding error of it."""
+    net, largest = sum(values), max(values, default=0)
+    return 0.0 if largest > 0 and net < 1e-9 * largest else net
 
 
 def recencies_of(stored: list[bytes | None]) -> np.ndarray:

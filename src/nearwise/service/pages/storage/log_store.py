@@ -102,27 +102,28 @@ def add_served(connection: sa.Connection, rows: list[dict[str, Any]]) -> list[bo
 
 
 def add_assigned(
-    connection: sa.Connection, requests: list[tuple[dict[str, Any], Any]]
+    connection: sa.Connection, requests: list[tuple[dict[str, Any], Any, int]]
 ) -> list[Any]:
-    """For (a row, a test's parts): the row that stands for its person, or None if it has gone.
+    """For (a row, a test's parts, a time): the row that stands for its person, or None if gone.
 
-    A person keeps their variant, and is one trial however often they return.
+    A person keeps their variant, and is one trial however often they return. But a row from before
+    that time would soon expire, and could then take no sale, so they get a new one.
     """
     if connection.dialect.name == "postgresql":  # or two processes could both give them their first
-        for lock in sorted({int(digest_of(row["person"])[:15], 16) for row, _ in requests}):
+        for lock in sorted({int(digest_of(row["person"])[:15], 16) for row, *_ in requests}):
             connection.execute(
                 sa.select(sa.func.pg_advisory_xact_lock(sa.cast(lock, sa.BigInteger)))
             )
     standing: list[dict[str, Any] | None] = []
-    for row, parts in requests:
+    for row, parts, oldest in requests:
         own = served.select().where(_c.person == row["person"], _c.page == row["page"])
         last = connection.execute(own.order_by(_c.at.desc()).limit(1)).first()
         if last is not None and bool(last.held) == bool(row["held"]):
             is_live = all(one in parts[part] for part, one in json.loads(last.shown[0][0]).items())
-            if last.trial == row["trial"] and (is_live or last.held):
+            if last.trial == row["trial"] and (is_live or last.held) and last.at >= oldest:
                 standing.append(last._asdict())
                 continue
-            if is_live and not last.held:  # a new comparison counts them anew
+            if is_live and not last.held:
                 row = row | {"shown": last.shown}
         standing.append(row if add_served(connection, [row])[0] else None)
     return standing
@@ -190,9 +191,7 @@ def forget_person(connection: sa.Connection, person: str) -> None:
     connection.execute(served.update().where(_c.person == person).values(blank))
     theirs = units.c.page.in_(sa.select(pages.c.id)) & (units.c.person == digest_of(person))
     connection.execute(units.delete().where(theirs))
-    connection.execute(
-        credits.update().where(credits.c.person == digest_of(person)).values(person=None)
-    )
+    amount_store.forget_person(connection, person)
 
 
 def expiring(connection: sa.Connection, before: int) -> Sequence[Any]:
