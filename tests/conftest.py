@@ -40,9 +40,7 @@ def fixed_entropy(monkeypatch):
 @pytest.fixture(autouse=True)
 def builds_without_a_ranker(request, monkeypatch):
     """Training one would take most tests' time. Shared fixtures are built before this, with one."""
-    if not request.node.get_closest_marker("ranker") and not request.node.get_closest_marker(
-        "slow"
-    ):
+    if not any(map(request.node.get_closest_marker, ["ranker", "slow"])):
         monkeypatch.setattr(
             ranker, "CONFIG", ranker.CONFIG._replace(unordered_cases=0, most_folds=0)
         )

@@ -58,14 +58,8 @@ class Terminal(ExitStack):
         return done.stdout
 
 
-@pytest.mark.parametrize(
-    "page",
-    [
-        pytest.param(page, id=name_of(page), marks=[pytest.mark.slow] * (page.name != "README.md"))
-        for page in PAGES
-        if BLOCK.search(text_of(page))
-    ],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("page", [one for one in PAGES if BLOCK.search(text_of(one))], ids=name_of)
 def test_examples_run(page, cli):
     names = {"__name__": "example"}
     with Terminal(cli) as terminal:

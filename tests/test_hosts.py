@@ -58,6 +58,7 @@ def test_kernels_compile_where_no_cache_can_be_written(monkeypatch):
     assert not [*Path(doubled.stats.cache_path).glob("test_hosts.*.nb?")]
 
 
+@pytest.mark.slow
 def test_an_upgrade_is_not_served_stale_machine_code(tmp_path):
     package = Path(nearwise.__file__).parent
     shutil.copytree(package, tmp_path / "nearwise", ignore=shutil.ignore_patterns("__pycache__"))

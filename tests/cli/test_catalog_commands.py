@@ -50,6 +50,7 @@ def test_recommend_gives_the_librarys_picks_from_flags_or_a_file(cli, films, cat
     assert picks["picks"][0]["reasons"][0]["title"] == "Film 100"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["likes", "ratings"])
 def test_evaluate_ranks_learners_above_the_rest(cli, films, request, source):
     request.getfixturevalue(source).to_csv("h.csv", index=False)
@@ -80,6 +81,7 @@ def test_evaluate_builds_with_the_times_and_sessions_of_ratings(cli, ratings, mo
     assert len({*tables[0]["session"]}) == len({*tables[0]["user"]}) == 298
 
 
+@pytest.mark.slow
 def test_evaluate_splits_events_in_time(cli, likes):
     days = np.random.default_rng(0).integers(100, size=len(likes))
     likes.assign(time=np.datetime64("2024-01-01") + days).to_csv("e.csv", index=False)
@@ -125,6 +127,7 @@ def test_bad_input_is_one_line_and_changes_no_file(cli, films, arguments, messag
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
+@pytest.mark.slow
 def test_the_demo_beats_most_popular(cli):
     summary = cli("demo").splitlines()[-2].rstrip(".").split()
     assert float(summary[-3]) > float(summary[-1])

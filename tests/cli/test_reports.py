@@ -75,6 +75,7 @@ def test_evaluate_says_who_wins_and_whether_beyond_the_noise(lead, opening, nois
     assert ("beyond the noise" in report.sureness[0]) == noise
 
 
+@pytest.mark.slow
 def test_a_quick_simulation_ranks_nothing(cli):
     out = cli("simulate", "side-observations", "--quick", "--out", "out", "--workers", 1)
     assert out.startswith("This quick run is too small to rank policies.")

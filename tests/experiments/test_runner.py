@@ -141,6 +141,7 @@ def test_spectral_policies_beat_linucb_on_the_built_in_graphs():
     assert final["SpectralUCB"] < final["LinUCB"] / 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["spectral-movies", "reduced-basis"])
 def test_the_film_experiments_take_any_ratings_file(name, ratings, tmp_path):
     ratings.to_csv(tmp_path / "r.csv", index=False)

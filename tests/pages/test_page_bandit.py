@@ -52,6 +52,7 @@ def test_it_learns_the_best_page(make, options):
     assert pages[-500:].count([3, 1, 5]) > 400
 
 
+@pytest.mark.slow
 def test_intervals_cover_the_truth(make):
     shown = np.where(np.arange(6)[:, None] % 3 == np.arange(3), 2_000, 150)  # items seldom move
     truth, covered = np.r_[U, V], []

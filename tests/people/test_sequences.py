@@ -170,6 +170,7 @@ def test_the_ranker_is_saved_with_its_catalogue(ring, tmp_path):
     assert again.estimate(51) == person.estimate(51)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_a_small_log_whose_order_means_nothing_keeps_the_linear_weights(seed):
     rng, users = np.random.default_rng(seed), np.repeat(np.arange(300), 9)

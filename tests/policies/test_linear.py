@@ -92,6 +92,7 @@ def test_the_eliminator_makes_the_literal_picks(count):
     assert not alive.all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kinds", [(SpectralUCB, LinUCB), (SpectralTS, LinearTS)])
 def test_it_stays_accurate_after_100_000_updates(problem, kinds):
     penalties, x, build = problem

@@ -188,6 +188,7 @@ def test_another_estimators_load_names_the_right_class(tmp_path):
         SpectralClassifier.load(tmp_path / "model")
 
 
+@pytest.mark.slow
 def test_scikit_learns_checks(monkeypatch):
     monkeypatch.setattr(forest, "CONFIG", forest.ForestConfig(trees=2))
     monkeypatch.setattr(stacking, "CONFIG", stacking.StackingConfig(folds=2))

@@ -51,6 +51,7 @@ def on_graph(request):
     return clone(request.param)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "estimator",
     [

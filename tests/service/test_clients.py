@@ -38,6 +38,7 @@ def unreliable(start):
         relay.shutdown()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("program", "script"), [(sys.executable, "client.py"), ("node", "client.mjs")], ids=["py", "js"]
 )

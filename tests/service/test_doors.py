@@ -183,6 +183,7 @@ def test_values_and_sessions_pass_through_every_door(start, cli, address):
     assert events["session"].tolist() == [0, 0, -1, 1]
 
 
+@pytest.mark.slow
 def test_the_server_hands_its_reading_flags_to_the_refit(start, cli, monkeypatch):
     rows = history("likes").drop(columns="time").rename(columns={"user": "é"})
     rows[["item", "é"]].to_csv("old.csv", index=False, encoding="cp1252")

@@ -76,6 +76,7 @@ def test_processes_never_count_twice(start, address, skip_ahead, monkeypatch):
     assert sum(rate["clicks"] for rate in clients[2].get(f"{HOME}/estimates").json()["rates"]) == 90
 
 
+@pytest.mark.slow
 def test_it_learns_and_its_log_can_be_evaluated(start, skip_ahead, tmp_path, monkeypatch):
     monkeypatch.setattr("nearwise.service.pages.live.REST", 0)
     client, rng, pages = start(), random.Random(0), []

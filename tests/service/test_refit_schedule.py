@@ -11,6 +11,7 @@ from nearwise.service.refit import ledger
 from nearwise.service.refit.refitting import refit
 
 
+@pytest.mark.slow
 def test_a_child_refits_when_due_and_its_failure_shows_until_one_works(start, address, tmp_path):
     client = start(address, None, refit_seconds=3_600, history=tmp_path / "absent.csv")
     for _ in range(2):
