@@ -1,6 +1,7 @@
 """A file, an import and the routes lead to the same catalogue, and agree on what is stored."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -147,6 +148,33 @@ def test_overlapping_files_bring_nothing_back_and_replace_changed_ratings(start,
     assert "Replaced 1 earlier" in imported(cli, address, "ratings", later)
     expected = [(102, 5), (103, 4), (104, 2), (105, 2)]
     assert sorted(listed(client, "reactions", "item", "reward")) == expected
+
+
+def test_exports_in_any_order_keep_the_latest_rating_and_carry_an_erasure(start, cli, address):
+    for stars in 1, 5:
+        imported(cli, "old.db", "ratings", f"user,item,rating\nann,102,{stars}\n")
+        cli("export", f"out{stars}", "--database", "old.db")
+    client = start(address)
+    for stars in 1, 5, 1:
+        cli("import", f"out{stars}", "--database", address)
+    assert listed(client, "reactions", "item", "reward") == [(102, 5)]
+
+    client.put("/v1/pages/home", json={"slots": 1})
+    client.post("/v1/pages/home/served", json={"person": "fred", "context": {"town": "Ely"}})
+    start("old.db").delete("/v1/people/fred")
+    cli("export", "later", "--database", "old.db")
+    cli("import", "later", "--database", address)
+    client.upkeep()
+    assert not re.search("fred|Ely", client.get("/v1/pages/home/log").text)
+
+
+def test_two_orders_of_one_day_both_count_and_a_row_gains_its_amount(start, cli, address):
+    imported(cli, address, "events", "user,item,time\nann,100,2026-01-01\n")
+    for order in "30,o1", "90,o2", "30,o1", "90,o2":
+        imported(
+            cli, address, "events", f"user,item,time,value,order_id\nann,100,2026-01-01,{order}"
+        )
+    assert listed(start(address), "events", "value", "session") == [(30, "o1"), (90, "o2")]
 
 
 def test_a_user_is_one_person_however_a_file_spells_the_number(start, cli):

@@ -3,6 +3,8 @@
 import pytest
 from outcomes import buy, convert, define, read, serve
 
+from nearwise.service.people.earnings import sign_of
+
 pytestmark = pytest.mark.usefixtures("no_rest")
 CONTROL = {"control": {"items": [100], "share": 0.1}}
 
@@ -57,3 +59,13 @@ def test_a_regular_visitor_keeps_their_variant_and_an_id_that_can_take_a_sale(st
         client.upkeep()
         assert convert(client, served) == 204
     assert variants == variants[:1] * 8
+
+
+def test_a_kinds_name_says_what_its_value_means():
+    kinds = {
+        1: ["purchase", "like", "click", "checkout_completed", "returning_customer_purchase"],
+        0: ["page_view", "add-to-cart", "checkout step completed", "product added", "unpaid_order"],
+        -1: ["refunded", "order_cancelled", "return"],
+    }
+    for sign, names in kinds.items():
+        assert [*map(sign_of, names)] == [sign] * len(names)

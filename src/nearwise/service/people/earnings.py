@@ -4,17 +4,21 @@ import re
 
 from nearwise.models.feedback import USUAL_WEIGHTS
 
-_REFUND = re.compile("refund|return|cancel|chargeback")
-_SALE = re.compile("complete|purchase|paid|^click$")
-_PRICE = re.compile("view|cart|basket|checkout|wishlist")
+_REFUND = re.compile(r"\b(refund(s|ed)?|return(s|ed)?|cancel(l?ed|lation)?|chargeback)\b")
+_LOOKING = re.compile(r"view|\b(step|unpaid)\b")
+_SALE = re.compile(r"\b(completed?|purchased?|paid)\b|^click$")
+_INTENT = re.compile("cart|basket|checkout|wishlist")
 
 
 def sign_of(kind: str) -> int:
     """1 for money earned, −1 for money given back, and 0 for the mere price of a view or a cart."""
-    if _REFUND.search(kind):
+    words = kind.replace("_", " ")
+    if _LOOKING.search(words):
+        return 0
+    if _REFUND.search(words):
         return -1
-    is_price = _PRICE.search(kind) or USUAL_WEIGHTS.get(kind, 1) < 1
-    return 0 if is_price and not _SALE.search(kind) else 1
+    is_intent = _INTENT.search(words) or USUAL_WEIGHTS.get(kind, 1) < 1
+    return 1 if _SALE.search(words) or not is_intent else 0
 
 
 def earned(kind: str, value: float) -> float:

@@ -38,13 +38,17 @@ def take_back(connection: sa.Connection, person: str, item: str, with_events: bo
 
 def erase(connection: sa.Connection, person: str) -> int:
     """How many records went. If fewer than `AT_ONCE` did, nothing is left of the person."""
-    log_store.forget_person(connection, person)  # first, since a click locks in this order too
-    connection.execute(picks_members.delete().where(picks_members.c.person == person))
+    forget_visits(connection, person)  # first, since a click locks in this order too
     oldest = sa.select(interactions.c.id).where(interactions.c.person == person).order_by("id")
     is_oldest = interactions.c.id.in_(oldest.limit(AT_ONCE))
     removed = interaction_store.remove(connection, person, is_oldest)
     note_erased(connection, person, now())
     return removed
+
+
+def forget_visits(connection: sa.Connection, person: str) -> None:
+    log_store.forget_person(connection, person)
+    connection.execute(picks_members.delete().where(picks_members.c.person == person))
 
 
 def note_erased(connection: sa.Connection, person: str, at: int) -> None:

@@ -9,11 +9,10 @@ from nearwise.service.database.keys import digest_of
 from nearwise.service.database.schema import (
     interactions,
     now,
-    picks_members,
     removals,
     served,
 )
-from nearwise.service.pages.storage import amount_store, log_store
+from nearwise.service.pages.storage import amount_store
 from nearwise.service.people import bodies, erasing, interaction_store
 from nearwise.service.people.interaction_store import Interaction, item_key
 
@@ -26,7 +25,6 @@ def merge(connection: sa.Connection, person: str, visitor: str) -> int:
     if visitor == person:
         return 0
     _hand_over_pages(connection, person, visitor)  # first, since a click locks in this order too
-    connection.execute(picks_members.delete().where(picks_members.c.person == visitor))
     if interaction_store.lock(connection, person, visitor)[visitor] > bodies.MOST_MERGED:
         raise InputError(f"a visitor can bring at most {bodies.MOST_MERGED:,} reactions and events")
     theirs = interactions.select().where(interactions.c.person == visitor).order_by("id")
@@ -51,7 +49,7 @@ def _hand_over_pages(connection: sa.Connection, person: str, visitor: str) -> No
     theirs = served.update().where(served.c.person == visitor, served.c.trial.is_(None))
     connection.execute(theirs.values(person=person))
     amount_store.hand_over(connection, person, visitor)
-    log_store.forget_person(connection, visitor)
+    erasing.forget_visits(connection, visitor)
 
 
 def _as_record_of(person: str, row: sa.Row) -> Interaction:

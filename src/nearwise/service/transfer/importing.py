@@ -1,9 +1,10 @@
 """Checks everything that an import brings, and then stores it in short transactions."""
 
 import logging
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 from operator import attrgetter
 from types import MappingProxyType
 from typing import Any, NamedTuple, TypeVar
@@ -13,10 +14,16 @@ import sqlalchemy as sa
 from nearwise.core.errors import InputError
 from nearwise.data.interactions import Range
 from nearwise.service.database import engines
-from nearwise.service.database.keys import digest_of, key_of
-from nearwise.service.database.schema import erasures, interactions, people, removals
+from nearwise.service.database.keys import digest_of, is_imported, key_of
+from nearwise.service.database.schema import (
+    erasures,
+    interactions,
+    people,
+    picks_members,
+    removals,
+    served,
+)
 from nearwise.service.items import admission, item_store
-from nearwise.service.pages.storage import log_store
 from nearwise.service.people import erasing, interaction_store
 from nearwise.service.people.erasing import Deletions
 from nearwise.service.people.interaction_store import Interaction, item_key, occurrence
@@ -32,7 +39,7 @@ class ImportSource(NamedTuple):
     items: Sequence[item_store.StoredItem]
     records: Callable[[], Iterable[Interaction]]  # called once to check, and once to store
     deletions: Deletions = MappingProxyType({})
-    is_export: bool = False  # if not, each person's records come together
+    is_export: bool = False  # whose keys may have been posted, and so can conflict
     rewards: Range | None = None  # the extremes, if they must lie on the site's scale
 
 
@@ -43,10 +50,10 @@ def store(engine: sa.Engine, source: ImportSource) -> Counter[str]:
     for items in _batches(source.items):
         with engines.transaction(engine) as connection:
             item_store.put(connection, items)
-    for records in (_batches if source.is_export else _whole_people)(source.records()):
+    for records in _whole_people(source.records()):
         with engine.connect() as connection:
             kept = erasing.not_deleted(connection, records)
-            new, replaced = (kept, {}) if source.is_export else _reconciled(connection, kept)
+            new, replaced = _reconciled(connection, kept)
         totals["deleted"] += len(records) - len(kept)
         totals["already there"] += len(kept)
         if replaced:
@@ -97,14 +104,15 @@ def _delete(engine: sa.Engine, deletions: Deletions) -> int:
             for name in names:
                 if deletions[name] > known.get(name, -1):
                     news[name[0]][name] = deletions[name]
-        everyone = engines.all_rows(connection, people) if news else ()
-        affected = [row.person for row in everyone if digest_of(row.person) in news]
+        named = sa.union(*(sa.select(table.c.person) for table in (people, served, picks_members)))
+        everyone = connection.scalars(named.execution_options(yield_per=AT_ONCE)) if news else ()
+        affected = [person for person in everyone if person and digest_of(person) in news]
     removed = 0
     for person in affected:
         own = news[digest := digest_of(person)]
         with engines.transaction(engine) as connection:
             if (digest,) in own:
-                log_store.forget_person(connection, person)
+                erasing.forget_visits(connection, person)
             rows = _stored(connection, [person])[person]
             gone = [
                 row.id for row in rows if min(row.at, row.time or 0) <= erasing.deleted_at(own, row)
@@ -118,7 +126,7 @@ def _delete(engine: sa.Engine, deletions: Deletions) -> int:
             noted = [dict(zip(fields, name, strict=True), at=deletions[name]) for name in names]
             with engines.transaction(engine) as connection:
                 erasing.note(connection, table, noted)
-    if removed and engine.name == "sqlite":
+    if affected and engine.name == "sqlite":
         with engine.connect() as connection:
             engines.empty_log(connection)
     return removed
@@ -127,33 +135,65 @@ def _delete(engine: sa.Engine, deletions: Deletions) -> int:
 def _reconciled(
     connection: sa.Connection, records: list[Interaction]
 ) -> tuple[list[Interaction], dict[str, list[int]]]:
-    """A file's rows that are news, and for each person the ids of the ratings that they replace."""
-    stored = _stored(connection, {one.person for one in records})
-    new: list[Interaction] = []
-    replaced: dict[str, list[int]] = defaultdict(list)
-    for person, own in groupby(records, attrgetter("person")):
-        unmatched, fresh, rated_at = defaultdict(list), [], dict[str, int]()
-        for row in stored[person]:
-            unmatched[occurrence(row)].append(row)
-        for one in own:
-            if one.rated:
-                item = item_key(one.item)
-                rated_at[item] = max(rated_at.get(item, 0), one.time or 0)
-            if not (copies := unmatched and unmatched.get(occurrence(one))):
-                fresh.append(one)
-            else:
-                copies.pop()
-        others = [
-            (item, row)
-            for (item, *_), rows in unmatched.items()
-            for row in rows
-            if row.rated and item in rated_at
-        ]
-        outdated = {item for item, row in others if (row.time or 0) > rated_at[item]}
-        if ids := [row.id for item, row in others if item not in outdated]:
+    """The records that are news, and for each person the ids of the rows that they replace.
+
+    What was posted is known by its key. What came from a file is known by its content.
+    """
+    from_files = defaultdict(list)
+    for one in records:
+        if is_imported(one.key):
+            from_files[one.person].append(one)
+    stored, replaced = _stored(connection, from_files), {}
+    news: dict[Interaction, Interaction] = {}
+    for person, own in from_files.items():
+        fresh, ids = _matched(own, stored[person])
+        news |= fresh
+        if ids:
             replaced[person] = ids
-        new += (one for one in fresh if not (one.rated and item_key(one.item) in outdated))
-    return new, replaced
+    kept = (news.get(one) if is_imported(one.key) else one for one in records)
+    return [*filter(None, kept)], replaced
+
+
+def _matched(own: list[Interaction], stored: list[Any]) -> tuple[dict, list[int]]:
+    """Of one person: what to store for each record that is news, and the rows that give way."""
+    unmatched, keys = defaultdict(list), {row.key for row in stored}
+    for row in stored:
+        unmatched[occurrence(row)].append(row)
+    fresh, replaced = {}, []
+    for one in own:
+        copies = unmatched.get(occurrence(one), []) if unmatched else []
+        suited = (row for row in copies if not one.session or row.session in (None, one.session))
+        if (copy := next(suited, None)) is None:
+            fresh[one] = one
+            if one.key in keys and one.session:  # another order of the same moment has it
+                fresh[one] = one._replace(key=f"{digest_of(one.key + one.session)[:20]}-1")
+            continue
+        copies.remove(copy)
+        value, session = (
+            one.value if copy.value is None else copy.value,
+            copy.session or one.session,
+        )
+        if is_imported(copy.key) and (value, session) != (copy.value, copy.session):
+            fresh[one] = one._replace(key=copy.key, value=value, session=session)
+            replaced.append(copy.id)
+    outdated, older = _other_ratings(own, chain.from_iterable(unmatched.values()))
+    return {old: new for old, new in fresh.items() if old not in outdated}, replaced + older
+
+
+def _other_ratings(own: list[Interaction], stored: Iterable[Any]) -> tuple[set, list[int]]:
+    """Where both rate an item, the latest wins. Returns the records and the rows' ids that lose."""
+    ratings, latest = [(item_key(one.item), one) for one in own if one.rated], dict[str, tuple]()
+    for item, one in ratings:
+        latest[item] = max(latest.get(item, ()), _recency(one))
+    rivals = [(item, row) for row in stored if row.rated and (item := item_key(row.item)) in latest]
+    kept = {item for item, row in rivals if _recency(row) > latest[item]}
+    losers = {one for item, one in ratings if item in kept}
+    return losers, [row.id for item, row in rivals if item not in kept]
+
+
+def _recency(one: Any) -> tuple[int, float]:
+    """A row without a time is old. Among equals, the one that was stored last is the latest."""
+    return one.time or 0, one.at or math.inf
 
 
 def _stored(connection: sa.Connection, names: Iterable[str]) -> dict[str, list[Any]]:
