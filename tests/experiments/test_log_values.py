@@ -39,3 +39,11 @@ def test_groups_are_compared_in_money(log, cli, tmp_path):
     log.to_csv(path := tmp_path / "log.csv", index=False)
     printed = cli("evaluate", "--log", path, "--group-column=group", "--value-column=revenue")
     assert "value per row" in printed
+
+
+def test_one_huge_order_does_not_choose_the_page(log):
+    log.loc[(log["item"] == 2).idxmax(), "revenue"] = 1e6
+    found = evaluate_log(log, value="revenue")
+    assert (found["page"][0]["item"], found["verdict"]) == (1, "better")
+    assert all(3 < one["low"] < 4 < one["high"] < 5 for one in found["estimates"])
+    assert "1,000,000.00 is far beyond" in found["notes"][0]

@@ -8,10 +8,12 @@ from scipy import sparse
 from nearwise.core.errors import InputError
 from nearwise.data.io import shape
 from nearwise.data.io.roles import columns_for
+from nearwise.data.io.scale import FEWEST_AMOUNTS
 from nearwise.data.io.source import option
 from nearwise.data.io.table import Table
 from nearwise.pages.click_log import FOR_AMOUNTS, ClickRows, read_clicks
 
+FREAK = 20  # times the third largest amount; a log-normal tail hardly ever has such a gap
 NOT_A_CLICK = f"is not 0 or 1. {FOR_AMOUNTS}"
 
 
@@ -57,6 +59,17 @@ def read_offers(table: Table, name: str | None, rows: ClickRows) -> Offers:
     )
     table.check(lists[of_row, rows.items] > 0, column, problem)
     return Offers(lists, of_row)
+
+
+def without_freaks(values: np.ndarray) -> tuple[np.ndarray, list[str]]:
+    """One or two amounts far beyond all others are lowered to the largest of those, with a note."""
+    sizes = np.sort(np.abs(values[values != 0]))
+    if len(sizes) < FEWEST_AMOUNTS or sizes[-1] <= FREAK * sizes[-3]:
+        return values, []
+    note = (
+        f"An amount of {sizes[-1]:,.2f} is far beyond the others, and counts as {sizes[-3]:,.2f}."
+    )
+    return values.clip(-sizes[-3], sizes[-3]), [note]
 
 
 def as_clicks(rows: ClickRows, values: np.ndarray) -> tuple[ClickRows, float]:

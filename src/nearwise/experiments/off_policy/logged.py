@@ -24,6 +24,7 @@ from nearwise.experiments.off_policy.log_rows import (
     read_offers,
     read_propensities,
     read_rows,
+    without_freaks,
 )
 from nearwise.inference.special import Z
 from nearwise.pages.click_log import ClickRows, read_shares, read_values, surplus_notes
@@ -90,11 +91,12 @@ def evaluate_log(
     if control is not None:
         raise InputError("a control needs a column of groups: --group-column, or group= in Python")
     rows = read_rows(log, item, slot, click)  # first, as it may leave rows out
+    notes = [] if "slot" in log.used else ["The log has no slot column, so one slot is assumed."]
     clicks, unit = rows.clicks, 1.0
     if value is not None:
-        rows, unit = as_clicks(rows, read_values(log, value))
+        values, lowered = without_freaks(read_values(log, value))
+        (rows, unit), notes = as_clicks(rows, values), notes + lowered
     propensities = read_propensities(log, propensity)
-    notes = [] if "slot" in log.used else ["The log has no slot column, so one slot is assumed."]
     shares = read_shares(log, rows, user)
     kept, notes = np.flatnonzero(shares), notes + surplus_notes(rows, shares)
     if propensities is not None:
