@@ -348,3 +348,13 @@ def test_a_search_among_several_labels_starts_from_nothing(tmp_path):
         assert tab.state["classes"] == [["high", 1]]
         tab.post("/api/export").raise_for_status()
         assert labels_in(tab.get("/api/files/given").text) == {"r0": "[]", "r1": "high", "r2": "[]"}
+
+
+def test_a_rename_is_undone_whole_even_after_a_restart_and_hides_no_doubt(tmp_path):
+    table = write_table(tmp_path / "rows.csv", {row: truth(row) for row in range(30)} | {4: "high"})
+    with reviewing(table) as first:
+        first.rename(first.state()["version"], "high", "tall")
+    with reviewing(table) as again:
+        assert [doubt["id"] for doubt in again.state()["doubts"]] == ["r4"]
+        again.undo(again.state()["version"])
+        assert dict(again.state()["classes"]) == {"high": 16, "low": 14}

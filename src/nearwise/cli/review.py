@@ -37,7 +37,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace, rows: "Rows", given: "Given", model: Any) -> None:
     for module in "fastapi", "filelock", "uvicorn":
         import_extra(module, "serve")
-    from nearwise.data.label_lists import split
+    from nearwise.data.label_lists import ask_if_lists, split
     from nearwise.review.answers import AnswerFile
     from nearwise.review.app import make_app
     from nearwise.review.labels import ReviewLabels
@@ -47,6 +47,8 @@ def run(options: Namespace, rows: "Rows", given: "Given", model: Any) -> None:
     files, title = _files(options), Path(options.rows).resolve().name
     with ExitStack() as stack:
         labels = ReviewLabels(rows, given, stack.enter_context(closing(AnswerFile(files.answers))))
+        if not (options.multi_label or options.single_label):  # the answers may be several each
+            ask_if_lists(labels.as_given().classes, "|", is_multi_label=False)
         if labels.set_aside:
             warnings.warn(
                 f"{labels.set_aside:,} of the answers in {files.answers} are not used, "

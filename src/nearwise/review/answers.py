@@ -24,6 +24,7 @@ class Answer(NamedTuple):
     guess: str | None  # what the page offered first
     given: str | None  # the row's label in the input at the time
     digests: list[str]  # of the row's content
+    rename: int | None = None  # the same for all the answers that rename one class
 
 
 class OldAnswer(NamedTuple):
@@ -57,8 +58,8 @@ class AnswerFile:
         self._append(*(answer._asdict() for answer in answers))
         return self.lines
 
-    def undo(self, line: int) -> None:
-        self._append({"undo": line})
+    def undo(self, *lines: int) -> None:
+        self._append(*({"undo": line} for line in lines))
 
     def restate(self, answers: dict[int, Answer]) -> None:
         if answers:

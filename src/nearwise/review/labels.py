@@ -45,7 +45,9 @@ class ReviewLabels:
         self._cells.update(zip(missing, shown(self._rows, missing), strict=True))
         return [self._cells[row] for row in positions]
 
-    def answer(self, labels: dict[int, str | None], guess: str | None = None) -> None:
+    def answer(
+        self, labels: dict[int, str | None], guess: str | None = None, renames: bool = False
+    ) -> None:
         """By row. They are saved together, or not at all."""
         answers = [
             Answer(
@@ -54,6 +56,7 @@ class ReviewLabels:
                 guess,
                 self._given_name(row),
                 self._digests(row, cells),
+                self.file.lines if renames else None,
             )
             for (row, label), cells in zip(labels.items(), self.cells([*labels]), strict=True)
         ]
@@ -62,11 +65,15 @@ class ReviewLabels:
             self._apply(line, row, answer)
 
     def undo(self) -> AppliedAnswer:
-        self.file.undo(self.steps[-1].line)
-        step = self.steps.pop()
-        self.codes[step.row] = step.code_before
-        del self.names[step.classes_before :]
-        return step
+        """The last answer, or the whole of a rename."""
+        rename = self.steps[-1].answer.rename
+        undone = [step for step in self.steps if rename and step.answer.rename == rename]
+        undone = undone or self.steps[-1:]
+        self.file.undo(*(step.line for step in undone))
+        for step in reversed(undone):
+            self.codes[step.row] = step.code_before
+        del self.names[undone[0].classes_before :], self.steps[-len(undone) :]
+        return undone[0]
 
     def skipped(self) -> list[int]:
         """Rows still without a label, the one that has waited longest first."""
@@ -75,7 +82,8 @@ class ReviewLabels:
 
     def checked(self) -> set[int]:
         """Rows whose label the person has looked at again, and kept or changed."""
-        return {step.row for step in self.steps if step.answer.label and step.code_before >= 0}
+        looked_at = (step for step in self.steps if step.answer.label and not step.answer.rename)
+        return {step.row for step in looked_at if step.code_before >= 0}
 
     def as_given(self) -> Given:
         """A copy. Classes keep their type, such as integers, until a new one is typed."""

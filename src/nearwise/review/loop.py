@@ -1,5 +1,6 @@
 """The loop of a review: which row comes next, and what the page shows with it."""
 
+import json
 import secrets
 import threading
 from collections import Counter
@@ -13,7 +14,7 @@ import numpy as np
 
 from nearwise.core.errors import InputError
 from nearwise.data import label_lists
-from nearwise.data.labelled import Rows
+from nearwise.data.labelled import Given, Rows
 from nearwise.review.export import ReviewFiles, remove_results, write_fit, write_given
 from nearwise.review.labels import ReviewLabels
 from nearwise.review.trainer import BackgroundTrainer, LabelSnapshot
@@ -64,6 +65,10 @@ class Review:
     def rename(self, version: str, old: str, new: str) -> None:
         """Answers again for each row of the class. A name that is in use merges the two."""
         with self._changing(version):
+            if old == self._find:
+                raise InputError(
+                    f"{old!r} is being searched for; rename it in a review without --find"
+                )
             labels = self._labels
             renamed: dict[int, str | None] = {}
             for code, cell in enumerate(labels.names):
@@ -75,7 +80,7 @@ class Review:
                     )
             if not renamed:
                 raise NotFound(f"no row is labelled {old!r}")
-            labels.answer(renamed)
+            labels.answer(renamed, renames=True)
 
     def answered(self, wanted: str) -> list[Json]:
         """The latest answers whose id, label or cells hold every word of `wanted`."""
@@ -118,7 +123,7 @@ class Review:
             if not is_enough and has_undone:  # nothing will replace what undone answers produced
                 remove_results(self.files)
             if classes:
-                write_given(self.files, self.rows, given)
+                write_given(self.files, self.rows, self._as_in_the_input(given))
                 self._exported[self.files.given], written = version, [self.files.given]
             elif has_undone:
                 self.files.given.unlink(missing_ok=True)
@@ -176,6 +181,13 @@ class Review:
 
     def _tidied(self, label: str | None) -> str | None:
         return label and (label_lists.join(self._parts(label)) if self._is_multi_label else label)
+
+    def _as_in_the_input(self, given: Given) -> Given:
+        """So that the same flags read the given labels back."""
+        if not (self._is_multi_label and self.rows.source and self.rows.source.list_separator):
+            return given
+        lists = (json.dumps(self._parts(cell), ensure_ascii=False) for cell in given.classes)
+        return given._replace(classes=np.array([*lists], object))
 
     def _counts(self) -> Counter[str]:
         """Rows by class. The class that is looked for is on offer before any row has it."""
