@@ -141,6 +141,23 @@ def test_one_absurd_number_spoils_no_other(slip):
     assert model.transduction_ == pytest.approx(np.r_[slip, 10 * area[1:]], rel=0.15)
 
 
+def test_a_code_is_absurd_however_often_it_is_used_and_a_common_price_is_not():
+    prices = np.linspace(400, 4_000, 50)
+    assert absurd(np.r_[prices, [99_999_999] * 6]).sum() == 6
+    assert not absurd(np.r_[prices, [250_000] * 6]).any()
+
+
+def test_percentages_are_numbers_and_a_request_is_read_with_the_fits_marks(cli):
+    size, tags = np.arange(40) / 8, ["red;sale", "red", "blue;sale", "blue"] * 10
+    share = [f"{10 * at + 40 * ('sale' in own):.0f}%" for at, own in zip(size, tags, strict=True)]
+    rows = pd.DataFrame({"size": size, "tags": tags, "label": share})
+    rows.to_csv("rows.csv", index=False, sep="\t", decimal=",")
+    cli("label", "rows.csv", "--regression", "--decimal", ",", "--save", "model")
+    client = TestClient(make_labelling_app(AutoRegressor.load("model")), "http://localhost")
+    answer = client.post("/v1/labels", json={"rows": [{"size": 1.125, "tags": ["sale", "red"]}]})
+    assert answer.json()["results"][0]["label"] == pytest.approx(51, abs=4)
+
+
 def test_a_long_tail_is_not_absurd():
     tails = np.random.default_rng(0).lognormal(0, 2, (200, 40))
     assert sum(absurd(tail).any() for tail in tails) <= 2
@@ -189,3 +206,13 @@ def test_repeated_columns_may_be_fewer_in_the_next_export_and_in_a_file_of_label
     rows.iloc[:, :2].to_csv("new.csv", index=False, header=["id", "Comment"])
     cli("predict", "model", "new.csv", "--out", "out.csv")
     assert pd.read_csv("out.csv")["label"][2] == "billing|repair"
+
+
+def test_lookalikes_of_repeated_columns_and_of_an_index_are_not_taken_for_them(cli):
+    rows = pd.DataFrame({"Q3.1": np.arange(1_200) % 5, "Q3.1 (2023)": np.arange(1_200) % 7})
+    rows["Q3"] = pd.Series(["a", "b"] * 10)
+    pd.concat([rows, rows]).to_parquet("rows.parquet")
+    cli("label", "rows.parquet", "--label-column", "Q3", "--out", "out.csv", "--save", "model")
+    assert pd.read_csv("out.csv")["row"].tolist() == [*range(2_400)]
+    rows[["Q3.1"]].to_parquet("new.pq")
+    assert "'Q3.1 (2023)'" in cli("predict", "model", "new.pq", "--out", "out.csv", fails=True)

@@ -345,7 +345,7 @@ def test_lists_are_read_as_programs_print_them(cell):
 
 @pytest.mark.parametrize("write", [str, json.dumps])
 def test_a_flattened_trackers_export_keeps_its_orders(tmp_path, write):
-    order = write([{"sku": "mug", "name": "Tom's, large"}, {"name": "Jug", "sku": 7}])
+    order = write([{"sku": "café's", "price": {"net": 1}}, {"name": "Jug {big}", "sku": 7}])
     rows = {
         "userId": "u",
         "timestamp": "2020-01-01",
@@ -354,4 +354,46 @@ def test_a_flattened_trackers_export_keeps_its_orders(tmp_path, write):
     rows |= {"properties.sku": ["pot", None], "properties.products": [None, order]}
     pd.DataFrame(rows).to_csv(tmp_path / "events.csv", index=False)
     events = read_interactions(tmp_path / "events.csv", "events")
-    assert events.item_ids[events.items].tolist() == ["pot", "mug", "7"]
+    assert events.item_ids[events.items].tolist() == ["pot", "café's", "7"]
+
+
+def test_revise_finds_the_ids_that_a_history_chose(file):
+    products = file(PRODUCTS, name="products.csv")
+    likes = {"user": [1, 1, 2, 2], "item": ["M1", "J1", "M2", "P1"]}
+    with pytest.warns(UserWarning, match="left out"):
+        catalog = Catalog.from_likes(likes, features=products)
+    with pytest.warns(UserWarning, match="left out"):
+        revised = catalog.revise(features=file(PRODUCTS + "urn,Urn,pan,U1,7"))
+    assert sorted(revised.ids) == ["J1", "M1", "M2", "P1", "U1"]
+
+
+@pytest.mark.parametrize(
+    ("header", "rows"),
+    [
+        ("Name,Email,Financial Status", ["#1,a@x.org,paid", "#2,b@x.org,voided", "#2,b@x.org,"]),
+        ("order_id,email,Order Status", ["1,a@x.org,Completed", *["2,b@x.org,wc-cancelled"] * 2]),
+        ("order_id,email,quantity", ["1,a@x.org,1", "2,b@x.org,0", "2,b@x.org,0"]),
+    ],
+)
+def test_orders_that_never_happened_are_left_out(file, header, rows):
+    path = file(f"{header},sku,date", *(f"{row},tea,2024-01-03" for row in rows))
+    with pytest.warns(UserWarning, match="2 rows left out"):
+        assert pairs_of(path, "events") == [("a@x.org", "tea")]
+
+
+@pytest.mark.parametrize(
+    ("header", "rows", "users"),
+    [
+        (
+            "Customer ID,Email (Billing)",
+            ["7,a@x.org", "0,b@x.org", "0,c@x.org"],
+            "7 b@x.org c@x.org",
+        ),
+        ("userId,anonymousId", [",a", "7,a", ",b"], "7 7 b"),
+        ("email,town", ["A@x.org,Ely", "a@X.org,Ely", "B@x.org,Ely"], "a@x.org a@x.org B@x.org"),
+    ],
+)
+def test_each_person_is_one_user(file, header, rows, users):
+    path = file(f"{header},sku,date", *(f"{row},tea,2024-01-03" for row in rows))
+    events = read_interactions(path, "events")
+    assert events.user_ids[events.users].tolist() == users.split()

@@ -239,6 +239,11 @@ def test_each_spelling_of_a_list(cell):
     assert label_lists.split(cell) == ["a", "b c"]
 
 
+def test_empty_lists_and_apostrophes():
+    cells = "set()", "()", "{}", "['Kids' toys', 'b']"
+    assert [*map(label_lists.split, cells)] == [[], [], [], ["Kids' toys", "b"]]
+
+
 @pytest.mark.parametrize("labels", [[], ["a|b"], ["[x]"], ["[a]", "[b]"], ["x", "y, z"]])
 def test_any_labels_are_read_back_as_written(labels):
     assert label_lists.split(label_lists.join(labels)) == labels
@@ -262,6 +267,9 @@ def test_a_column_that_holds_the_labels_is_no_feature_and_one_that_only_lent_its
     arrow, mapped = pa.table(rows), rows["text"].map(rows.set_index("text")["label"])
     for X, y in (rows, rows["label"].to_numpy()), (arrow, arrow["label"]), (rows[["text"]], mapped):
         assert AutoClassifier().fit(X, y).feature_names_in_.tolist() == ["text"]
+    named = rows.assign(intent=["my card is lost", "my card is late"] * 6)[["text", "intent"]]
+    codes = named["intent"].map({"my card is lost": 0, "my card is late": 1})
+    assert AutoClassifier().fit(named, codes).feature_names_in_.tolist() == ["text"]
     lists = [["a"], ["a", "b"]] * 3 + [None] * 6
     for y in pa.array(lists), pl.Series(lists):
         assert AutoMultiLabelClassifier().fit(texts, y).classes_.tolist() == ["a", "b"]

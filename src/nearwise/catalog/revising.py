@@ -13,8 +13,14 @@ from nearwise.catalog.fold_in import FoldedIn, FoldIn, placed_by_edges, with_fol
 from nearwise.catalog.records import ItemRecord, features_at
 from nearwise.core.errors import InputError
 from nearwise.core.ids import locate
-from nearwise.data.features.item_features import ItemFeatures, read_item_features_like
+from nearwise.data.features.item_features import (
+    ItemFeatures,
+    is_feature_table,
+    read_item_features_like,
+)
 from nearwise.data.graphs import read_graph
+from nearwise.data.io.reader import read_table
+from nearwise.data.item_tables import earlier_item_column
 from nearwise.graph.adjacency import undirected
 from nearwise.models.cold_start import ColdStartModel
 
@@ -28,6 +34,9 @@ def revised(
         if old.cold_start is None:
             raise InputError("this catalogue was built without features; add items by their edges")
         title = config.title if config.titles is None else None
+        if item is None and old.attributes is not None and is_feature_table(features):
+            features = read_table(features, title, *old.attributes.names)
+            item = earlier_item_column(features, old.attributes.names, parts.ids)
         item_features = read_item_features_like(features, item, title, old.cold_start.encoder)
         if old.cold_start.encoder.table is None:
             item_features = item_features._replace(ids=item_features.ids + _next_number(parts.ids))

@@ -1,6 +1,5 @@
 """The one reader of likes, ratings and events: parse, find roles, check and convert."""
 
-import re
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -11,6 +10,7 @@ import numpy as np
 
 from nearwise.core import checks
 from nearwise.core.errors import InputError
+from nearwise.data.exported_orders import filled_user, leave_out_void_orders, user_ids
 from nearwise.data.interactions import Feedback, Interactions, Range
 from nearwise.data.io import scale, shape
 from nearwise.data.io.formats.small_frame import SmallFrame
@@ -58,12 +58,14 @@ def read_interactions(
     if not with_users and _has_no_rows(source):
         return Interactions.of(feedback, _ONE_USER, _ONE_USER[:0], items=[])
     table = read_table(source, *names.values())
-    open_objects(table)
+    open_objects(table, names.values())
     if with_users and feedback != "events":  # these have no roles to find
         shape.refuse_matrix(table, names["item"])
         if names["item"] is None:
             refuse_baskets(table)
     found = _find_roles(table, feedback, names)
+    if feedback != "ratings" and "event" not in found:
+        leave_out_void_orders(table, found)
     check_history(table, found, is_dated=feedback == "events")
     read: dict[str, Any] = {}
     if feedback == "ratings":
@@ -94,7 +96,7 @@ def _find_roles(header: Header, feedback: Feedback, names: Names) -> dict[str, i
             found[role] = header.find(role, name, loosely=True)  # type: ignore[assignment]
     named = {role: names[role] for role in needed}
     if isinstance(header, Table) and named.get("user", "") is None:
-        named["user"] = _filled_user(header)
+        named["user"] = filled_user(header)
     for role, at in zip(needed, header.require(by_position=False, **named), strict=True):
         if at in (found.get("event"), found.get("quantity")):
             header.refuse_without(role)
@@ -108,22 +110,6 @@ def _find_roles(header: Header, feedback: Feedback, names: Names) -> dict[str, i
         elif names["time"] is None:  # as in user, item, rating, time
             header.refuse_without("time")
     return found
-
-
-def _filled_user(table: Table) -> str | None:
-    """A tracker's `user_id` is blank for whoever is not signed in, so its visitor's id serves."""
-    blank = [at for at in _likely(table, "user") if not table.sample(at, 1)]
-    users, visitors = _likely(table, "user"), columns_for("visitor", table.columns, loosely=True)
-    if not blank and len(users) == len(visitors) == 1:
-        user, visitor = f"c{users[0]}", f"c{visitors[0]}"
-        if table.any(f"{user} IS NULL AND {visitor} IS NOT NULL"):
-            is_float = table.types[users[0]] in ("FLOAT", "DOUBLE")  # as pandas holds gaps
-            text = rf"regexp_replace({user}::VARCHAR, '\.0$', '')" if is_float else f"{user}::TEXT"
-            table.rewrite({users[0]: f"coalesce({text}, {visitor}::VARCHAR)"})
-            table.notes.append(f"blank users are taken from {table.columns[visitors[0]]!r}")
-    others = ["" if at in blank else name for at, name in enumerate(table.columns)]
-    found = columns_for("user", others, loosely=True) if blank else []
-    return others[found[0]] if len(found) == 1 else None
 
 
 def _likely(header: Header, role: str) -> list[int]:
@@ -153,7 +139,7 @@ def _convert(
     """`read` holds the columns that are converted already."""
     read["user_ids"] = _ONE_USER
     if "user" in found:
-        read["user_ids"], read["users"] = _users(table, found["user"])
+        read["user_ids"], read["users"] = user_ids(table, found["user"])
     read["item_ids"], codes = table.ids(found["item"])
     if "time" in found and "times" not in read:
         read["times"] = table.times(found["time"])
@@ -164,19 +150,6 @@ def _convert(
     if "session" in found:
         read["sessions"] = table.ids(found["session"], blanks=True)[1][0]
     return Interactions.of(feedback, **read, items=codes[0], row_numbers=table.row_numbers())
-
-
-def _users(table: Any, column: int) -> tuple[np.ndarray, np.ndarray]:
-    """pandas writes 7.0 for 7. In a file that is the same person, whatever its other ids are."""
-    ids, (codes,) = table.ids(column)
-    if ids.dtype != object or not table.from_file or not any(one.endswith(".0") for one in ids):
-        return ids, codes
-    names: list[Any] = [re.sub(r"^(0|-?[1-9][0-9]*)\.0$", r"\1", one) for one in ids]
-    are_numbers = all(re.fullmatch("0|-?[1-9][0-9]{0,17}", one) for one in names)
-    ids, merged = np.unique(
-        np.array(names, np.int64 if are_numbers else object), return_inverse=True
-    )
-    return ids, merged[codes]
 
 
 @contextmanager

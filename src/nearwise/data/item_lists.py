@@ -1,17 +1,17 @@
 """Histories that hold several items in a row, as lists or as baskets."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from nearwise.core.errors import InputError
 from nearwise.data.io.database import literal
 from nearwise.data.io.formats.text import BASKETS
 from nearwise.data.io.literals import QUOTED, is_number
+from nearwise.data.io.roles import columns_for
 from nearwise.data.io.source import option
 from nearwise.data.io.table import Table
 
 MANY_VALUES = 10  # more than a scale of stars has
-MOST_FIELDS = 50
 _TEXT = "VARCHAR", "ENUM"
 ENTRY = rf"{QUOTED}|[^\s,{{}}]+"
 # As JSON, Python, NumPy and PostgreSQL write a list in a cell. In braces, one entry may be a GUID.
@@ -20,20 +20,33 @@ _OBJECTS = re.compile(r"""\[\s*\{\s*["'].*\}\s*\]""", re.DOTALL)
 _FIELD = r"""["']{}["']\s*:\s*"""
 
 
-def open_objects(table: Table) -> None:
-    """A flattened export has lists of objects as text. Each field becomes a column of lists."""
-    for at in [at for at, kind in enumerate(table.types) if kind.startswith(_TEXT)]:
-        cells = " ".join(filter(_OBJECTS.fullmatch, table.sample(at)))
-        fields = [*dict.fromkeys(re.findall(_FIELD.format(r"(\w+)"), cells))][:MOST_FIELDS]
-        for field in fields:
-            value = f"regexp_extract(x, {literal(f'{_FIELD.format(field)}({ENTRY})')}, 1)"
-            value = f"""if({value} IN ('', 'None', 'null'), NULL, trim({value}, '"'''))"""
-            objects = rf"regexp_extract_all(c{at}::VARCHAR, '\{{[^{{}}]*\}}')"
-            table.add_column(
-                f"{table.columns[at]}.{field}", f"list_transform({objects}, lambda x: {value})"
-            )
-        if fields:
+def open_objects(table: Table, named: Collection[str | None]) -> None:
+    """A flattened export has lists of items as text. Their fields with a role become lists."""
+    for at in range(len(table.columns) if table.has_names else 0):
+        sample = table.sample(at) if table.types[at].startswith(_TEXT) else []
+        cells = " ".join(filter(_OBJECTS.fullmatch, sample))
+        fields = [*dict.fromkeys(re.findall(_FIELD.format(r"(\w+)"), cells))]
+        names = [f"{table.columns[at]}.{field}" for field in fields]
+        wanted = {*columns_for("item", names, loosely=True)}
+        if wanted := wanted | {place for place, name in enumerate(names) if name in named}:
+            wanted.update(*(columns_for(role, names, True) for role in ("quantity", "rating")))
+            for place in sorted(wanted):
+                table.add_column(names[place], _field_of(f"c{at}::VARCHAR", fields[place]))
             table.columns[at] = ""
+
+
+def _field_of(cell: str, field: str) -> str:
+    """SQL for one field of each object in a list, which is JSON or as Python prints it."""
+    key = literal(f'$."{field}"')
+    in_json = (
+        f"list_transform(json_extract({cell}, '$[*]'), lambda x: json_extract_string(x, {key}))"
+    )
+    flat = rf"""{QUOTED}|[^{{}}'"]"""
+    objects = literal(rf"\{{(?:{flat}|\{{(?:{flat})*\}})*\}}")
+    value = f"regexp_extract(x, {literal(f'{_FIELD.format(field)}({ENTRY})')}, 1)"
+    value = f"""if({value}[1] IN ('"', ''''), {value}[2:-2], nullif(nullif({value}, ''), 'None'))"""
+    printed = f"list_transform(regexp_extract_all({cell}, {objects}), lambda x: {value})"
+    return f"CASE WHEN json_valid({cell}) THEN {in_json} ELSE {printed} END"
 
 
 def unnest_items(table: Table, item: int, others: Sequence[int]) -> None:

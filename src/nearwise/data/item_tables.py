@@ -9,7 +9,7 @@ import numpy as np
 from nearwise.core.errors import InputError
 from nearwise.data.io import shape
 from nearwise.data.io.id_damage import lost_zeros
-from nearwise.data.io.roles import columns_for, may_hold_ids, naming
+from nearwise.data.io.roles import columns_for, may_hold_ids, naming, role_of
 from nearwise.data.io.table import Table
 
 LONGEST_DESCRIPTION = 100  # characters of it that stand for a title
@@ -55,6 +55,20 @@ def item_column(table: Table, name: str | None, known: np.ndarray | None = None)
         table.unique_ids(key)  # nothing suggests products, so a repeated id is a mistake
     table.leave_out(is_further, f"{table.columns[key]!r} repeats; each item has its first row")
     return key
+
+
+def earlier_item_column(table: Table, features: list[str], known: np.ndarray) -> str | None:
+    """The ids' column in a build that kept these `features`, if a usual name would mislead.
+
+    A build may have chosen it by a history, and it is the one likely column that was not kept.
+    """
+    usual = [at for role in ("item", "id") for at in columns_for(role, table.columns, True)]
+    if not usual or table.columns[usual[0]] not in features:
+        return None
+    others = [name for name in table.columns if may_hold_ids(name) and name not in features]
+    if len(others := [name for name in others if role_of(name) != "title"]) != 1:
+        return None
+    return table.columns[item_column(table, others[0], known)]
 
 
 def titles_of(table: Table, name: str | None) -> list[str | None]:

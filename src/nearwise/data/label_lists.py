@@ -15,7 +15,7 @@ from nearwise.data.io.literals import QUOTED
 
 NO_LABELS = "[]"  # a row to which none applies, since a blank is a row that nobody has labelled
 MANY_NUMBERS = 10
-_PRINTED_LIST = re.compile(r"""\[[^[]*\]|\{[^{:]*\}|\(["'].*["'],?\)""", re.DOTALL)
+_PRINTED_LIST = re.compile(r"""\[[^[]*\]|\{[^{:]*\}|\((["'].*["'],?)?\)""", re.DOTALL)
 _AMOUNT = re.compile(
     r"[-+]?[$€£¥]?\s?[-+]?(\d[\d,]*\.?\d*|\d+([.\s]\d{3})+(,\d+)?|\.\d+)(e[-+]?\d+)?\s?[%$€£¥]?",
     re.I,
@@ -24,14 +24,14 @@ _AMOUNT = re.compile(
 
 def split(cell: str, separator: str = "|") -> list[str]:
     """The sorted labels in `a|b`, in Label Studio's form, or in a list as a program prints it."""
-    cell, parts = cell.strip(), None
+    cell, parts = re.sub(r"^set\(\)$", "()", cell.strip()), None
     with suppress(ValueError, TypeError, KeyError):
         if cell.startswith(("[", "{")):
             value = json.loads(cell)
             parts = [*map(str, value if isinstance(value, list) else value["choices"])]
     if parts is None and _PRINTED_LIST.fullmatch(cell):
-        entries = re.findall(rf"\s*({QUOTED}|[^,]+)", cell[1:-1])
-        parts = [entry[1:-1] if re.fullmatch(QUOTED, entry) else entry for entry in entries]
+        entries = re.findall(rf"\s*((?:{QUOTED})(?=\s*(?:[,'\"]|$))|[^,]+)", cell[1:-1])
+        parts = [entry[1:-1] if re.fullmatch(r"(['\"]).*\1", entry) else entry for entry in entries]
     return sorted(
         {part.strip() for part in (cell.split(separator) if parts is None else parts)} - {""}
     )

@@ -31,6 +31,7 @@ from nearwise.data.features.text_fitting import SENTENCE, fit_words, has_words
 from nearwise.data.filling import filled, fit_scales
 from nearwise.data.io import images
 from nearwise.data.io.database import literal
+from nearwise.data.io.literals import is_number
 from nearwise.data.io.parquet import ParquetFile
 from nearwise.data.io.reader import is_image_folder, read_table
 from nearwise.data.io.roles import role_of
@@ -151,6 +152,9 @@ def read_features(source: Source, columns: LabelColumns, has_labels: bool) -> Ro
         _leave_out_copies(table, roles[0])
         features = (encoder := encoder_for(table, offered)).encode(table)
     key, label, confidence = roles
+    is_index = key is not None and not table.columns[key]
+    if is_index and table.aggregate(f"count(DISTINCT c{key})") < len(table):
+        key = None  # it is of several frames, which the first rows did not show
     if key is not None:
         refuse_total(table, key)
     given = _given(table, label, confidence, columns) if has_labels and label is not None else None
@@ -172,8 +176,7 @@ def _joined_labels(table: Table, columns: LabelColumns) -> tuple[LabelColumns, l
     name = columns.label and columns.label.casefold()
     likely = (one for one in table.columns if one.casefold() == name or not name)
     first = next((one for one in likely if name or role_of(one) == "label"), "")
-    again = re.compile(rf"{re.escape(first)}( \(\d+\)|\.\d+)?")  # the second is pandas' way
-    spread = [at for at, one in enumerate(table.columns) if first and again.fullmatch(one)]
+    spread = [at for at in range(len(table.columns)) if first and _repeats(table, at, first)]
     if len(spread) < 2:
         return columns, []
     if columns.are_lists:
@@ -185,6 +188,14 @@ def _joined_labels(table: Table, columns: LabelColumns) -> tuple[LabelColumns, l
             "labels, give --multi-label. Otherwise rename all but one"
         )
     return columns._replace(label=first), spread
+
+
+def _repeats(table: Table, at: int, name: str) -> bool:
+    """pandas calls it `Labels.1`, which could also be a survey's question, with other answers."""
+    if re.fullmatch(rf"{re.escape(name)}\.\d+", table.columns[at]):
+        shared = {*table.sample(at)} & {*table.sample(table.columns.index(name))}
+        return not all(map(is_number, shared))
+    return bool(re.fullmatch(rf"{re.escape(name)}( \(\d+\))?", table.columns[at]))
 
 
 def _read_images(folder: Source, has_labels: bool) -> Rows:
@@ -259,6 +270,9 @@ def _given(
     table.mark_missing(label)
     weights = None if confidence is None else table.numbers(confidence, 0, 1, blank=1)
     if columns.are_numbers:
+        cells.blank_marks(table, label)
+        if table.types[label] == "VARCHAR" and not table.any(f"NOT suffix(c{label}, '%')"):
+            table.rewrite({label: f"rtrim(c{label}, ' %')"})
         return _given_numbers(cells.numbers(table, label), weights)
     classes, (codes,) = table.ids(label, blanks=True)
     return Given(

@@ -1,5 +1,6 @@
 """A saved labelling model over HTTP, behind the same guard as the rest of the service."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any
 
@@ -37,7 +38,7 @@ class RowsToLabel(Strict):
 def make_labelling_app(model: Any, token: str | None = None) -> FastAPI:
     encoder, one_text = _checked_encoder(model), OneTextClassifier.of(model)
     names = [*dict.fromkeys(column.name for column in encoder.columns)]
-    label = partial(_label, model, encoder, names)
+    label = partial(_label, model, encoder)
     label([dict.fromkeys(names, None if model.encoder else 0)])  # loads what it needs
     app = FastAPI(openapi_url=None)
     app.router.route_class = StrictRoute
@@ -103,11 +104,12 @@ def _cells(row: str | dict[str, Any], at: int, names: list[str]) -> dict[str, An
     return row
 
 
-def _label(
-    model: Any, encoder: TableEncoder, names: list[str], rows: list[dict[str, Any]]
-) -> list[dict[str, Any]]:
-    cells = {name: np.array([_as_text(row[name]) for row in rows], object) for name in names}
-    table = read_table(as_in_the_fit(Source(cells), model))
+def _label(model: Any, encoder: TableEncoder, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    source, cells = as_in_the_fit(Source(None), model), {}
+    for column in encoder.columns:
+        marks = source.list_separator or getattr(column, "separator", "|"), source.decimal or "."
+        cells[column.name] = np.array([_as_text(row[column.name], *marks) for row in rows], object)
+    table = read_table(replace(source, table=cells))
     results = results_of(model, features_of(table, encoder, model))
     columns = [
         column.astype(float).round(3) if name.startswith("score") else column
@@ -119,10 +121,10 @@ def _label(
     ]
 
 
-def _as_text(cell: Any) -> str | None:
+def _as_text(cell: Any, separator: str, decimal: str) -> str | None:
     """As a file would hold it, so that a row is read alike whichever rows come with it."""
     if isinstance(cell, list):
-        return "|".join(cell)
+        return separator.join(cell)
     if isinstance(cell, bool):
         return str(cell).lower()
-    return repr(cell).removesuffix(".0") if isinstance(cell, float) else cell
+    return repr(cell).removesuffix(".0").replace(".", decimal) if isinstance(cell, float) else cell

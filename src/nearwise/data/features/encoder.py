@@ -229,8 +229,10 @@ def _dense(blocks: Iterable[Any]) -> np.ndarray:
 def _find(table: Table, name: str) -> int:
     if name in table.source.ignore:
         raise InputError(f"column {name!r} is already a feature, so only a rebuild can ignore it")
-    if name not in table.columns and re.sub(r" \(\d+\)$", "", name) in table.columns:
-        return table.add_column(name, "NULL::VARCHAR")  # this export repeats the column less often
+    if name not in table.columns and (repeat := re.fullmatch(r"(.*) \((\d\d?)\)", name)):
+        before = repeat[1] if repeat[2] == "2" else f"{repeat[1]} ({int(repeat[2]) - 1})"
+        if before in table.columns:  # this export repeats the column less often
+            return table.add_column(name, "NULL::VARCHAR")
     if (count := table.columns.count(name)) != 1:
         raise InputError(
             f"{table.name} needs one column {name!r}, which was a feature of the fit, and has "

@@ -10,6 +10,7 @@ from nearwise.core.errors import InputError
 from nearwise.data.io.roles import columns_for, is_free_for, naming
 
 MOST_LISTED = 20
+_SAVED_INDEX = re.compile(r"^__index_level_\d+__$")
 
 
 @dataclass(eq=False)
@@ -22,7 +23,7 @@ class Header:
 
     def __post_init__(self) -> None:
         """A name that comes again gets a number, as in `Comment (2)`. A saved index has none."""
-        self.columns = [re.sub(r"^__index_level_\d+__$", "", name) for name in self.columns]
+        self.columns = [_SAVED_INDEX.sub("", name) for name in self.columns]
         seen: Counter[str] = Counter()
         for at, name in enumerate(self.columns):
             seen[name] += 1
@@ -39,7 +40,7 @@ class Header:
     def find(self, role: str, name: str | None = None, loosely: bool = False) -> int | None:
         """The column called `name` or, without one, the column whose name suggests the role."""
         if name is not None:
-            matches = self._called(str(name))
+            matches = self._called(_SAVED_INDEX.sub("", str(name)))
         else:
             matches = columns_for(role, self.columns, loosely)
         if len(matches) > 1:

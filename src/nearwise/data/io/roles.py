@@ -38,6 +38,9 @@ _LOOSE = {
         "userpseudoid|anonymousid|distinctid",
     ],
     "visitor": ["userpseudoid|anonymousid"],
+    "email": ["(user|customer|billing)?email(address|billing)?"],
+    "status": ["(order|financial|payment)?status"],
+    "order": ["(order|invoice)(id|no|number)?", "name"],
     "item": [
         "(stock|item|product|article)(code|no|number|key)|stockid",
         "(business|venue|artist|album|video|recipe|anime|news|app|place|course|joke)id",

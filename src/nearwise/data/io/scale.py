@@ -27,15 +27,17 @@ def values_apart(ratings: np.ndarray) -> list[float]:
 def absurd(amounts: np.ndarray) -> np.ndarray:
     """Which are slips or codes, such as 99999999 among prices. A long tail has no such gap."""
     sizes = np.abs(amounts)
-    ranked = np.sort(sizes[sizes > 0])
+    ranked = np.unique(sizes[sizes > 0])  # so a code counts once, however often it is used
     is_absurd = np.zeros(len(amounts), bool)
-    if len(np.unique(ranked)) < FEWEST_AMOUNTS:
+    if len(ranked) < FEWEST_AMOUNTS:
         return is_absurd
     most, logs = max(2, len(ranked) // 100), np.log(ranked)
     tops = logs[-most - 1 : -1]
     is_gap = logs[-most:] - tops > np.maximum(tops - logs[len(logs) // 10], np.log(20))
     if is_gap.any():
         is_absurd = sizes > ranked[is_gap.argmax() - most - 1]
+        if is_absurd.sum() > most and not all(map(is_far_code, np.unique(amounts[is_absurd]))):
+            is_absurd[:] = False  # a price that many rows really have
     lowest = amounts.min()
     if lowest < -100 and is_far_code(lowest) and amounts[amounts > lowest].min() >= 0:
         is_absurd |= amounts == lowest

@@ -162,8 +162,10 @@ def _keys(cells: np.ndarray) -> list[str]:
 
 
 def _is_text_for(cells: np.ndarray, labels: np.ndarray) -> bool:
-    texts, given = (one for one in cells if isinstance(one, str)), filter(None, _keys(labels))
-    return mean_words([*texts]) > 1 + mean_words([*islice(given, GLANCE)])
+    """Class names may have several words too, but they repeat."""
+    texts, given = [one for one in cells if isinstance(one, str)], filter(None, _keys(labels))
+    is_longer = mean_words(texts) > 1 + mean_words([*islice(given, GLANCE)])
+    return is_longer and len({*texts}) > 0.8 * len(texts)
 
 
 def _read_indicators(y: Any, confidence: Any) -> tuple[LabelSet, np.ndarray]:
