@@ -389,6 +389,7 @@ def test_orders_that_never_happened_are_left_out(file, header, rows):
             ["7,a@x.org", "0,b@x.org", "0,c@x.org"],
             "7 b@x.org c@x.org",
         ),
+        ("user,email", ["7.0,a@x.org", "0.0,b@x.org", "0.0,c@x.org"], "7 b@x.org c@x.org"),
         ("userId,anonymousId", [",a", "7,a", ",b"], "7 7 b"),
         ("email,town", ["A@x.org,Ely", "a@X.org,Ely", "B@x.org,Ely"], "a@x.org a@x.org B@x.org"),
     ],

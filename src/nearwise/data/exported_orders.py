@@ -66,7 +66,7 @@ def _name_visitors(table: Table, at: int) -> None:
     """A tracker's user is blank until they sign in, so their visitor's id serves, or links them."""
     visitors = columns_for("visitor", table.columns, loosely=True)
     if len(visitors) == 1 and table.any(f"c{at} IS NULL AND c{visitors[0]} IS NOT NULL"):
-        user, visitor = _as_text(table, at), f"c{visitors[0]}::VARCHAR"
+        user, visitor = _as_text(at), f"c{visitors[0]}::VARCHAR"
         first, last = (f"{end}({user}) OVER (PARTITION BY {visitor})" for end in ("min", "max"))
         signed_in = f"if({visitor} IS NOT NULL AND {first} = {last}, {first}, NULL)"
         table.rewrite({at: f"coalesce({user}, {signed_in}, {visitor})"})
@@ -76,12 +76,12 @@ def _name_visitors(table: Table, at: int) -> None:
 def _name_guests(table: Table, at: int) -> None:
     """WooCommerce's customer 0 is every guest, as their different addresses show."""
     for email in {*columns_for("email", table.columns, loosely=True)[:1]} - {at}:
-        user = _as_text(table, at)
+        user = _as_text(at)
         if table.aggregate(f"count(DISTINCT c{email}) FILTER ({user} = '0')") > 1:
             table.rewrite({at: f"if({user} = '0', c{email}::VARCHAR, {user})"})
             table.notes.append(f"the guests with the id 0 are taken from {table.columns[email]!r}")
 
 
-def _as_text(table: Table, at: int) -> str:
-    is_float = table.types[at] in ("FLOAT", "DOUBLE")  # as pandas holds gaps
-    return rf"regexp_replace(c{at}::VARCHAR, '\.0$', '')" if is_float else f"c{at}::VARCHAR"
+def _as_text(at: int) -> str:
+    """pandas makes 7.0 of 7 in a column with gaps."""
+    return rf"regexp_replace(c{at}::VARCHAR, '^(\d+)\.0$', '\1')"
