@@ -398,3 +398,9 @@ def test_each_person_is_one_user(file, header, rows, users):
     path = file(f"{header},sku,date", *(f"{row},tea,2024-01-03" for row in rows))
     events = read_interactions(path, "events")
     assert events.user_ids[events.users].tolist() == users.split()
+
+
+def test_stars_beyond_a_catalogues_scale_name_the_scale_to_build_with(file):
+    stars = file("item,rating", "tea,1", "mug,5")
+    with pytest.raises(InputError, match=r"run from 0 to 1\..*--reward-range 1 5; .*--missing"):
+        read_interactions(stars, "ratings", with_users=False, reward_range=(0, 1))

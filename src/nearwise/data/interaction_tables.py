@@ -181,6 +181,12 @@ def _ratings(table: Table, column: int, stated: Range | None) -> np.ndarray:
     ratings = table.numbers(column)
     low, high = stated or (-LARGEST_RATING, LARGEST_RATING)
     hint = f"; if it means no rating, give {option('--missing VALUE', 'missing=...')}"
+    if stated:
+        ends = f"{ratings.min():g} {ratings.max():g}"
+        hint = (
+            f", and the catalogue's rewards run from {low:g} to {high:g}. "
+            f"If that is wrong, build it with --reward-range {ends}{hint}"
+        )
     table.check(ratings >= low, column, f"is below {low:g}{hint}")
     table.check(ratings <= high, column, f"is above {high:g}{hint}")
     for value in () if stated else scale.values_apart(ratings):
