@@ -1,12 +1,11 @@
-"""What shops, trackers, spreadsheets and data frames export."""
+"""Roles, ids and cells in what spreadsheets and data frames export."""
 
-import json
 import warnings
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
+from exports import PAIRS, pairs_of
 
 from nearwise import Catalog, InputError, Source
 from nearwise.cli import main
@@ -17,34 +16,6 @@ from nearwise.data.io.reader import read_table
 from nearwise.pages.click_log import read_clicks
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore:.*is left out")
-BASKETS = [["tea", "mug", "jug"], ["jug", "tea"], ["mug", "pot", "tea"], ["pot"], ["mug", "jug"]]
-PAIRS = [(user, item) for user, items in enumerate(BASKETS, 1) for item in items]
-PRODUCTS = """Handle,Title,Type,Variant SKU,Variant Price
-mug,Mug,cup,M1,5
-mug,,,M2,8
-mug,,,,
-jug,Jug,cup,J1,6
-pot,Pot,pan,P1,9
-"""
-
-
-@pytest.fixture
-def file(tmp_path):
-    def write(*lines, name="table.csv"):
-        texts = (line if isinstance(line, str) else json.dumps(line) for line in lines)
-        (tmp_path / name).write_text("\n".join(texts) + "\n")
-        return tmp_path / name
-
-    return write
-
-
-def pairs_of(source, feedback="likes", **columns):
-    log = read_interactions(source, feedback, **columns)
-    return [*zip(log.user_ids[log.users].tolist(), log.item_ids[log.items].tolist(), strict=True)]
-
-
-def titles_of(catalog):
-    return {item: catalog.title(item) for item in catalog.ids}
 
 
 @pytest.mark.parametrize(
@@ -70,87 +41,10 @@ def test_columns_with_other_roles_leave_no_choice(file):
     assert read_graph(file("u,v,weight", "1,2,3")).weights.sum() == 3
 
 
-def test_a_shopify_order_export_needs_no_flags(file):
-    header = "Name,Email,Created at,Lineitem quantity,Lineitem name,Lineitem sku"
-    rows = (f"#{u},c{u}@x.org,2024-03-0{u} 10:00:00 -0400,1,{i.title()},S-{i}" for u, i in PAIRS)
-    catalog = Catalog.from_events(file(header, *rows), calibrate=False)
-    assert titles_of(catalog) == {f"S-{item}": item.title() for _, item in PAIRS}
-    assert (catalog.info()["users"], catalog.info()["weights"]) == (5, {"purchase": 1})
-
-
 def test_a_long_list_of_columns_starts_with_the_likely_ones(file):
     path = file(",".join([*(f"Field {at}" for at in range(25)), "Lineitem sku"]), "1," * 25 + "1")
     with pytest.raises(InputError, match=r"are 'Lineitem sku', .* and 6 more"):
         read_table(path).find("item", "SKU")
-
-
-@pytest.mark.parametrize("form", ["file", "pandas"])
-def test_segment_events_have_items_in_an_object_and_in_its_list(file, form):
-    def track(event, **properties):
-        return {"userId": "u", "event": event, "timestamp": "2024-01-03", "properties": properties}
-
-    records = [
-        track("Product Viewed", product_id="007", url="/a"),
-        track("Signed Up", plan="free"),
-        track("Order Completed", products=[{"product_id": "a", "sku": 1}, {"product_id": "b"}]),
-    ]
-    source = file(*records, name="a.jsonl") if form == "file" else pd.DataFrame(records)
-    with pytest.warns(UserWarning, match="1 row left out"):
-        log = read_interactions(source, "events")
-    assert log.item_ids[log.items].tolist() == ["007", "a", "b"]
-    assert (log.kinds.tolist(), log.row_numbers.tolist()) == ([1, 0, 0], [1, 3, 3])
-
-
-@pytest.mark.parametrize("form", ["json", "parquet"])
-def test_analytics_events_have_a_list_of_objects(file, tmp_path, form):
-    items = [{"item_id": "a", "item_name": "A", "quantity": None}]
-    items += [{"item_id": "b", "item_name": "B", "quantity": -1}]
-    record = {"event_date": "20240103", "event_timestamp": 1704305400 * 10**6, "items": items}
-    record |= {"event_name": "view_item", "user_id": None, "user_pseudo_id": "1.2e"}
-    pl.DataFrame([record]).write_parquet(tmp_path / "a.parquet")
-    path = file(record, name="a.jsonl") if form == "json" else tmp_path / "a.parquet"
-    catalog = Catalog.from_events(path, calibrate=False)
-    assert titles_of(catalog) == {"a": "A", "b": "B"}
-    assert catalog.info()["weights"] == {"return": -1, "view_item": 1}
-    with pytest.raises(InputError, match=r"holds objects.*'items.item_id'"):
-        read_interactions(path, "events", item="items")
-
-
-@pytest.mark.parametrize("mark", ["|", ";", " "])
-def test_each_item_in_a_cell_gets_a_row(file, mark):
-    path = file("user,item", *(f"{u},{mark.join(items)}" for u, items in enumerate(BASKETS, 1)))
-    assert pairs_of(Source(path, list_separator=mark)) == PAIRS
-    if mark != " ":
-        with pytest.raises(InputError, match=r"holds lists of items.*--list-separator"):
-            pairs_of(path)
-
-
-def test_real_and_written_lists_need_no_flag(tmp_path):
-    columns = {"user": [1, 2, 3, 4, 5], "item": BASKETS}
-    pd.DataFrame(columns).to_csv(tmp_path / "a.csv", index=False)
-    for source in columns, pd.DataFrame(columns), pl.DataFrame(columns), tmp_path / "a.csv":
-        assert pairs_of(source) == PAIRS
-
-
-def test_a_woocommerce_line_number_is_not_the_item(file):
-    assert pairs_of(file("Email (Billing),Item #,SKU", "a@b.org,1,mug")) == [("a@b.org", "mug")]
-
-
-def test_an_id_may_have_parts(file):
-    films = [*enumerate(["Matrix, The", "Good, the Bad and the Ugly, The", "Fly, The", "Heat"])]
-    assert pairs_of(file("user,item", *(f'{user},"{film}"' for user, film in films))) == films
-    pairs = [(user, f"v1|{user % 4 + 10}|0") for user in range(9)]
-    assert pairs_of(file("user,item", *(f"{user},{item}" for user, item in pairs))) == pairs
-
-
-@pytest.mark.parametrize("width", [0, 3])
-def test_a_basket_on_each_line_is_read_when_asked(file, width):
-    path = file(*(",".join(items + [""] * (width - len(items))) for items in BASKETS))
-    assert pairs_of(Source(path, baskets=True)) == PAIRS
-    with pytest.raises(InputError, match="--baskets"):
-        pairs_of(path)
-    titled = file("```csv", "Baskets of May,,", ",,", path.read_text(), "```", name="titled.csv")
-    assert pairs_of(Source(titled, baskets=True)) == PAIRS
 
 
 @pytest.mark.parametrize(
@@ -241,33 +135,6 @@ def test_zoned_times_as_text_are_in_utc():
     assert table.query("SELECT current_setting('TimeZone')") == [("UTC",)]
 
 
-def test_a_product_has_its_first_row_and_a_variant_its_products_features(file):
-    products = file(PRODUCTS, name="products.csv")
-    with pytest.warns(UserWarning, match="2 rows left out where 'Handle' repeats"):
-        catalog = Catalog.from_features(products)
-    assert titles_of(catalog) == {"mug": "Mug", "jug": "Jug", "pot": "Pot"}
-    orders = file("user,sku", "1,M2", "1,J1", "2,M1", "2,J1")
-    with pytest.warns(UserWarning, match="1 row left out where column 'Variant SKU' is blank"):
-        catalog = Catalog.from_likes(orders, features=products)
-    assert titles_of(catalog) == {"M1": "Mug", "M2": "Mug", "J1": "Jug", "P1": "Pot"}
-
-
-def test_a_first_column_that_repeats_is_not_taken_for_ids(file):
-    with pytest.raises(InputError, match=r"row 2.*--item-column"):
-        Catalog.from_features(file("colour,price", "red,1", "red,2", "blue,3"))
-
-
-@pytest.mark.parametrize(
-    ("column", "ids", "named"),
-    [("product_id", [40, 41], None), ("product_id", [40, 41], "ID"), ("code", "ab", "code")],
-)
-def test_two_files_may_name_the_item_differently(file, column, ids, named):
-    products = file("ID,SKU,Name,Price", "40,a,Mug,3", "41,b,Jug,4", name="products.csv")
-    orders = file(f"user,{column},note", *(f"1,{item},x" for item in ids))
-    catalog = Catalog.from_likes(orders, features=products, item=named)
-    assert titles_of(catalog) == dict(zip(ids, ["Mug", "Jug"], strict=True))
-
-
 def test_columns_may_share_a_name(file):
     rows = ["item,Tag,Tag", "1,a,x", "2,a,y", "3,b,y", "4,b,x"]
     assert read_table(file(*rows)).columns == ["item", "Tag", "Tag (2)"]
@@ -280,19 +147,6 @@ def test_a_text_on_each_line_keeps_its_commas(file):
     lines = ["Hello, my parcel is late", '"Late", you say', "# 1 problem, as ever", "Thanks, bye"]
     assert read_table(file(*lines, name="texts.txt")).texts(0) == lines
     assert len(read_table(file("1, Toy Story, fun", "2, Heat, crime", name="a.txt")).columns) == 3
-
-
-def test_a_description_is_the_title_if_nothing_else_is(file):
-    items = file("StockCode,Description,Price", "1,red mug,3", "2,blue mug,4", name="items.csv")
-    orders = file("user,StockCode,Description", "1,1,red mug", "1,2,blue mug", "2,2,blue mug")
-    for catalog in (
-        Catalog.from_features(items),
-        Catalog.from_likes({"user": [1, 1], "item": [1, 2]}, titles=items),
-        Catalog.from_likes(orders),
-    ):
-        assert titles_of(catalog) == {1: "red mug", 2: "blue mug"}
-    reviews = file("user,item,title", "1,1,good", "1,2,bad", "2,2,fine", "2,1,meh")
-    assert not any(titles_of(Catalog.from_likes(reviews)).values())
 
 
 def test_xml_is_named_and_a_code_fence_is_no_row(file):
@@ -316,88 +170,10 @@ def test_a_flag_without_effect_says_so(file, tmp_path, capsys, flag):
     assert f"{flag} has no effect" in capsys.readouterr().err
 
 
-def test_visitors_who_are_not_signed_in_are_kept(file):
-    header = "user_id,anonymous_id,product_id,date_created,product_qty"
-    path = file(header, "7,a,tea,2024-01-03,1", ",b,mug,2024-01-04,-1")
-    for source in path, pd.read_csv(path):
-        assert pairs_of(source, "events") == [("7", "tea"), ("b", "mug")]
-    assert read_interactions(path, "events").kind_names == ["purchase", "return"]
-
-
-def test_segments_names_mean_the_same_in_a_warehouse():
-    log = {"user": [1, 1, 2, 2], "item": [1, 2, 1, 3], "time": [1.7e9] * 4}
-    log["event"] = ["product_viewed", "order_completed"] * 2
-    weights = Catalog.from_events(log).info()["weights"]
-    assert weights == {"product_viewed": 0.2, "order_completed": 1}
-
-
 def test_amounts_that_cannot_be_read_are_not_dropped_silently():
     log = {"user": [1, 2], "item": [3, 4], "time": ["2020-01-01"] * 2, "revenue": ["9.5", "free"]}
     with pytest.warns(UserWarning, match="no amounts are kept.*free"):
         assert np.isnan(read_interactions(log, "events").values).all()
-
-
-@pytest.mark.parametrize("cell", ["['a' 'b c']", "{'a', 'b c'}", '{a,"b c"}', '["a", "b c"]'])
-def test_lists_are_read_as_programs_print_them(cell):
-    likes = read_interactions({"user": [1, 2], "item": [cell, "{a}"]}, "likes")
-    assert (likes.item_ids.tolist(), likes.items.tolist()) == (["a", "b c"], [0, 1, 0])
-
-
-@pytest.mark.parametrize("write", [str, json.dumps])
-def test_a_flattened_trackers_export_keeps_its_orders(tmp_path, write):
-    order = write([{"sku": "café's", "price": {"net": 1}}, {"name": "Jug {big}", "sku": 7}])
-    rows = {
-        "userId": "u",
-        "timestamp": "2020-01-01",
-        "event": ["Product Viewed", "Order Completed"],
-    }
-    rows |= {"properties.sku": ["pot", None], "properties.products": [None, order]}
-    pd.DataFrame(rows).to_csv(tmp_path / "events.csv", index=False)
-    events = read_interactions(tmp_path / "events.csv", "events")
-    assert events.item_ids[events.items].tolist() == ["pot", "café's", "7"]
-
-
-def test_revise_finds_the_ids_that_a_history_chose(file):
-    products = file(PRODUCTS, name="products.csv")
-    likes = {"user": [1, 1, 2, 2], "item": ["M1", "J1", "M2", "P1"]}
-    with pytest.warns(UserWarning, match="left out"):
-        catalog = Catalog.from_likes(likes, features=products)
-    with pytest.warns(UserWarning, match="left out"):
-        revised = catalog.revise(features=file(PRODUCTS + "urn,Urn,pan,U1,7"))
-    assert sorted(revised.ids) == ["J1", "M1", "M2", "P1", "U1"]
-
-
-@pytest.mark.parametrize(
-    ("header", "rows"),
-    [
-        ("Name,Email,Financial Status", ["#1,a@x.org,paid", "#2,b@x.org,voided", "#2,b@x.org,"]),
-        ("order_id,email,Order Status", ["1,a@x.org,Completed", *["2,b@x.org,wc-cancelled"] * 2]),
-        ("order_id,email,quantity", ["1,a@x.org,1", "2,b@x.org,0", "2,b@x.org,0"]),
-    ],
-)
-def test_orders_that_never_happened_are_left_out(file, header, rows):
-    path = file(f"{header},sku,date", *(f"{row},tea,2024-01-03" for row in rows))
-    with pytest.warns(UserWarning, match="2 rows left out"):
-        assert pairs_of(path, "events") == [("a@x.org", "tea")]
-
-
-@pytest.mark.parametrize(
-    ("header", "rows", "users"),
-    [
-        (
-            "Customer ID,Email (Billing)",
-            ["7,a@x.org", "0,b@x.org", "0,c@x.org"],
-            "7 b@x.org c@x.org",
-        ),
-        ("user,email", ["7.0,a@x.org", "0.0,b@x.org", "0.0,c@x.org"], "7 b@x.org c@x.org"),
-        ("userId,anonymousId", [",a", "7,a", ",b"], "7 7 b"),
-        ("email,town", ["A@x.org,Ely", "a@X.org,Ely", "B@x.org,Ely"], "a@x.org a@x.org B@x.org"),
-    ],
-)
-def test_each_person_is_one_user(file, header, rows, users):
-    path = file(f"{header},sku,date", *(f"{row},tea,2024-01-03" for row in rows))
-    events = read_interactions(path, "events")
-    assert events.user_ids[events.users].tolist() == users.split()
 
 
 def test_stars_beyond_a_catalogues_scale_name_the_scale_to_build_with(file):
