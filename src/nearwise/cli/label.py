@@ -122,8 +122,8 @@ def _label(
 ) -> tuple[dict[str, Any], dict[str, list[int]]]:
     """The facts to report, and the positions of the rows that some of them list."""
     from nearwise.data.labelled import write_results
-    from nearwise.data.new_rows import keep_reading
     from nearwise.semi_supervised.choosing import fit_method
+    from nearwise.semi_supervised.new_rows import keep_reading
     from nearwise.semi_supervised.targets import can_label, results_of, with_class_names
 
     on_dask, may_stream = bool(options.scheduler), options.find is None

@@ -46,7 +46,7 @@ def _label(model: Any, options: Namespace) -> None:
 
     from nearwise.data.chunks import Chunks
     from nearwise.data.labelled import write_results
-    from nearwise.data.new_rows import read_new_rows
+    from nearwise.semi_supervised.new_rows import read_new_rows
     from nearwise.semi_supervised.targets import results_of
 
     is_automatic = hasattr(model, "encoder")

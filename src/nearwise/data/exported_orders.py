@@ -75,11 +75,10 @@ def _name_visitors(table: Table, at: int) -> None:
 
 def _name_guests(table: Table, at: int) -> None:
     """WooCommerce's customer 0 is every guest, as their different addresses show."""
-    for email in {*columns_for("email", table.columns, loosely=True)[:1]} - {at}:
-        user = _as_text(at)
-        if table.aggregate(f"count(DISTINCT c{email}) FILTER ({user} = '0')") > 1:
-            table.rewrite({at: f"if({user} = '0', c{email}::VARCHAR, {user})"})
-            table.notes.append(f"the guests with the id 0 are taken from {table.columns[email]!r}")
+    email, user = next(iter(columns_for("email", table.columns, loosely=True)), at), _as_text(at)
+    if email != at and table.aggregate(f"count(DISTINCT c{email}) FILTER ({user} = '0')") > 1:
+        table.rewrite({at: f"if({user} = '0', c{email}::VARCHAR, {user})"})
+        table.notes.append(f"the guests with the id 0 are taken from {table.columns[email]!r}")
 
 
 def _as_text(at: int) -> str:

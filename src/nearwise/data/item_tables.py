@@ -62,7 +62,7 @@ def earlier_item_column(table: Table, features: list[str], known: np.ndarray) ->
 
     A build may have chosen it by a history, and it is the one likely column that was not kept.
     """
-    usual = [at for role in ("item", "id") for at in columns_for(role, table.columns, True)]
+    usual = _usually_named(table)
     if not usual or table.columns[usual[0]] not in features:
         return None
     others = [name for name in table.columns if may_hold_ids(name) and name not in features]
@@ -130,9 +130,13 @@ def _by_name(table: Table, name: str | None) -> int | None:
     return table.find("item", loosely=True)
 
 
+def _usually_named(table: Table) -> list[int]:
+    return [at for role in ("item", "id") for at in columns_for(role, table.columns, True)]
+
+
 def _best_match(table: Table, known: np.ndarray) -> int | None:
     """Ties go to the column with the usual name."""
-    usual = [at for role in ("item", "id") for at in columns_for(role, table.columns, True)]
+    usual = _usually_named(table)
     others = [at for at, name in enumerate(table.columns) if may_hold_ids(name) or not at]
     wanted, counts = {*map(str, known.tolist())}, {}
     for at in dict.fromkeys([*usual, *others]):

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nearwise.data.labelled import Given, Rows, write_results
-from nearwise.data.new_rows import keep_reading
 from nearwise.review.trainer import ReviewFit
+from nearwise.semi_supervised.new_rows import keep_reading
 from nearwise.storage import receipts
 
 

@@ -14,8 +14,8 @@ from nearwise.data.features.column_kinds import Embedded
 from nearwise.data.features.encoder import TableEncoder
 from nearwise.data.io.reader import read_table
 from nearwise.data.io.source import Source
-from nearwise.data.new_rows import as_in_the_fit, encoder_of, features_of
 from nearwise.semi_supervised.auto.one_text import OneTextClassifier
+from nearwise.semi_supervised.new_rows import as_in_the_fit, encoder_of, features_of
 from nearwise.semi_supervised.targets import results_of
 from nearwise.service.bodies import LARGEST_BATCH, Number, Strict
 from nearwise.service.guard import Guard

@@ -30,15 +30,16 @@ _SPELLINGS = {
 _ROLES = {word: role for role, words in _SPELLINGS.items() for word in words.split()}
 ID_NAMES = tuple(word + end for word in _ROLES for end in ("", "id", "_id"))
 _QUANTITIES = ("rating", "click", "impressions", "propensity", "weight")
+_EMAIL_NAME = "(user|customer|billing)?email(address|billing)?"
 # Likeliest first. Other tables have features with these names, so they count only on request.
 _LOOSE = {
     "user": [
         "(user|customer|client|member)(no|number|code|key)|(buyer|shopper)(id)?",
-        "(user|customer|billing)?email(address|billing)?",
+        _EMAIL_NAME,
         "userpseudoid|anonymousid|distinctid",
     ],
     "visitor": ["userpseudoid|anonymousid"],
-    "email": ["(user|customer|billing)?email(address|billing)?"],
+    "email": [_EMAIL_NAME],
     "status": ["(order|financial|payment)?status"],
     "order": ["(order|invoice)(id|no|number)?", "name"],
     "item": [

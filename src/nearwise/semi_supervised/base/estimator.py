@@ -49,7 +49,7 @@ class SemiSupervisedEstimator(saving.Storable):
         For real targets only NaN does. `confidence` weighs each row's label from 0 to 1.
         """
         with self._undone_on_failure():
-            self.__dict__.pop("reading_", None)  # of the file that `nearwise label` fitted it on
+            self.__dict__.pop("_reading", None)  # of the file that `nearwise label` fitted it on
             rows = self._read(X, reset=True)
             self._size = rows.shape[0]
             self._labels = self._read_labels(y, confidence)

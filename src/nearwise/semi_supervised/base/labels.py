@@ -134,12 +134,13 @@ def label_columns(X: Any, y: Any) -> list[str]:
     if not own or not hasattr(y, "__len__") or hasattr(X, "__dask_graph__"):
         return []
     labels, found = _cells(y), []
+    first_labels = _keys(labels[:GLANCE])
     for name in own:
         try:
             first = _cells(X[name][:GLANCE])
         except (TypeError, ValueError, KeyError):  # no plain column, which the reader will explain
             continue
-        is_same = _keys(first) == _keys(labels[:GLANCE]) and _keys(_cells(X[name])) == _keys(labels)
+        is_same = _keys(first) == first_labels and _keys(_cells(X[name])) == _keys(labels)
         if is_same or (name == getattr(y, "name", None) and not _is_text_for(first, labels)):
             found.append(name)
     return found if len(found) < len(own) else []

@@ -59,7 +59,7 @@ def save(model: Any, path: PathLike, schemas: Mapping[str, Schema]) -> None:
         "columns": model.n_features_in_,
         "state": _without_arrays(state | {"_size": model._size}, "", arrays),  # noqa: SLF001
         "lists": {name: [at.tolist(), at.dtype.str] for name, at in lists.items()},
-        "reading": getattr(model, "reading_", None),
+        "reading": getattr(model, "_reading", None),
     }
     archive.save(path, type(model).__name__, FORMAT_VERSION, facts, arrays)
 
@@ -78,7 +78,7 @@ def load(kind: Any, path: PathLike, schemas: Mapping[str, Schema]) -> Any:
             name: np.array(*facts["lists"][name]) for name in LISTED if name in facts["lists"]
         }
         if facts.get("reading"):
-            fitted["reading_"] = facts["reading"]
+            fitted["_reading"] = facts["reading"]
         model = kind(**facts["settings"])
         vars(model).update(fitted, n_features_in_=facts["columns"], _size=state["_size"])
         return model

@@ -1,6 +1,6 @@
 """The rules of a page and of one visit to it, held against the catalogue."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -13,7 +13,7 @@ from nearwise.catalog.rules.applying import UNRULED, ItemRules, applied
 from nearwise.catalog.rules.parsing import NO_RULES, Rules
 from nearwise.core.errors import InputError
 from nearwise.core.ids import Id, Ids
-from nearwise.data.features.attributes import Attributes, Categories
+from nearwise.data.features.attributes import Attributes, Categories, Column
 from nearwise.pages.models.kernels import OPEN
 from nearwise.ranking.caps import Tally
 from nearwise.service.loaded import Loaded
@@ -75,12 +75,18 @@ def _columns_for(stored: Rules, catalog: CatalogData) -> Attributes:
         own = catalog.attributes or Attributes({}, len(catalog.prior.mean))
         kept[NO_RULES] = own.take(np.append(np.arange(own.size), OPEN))
     if stored not in kept:
-        columns, size = kept[NO_RULES].columns, kept[NO_RULES].size
-        blanks = dict.fromkeys(stored.columns, Categories.of([()], np.zeros(size, np.int32)))
-        suited = {}
-        for name in blanks.keys() & columns.keys():
-            with suppress(InputError):
-                applied(stored, Attributes({**blanks, name: columns[name]}, size))
-                suited[name] = columns[name]
-        kept[stored] = Attributes({**columns, **blanks, **suited}, size)
+        kept[stored] = _suited_to(stored, kept[NO_RULES].columns, kept[NO_RULES].size)
     return kept[stored]
+
+
+def _suited_to(rules: Rules, columns: Mapping[str, Column], size: int) -> Attributes:
+    with suppress(InputError):
+        applied(rules, whole := Attributes(columns, size))  # which keeps its result for the visit
+        return whole
+    blanks = dict.fromkeys(rules.columns, Categories.of([()], np.zeros(size, np.int32)))
+    suited = {}
+    for name in blanks.keys() & columns.keys():
+        with suppress(InputError):
+            applied(rules, Attributes({**blanks, name: columns[name]}, size))
+            suited[name] = columns[name]
+    return Attributes({**columns, **blanks, **suited}, size)

@@ -19,8 +19,3 @@ def sign_of(kind: str) -> int:
         return -1
     is_intent = _INTENT.search(words) or USUAL_WEIGHTS.get(kind, 1) < 1
     return 1 if _SALE.search(words) or not is_intent else 0
-
-
-def earned(kind: str, value: float) -> float:
-    """Analytics tools give a refund's amount without a sign."""
-    return -abs(value) if (sign := sign_of(kind)) < 0 else sign * value

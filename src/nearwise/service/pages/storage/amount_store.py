@@ -11,7 +11,7 @@ from nearwise.service.database.engines import upsert
 from nearwise.service.database.keys import digest_of, key_of
 from nearwise.service.database.schema import SECOND, credits, now, pages, served
 from nearwise.service.pages.definitions import uses_catalog
-from nearwise.service.people.earnings import earned
+from nearwise.service.people.earnings import sign_of
 from nearwise.service.people.interaction_store import Interaction, item_key, with_keys
 from nearwise.service.refusals import Conflict
 
@@ -48,10 +48,8 @@ def credit_report(
     assert place.slot is not None
     if len(row.amounts or ()) >= MOST_AMOUNTS:
         raise InputError(f"a served page can have {MOST_AMOUNTS:,} amounts")
-    item, owner = (
-        key_of(row.shown[0][place.slot]),
-        None if is_test else _owner(connection, place, row),
-    )
+    item = key_of(row.shown[0][place.slot])
+    owner = None if is_test else _owner(connection, place, row)
     name = _name(None, [*place, value if key is None else key], value)
     if owner is not None and key is not None:
         # The place is claimed too, since the person may be erased before a retry.
@@ -83,9 +81,10 @@ def credit_events(connection: sa.Connection, events: Sequence[Interaction]) -> N
     A refund goes where the person's latest purchase of the item went.
     """
     for event in events:
-        person, key = event.person, event.key
-        value = event.kind and event.value and earned(event.kind, event.value)
-        if value and (key, False) not in with_keys(connection, person, {key}):
+        person, key, value = event.person, event.key, event.value
+        if not (value and event.kind and sign_of(event.kind)):
+            continue
+        if (key, False) not in with_keys(connection, person, {key}):
             item, time, owner = item_key(event.item), event.time or now(), digest_of(person)
             visits, shown_on = _visits(connection, person, time)
             if value > 0:

@@ -83,8 +83,8 @@ def amount_gains(page: Page, news: Weighted) -> list[dict[str, Any]]:
     sums: dict[tuple[str, int], dict[str, Any]] = {}
     for one, weight in news:
         for slot in {slot for slot, _ in one.credited}:
-            item, counted = one.items[slot], one.row.amounts[: one.row.counted_amounts or 0]
-            for share, own in (-weight, counted), (weight, one.row.amounts):
+            item = one.items[slot]
+            for share, own in (-weight, one.counted_amounts), (weight, one.row.amounts):
                 if net := _net([value for at, value in own if at == slot]):
                     blank = _row(page, item) | {"band": band_of(net), "sales": 0.0, "value": 0.0}
                     row = sums.setdefault((str(item), band_of(net)), blank)

@@ -73,13 +73,16 @@ class News(NamedTuple):
     def credited(self) -> list[list[Any]]:
         return [pair for pair in self.amounts if pair[0] is not None]
 
+    @property
+    def counted_amounts(self) -> list[list[Any]]:
+        return (self.row.amounts or [])[: self.row.counted_amounts or 0]
+
     def before(self) -> tuple[int, int, float]:
         """The pages, clicks and value that the row was counted with."""
         if self.is_new:
             return 0, 0, 0.0
-        earlier = (self.row.amounts or [])[: self.row.counted_amounts or 0]
         clicks = _on_filled(self.row.counted_clicks, self.items).bit_count()
-        return 1, clicks, sum(value for _, value in earlier)
+        return 1, clicks, sum(value for _, value in self.counted_amounts)
 
 
 def _on_filled(clicks: int, items: list[Any]) -> int:

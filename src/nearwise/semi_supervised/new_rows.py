@@ -24,7 +24,7 @@ KEPT_OPTIONS = "missing", "decimal", "list_separator"  # those that change what 
 def keep_reading(model: Any, rows: Rows) -> None:
     """Note on a fitted model how its rows were read, as plain data that is saved with it."""
     if rows.source is not None and rows.encoder is not None:
-        model.reading_ = {
+        model._reading = {  # noqa: SLF001
             "id": rows.id_name,
             "options": {name: getattr(rows.source, name) for name in KEPT_OPTIONS},
             "encoder": None if getattr(model, "encoder", None) else rows.encoder.saved(),
@@ -78,7 +78,7 @@ def read_new_rows(source: Source, id_column: str | None, model: Any) -> Rows:
 
 
 def _reading(model: Any) -> dict[str, Any]:
-    return getattr(model, "reading_", {})
+    return getattr(model, "_reading", {})
 
 
 def _streamed(source: Source, encoder: TableEncoder, model: Any) -> tuple[Chunks, Table] | None:
